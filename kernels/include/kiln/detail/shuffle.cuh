@@ -1,0 +1,38 @@
+// Shuffles of any trivially copyable type. Not public.
+#pragma once
+
+#include <kiln/thread.cuh>
+
+namespace kiln::detail {
+
+enum : unsigned { full_mask = ~0U };
+
+/// The lanes that exist. `__activemask()` would not do: it omits those that are merely behind.
+__device__ inline unsigned warp_mask() {
+  return full_mask >> (warp_size - lane_count());
+}
+
+/// Passes each 32-bit word of `value` through `exchange`, since a shuffle moves no more than that.
+template <class T, class Exchange>
+__device__ T exchange_words(T value, Exchange exchange) {
+  unsigned words[(sizeof(T) + sizeof(unsigned) - 1) / sizeof(unsigned)] = {};
+  memcpy(words, &value, sizeof(T));
+#pragma unroll
+  for (unsigned& word : words) word = exchange(word);
+  memcpy(&value, words, sizeof(T));
+  return value;
+}
+
+/// The `value` of lane `source`. Every lane in `mask` calls it, and `source` is one of them.
+template <class T>
+__device__ T shuffle(unsigned mask, T value, unsigned source) {
+  return exchange_words(value, [=](unsigned word) { return __shfl_sync(mask, word, source); });
+}
+
+/// The `value` of the lane `step` above; meaningless if `mask` lacks that lane.
+template <class T>
+__device__ T shuffle_down(unsigned mask, T value, unsigned step) {
+  return exchange_words(value, [=](unsigned word) { return __shfl_down_sync(mask, word, step); });
+}
+
+}  // namespace kiln::detail

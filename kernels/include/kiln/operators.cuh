@@ -1,0 +1,34 @@
+// Operators for the reductions. Any other associative callable `T(T, T)` works too; these have
+// names so that a primitive can recognise them and use an instruction made for the job.
+#pragma once
+
+namespace kiln {
+
+struct Sum {
+  template <class T>
+  __device__ T operator()(T a, T b) const {
+    return a + b;
+  }
+};
+
+/// For float and double, a NaN loses to a number on either side, as in `fmin`.
+struct Min {
+  template <class T>
+  __device__ T operator()(T a, T b) const {
+    return b < a ? b : a;
+  }
+  __device__ float operator()(float a, float b) const { return fminf(a, b); }
+  __device__ double operator()(double a, double b) const { return fmin(a, b); }
+};
+
+/// For float and double, a NaN loses to a number on either side, as in `fmax`.
+struct Max {
+  template <class T>
+  __device__ T operator()(T a, T b) const {
+    return a < b ? b : a;
+  }
+  __device__ float operator()(float a, float b) const { return fmaxf(a, b); }
+  __device__ double operator()(double a, double b) const { return fmax(a, b); }
+};
+
+}  // namespace kiln
