@@ -1,0 +1,51 @@
+#include "server/inspect/inspect.hpp"
+
+#include <algorithm>
+#include <utility>
+
+#include <kiln/error.hpp>
+
+#include "server/inspect/cubin.hpp"
+#include "server/inspect/names.hpp"
+#include "server/inspect/ptx.hpp"
+
+namespace kiln::server {
+namespace {
+
+// A cubin does not say which kernels sync the grid. A wrong "no" would poison the caller's context,
+// so a kernel that the PTX lacks is an error.
+void copy_cooperative(std::vector<KernelInfo> from_ptx, std::vector<KernelInfo>& kernels) {
+  std::ranges::sort(from_ptx, {}, &KernelInfo::symbol);
+  for (KernelInfo& kernel : kernels) {
+    const auto twin = std::ranges::lower_bound(from_ptx, kernel.symbol, {}, &KernelInfo::symbol);
+    if (twin == from_ptx.end() || twin->symbol != kernel.symbol) {
+      throw Error(ErrorCode::internal,
+                  "The compiler's cubin has a kernel that its PTX lacks: " + kernel.symbol + ".");
+    }
+    kernel.cooperative = twin->cooperative;
+  }
+}
+
+template <class Info>
+void name_and_sort(std::vector<Info>& all) {
+  for (Info& info : all) info.name = name_of(info.symbol);
+  std::ranges::sort(all, {}, &Info::symbol);
+}
+
+}  // namespace
+
+Inventory inspect(std::string_view cubin, std::string_view ptx) {
+  Inventory inventory = read_ptx(ptx);
+  if (!cubin.empty()) {
+    Inventory assembled = read_cubin(cubin);
+    copy_cooperative(std::move(inventory.kernels), assembled.kernels);
+    inventory = std::move(assembled);
+  }
+  std::erase_if(inventory.variables,
+                [](const VariableInfo& variable) { return !is_user_variable(variable.symbol); });
+  name_and_sort(inventory.kernels);
+  name_and_sort(inventory.variables);
+  return inventory;
+}
+
+}  // namespace kiln::server
