@@ -1,0 +1,21 @@
+cmake_minimum_required(VERSION 3.25)
+project(kiln VERSION 0.1.0 LANGUAGES CXX
+  DESCRIPTION "Compiles CUDA kernels at run time, once for the whole machine")
+
+option(KILN_TESTS "Build the tests and examples, which need CUDA's headers" ${PROJECT_IS_TOP_LEVEL})
+option(KILN_WERROR "Treat warnings in Kiln's own code as errors" OFF)
+
+if(PROJECT_IS_TOP_LEVEL AND NOT CMAKE_BUILD_TYPE)
+  set(CMAKE_BUILD_TYPE Release CACHE STRING "Build type" FORCE)
+endif()
+
+# The build tree is laid out like an install tree: programs find their files the same way in both.
+set(CMAKE_RUNTIME_OUTPUT_DIRECTORY ${PROJECT_BINARY_DIR}/bin)
+set(CMAKE_LIBRARY_OUTPUT_DIRECTORY ${PROJECT_BINARY_DIR}/lib)
+set(CMAKE_BUILD_RPATH_USE_ORIGIN ON)
+
+find_package(Threads REQUIRED)
+include(cmake/own_target.cmake)
+include(cmake/flatbuffers.cmake)
+
+add_subdirectory(proto)

@@ -1,0 +1,18 @@
+#pragma once
+
+#include <cstddef>
+
+/// Bounds on what one request may hold. docs/protocol.md lists them for users.
+namespace kiln::proto::limits {
+
+inline constexpr std::size_t mebibyte = std::size_t{1} << 20U;
+
+inline constexpr std::size_t frame_bytes = 256 * mebibyte;
+inline constexpr std::size_t source_bytes = 64 * mebibyte;  ///< All of a request's files together.
+inline constexpr std::size_t source_entries = 20'000;       ///< Its files, folders and links.
+inline constexpr std::size_t path_bytes = 2048;
+
+/// How often a request is sent again with headers that only the compiler could find.
+inline constexpr int discovery_rounds = 256;
+
+}  // namespace kiln::proto::limits

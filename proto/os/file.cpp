@@ -1,0 +1,146 @@
+#include "proto/os/file.hpp"
+
+#include <fcntl.h>
+#include <unistd.h>
+
+#include <array>
+#include <cerrno>
+#include <climits>
+#include <cstdlib>
+#include <filesystem>
+
+#include "proto/os/descriptor.hpp"
+#include "proto/text.hpp"
+
+namespace kiln::proto {
+namespace {
+
+constexpr std::int64_t ns_per_second = 1'000'000'000;
+
+std::int64_t to_ns(const timespec& time) {
+  return time.tv_sec * ns_per_second + time.tv_nsec;
+}
+
+}  // namespace
+
+FileStamp FileStamp::of(const struct stat& status) {
+  return {.device = status.st_dev,
+          .inode = status.st_ino,
+          .size = status.st_size,
+          .modified_ns = to_ns(status.st_mtim),
+          .changed_ns = to_ns(status.st_ctim)};
+}
+
+bool FileStamp::is_settled() const {
+  // Timestamps tick every few milliseconds, but on some file systems every one or two seconds.
+  const bool coarse = changed_ns % ns_per_second == 0;
+  const std::int64_t margin = coarse ? 3 * ns_per_second : ns_per_second / 10;
+  timespec now{};
+  ::clock_gettime(CLOCK_REALTIME, &now);
+  return changed_ns + margin < to_ns(now);
+}
+
+std::optional<FileStamp> stamp_of(const std::string& path) {
+  struct stat status{};
+  if (::stat(path.c_str(), &status) != 0) return std::nullopt;
+  return FileStamp::of(status);
+}
+
+FileContents read_file(const std::string& path, std::size_t limit) {
+  const auto failure = [&] {
+    return system_error(concat("Cannot read ", path),
+                        errno == ENOENT ? ErrorCode::not_found : ErrorCode::invalid_argument);
+  };
+  const Descriptor file(::open(path.c_str(), O_RDONLY | O_CLOEXEC | O_NONBLOCK | O_NOCTTY));
+  struct stat status{};
+  if (!file || ::fstat(file.get(), &status) != 0) throw failure();
+  if (!S_ISREG(status.st_mode)) {
+    throw Error(ErrorCode::invalid_argument, concat(path, " is not a regular file."));
+  }
+
+  const auto check_size = [&](std::size_t size) {
+    if (size <= limit) return;
+    throw Error(ErrorCode::limit_exceeded,
+                concat(path, " is larger than the limit of ", limit, " bytes."));
+  };
+  check_size(static_cast<std::size_t>(status.st_size));
+
+  // Read to the end, not to st_size: files in /proc and /sys misreport theirs.
+  FileContents contents{.bytes = std::string(static_cast<std::size_t>(status.st_size) + 1, '\0'),
+                        .stamp = FileStamp::of(status)};
+  std::size_t filled = 0;
+  while (true) {
+    if (filled == contents.bytes.size()) contents.bytes.resize(2 * filled + 4096);
+    const ssize_t count =
+        ::read(file.get(), contents.bytes.data() + filled, contents.bytes.size() - filled);
+    if (count == 0) break;
+    if (count < 0 && errno != EINTR) throw failure();
+    if (count > 0) filled += static_cast<std::size_t>(count);
+    check_size(filled);
+  }
+  contents.bytes.resize(filled);
+  return contents;
+}
+
+void write_file(const std::string& path, std::string_view bytes, mode_t mode) {
+  const auto failure = [&] { return system_error(concat("Cannot write ", path)); };
+  Descriptor file(::open(path.c_str(), O_WRONLY | O_CREAT | O_TRUNC | O_CLOEXEC, mode));
+  if (!file) throw failure();
+  while (!bytes.empty()) {
+    const ssize_t count = ::write(file.get(), bytes.data(), bytes.size());
+    if (count < 0 && errno != EINTR) throw failure();
+    if (count > 0) bytes.remove_prefix(static_cast<std::size_t>(count));
+  }
+  if (::close(file.release()) != 0) throw failure();
+}
+
+void make_private_folders(const std::string& path) {
+  if (::mkdir(path.c_str(), 0700) == 0 || errno == EEXIST) return;
+  const std::string parent(folder_of(path));
+  if (errno == ENOENT && !parent.empty() && parent != path) {
+    make_private_folders(parent);
+    if (::mkdir(path.c_str(), 0700) == 0 || errno == EEXIST) return;
+  }
+  throw system_error(concat("Cannot create the folder ", path));
+}
+
+std::optional<std::string> real_path(const std::string& path) {
+  std::array<char, PATH_MAX> resolved;  // NOLINT(*-member-init): realpath fills it.
+  if (::realpath(path.c_str(), resolved.data()) == nullptr) return std::nullopt;
+  return resolved.data();
+}
+
+std::string absolute_path(const std::string& path) {
+  std::error_code failed;
+  const auto absolute = std::filesystem::absolute(path, failed);
+  if (failed) return path;
+  const auto resolved = std::filesystem::weakly_canonical(absolute, failed);
+  return normal_path((failed ? absolute : resolved).native());
+}
+
+std::string_view folder_of(std::string_view path) {
+  const std::size_t slash = path.rfind('/');
+  if (slash == std::string_view::npos) return {};
+  return path.substr(0, slash == 0 ? 1 : slash);
+}
+
+std::string_view file_name_of(std::string_view path) {
+  return path.substr(path.rfind('/') + 1);
+}
+
+std::string join_path(std::string_view folder, std::string_view name) {
+  return concat(folder, folder.empty() || folder.ends_with('/') ? "" : "/", name);
+}
+
+std::string normal_path(std::string_view path) {
+  std::string normal = std::filesystem::path(path).lexically_normal();
+  if (normal.size() > 1 && normal.ends_with('/')) normal.pop_back();
+  return normal;
+}
+
+bool is_within(std::string_view path, std::string_view folder) {
+  return path.starts_with(folder) &&
+         (path.size() == folder.size() || folder == "/" || path[folder.size()] == '/');
+}
+
+}  // namespace kiln::proto

@@ -1,0 +1,295 @@
+#include "proto/source/gatherer.hpp"
+
+#include <algorithm>
+#include <charconv>
+
+#include "proto/limits.hpp"
+#include "proto/os/descriptor.hpp"
+#include "proto/text.hpp"
+
+namespace kiln::proto {
+namespace {
+
+// Stands in for a real folder. Every real one starts with a slash, so nothing clashes with it.
+constexpr std::string_view memory_root = "memory";
+
+bool climbs(std::string_view path) {
+  const std::vector<std::string> components = split(path, '/');
+  return std::ranges::find(components, "..") != components.end();
+}
+
+}  // namespace
+
+Gatherer::Gatherer(const SourceSpec& spec, FileCache& files) : files_(files) {
+  for (const auto& [name, contents] : spec.in_memory) add_in_memory(name, contents);
+
+  if (spec.main_in_memory) {
+    keep_folder(std::string(memory_root));
+    keep(walk(std::string(memory_root), spec.main));
+    main_ = join_path(memory_root, normal_path(spec.main));
+  } else {
+    const std::string_view spelled_folder = folder_of(spec.main);
+    const auto folder = add_root(spelled_folder.empty() ? "." : std::string(spelled_folder));
+    const Route route = folder ? walk(*folder, file_name_of(spec.main)) : Route{};
+    if (!folder || route.kind != Node::Kind::file) {
+      read_file(spec.main, limits::source_bytes);  // Throws, with the system's reason.
+      throw Error(ErrorCode::not_found, concat("Cannot read ", spec.main, "."));
+    }
+    keep(route);
+    main_ = join_path(*folder, file_name_of(spec.main));
+  }
+
+  if (!spec.in_memory.empty()) {
+    keep_folder(std::string(memory_root));
+    include_dirs_.emplace_back(memory_root);
+  }
+  for (const std::string& folder : spec.include_dirs) {
+    // As with any compiler, a folder that does not exist is no error.
+    const auto root = add_root(folder);
+    if (root && std::ranges::find(include_dirs_, *root) == include_dirs_.end()) {
+      include_dirs_.push_back(*root);
+    }
+  }
+  // The caller chose these, so there is no need to wait until the compiler asks for them.
+  for (const auto& [name, contents] : spec.in_memory) keep(walk(std::string(memory_root), name));
+
+  follow_includes();
+  lay_out();
+}
+
+std::vector<std::string> Gatherer::tree_folders() const {
+  std::vector<std::string> folders = trees_;
+  for (std::string& folder : folders) {
+    if (folder == memory_root) folder.clear();
+  }
+  return folders;
+}
+
+bool Gatherer::add_existing(std::span<const std::string> missing) {
+  bool added = false;
+  for (const std::string& path : missing) added = add_if_exists(path) || added;
+  if (!added) return false;
+
+  if (++rounds_ > limits::discovery_rounds) {
+    throw Error(ErrorCode::limit_exceeded,
+                concat(main_, " needs more than ", limits::discovery_rounds,
+                       " headers that only macros name. Spell their names out in #include."));
+  }
+  follow_includes();
+  lay_out();
+  return true;
+}
+
+void Gatherer::add_in_memory(const std::string& name, const ContentsPtr& contents) {
+  const auto refuse = [&](std::string_view why) {
+    return Error(ErrorCode::invalid_argument,
+                 concat("'", name, "' cannot name an in-memory file: ", why, "."));
+  };
+  const std::string path = normal_path(join_path(memory_root, name));
+  if (name.starts_with('/') || climbs(name) || path == memory_root) {
+    throw refuse("use a relative name with no '..'");
+  }
+  check_source_text(contents->text(), name);
+
+  if (!nodes_.emplace(path, Node{.kind = Node::Kind::file}).second)
+    throw refuse("the name is taken");
+  in_memory_[path] = contents;
+  for (auto folder = folder_of(path); !folder.empty(); folder = folder_of(folder)) {
+    const Node& node = nodes_.emplace(folder, Node{.kind = Node::Kind::folder}).first->second;
+    if (node.kind != Node::Kind::folder) throw refuse("another file has the name of its folder");
+  }
+}
+
+std::optional<std::string> Gatherer::add_root(const std::string& folder) {
+  auto root = real_path(folder);
+  if (!root || look(*root).kind != Node::Kind::folder) return std::nullopt;
+  keep_folder(*root);
+  roots_.insert(*root);
+  return root;
+}
+
+const Gatherer::Node& Gatherer::look(const std::string& path) {
+  const auto [found, is_new] = nodes_.try_emplace(path);
+  Node& node = found->second;
+  struct stat status{};
+  if (!is_new || !path.starts_with('/') || ::lstat(path.c_str(), &status) != 0) return node;
+
+  node.stamp = FileStamp::of(status);
+  if (S_ISDIR(status.st_mode)) {
+    node.kind = Node::Kind::folder;
+  } else if (S_ISREG(status.st_mode)) {
+    node.kind = Node::Kind::file;
+  } else if (!S_ISLNK(status.st_mode)) {
+    node.kind = Node::Kind::other;
+  } else if (auto target = real_path(path)) {
+    node.kind = Node::Kind::link;
+    node.link = std::move(*target);
+  }
+  return node;
+}
+
+Gatherer::Route Gatherer::walk(const std::string& start, std::string_view relative) {
+  Route route{.kind = Node::Kind::folder, .end = start};
+  for (const std::string& component : split(relative, '/')) {
+    if (route.kind != Node::Kind::folder) {
+      route.kind = Node::Kind::absent;
+      break;
+    }
+    if (component == ".") continue;
+
+    route.folder = route.end;
+    route.end =
+        component == ".." ? std::string(folder_of(route.end)) : join_path(route.end, component);
+    if (const Node& node = look(route.end); node.kind == Node::Kind::link) {
+      route.steps.push_back(std::exchange(route.end, node.link));
+    }
+    route.kind = look(route.end).kind;
+    if (route.kind == Node::Kind::folder) route.steps.push_back(route.end);
+  }
+  return route;
+}
+
+void Gatherer::keep(const Route& route) {
+  if (route.kind == Node::Kind::file) {
+    if (!kept_.contains(route.end)) {
+      const auto in_memory = in_memory_.find(route.end);
+      const ContentsPtr contents = in_memory != in_memory_.end()
+                                       ? in_memory->second
+                                       : files_.read(route.end, look(route.end).stamp);
+      keep_folder(std::string(folder_of(route.end)));
+      kept_[route.end].contents = contents;
+      bytes_ += contents->text().size();
+    }
+    if (followed_.emplace(route.end, route.folder).second) {
+      to_follow_.emplace_back(route.folder, kept_[route.end].contents);
+      roots_.insert(route.folder);
+    }
+  }
+
+  for (const std::string& step : route.steps) {
+    const Node& node = look(step);
+    if (node.kind == Node::Kind::folder) {
+      keep_folder(step);
+    } else if (kept_.contains(node.link) || look(node.link).kind == Node::Kind::folder) {
+      kept_[step].link = node.link;
+    }
+  }
+}
+
+void Gatherer::keep_folder(const std::string& folder) {
+  const bool is_new = kept_.try_emplace(folder).second;
+  if (is_new && (folder == "/" || !kept_.contains(folder_of(folder)))) anchors_.push_back(folder);
+}
+
+// True if the compiler's search would end here.
+bool Gatherer::try_include(const std::string& folder, const std::string& name) {
+  const Route route = walk(folder, name);
+  // Keeping the folders of a failed search saves a round trip, but a needless step above a tree's
+  // top would bring that folder's own name into the key.
+  if (route.kind != Node::Kind::file && climbs(name)) return false;
+  try {
+    keep(route);
+  } catch (const Error&) {
+    // It may sit under `#if 0`. If the compiler does ask for it, add_existing reports why not.
+    return true;
+  }
+  return route.kind == Node::Kind::file;
+}
+
+void Gatherer::follow_includes() {
+  while (!to_follow_.empty()) {
+    // Past the limits there is no point in reading on; SourceSet::validate reports them.
+    if (kept_.size() > limits::source_entries || bytes_ > limits::source_bytes) return;
+
+    const auto [folder, contents] = std::move(to_follow_.back());
+    to_follow_.pop_back();
+    for (const Include& include : contents->includes()) {
+      if (include.name.starts_with('/')) continue;
+      if (include.quoted && try_include(folder, include.name) && !include.next) continue;
+      for (const std::string& dir : include_dirs_) {
+        if (try_include(dir, include.name) && !include.next) break;
+      }
+    }
+  }
+}
+
+bool Gatherer::add_if_exists(const std::string& path) {
+  if (path.starts_with('/')) {
+    if (!stamp_of(path)) return false;
+    throw Error(ErrorCode::invalid_argument,
+                concat(path, " is included by its absolute path, which cannot be sent to the ",
+                       "compiler. Include it by a relative name, and pass its folder with -I."));
+  }
+
+  const std::size_t slash = path.find('/');
+  std::size_t tree = trees_.size();
+  if (path.starts_with('@') && slash != std::string::npos) {
+    std::from_chars(path.data() + 1, path.data() + slash, tree);
+  }
+  if (tree >= trees_.size()) {
+    throw Error(ErrorCode::protocol,
+                concat("The daemon asked for '", path, "', which is in no tree."));
+  }
+
+  const std::string_view relative = std::string_view(path).substr(slash + 1);
+  const Route route = walk(trees_[tree], relative);
+  // A folder is of no use where a file was wanted, nor a file where a folder was.
+  if (route.kind == Node::Kind::absent ||
+      (route.kind == Node::Kind::folder) != path.ends_with('/')) {
+    return false;
+  }
+  if (route.kind == Node::Kind::other) {
+    throw Error(ErrorCode::invalid_argument,
+                concat(route.end, " is included, but is not a regular file."));
+  }
+
+  // The daemon names these paths, and must not be able to draw out whatever it likes.
+  const auto holds_route = [&](const std::string& root) { return is_within(route.folder, root); };
+  if (std::ranges::none_of(roots_, holds_route)) {
+    throw Error(ErrorCode::invalid_argument,
+                concat("A macro names the header ", route.end, ", which lies outside the source's ",
+                       "folder and the include folders. Pass its folder with -I."));
+  }
+
+  const std::size_t before = kept_.size();
+  keep(route);
+  // A header under an allowed folder may sit in a subfolder that is a link to elsewhere.
+  if (route.kind == Node::Kind::folder && !climbs(relative)) roots_.insert(route.end);
+  return kept_.size() > before;
+}
+
+void Gatherer::lay_out() {
+  // Anchors that lie within one another share a tree, so that a file has one name.
+  trees_.clear();
+  for (const std::string& anchor : anchors_) {
+    const std::string* top = &anchor;
+    for (const std::string& other : anchors_) {
+      if (is_within(*top, other)) top = &other;
+    }
+    if (std::ranges::find(trees_, *top) == trees_.end()) trees_.push_back(*top);
+  }
+
+  const auto name_of = [&](const std::string& path) {
+    const auto top =
+        std::ranges::find_if(trees_, [&](const auto& t) { return is_within(path, t); });
+    const std::string tree = tree_name(static_cast<std::size_t>(top - trees_.begin()));
+    return path == *top ? tree : tree + path.substr(*top == "/" ? 0 : top->size());
+  };
+
+  sources_ = {};
+  sources_.main = name_of(main_);
+  for (const std::string& folder : include_dirs_) sources_.include_dirs.push_back(name_of(folder));
+  for (const auto& [path, entry] : kept_) {
+    const std::string name = name_of(path);
+    sources_.entries[name] = {.contents = entry.contents,
+                              .link = entry.link.empty() ? "" : name_of(entry.link)};
+    auto parent = folder_of(name);
+    while (!parent.empty() && !sources_.entries.contains(parent)) {
+      sources_.entries.try_emplace(std::string(parent));
+      parent = folder_of(parent);
+    }
+  }
+  sources_.validate();
+}
+
+}  // namespace kiln::proto

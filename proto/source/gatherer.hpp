@@ -1,0 +1,84 @@
+#pragma once
+
+#include <map>
+#include <optional>
+#include <set>
+#include <span>
+#include <string>
+#include <unordered_map>
+#include <vector>
+
+#include "proto/source/file_cache.hpp"
+#include "proto/source/source_set.hpp"
+
+namespace kiln::proto {
+
+/// Where a compile's files come from.
+struct SourceSpec {
+  std::string main;  ///< A path on disk, or with `main_in_memory` a key of `in_memory`.
+  bool main_in_memory = false;
+  std::map<std::string, ContentsPtr> in_memory = {};  ///< By relative name; searched first.
+  std::vector<std::string> include_dirs = {};
+};
+
+/// Collects a source and the headers that it can reach into a SourceSet. It takes a fresh look at
+/// the disk, so make one for each request.
+class Gatherer {
+ public:
+  /// Follows every include that is spelled out. Throws Error if the main file cannot be read.
+  Gatherer(const SourceSpec& spec, FileCache& files);
+
+  [[nodiscard]] const SourceSet& sources() const { return sources_; }
+
+  /// The real folder of each tree in `sources()`; empty for the tree of in-memory files.
+  [[nodiscard]] std::vector<std::string> tree_folders() const;
+
+  /// Takes an artifact's failed look-ups and adds those that exist after all. If it returns true,
+  /// that artifact is not what these files compile to: ask again with the new `sources()`.
+  bool add_existing(std::span<const std::string> missing);
+
+ private:
+  // What is at one real path.
+  struct Node {
+    enum class Kind : std::uint8_t { absent, folder, file, link, other };
+    Kind kind = Kind::absent;
+    FileStamp stamp = {};
+    std::string link = {};  // A link's final target.
+  };
+
+  // The way to a path, as far as it exists.
+  struct Route {
+    Node::Kind kind = Node::Kind::absent;  // Of its end; never a link.
+    std::string end = {};
+    std::string folder = {};  // Where the last name stood, which for a link is not `end`'s folder.
+    std::vector<std::string> steps = {};  // Each folder and link on the way.
+  };
+
+  void add_in_memory(const std::string& name, const ContentsPtr& contents);
+  std::optional<std::string> add_root(const std::string& folder);
+  const Node& look(const std::string& path);
+  Route walk(const std::string& start, std::string_view relative);
+  void keep(const Route& route);
+  void keep_folder(const std::string& folder);
+  bool try_include(const std::string& folder, const std::string& name);
+  void follow_includes();
+  bool add_if_exists(const std::string& path);
+  void lay_out();
+
+  FileCache& files_;
+  std::unordered_map<std::string, Node> nodes_;
+  std::map<std::string, ContentsPtr> in_memory_;
+  std::map<std::string, SourceEntry, std::less<>> kept_;  // By real path.
+  std::vector<std::string> anchors_;  // Kept folders whose parent was not kept at the time.
+  std::vector<std::string> trees_;
+  std::string main_;
+  std::vector<std::string> include_dirs_;
+  std::set<std::string> roots_;  // Where the compiler may ask for more files.
+  std::set<std::pair<std::string, std::string>> followed_;  // A file, and the folder it is seen in.
+  std::vector<std::pair<std::string, ContentsPtr>> to_follow_;
+  std::size_t bytes_ = 0;
+  int rounds_ = 0;
+  SourceSet sources_;
+};
+
+}  // namespace kiln::proto

@@ -1,0 +1,182 @@
+#include "proto/source/lexer.hpp"
+
+namespace kiln::proto {
+namespace {
+
+bool is_digit(char c) {
+  return c >= '0' && c <= '9';
+}
+
+bool is_word_letter(char c) {
+  return (c >= 'a' && c <= 'z') || (c >= 'A' && c <= 'Z') || is_digit(c) || c == '_' || c == '$' ||
+         static_cast<unsigned char>(c) >= 0x80;
+}
+
+bool is_blank(char c) {
+  return c == ' ' || c == '\t' || c == '\r' || c == '\f' || c == '\v';
+}
+
+// The length of the backslash and line end at the start of `text`, or 0.
+std::size_t splice_length(std::string_view text) {
+  if (text.starts_with("\\\n")) return 2;
+  return text.starts_with("\\\r\n") ? 3 : 0;
+}
+
+bool is_raw_prefix(std::string_view word) {
+  return word == "R" || word == "LR" || word == "uR" || word == "UR" || word == "u8R";
+}
+
+}  // namespace
+
+std::string Token::text() const {
+  std::string spelling;
+  for (std::string_view rest = raw; !rest.empty();) {
+    const std::size_t splice = splice_length(rest);
+    if (splice == 0) spelling += rest.front();
+    rest.remove_prefix(splice == 0 ? 1 : splice);
+  }
+  return spelling;
+}
+
+bool Token::is(std::string_view spelling) const {
+  if (raw.size() <= spelling.size()) return raw == spelling;
+  return raw.find('\\') != std::string_view::npos && text() == spelling;
+}
+
+Token Lexer::next() {
+  for (skip_blanks(); peek() == '\n'; skip_blanks()) {
+    advance();
+    line_start_ = true;
+  }
+  if (at_end()) return {.kind = Token::Kind::end, .raw = {}, .starts_line = true};
+
+  const std::size_t begin = at_;
+  Token::Kind kind = Token::Kind::punctuation;
+  if (is_digit(peek()) || (peek() == '.' && is_digit(peek_second()))) {
+    kind = Token::Kind::number;
+    skip_number();
+  } else if (is_word_letter(peek())) {
+    while (is_word_letter(peek())) advance();
+    const bool raw =
+        peek() == '"' && is_raw_prefix(text_.substr(begin, at_ - begin)) && skip_raw_string();
+    kind = raw ? Token::Kind::literal : Token::Kind::identifier;
+  } else if (peek() == '"' || peek() == '\'') {
+    kind = Token::Kind::literal;
+    skip_quoted();
+  } else {
+    advance();
+  }
+
+  const Token token{
+      .kind = kind, .raw = text_.substr(begin, at_ - begin), .starts_line = line_start_};
+  line_start_ = false;
+  return token;
+}
+
+std::optional<std::string> Lexer::header_name() {
+  skip_blanks();
+  if (peek() != '<' && peek() != '"') return std::nullopt;
+
+  Lexer ahead = *this;
+  const char closer = peek() == '<' ? '>' : '"';
+  std::string name(1, peek());
+  for (ahead.advance(); ahead.peek() != closer; ahead.advance()) {
+    if (ahead.at_end() || ahead.peek() == '\n') return std::nullopt;
+    name += ahead.peek();
+  }
+  ahead.advance();
+  *this = ahead;
+  return name + closer;
+}
+
+std::size_t Lexer::finish_line() {
+  for (skip_blanks(); !at_end() && peek() != '\n'; skip_blanks()) next();
+  if (!at_end()) ++at_;
+  line_start_ = true;
+  return at_;
+}
+
+char Lexer::peek_second() const {
+  Lexer ahead = *this;
+  ahead.advance();
+  return ahead.peek();
+}
+
+void Lexer::advance() {
+  if (!at_end()) ++at_;
+  skip_splices();
+}
+
+void Lexer::skip_splices() {
+  while (peek() == '\\') {
+    const std::size_t splice = splice_length(text_.substr(at_));
+    if (splice == 0) return;
+    at_ += splice;
+  }
+}
+
+// Stops at a line end, unless that lies within a comment.
+void Lexer::skip_blanks() {
+  skip_splices();
+  while (true) {
+    if (is_blank(peek())) {
+      advance();
+    } else if (peek() == '/' && (peek_second() == '/' || peek_second() == '*')) {
+      skip_comment();
+    } else {
+      return;
+    }
+  }
+}
+
+void Lexer::skip_comment() {
+  advance();
+  if (peek() == '/') {
+    while (!at_end() && peek() != '\n') advance();
+    return;
+  }
+  advance();
+  while (!at_end() && (peek() != '*' || peek_second() != '/')) advance();
+  advance();
+  advance();
+}
+
+void Lexer::skip_number() {
+  char previous = '\0';
+  while (true) {
+    const char c = peek();
+    const bool after_exponent =
+        previous == 'e' || previous == 'E' || previous == 'p' || previous == 'P';
+    const bool is_sign = after_exponent && (c == '+' || c == '-');
+    const bool is_separator = c == '\'' && is_word_letter(peek_second());
+    if (!is_word_letter(c) && c != '.' && !is_sign && !is_separator) return;
+    previous = c;
+    advance();
+  }
+}
+
+// An unclosed quote ends with its line, as in `#error don't`.
+void Lexer::skip_quoted() {
+  const char quote = peek();
+  for (advance(); !at_end() && peek() != '\n'; advance()) {
+    if (peek() == quote) {
+      advance();
+      return;
+    }
+    if (peek() == '\\' && peek_second() != '\n') advance();
+  }
+}
+
+bool Lexer::skip_raw_string() {
+  constexpr std::size_t longest_delimiter = 16;
+  const std::string_view head = text_.substr(at_ + 1, longest_delimiter + 1);
+  const std::size_t open = head.find_first_of("() \\\t\n");
+  if (open == std::string_view::npos || head[open] != '(') return false;
+
+  const std::string closer = ')' + std::string(head.substr(0, open)) + '"';
+  const std::size_t close = text_.find(closer, at_ + open + 2);
+  at_ = close == std::string_view::npos ? text_.size() : close + closer.size();
+  return true;
+}
+
+}  // namespace kiln::proto

@@ -1,0 +1,55 @@
+#pragma once
+
+#include <cstdint>
+#include <optional>
+#include <string>
+#include <string_view>
+
+namespace kiln::proto {
+
+struct Token {
+  enum class Kind : std::uint8_t { end, identifier, number, literal, punctuation };
+
+  Kind kind = Kind::end;
+  std::string_view raw;      ///< A view into the source, line splices included.
+  bool starts_line = false;  ///< The first of its logical line. True for the end.
+
+  /// The spelling with line splices removed.
+  [[nodiscard]] std::string text() const;
+  [[nodiscard]] bool is(std::string_view spelling) const;
+};
+
+/// Cuts C++ text into preprocessing tokens, skipping comments. Punctuation comes a character at a
+/// time. It accepts any bytes, since text under `#if 0` need not be C++. Copy it to look ahead.
+class Lexer {
+ public:
+  explicit Lexer(std::string_view text) : text_(text) {}
+
+  Token next();
+
+  /// If `<name>` or `"name"` comes next on this line, takes it and gives it with its delimiters.
+  std::optional<std::string> header_name();
+
+  /// Skips to just after the current logical line's end and gives that offset.
+  std::size_t finish_line();
+
+  [[nodiscard]] std::size_t offset() const { return at_; }
+
+ private:
+  [[nodiscard]] bool at_end() const { return at_ >= text_.size(); }
+  [[nodiscard]] char peek() const { return at_end() ? '\0' : text_[at_]; }
+  [[nodiscard]] char peek_second() const;
+  void advance();
+  void skip_splices();
+  void skip_blanks();
+  void skip_comment();
+  void skip_number();
+  void skip_quoted();
+  bool skip_raw_string();
+
+  std::string_view text_;
+  std::size_t at_ = 0;
+  bool line_start_ = true;
+};
+
+}  // namespace kiln::proto

@@ -1,0 +1,120 @@
+#include "proto/source/source_set.hpp"
+
+#include <algorithm>
+#include <atomic>
+
+#include <kiln/error.hpp>
+
+#include "proto/limits.hpp"
+#include "proto/os/file.hpp"
+#include "proto/text.hpp"
+
+namespace kiln::proto {
+namespace {
+
+std::uint64_t next_serial() {
+  static std::atomic<std::uint64_t> last{0};
+  return ++last;
+}
+
+bool is_tree_name(std::string_view name) {
+  return name.size() > 1 && name[0] == '@' &&
+         name.find_first_not_of("0123456789", 1) == std::string_view::npos;
+}
+
+}  // namespace
+
+Contents::Contents(std::string text) : text_(std::move(text)), serial_(next_serial()) {}
+
+const std::vector<Include>& Contents::includes() const {
+  std::call_once(scanned_, [&] { includes_ = scan_includes(text_); });
+  return includes_;
+}
+
+const Contents::Digest& Contents::digest(Digest (*hash)(std::string_view)) const {
+  std::call_once(digested_, [&] { digest_ = hash(text_); });
+  return digest_;
+}
+
+void check_source_text(std::string_view text, std::string_view name) {
+  const std::size_t nul = text.find('\0');
+  if (nul == std::string_view::npos) return;
+  const auto line = 1 + std::ranges::count(text.substr(0, nul), '\n');
+  throw Error(ErrorCode::invalid_argument,
+              concat(name, ":", line, ": the file holds a NUL byte, so it is binary or UTF-16. ",
+                     "Save it as UTF-8 text."));
+}
+
+Resolution SourceSet::resolve(std::string_view path) const {
+  if (path.starts_with('/')) return {.path = std::string(path)};
+
+  const std::vector<std::string> components = split(path, '/');
+  Resolution at;
+  for (const std::string& component : components) {
+    if (at.entry != nullptr && !at.entry->is_folder()) return {};
+    if (component == ".") continue;
+
+    std::string next =
+        component == ".." ? std::string(folder_of(at.path)) : join_path(at.path, component);
+    if (next.empty()) return {.path = std::string(path)};
+
+    auto found = entries.find(next);
+    if (found != entries.end() && !found->second.link.empty()) {
+      found = entries.find(found->second.link);
+    }
+    if (found == entries.end()) {
+      if (at.path.empty()) return {};
+      return {.path = &component == &components.back() ? next : next + '/'};
+    }
+    at = {.entry = &found->second, .path = found->first};
+  }
+  return at;
+}
+
+void SourceSet::validate() const {
+  const auto require = [](bool holds, std::string_view path, std::string_view rule) {
+    if (holds) return;
+    throw Error(ErrorCode::invalid_argument,
+                concat("The request's sources are malformed: '", path, "' ", rule, "."));
+  };
+  const auto is_folder = [&](std::string_view path) {
+    const auto found = entries.find(path);
+    return found != entries.end() && found->second.is_folder();
+  };
+
+  std::size_t bytes = 0;
+  for (const auto& [path, entry] : entries) {
+    require(path.size() <= limits::path_bytes && path.find('\0') == std::string::npos, path,
+            "is too long or holds a NUL byte");
+    const std::string_view name = file_name_of(path);
+    if (name.size() == path.size()) {
+      require(is_tree_name(path) && entry.is_folder(), path, "is not in a tree");
+    } else {
+      require(is_folder(folder_of(path)), path, "is not in a folder of the request");
+      require(!name.empty() && name != "." && name != "..", path, "is not a plain name");
+    }
+    if (!entry.link.empty()) {
+      const auto target = entries.find(entry.link);
+      require(!entry.contents && target != entries.end() && target->second.link.empty(), path,
+              "does not link to a file or folder of the request");
+    }
+    if (entry.contents) bytes += entry.contents->text().size();
+  }
+
+  require(entries.contains(main) && resolve(main).entry->contents, main, "is not a file");
+  for (const std::string& folder : include_dirs)
+    require(is_folder(folder), folder, "is not a folder");
+
+  if (entries.size() > limits::source_entries || bytes > limits::source_bytes) {
+    throw Error(ErrorCode::limit_exceeded,
+                concat("The source and its headers are ", entries.size(), " files and folders of ",
+                       bytes, " bytes in all; the limits are ", limits::source_entries, " and ",
+                       limits::source_bytes, "."));
+  }
+}
+
+std::string tree_name(std::size_t index) {
+  return concat('@', index);
+}
+
+}  // namespace kiln::proto

@@ -1,0 +1,88 @@
+#pragma once
+
+#include <array>
+#include <cstdint>
+#include <functional>
+#include <map>
+#include <memory>
+#include <mutex>
+#include <string>
+#include <string_view>
+#include <vector>
+
+#include "proto/source/include_scan.hpp"
+
+namespace kiln::proto {
+
+/// One version of one file's text. Shared by pointer, so what is derived from it is derived once.
+class Contents {
+ public:
+  using Digest = std::array<std::uint8_t, 32>;
+
+  explicit Contents(std::string text);
+
+  [[nodiscard]] const std::string& text() const { return text_; }
+
+  /// Tells this object from every other in the process, past ones too.
+  [[nodiscard]] std::uint64_t serial() const { return serial_; }
+
+  [[nodiscard]] const std::vector<Include>& includes() const;
+
+  /// The daemon passes the hash function, since the client links none.
+  [[nodiscard]] const Digest& digest(Digest (*hash)(std::string_view)) const;
+
+ private:
+  std::string text_;
+  std::uint64_t serial_;
+  mutable std::once_flag scanned_;
+  mutable std::vector<Include> includes_;
+  mutable std::once_flag digested_;
+  mutable Digest digest_{};
+};
+
+using ContentsPtr = std::shared_ptr<const Contents>;
+
+/// Throws Error unless `text` can be a source file. NVRTC takes a NUL byte for the end.
+void check_source_text(std::string_view text, std::string_view name);
+
+/// A file, a folder or a symbolic link.
+struct SourceEntry {
+  ContentsPtr contents;  ///< Set for a file.
+  std::string link;      ///< Set for a link: the path of a file or folder in the same set.
+
+  [[nodiscard]] bool is_folder() const { return !contents && link.empty(); }
+};
+
+/// Where a look-up in a SourceSet ends.
+struct Resolution {
+  const SourceEntry* entry = nullptr;  ///< A file or a folder; null if the look-up fails.
+
+  /// On success, the entry's own path. On failure, the path up to the first component that the set
+  /// lacks, with a final slash if that had to be a folder; or the whole path if it leaves the set;
+  /// or nothing if no added entry could make the look-up succeed.
+  std::string path;
+};
+
+/// All of the user's files that one compile can see: a copy of the parts of the file system that
+/// its includes touch. Each separate part is a tree, named `@0`, `@1` and so on, so no path tells
+/// where the files came from.
+struct SourceSet {
+  std::map<std::string, SourceEntry, std::less<>> entries;
+  std::string main;                       ///< Such as "@0/scale.cu".
+  std::vector<std::string> include_dirs;  ///< In search order.
+
+  /// Follows `path` as the kernel would, through `..` and links.
+  [[nodiscard]] Resolution resolve(std::string_view path) const;
+
+  /// Requires a valid set.
+  [[nodiscard]] const Contents& main_contents() const { return *resolve(main).entry->contents; }
+
+  /// Throws Error unless the set is within the limits, and writing it into an empty folder can
+  /// touch nothing outside that folder.
+  void validate() const;
+};
+
+/// "@0" for 0.
+std::string tree_name(std::size_t index);
+
+}  // namespace kiln::proto

@@ -1,0 +1,78 @@
+#include "proto/target.hpp"
+
+#include <charconv>
+
+#include "proto/text.hpp"
+
+namespace kiln::proto {
+namespace {
+
+constexpr int first_exact_capability = 90;
+constexpr int first_family_capability = 100;
+
+// CUDA 12.9 calls Thor sm_101 and CUDA 13 calls it sm_110; it is in no family with sm_100.
+int family_of(int capability) {
+  return capability == 101 ? 11 : capability / 10;
+}
+
+}  // namespace
+
+Target Target::parse(std::string_view name) {
+  const auto refuse = [&](std::string_view why) {
+    return Error(ErrorCode::invalid_argument, concat("'", name, "' is not a target: ", why));
+  };
+  constexpr std::string_view forms = "write native, or a name like sm_86, sm_90a or compute_75.";
+
+  Target target;
+  if (name.starts_with("compute_")) {
+    target.format = Format::ptx;
+  } else if (!name.starts_with("sm_")) {
+    throw refuse(forms);
+  }
+
+  const std::string_view rest = name.substr(name.find('_') + 1);
+  const auto parsed = std::from_chars(rest.begin(), rest.end(), target.capability);
+  const std::string_view suffix(parsed.ptr, rest.end());
+  if (suffix == "a") target.scope = Scope::exact;
+  if (suffix == "f") target.scope = Scope::family;
+  if (target.capability < 10 || target.capability > 999 || target.name() != name) {
+    throw refuse(forms);
+  }
+
+  if (target.scope == Scope::exact && target.capability < first_exact_capability) {
+    throw refuse("the suffix a exists from sm_90a on.");
+  }
+  if (target.scope == Scope::family && target.capability < first_family_capability) {
+    throw refuse("the suffix f exists from sm_100f on.");
+  }
+  return target;
+}
+
+Target Target::native(int capability) {
+  return {.capability = capability,
+          .scope = capability >= first_exact_capability ? Scope::exact : Scope::plain};
+}
+
+std::string Target::name() const {
+  std::string text = concat(format == Format::ptx ? "compute_" : "sm_", capability);
+  if (scope == Scope::exact) text += 'a';
+  if (scope == Scope::family) text += 'f';
+  return text;
+}
+
+bool Target::runs_on(int device_capability) const {
+  if (scope == Scope::exact) return device_capability == capability;
+  if (device_capability < capability) return false;
+  if (scope == Scope::plain && format == Format::ptx) return true;
+  return family_of(device_capability) == family_of(capability);
+}
+
+std::string describe(const Device& device) {
+  return concat(device.name, " (sm_", device.capability, ")");
+}
+
+std::string cuda_version_name(int version) {
+  return concat(version / 1000, ".", version % 1000 / 10);
+}
+
+}  // namespace kiln::proto

@@ -1,0 +1,49 @@
+#pragma once
+
+#include <cstdint>
+#include <string>
+#include <string_view>
+
+#include <kiln/facts.hpp>
+
+namespace kiln::proto {
+
+/// A GPU, and the driver that will load code for it.
+struct Device {
+  int capability = 0;      ///< 86 for compute capability 8.6.
+  int driver_version = 0;  ///< The newest CUDA that the driver supports: 13000 for 13.0.
+  std::string name;
+};
+
+/// What NVRTC's `-arch` names: `sm_90a`, `compute_75`.
+struct Target {
+  enum class Scope : std::uint8_t {
+    plain,
+    family,  ///< The `f` suffix.
+    exact,   ///< The `a` suffix.
+  };
+
+  int capability = 0;
+  Scope scope = Scope::plain;
+  Format format = Format::cubin;
+
+  /// Checks the spelling only; whether a toolchain knows the target is another question.
+  static Target parse(std::string_view name);
+
+  /// The most specific target of a compute capability.
+  static Target native(int capability);
+
+  [[nodiscard]] std::string name() const;
+  [[nodiscard]] int major() const { return capability / 10; }
+  [[nodiscard]] bool runs_on(int device_capability) const;
+
+  bool operator==(const Target&) const = default;
+};
+
+/// "NVIDIA H100 (sm_90)".
+std::string describe(const Device& device);
+
+/// "13.0" for 13000.
+std::string cuda_version_name(int version);
+
+}  // namespace kiln::proto

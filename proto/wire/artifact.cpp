@@ -1,0 +1,84 @@
+#include "proto/wire/artifact.hpp"
+
+#include "proto/wire/flat.hpp"
+
+namespace kiln::proto {
+namespace {
+
+using flat::read;
+using flat::write;
+
+flat::Offset<fb::Kernel> write_kernel(flat::Builder& builder, const KernelInfo& kernel) {
+  const auto name = builder.CreateString(kernel.name);
+  const auto symbol = builder.CreateString(kernel.symbol);
+  const auto sizes = builder.CreateVector(kernel.parameter_sizes);
+  const fb::Dim3 cluster = write(kernel.cluster);
+  return fb::CreateKernel(builder, name, symbol, sizes, kernel.registers,
+                          kernel.static_shared_bytes, kernel.local_bytes, kernel.max_threads,
+                          &cluster, kernel.cooperative);
+}
+
+KernelInfo read_kernel(const fb::Kernel* kernel) {
+  return {.name = read(kernel->name()),
+          .symbol = read(kernel->symbol()),
+          .parameter_sizes =
+              flat::read_each(kernel->parameter_sizes(), [](std::uint32_t size) { return size; }),
+          .registers = kernel->registers(),
+          .static_shared_bytes = kernel->static_shared_bytes(),
+          .local_bytes = kernel->local_bytes(),
+          .max_threads = kernel->max_threads(),
+          .cluster = read(kernel->cluster()),
+          .cooperative = kernel->cooperative()};
+}
+
+flat::Offset<fb::Variable> write_variable(flat::Builder& builder, const VariableInfo& variable) {
+  const auto name = builder.CreateString(variable.name);
+  const auto symbol = builder.CreateString(variable.symbol);
+  return fb::CreateVariable(builder, name, symbol, variable.size);
+}
+
+VariableInfo read_variable(const fb::Variable* variable) {
+  return {
+      .name = read(variable->name()), .symbol = read(variable->symbol()), .size = variable->size()};
+}
+
+}  // namespace
+
+std::string encode_artifact(const Artifact& artifact) {
+  flat::Builder builder(artifact.code.size() + 2048);
+  const auto code = flat::write_bytes(builder, artifact.code);
+  const auto key = write(builder, artifact.key);
+  const auto target = write(builder, artifact.target);
+  const auto toolchain = write(builder, artifact.toolchain);
+  const auto features = write(builder, artifact.features);
+  const auto kernels = flat::write_each(
+      builder, artifact.kernels, [&](const auto& each) { return write_kernel(builder, each); });
+  const auto variables = flat::write_each(
+      builder, artifact.variables, [&](const auto& each) { return write_variable(builder, each); });
+  const auto log = write(builder, artifact.log);
+  const auto notes = write(builder, artifact.notes);
+  const auto missing = write(builder, artifact.missing);
+  const auto failure = artifact.failure ? write(builder, *artifact.failure) : 0;
+  fb::FinishArtifactBuffer(
+      builder, fb::CreateArtifact(builder, key, target, toolchain, features, code, kernels,
+                                  variables, log, notes, missing, failure));
+  return flat::finished(builder);
+}
+
+Artifact decode_artifact(std::string_view bytes) {
+  const auto& root = flat::verified<fb::Artifact>(bytes, fb::ArtifactIdentifier(), "artifact");
+  return {
+      .key = read(root.key()),
+      .target = read(root.target()),
+      .toolchain = read(root.toolchain()),
+      .features = read(root.features()),
+      .code = read(root.code()),
+      .kernels = flat::read_each(root.kernels(), read_kernel),
+      .variables = flat::read_each(root.variables(), read_variable),
+      .log = read(root.log()),
+      .notes = read(root.notes()),
+      .missing = read(root.missing()),
+      .failure = root.failure() != nullptr ? std::optional(read(*root.failure())) : std::nullopt};
+}
+
+}  // namespace kiln::proto

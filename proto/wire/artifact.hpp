@@ -1,0 +1,37 @@
+#pragma once
+
+#include <optional>
+#include <string>
+#include <string_view>
+#include <vector>
+
+#include <kiln/facts.hpp>
+
+namespace kiln::proto {
+
+struct Failure {
+  ErrorCode code = ErrorCode::internal;
+  std::string message;
+};
+
+/// What one compile yields, code or a failure. proto/schema/artifact.fbs describes the fields.
+struct Artifact {
+  std::string key;
+  std::string target;
+  std::string toolchain;
+  std::vector<std::string> features;
+  std::string code;
+  std::vector<KernelInfo> kernels;
+  std::vector<VariableInfo> variables;
+  std::string log;
+  std::vector<std::string> notes;
+  std::vector<std::string> missing;
+  std::optional<Failure> failure;
+};
+
+std::string encode_artifact(const Artifact& artifact);
+
+/// Verifies `bytes` first, and throws Error if they are not an artifact.
+Artifact decode_artifact(std::string_view bytes);
+
+}  // namespace kiln::proto

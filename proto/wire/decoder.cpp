@@ -1,0 +1,147 @@
+#include "proto/wire/decoder.hpp"
+
+#include "proto/limits.hpp"
+#include "proto/schema/messages_generated.h"
+#include "proto/wire/flat.hpp"
+
+namespace kiln::proto {
+namespace {
+
+using flat::read;
+
+TargetRequest read_target(const fb::TargetRequest* table) {
+  if (table == nullptr) return {};
+  TargetRequest request{.target = read(table->target()),
+                        .without = read(table->without()),
+                        .toolchain = read(table->toolchain())};
+  if (const fb::Device* device = table->device()) {
+    request.device = {.capability = device->capability(),
+                      .driver_version = device->driver_version(),
+                      .name = read(device->name())};
+  }
+  return request;
+}
+
+ContentsPtr read_contents(const fb::SourceEntry& entry, Decoder::Slots& slots) {
+  if (entry.text() != nullptr) {
+    slots.bytes += entry.text()->size();
+    if (slots.bytes > limits::source_bytes || slots.texts.size() == limits::source_entries) {
+      throw Error(ErrorCode::protocol, "Received more source text than a connection may hold.");
+    }
+    return slots.texts.emplace_back(std::make_shared<const Contents>(read(entry.text())));
+  }
+  if (entry.slot() > slots.texts.size()) {
+    throw Error(ErrorCode::protocol, "Received a request for a file that was never sent.");
+  }
+  return entry.slot() == 0 ? nullptr : slots.texts[entry.slot() - 1];
+}
+
+SourceSet read_sources(const fb::Sources& table, Decoder::Slots& slots) {
+  if (table.forget()) slots = {};
+  SourceSet sources{
+      .entries = {}, .main = read(table.main()), .include_dirs = read(table.include_dirs())};
+  if (table.entries() == nullptr) return sources;
+  for (const fb::SourceEntry* entry : *table.entries()) {
+    sources.entries.emplace_hint(
+        sources.entries.end(), read(entry->path()),
+        SourceEntry{.contents = read_contents(*entry, slots), .link = read(entry->link())});
+  }
+  return sources;
+}
+
+CompileRequest read_body(const fb::CompileRequest& table, Decoder::Slots& slots) {
+  CompileRequest request{.name = read(table.name()),
+                         .kernels = read(table.kernels()),
+                         .target = read_target(table.target()),
+                         .defines = read(table.defines()),
+                         .flags = read(table.flags())};
+  if (table.sources() != nullptr) request.sources = read_sources(*table.sources(), slots);
+  return request;
+}
+
+CompileReply read_body(const fb::CompileReply& table) {
+  return {.origin = static_cast<Origin>(table.origin()),
+          .artifact = std::make_shared<const std::string>(read(table.artifact())),
+          .variant = read(table.variant()),
+          .notes = read(table.notes()),
+          .tree_folders = read(table.tree_folders()),
+          .launch = {.block = read(table.block()),
+                     .cluster = read(table.cluster()),
+                     .shared_bytes = table.shared_bytes()}};
+}
+
+Hello read_body(const fb::Hello& table) {
+  return {.oldest_version = table.oldest_version(),
+          .newest_version = table.newest_version(),
+          .release = read(table.release())};
+}
+
+Welcome read_body(const fb::Welcome& table) {
+  return {.version = table.version(),
+          .release = read(table.release()),
+          .libraries = read(table.libraries())};
+}
+
+Listing read_body(const fb::ListReply& table) {
+  const auto read_kernel = [](const fb::LibraryKernel* kernel) {
+    return LibraryKernel{.name = read(kernel->name()),
+                         .library = read(kernel->library()),
+                         .description = read(kernel->description()),
+                         .variants = read(kernel->variants())};
+  };
+  return {.kernels = flat::read_each(table.kernels(), read_kernel),
+          .problems = read(table.problems())};
+}
+
+TargetFeatures read_body(const fb::FeaturesReply& table) {
+  const auto read_state = [](const fb::FeatureState* state) {
+    return std::pair(read(state->name()), state->on());
+  };
+  return {.target = read(table.target()),
+          .features = flat::read_each(table.features(), read_state)};
+}
+
+Stats read_body(const fb::StatsReply& table) {
+  return {.pid = table.pid(),
+          .jobs = table.jobs(),
+          .compiles = table.compiles(),
+          .warm_compiles = table.warm_compiles(),
+          .hits = table.hits(),
+          .errors = table.errors(),
+          .cache_bytes = table.cache_bytes(),
+          .memory_cache_bytes = table.memory_cache_bytes(),
+          .precompiled_header_bytes = table.precompiled_header_bytes()};
+}
+
+Body read_body(const fb::Message& root, Decoder::Slots& slots) {
+  // The verifier accepts a union that has a type and no table.
+  if (root.body() == nullptr) return Unknown{};
+  switch (root.body_type()) {
+    case fb::Body::Hello: return read_body(*root.body_as_Hello());
+    case fb::Body::Welcome: return read_body(*root.body_as_Welcome());
+    case fb::Body::Failure: return read(*root.body_as_Failure());
+    case fb::Body::CompileRequest: return read_body(*root.body_as_CompileRequest(), slots);
+    case fb::Body::CompileReply: return read_body(*root.body_as_CompileReply());
+    case fb::Body::ListRequest: return ListRequest{};
+    case fb::Body::ListReply: return read_body(*root.body_as_ListReply());
+    case fb::Body::FeaturesRequest:
+      return FeaturesRequest{read_target(root.body_as_FeaturesRequest()->target())};
+    case fb::Body::FeaturesReply: return read_body(*root.body_as_FeaturesReply());
+    case fb::Body::StatsRequest: return StatsRequest{};
+    case fb::Body::StatsReply: return read_body(*root.body_as_StatsReply());
+    case fb::Body::Ping: return Ping{};
+    case fb::Body::Stop: return Stop{};
+    case fb::Body::Pong: return Pong{root.body_as_Pong()->pid()};
+    case fb::Body::NONE: break;
+  }
+  return Unknown{};
+}
+
+}  // namespace
+
+Message Decoder::message(std::string_view payload) {
+  const auto& root = flat::verified<fb::Message>(payload, fb::MessageIdentifier(), "message");
+  return {.id = root.id(), .body = read_body(root, slots_)};
+}
+
+}  // namespace kiln::proto

@@ -1,0 +1,26 @@
+#pragma once
+
+#include <string_view>
+#include <vector>
+
+#include "proto/wire/messages.hpp"
+
+namespace kiln::proto {
+
+/// Turns the payloads of one connection's frames, in order, into messages.
+class Decoder {
+ public:
+  /// Verifies `payload` first. After an Error the connection is of no further use.
+  Message message(std::string_view payload);
+
+  /// The file texts that the other side has sent.
+  struct Slots {
+    std::vector<ContentsPtr> texts;
+    std::size_t bytes = 0;
+  };
+
+ private:
+  Slots slots_;
+};
+
+}  // namespace kiln::proto

@@ -1,0 +1,170 @@
+#include "proto/wire/encoder.hpp"
+
+#include "proto/limits.hpp"
+#include "proto/schema/messages_generated.h"
+#include "proto/wire/flat.hpp"
+#include "proto/wire/frame.hpp"
+
+namespace kiln::proto {
+namespace {
+
+using flat::write;
+
+class Writer {
+ public:
+  Writer(flat::Builder& builder, Encoder::Slots& slots) : builder_(builder), slots_(slots) {}
+
+  flat::Offset<fb::Message> message(const Message& message) {
+    const auto wrap = [&]<class Table>(flat::Offset<Table> table) {
+      return fb::CreateMessage(builder_, message.id, fb::BodyTraits<Table>::enum_value,
+                               table.Union());
+    };
+    return std::visit([&](const auto& body) { return wrap(table(body)); }, message.body);
+  }
+
+ private:
+  static flat::Offset<void> table(const Unknown& /*unused*/) { return 0; }
+
+  flat::Offset<fb::Hello> table(const Hello& hello) {
+    const auto release = write(builder_, hello.release);
+    return fb::CreateHello(builder_, hello.oldest_version, hello.newest_version, release);
+  }
+
+  flat::Offset<fb::Welcome> table(const Welcome& welcome) {
+    const auto release = write(builder_, welcome.release);
+    const auto libraries = write(builder_, welcome.libraries);
+    return fb::CreateWelcome(builder_, welcome.version, release, libraries);
+  }
+
+  flat::Offset<fb::Failure> table(const Failure& failure) { return write(builder_, failure); }
+
+  flat::Offset<fb::Device> table(const Device& device) {
+    const auto name = write(builder_, device.name);
+    return fb::CreateDevice(builder_, device.capability, device.driver_version, name);
+  }
+
+  flat::Offset<fb::TargetRequest> table(const TargetRequest& request) {
+    const auto target = write(builder_, request.target);
+    const auto device = request.device ? table(*request.device) : 0;
+    const auto without = write(builder_, request.without);
+    const auto toolchain = write(builder_, request.toolchain);
+    return fb::CreateTargetRequest(builder_, target, device, without, toolchain);
+  }
+
+  flat::Offset<fb::SourceEntry> table(const std::string& path, const SourceEntry& entry) {
+    flat::Offset<flat::Bytes> text = 0;
+    std::uint32_t slot = 0;
+    if (entry.contents) {
+      const auto next = static_cast<std::uint32_t>(slots_.by_serial.size() + 1);
+      const auto [known, is_new] = slots_.by_serial.try_emplace(entry.contents->serial(), next);
+      if (is_new) {
+        text = flat::write_bytes(builder_, entry.contents->text());
+        slots_.bytes += entry.contents->text().size();
+      } else {
+        slot = known->second;
+      }
+    }
+    const auto name = builder_.CreateString(path);
+    const auto link = write(builder_, entry.link);
+    return fb::CreateSourceEntry(builder_, name, text, slot, link);
+  }
+
+  flat::Offset<fb::Sources> table(const SourceSet& sources) {
+    const bool forget = would_overflow(sources);
+    if (forget) slots_ = {};
+    const auto entries = flat::write_each(builder_, sources.entries, [&](const auto& each) {
+      return table(each.first, each.second);
+    });
+    const auto main = write(builder_, sources.main);
+    const auto include_dirs = write(builder_, sources.include_dirs);
+    return fb::CreateSources(builder_, forget, entries, main, include_dirs);
+  }
+
+  flat::Offset<fb::CompileRequest> table(const CompileRequest& request) {
+    const auto name = write(builder_, request.name);
+    const auto sources = request.sources ? table(*request.sources) : 0;
+    const auto kernels = write(builder_, request.kernels);
+    const auto target = table(request.target);
+    const auto defines = write(builder_, request.defines);
+    const auto flags = write(builder_, request.flags);
+    return fb::CreateCompileRequest(builder_, name, sources, kernels, target, defines, flags);
+  }
+
+  flat::Offset<fb::CompileReply> table(const CompileReply& reply) {
+    builder_.ForceVectorAlignment(reply.artifact->size(), 1, alignof(std::uint64_t));
+    const auto artifact = flat::write_bytes(builder_, *reply.artifact);
+    const auto variant = write(builder_, reply.variant);
+    const auto notes = write(builder_, reply.notes);
+    const auto folders = write(builder_, reply.tree_folders);
+    const fb::Dim3 block = write(reply.launch.block);
+    const fb::Dim3 cluster = write(reply.launch.cluster);
+    return fb::CreateCompileReply(builder_, static_cast<std::uint8_t>(reply.origin), artifact,
+                                  variant, notes, folders, &block, &cluster,
+                                  reply.launch.shared_bytes);
+  }
+
+  flat::Offset<fb::ListReply> table(const Listing& listing) {
+    const auto kernels = flat::write_each(builder_, listing.kernels, [&](const auto& kernel) {
+      const auto name = write(builder_, kernel.name);
+      const auto library = write(builder_, kernel.library);
+      const auto description = write(builder_, kernel.description);
+      const auto variants = write(builder_, kernel.variants);
+      return fb::CreateLibraryKernel(builder_, name, library, description, variants);
+    });
+    const auto problems = write(builder_, listing.problems);
+    return fb::CreateListReply(builder_, kernels, problems);
+  }
+
+  flat::Offset<fb::FeaturesRequest> table(const FeaturesRequest& request) {
+    return fb::CreateFeaturesRequest(builder_, table(request.target));
+  }
+
+  flat::Offset<fb::FeaturesReply> table(const TargetFeatures& reply) {
+    const auto target = write(builder_, reply.target);
+    const auto features = flat::write_each(builder_, reply.features, [&](const auto& feature) {
+      return fb::CreateFeatureState(builder_, write(builder_, feature.first), feature.second);
+    });
+    return fb::CreateFeaturesReply(builder_, target, features);
+  }
+
+  flat::Offset<fb::StatsReply> table(const Stats& stats) {
+    return fb::CreateStatsReply(builder_, stats.pid, stats.jobs, stats.compiles,
+                                stats.warm_compiles, stats.hits, stats.errors, stats.cache_bytes,
+                                stats.memory_cache_bytes, stats.precompiled_header_bytes);
+  }
+
+  flat::Offset<fb::ListRequest> table(ListRequest /*unused*/) {
+    return fb::CreateListRequest(builder_);
+  }
+  flat::Offset<fb::StatsRequest> table(StatsRequest /*unused*/) {
+    return fb::CreateStatsRequest(builder_);
+  }
+  flat::Offset<fb::Ping> table(Ping /*unused*/) { return fb::CreatePing(builder_); }
+  flat::Offset<fb::Stop> table(Stop /*unused*/) { return fb::CreateStop(builder_); }
+  flat::Offset<fb::Pong> table(Pong pong) { return fb::CreatePong(builder_, pong.pid); }
+
+  [[nodiscard]] bool would_overflow(const SourceSet& sources) const {
+    std::size_t count = slots_.by_serial.size();
+    std::size_t bytes = slots_.bytes;
+    for (const auto& [path, entry] : sources.entries) {
+      if (!entry.contents || slots_.by_serial.contains(entry.contents->serial())) continue;
+      ++count;
+      bytes += entry.contents->text().size();
+    }
+    return count > limits::source_entries || bytes > limits::source_bytes;
+  }
+
+  flat::Builder& builder_;
+  Encoder::Slots& slots_;
+};
+
+}  // namespace
+
+std::string Encoder::frame(const Message& message) {
+  const auto* reply = std::get_if<CompileReply>(&message.body);
+  flat::Builder builder(1024 + (reply != nullptr ? reply->artifact->size() : 0));
+  fb::FinishMessageBuffer(builder, Writer(builder, slots_).message(message));
+  return make_frame({reinterpret_cast<const char*>(builder.GetBufferPointer()), builder.GetSize()});
+}
+
+}  // namespace kiln::proto

@@ -1,0 +1,28 @@
+#pragma once
+
+#include <cstdint>
+#include <string>
+#include <unordered_map>
+
+#include "proto/wire/messages.hpp"
+
+namespace kiln::proto {
+
+/// Turns messages into frames for one connection. It sends a file's text once, so the frames must
+/// be sent in the order in which they were made.
+class Encoder {
+ public:
+  /// Throws Error if the frame would be over the limit.
+  std::string frame(const Message& message);
+
+  /// What the other side holds, by the text's serial.
+  struct Slots {
+    std::unordered_map<std::uint64_t, std::uint32_t> by_serial;
+    std::size_t bytes = 0;
+  };
+
+ private:
+  Slots slots_;
+};
+
+}  // namespace kiln::proto

@@ -1,0 +1,95 @@
+#include "proto/wire/endpoint.hpp"
+
+#include <sys/socket.h>
+#include <sys/stat.h>
+#include <unistd.h>
+
+#include <array>
+#include <bit>
+
+#include "proto/hash.hpp"
+#include "proto/os/file.hpp"
+#include "proto/os/process.hpp"
+#include "proto/text.hpp"
+
+namespace kiln::proto {
+namespace {
+
+std::string runtime_folder() {
+  // Containers and `su` often inherit an XDG_RUNTIME_DIR that is missing or another user's.
+  const std::string xdg = environment("XDG_RUNTIME_DIR");
+  struct stat status{};
+  const bool usable =
+      xdg.starts_with('/') && ::stat(xdg.c_str(), &status) == 0 && status.st_uid == ::geteuid();
+  std::string folder = usable ? join_path(xdg, "kiln") : concat("/tmp/kiln-", ::geteuid());
+
+  make_private_folders(folder);
+  if (::lstat(folder.c_str(), &status) != 0 || !S_ISDIR(status.st_mode) ||
+      status.st_uid != ::geteuid() || (status.st_mode & (S_IWGRP | S_IWOTH)) != 0) {
+    throw Error(ErrorCode::no_daemon,
+                concat(folder,
+                       " is not a folder that only this user can write to. Remove it, or "
+                       "name a socket elsewhere with KILN_SOCKET."));
+  }
+  return folder;
+}
+
+}  // namespace
+
+const char* release() {
+  return KILN_RELEASE;
+}
+
+std::vector<std::string> folders_in_environment(const char* name) {
+  std::vector<std::string> folders = split(environment(name), ':');
+  for (std::string& folder : folders) folder = absolute_path(folder);
+  return folders;
+}
+
+const std::vector<const char*>& toolkit_variables() {
+  static const std::vector<const char*> names = {"CUDA_HOME", "CUDA_PATH", "CONDA_PREFIX",
+                                                 "VIRTUAL_ENV"};
+  return names;
+}
+
+std::string default_socket_path(const DaemonProfile& profile) {
+  std::string settings =
+      concat(release(), '\n', join(profile.libraries, ":"), '\n', join(profile.toolkits, ":"));
+  for (const char* name : toolkit_variables()) settings += concat('\n', environment(name));
+  const auto digest = std::bit_cast<std::array<std::uint8_t, 8>>(fnv1a(settings));
+  return concat(runtime_folder(), "/", to_hex(digest), ".sock");
+}
+
+sockaddr_un socket_address(const std::string& path) {
+  sockaddr_un address{};
+  address.sun_family = AF_UNIX;
+  if (path.size() >= sizeof address.sun_path) {
+    throw Error(
+        ErrorCode::invalid_argument,
+        concat("The socket path ", path, " is ", path.size(), " bytes long, and Linux allows ",
+               sizeof address.sun_path - 1, ". Name a shorter one with KILN_SOCKET."));
+  }
+  path.copy(address.sun_path, path.size());
+  return address;
+}
+
+Descriptor try_connect(const std::string& path) {
+  const sockaddr_un address = socket_address(path);
+  Descriptor socket(::socket(AF_UNIX, SOCK_STREAM | SOCK_CLOEXEC | SOCK_NONBLOCK, 0));
+  if (!socket) throw system_error("Cannot make a socket");
+  if (::connect(socket.get(), reinterpret_cast<const sockaddr*>(&address), sizeof address) != 0) {
+    return {};
+  }
+  return socket;
+}
+
+uid_t peer_user(int socket) {
+  ucred peer{};
+  socklen_t size = sizeof peer;
+  if (::getsockopt(socket, SOL_SOCKET, SO_PEERCRED, &peer, &size) != 0) {
+    throw system_error("Cannot read the credentials of a connection");
+  }
+  return peer.uid;
+}
+
+}  // namespace kiln::proto

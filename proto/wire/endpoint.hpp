@@ -1,0 +1,42 @@
+#pragma once
+
+#include <sys/types.h>
+#include <sys/un.h>
+
+#include <string>
+#include <vector>
+
+#include "proto/os/descriptor.hpp"
+
+namespace kiln::proto {
+
+/// Kiln's release, such as "0.1.0".
+const char* release();
+
+/// The settings that decide which kernels a daemon serves. Daemons that differ in them listen on
+/// different default sockets. Paths are absolute.
+struct DaemonProfile {
+  std::vector<std::string> libraries;
+  std::vector<std::string> toolkits;
+};
+
+/// The folders in a list like `KILN_LIBRARY`, made absolute.
+std::vector<std::string> folders_in_environment(const char* name);
+
+/// The environment variables that name prefixes in which the daemon looks for a toolkit.
+const std::vector<const char*>& toolkit_variables();
+
+/// Where the daemon with `profile` listens unless it is told otherwise. Creates the socket's
+/// folder, and throws Error if another user could write to it.
+std::string default_socket_path(const DaemonProfile& profile);
+
+/// Throws Error if `path` is too long for a socket.
+sockaddr_un socket_address(const std::string& path);
+
+/// A non-blocking connection to `path`; none, with `errno` set, if nobody accepts there.
+Descriptor try_connect(const std::string& path);
+
+/// The user at the other end of a connection.
+uid_t peer_user(int socket);
+
+}  // namespace kiln::proto

@@ -1,0 +1,33 @@
+#pragma once
+
+#include <optional>
+#include <span>
+#include <string>
+#include <string_view>
+
+namespace kiln::proto {
+
+// A frame is its payload's length, as four little-endian bytes, and then the payload.
+
+/// Throws Error if `payload` is over the limit.
+std::string make_frame(std::string_view payload);
+
+/// Cuts a byte stream into payloads. It grows with the bytes that arrive, not with the length that
+/// a frame claims.
+class FrameReader {
+ public:
+  /// Room for the next read. Report how much of it was filled with `commit`.
+  std::span<char> room();
+  void commit(std::size_t count) { end_ += count; }
+
+  /// The next whole payload, in a buffer of its own and so aligned for any field. Throws Error if
+  /// the next frame is over the limit.
+  std::optional<std::string> next();
+
+ private:
+  std::string buffer_;
+  std::size_t begin_ = 0;
+  std::size_t end_ = 0;
+};
+
+}  // namespace kiln::proto

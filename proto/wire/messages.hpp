@@ -1,0 +1,83 @@
+#pragma once
+
+#include <cstdint>
+#include <memory>
+#include <optional>
+#include <string>
+#include <variant>
+#include <vector>
+
+#include <kiln/facts.hpp>
+
+#include "proto/source/source_set.hpp"
+#include "proto/target.hpp"
+#include "proto/wire/artifact.hpp"
+
+/// The messages as plain values. proto/schema/messages.fbs describes the fields.
+namespace kiln::proto {
+
+inline constexpr std::uint32_t protocol_version = 1;
+
+struct Hello {
+  std::uint32_t oldest_version = protocol_version;
+  std::uint32_t newest_version = protocol_version;
+  std::string release;
+};
+
+struct Welcome {
+  std::uint32_t version = protocol_version;
+  std::string release;
+  std::vector<std::string> libraries;
+};
+
+struct TargetRequest {
+  std::string target = {};
+  std::optional<Device> device = {};
+  std::vector<std::string> without = {};
+  std::string toolchain = {};
+};
+
+struct CompileRequest {
+  std::string name = {};
+  std::optional<SourceSet> sources = {};
+  std::vector<std::string> kernels = {};
+  TargetRequest target = {};
+  std::vector<std::string> defines = {};
+  std::vector<std::string> flags = {};
+};
+
+struct CompileReply {
+  Origin origin = Origin::compiled;
+  std::shared_ptr<const std::string> artifact;  ///< Encoded, as the cache holds it.
+  std::string variant;
+  std::vector<std::string> notes;
+  std::vector<std::string> tree_folders;
+  LaunchDefaults launch;
+};
+
+struct FeaturesRequest {
+  TargetRequest target;
+};
+
+struct ListRequest {};
+struct StatsRequest {};
+struct Ping {};
+struct Stop {};
+
+struct Pong {
+  std::uint32_t pid = 0;
+};
+
+/// A well-formed message of a kind that this release does not know.
+struct Unknown {};
+
+using Body =
+    std::variant<Unknown, Hello, Welcome, Failure, CompileRequest, CompileReply, ListRequest,
+                 Listing, FeaturesRequest, TargetFeatures, StatsRequest, Stats, Ping, Stop, Pong>;
+
+struct Message {
+  std::uint64_t id = 0;
+  Body body;
+};
+
+}  // namespace kiln::proto
