@@ -15,7 +15,16 @@ set(CMAKE_LIBRARY_OUTPUT_DIRECTORY ${PROJECT_BINARY_DIR}/lib)
 set(CMAKE_BUILD_RPATH_USE_ORIGIN ON)
 
 find_package(Threads REQUIRED)
+find_package(CLI11 REQUIRED)
 include(cmake/own_target.cmake)
 include(cmake/flatbuffers.cmake)
 
 add_subdirectory(proto)
+add_subdirectory(kernels)
+add_subdirectory(server)
+add_subdirectory(client)
+
+if(KILN_TESTS)
+  enable_testing()
+  add_subdirectory(tests)
+endif()

@@ -39,12 +39,7 @@ Target Target::parse(std::string_view name) {
     throw refuse(forms);
   }
 
-  if (target.scope == Scope::exact && target.capability < first_exact_capability) {
-    throw refuse("the suffix a exists from sm_90a on.");
-  }
-  if (target.scope == Scope::family && target.capability < first_family_capability) {
-    throw refuse("the suffix f exists from sm_100f on.");
-  }
+  if (!target.exists()) throw refuse("the suffix a starts at sm_90a, and f at sm_100f.");
   return target;
 }
 
@@ -60,6 +55,11 @@ std::string Target::name() const {
   return text;
 }
 
+bool Target::exists() const {
+  return scope == Scope::plain ||
+         capability >= (scope == Scope::exact ? first_exact_capability : first_family_capability);
+}
+
 bool Target::runs_on(int device_capability) const {
   if (scope == Scope::exact) return device_capability == capability;
   if (device_capability < capability) return false;
@@ -69,6 +69,13 @@ bool Target::runs_on(int device_capability) const {
 
 std::string describe(const Device& device) {
   return concat(device.name, " (sm_", device.capability, ")");
+}
+
+void require_runs_on(const Target& target, const Device& device) {
+  if (target.runs_on(device.capability)) return;
+  throw Error(ErrorCode::unsupported_target,
+              concat("Code for ", target.name(), " cannot run on ", describe(device),
+                     ". Leave the target out, and Kiln picks the one for this device."));
 }
 
 std::string cuda_version_name(int version) {

@@ -34,14 +34,24 @@ struct Target {
   static Target native(int capability);
 
   [[nodiscard]] std::string name() const;
-  [[nodiscard]] int major() const { return capability / 10; }
+
+  /// False for a suffix on a capability that predates it, as in `sm_80a`.
+  [[nodiscard]] bool exists() const;
   [[nodiscard]] bool runs_on(int device_capability) const;
 
   bool operator==(const Target&) const = default;
 };
 
+/// Whether a request's target is left to the device.
+inline bool is_native(std::string_view target) {
+  return target.empty() || target == "native";
+}
+
 /// "NVIDIA H100 (sm_90)".
 std::string describe(const Device& device);
+
+/// Throws Error, naming both, unless code for `target` can be loaded on `device`.
+void require_runs_on(const Target& target, const Device& device);
 
 /// "13.0" for 13000.
 std::string cuda_version_name(int version);

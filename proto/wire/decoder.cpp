@@ -110,7 +110,7 @@ Stats read_body(const fb::StatsReply& table) {
           .errors = table.errors(),
           .cache_bytes = table.cache_bytes(),
           .memory_cache_bytes = table.memory_cache_bytes(),
-          .precompiled_header_bytes = table.precompiled_header_bytes()};
+          .header_cache_bytes = table.header_cache_bytes()};
 }
 
 Body read_body(const fb::Message& root, Decoder::Slots& slots) {

@@ -21,17 +21,7 @@ std::string runtime_folder() {
   struct stat status{};
   const bool usable =
       xdg.starts_with('/') && ::stat(xdg.c_str(), &status) == 0 && status.st_uid == ::geteuid();
-  std::string folder = usable ? join_path(xdg, "kiln") : concat("/tmp/kiln-", ::geteuid());
-
-  make_private_folders(folder);
-  if (::lstat(folder.c_str(), &status) != 0 || !S_ISDIR(status.st_mode) ||
-      status.st_uid != ::geteuid() || (status.st_mode & (S_IWGRP | S_IWOTH)) != 0) {
-    throw Error(ErrorCode::no_daemon,
-                concat(folder,
-                       " is not a folder that only this user can write to. Remove it, or "
-                       "name a socket elsewhere with KILN_SOCKET."));
-  }
-  return folder;
+  return usable ? join_path(xdg, "kiln") : concat("/tmp/kiln-", ::geteuid());
 }
 
 }  // namespace
@@ -52,12 +42,26 @@ const std::vector<const char*>& toolkit_variables() {
   return names;
 }
 
+void prepare_runtime_folder(const std::string& folder) {
+  struct stat status{};
+  make_private_folders(folder);
+  if (::lstat(folder.c_str(), &status) != 0 || !S_ISDIR(status.st_mode) ||
+      status.st_uid != ::geteuid() || (status.st_mode & (S_IWGRP | S_IWOTH)) != 0) {
+    throw Error(ErrorCode::no_daemon,
+                concat(folder,
+                       " is not a folder that only this user can write to. Remove it, or "
+                       "name a socket elsewhere with KILN_SOCKET."));
+  }
+}
+
 std::string default_socket_path(const DaemonProfile& profile) {
   std::string settings =
       concat(release(), '\n', join(profile.libraries, ":"), '\n', join(profile.toolkits, ":"));
   for (const char* name : toolkit_variables()) settings += concat('\n', environment(name));
   const auto digest = std::bit_cast<std::array<std::uint8_t, 8>>(fnv1a(settings));
-  return concat(runtime_folder(), "/", to_hex(digest), ".sock");
+  const std::string folder = runtime_folder();
+  prepare_runtime_folder(folder);
+  return concat(folder, "/", to_hex(digest), ".sock");
 }
 
 sockaddr_un socket_address(const std::string& path) {

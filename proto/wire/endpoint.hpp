@@ -26,8 +26,10 @@ std::vector<std::string> folders_in_environment(const char* name);
 /// The environment variables that name prefixes in which the daemon looks for a toolkit.
 const std::vector<const char*>& toolkit_variables();
 
-/// Where the daemon with `profile` listens unless it is told otherwise. Creates the socket's
-/// folder, and throws Error if another user could write to it.
+/// Creates the default sockets' folder. Throws Error if another user could write to it.
+void prepare_runtime_folder(const std::string& folder);
+
+/// Where the daemon with `profile` listens unless it is told otherwise. Prepares its folder.
 std::string default_socket_path(const DaemonProfile& profile);
 
 /// Throws Error if `path` is too long for a socket.

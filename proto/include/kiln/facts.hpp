@@ -116,7 +116,7 @@ struct Stats {
   std::uint64_t errors = 0;         ///< Requests that got an error.
   std::uint64_t cache_bytes = 0;
   std::uint64_t memory_cache_bytes = 0;
-  std::uint64_t precompiled_header_bytes = 0;
+  std::uint64_t header_cache_bytes = 0;
 };
 
 }  // namespace kiln

@@ -1,0 +1,31 @@
+find_package(nlohmann_json 3.9 REQUIRED)
+
+add_library(kiln_client OBJECT
+  src/artifact.cpp src/client.cpp src/compile_call.cpp src/per_process.cpp src/source.cpp
+  src/cuda/context.cpp src/cuda/driver.cpp src/cuda/kernel.cpp src/cuda/launch_plan.cpp
+  src/cuda/module.cpp src/cuda/shared_modules.cpp
+  src/daemon/address.cpp src/daemon/autostart.cpp src/daemon/connection.cpp
+  src/daemon/connection_pool.cpp)
+kiln_own_target(kiln_client)
+target_include_directories(kiln_client PUBLIC include)
+target_link_libraries(kiln_client PUBLIC kiln_proto ${CMAKE_DL_LIBS})
+
+add_library(kiln SHARED)
+add_library(kiln::kiln ALIAS kiln)
+target_link_libraries(kiln PRIVATE kiln_client)
+target_compile_features(kiln INTERFACE cxx_std_17)
+target_include_directories(kiln INTERFACE
+  $<BUILD_INTERFACE:${CMAKE_CURRENT_SOURCE_DIR}/include>
+  $<BUILD_INTERFACE:${PROJECT_SOURCE_DIR}/proto/include>)
+target_link_options(kiln PRIVATE LINKER:--version-script=${CMAKE_CURRENT_SOURCE_DIR}/src/exports.map)
+set_target_properties(kiln PROPERTIES
+  VERSION ${PROJECT_VERSION}
+  SOVERSION ${PROJECT_VERSION_MAJOR}.${PROJECT_VERSION_MINOR}
+  LINK_DEPENDS ${CMAKE_CURRENT_SOURCE_DIR}/src/exports.map)
+# Whatever links libkiln will want to start the daemon.
+add_dependencies(kiln kilnd)
+
+add_executable(kiln_cli cli/compile.cpp cli/control.cpp cli/main.cpp cli/output.cpp cli/reports.cpp)
+kiln_own_target(kiln_cli)
+set_target_properties(kiln_cli PROPERTIES OUTPUT_NAME kiln)
+target_link_libraries(kiln_cli PRIVATE kiln_client CLI11::CLI11 nlohmann_json::nlohmann_json)

@@ -1,0 +1,30 @@
+#pragma once
+
+#include <string>
+
+#include <kiln/kiln.hpp>
+
+/// Each command prints its result on standard output and its messages on standard error, and
+/// throws Error if it fails.
+namespace kiln::cli {
+
+/// What every command takes.
+struct Invocation {
+  ClientOptions client;
+  bool json = false;
+};
+
+/// A file if `what` has a slash or ends in .cu or .cuh, else a library kernel.
+Source source_for(const std::string& what);
+
+/// `output` is where to write the code; empty for nowhere.
+void compile(const Invocation& invocation, const std::string& what, const Request& request,
+             const std::string& output);
+
+void list(const Invocation& invocation);
+void features(const Invocation& invocation, const Request& request);
+void stats(const Invocation& invocation);
+void ping(const Invocation& invocation);
+void stop(const Invocation& invocation);
+
+}  // namespace kiln::cli

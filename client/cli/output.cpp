@@ -1,0 +1,55 @@
+#include "client/cli/output.hpp"
+
+#include <array>
+#include <iomanip>
+#include <iostream>
+#include <sstream>
+
+#include <nlohmann/json.hpp>
+
+#include "proto/text.hpp"
+
+namespace kiln::cli {
+
+void print(const Json& value) {
+  std::cout << value.dump(2, ' ', false, Json::error_handler_t::replace) << '\n';
+}
+
+void print_table(const std::vector<std::vector<std::string>>& rows) {
+  std::vector<std::size_t> widths;
+  for (const auto& row : rows) {
+    widths.resize(std::max(widths.size(), row.size()));
+    for (std::size_t i = 0; i < row.size(); ++i) widths[i] = std::max(widths[i], row[i].size());
+  }
+  for (const auto& row : rows) {
+    std::string line;
+    for (std::size_t i = 0; i < row.size(); ++i)
+      line += row[i] + std::string(widths[i] + 2 - row[i].size(), ' ');
+    line.erase(line.find_last_not_of(' ') + 1);
+    std::cout << proto::printable(line) << '\n';
+  }
+}
+
+void print_message(std::string_view text) {
+  std::cerr << proto::concat("kiln: ", proto::printable(text), text.ends_with('\n') ? "" : "\n");
+}
+
+void print_error(const Error& error, bool json) {
+  print_message(error.what());
+  if (json)
+    print({{"error",
+            {{"code", to_string(error.code())}, {"message", error.what()}, {"log", error.log()}}}});
+}
+
+std::string show_bytes(std::uint64_t bytes) {
+  if (bytes < 1024) return proto::concat(bytes, " B");
+  constexpr std::array units = {"KiB", "MiB", "GiB", "TiB"};
+  double amount = static_cast<double>(bytes) / 1024;
+  std::size_t unit = 0;
+  for (; amount >= 1024 && unit + 1 < units.size(); ++unit) amount /= 1024;
+  std::ostringstream text;
+  text << std::fixed << std::setprecision(1) << amount << ' ' << units.at(unit);
+  return text.str();
+}
+
+}  // namespace kiln::cli

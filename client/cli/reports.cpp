@@ -1,0 +1,79 @@
+#include <iostream>
+
+#include <nlohmann/json.hpp>
+
+#include "client/cli/commands.hpp"
+#include "client/cli/output.hpp"
+#include "proto/features.hpp"
+#include "proto/text.hpp"
+
+namespace kiln::cli {
+
+using proto::concat;
+
+void list(const Invocation& invocation) {
+  const Listing listing = Client(invocation.client).list();
+  for (const std::string& problem : listing.problems) print_message(problem);
+
+  Json kernels = Json::array();
+  std::vector<std::vector<std::string>> rows = {{"NAME", "LIBRARY", "VARIANTS", "DESCRIPTION"}};
+  for (const LibraryKernel& kernel : listing.kernels) {
+    kernels.push_back({{"name", kernel.name},
+                       {"library", kernel.library},
+                       {"variants", kernel.variants},
+                       {"description", kernel.description}});
+    rows.push_back(
+        {kernel.name, kernel.library, proto::join(kernel.variants, ", "), kernel.description});
+  }
+  if (invocation.json) {
+    print({{"kernels", kernels}, {"problems", listing.problems}});
+  } else {
+    print_table(rows);
+  }
+}
+
+void features(const Invocation& invocation, const Request& request) {
+  const TargetFeatures reply = Client(invocation.client).features(request.target, request.without);
+  if (invocation.json) {
+    Json states = Json::object();
+    for (const auto& [name, on] : reply.features) states[name] = on;
+    print({{"target", reply.target}, {"features", states}});
+    return;
+  }
+
+  std::vector<std::vector<std::string>> rows = {{"FEATURE", reply.target, "MACRO", "TARGETS"}};
+  const auto known = proto::all_features();
+  for (const auto& [name, on] : reply.features) {
+    auto& row = rows.emplace_back(std::vector<std::string>{name, on ? "yes" : "no"});
+    // A newer daemon may know more features than this program.
+    const auto feature = std::ranges::find(known, name, &proto::Feature::name);
+    if (feature != known.end()) row.insert(row.end(), {feature->macro(), feature->targets()});
+  }
+  print_table(rows);
+}
+
+void stats(const Invocation& invocation) {
+  const Stats counts = Client(invocation.client).stats();
+  if (invocation.json) {
+    print({{"pid", counts.pid},
+           {"jobs", counts.jobs},
+           {"compiles", counts.compiles},
+           {"warm_compiles", counts.warm_compiles},
+           {"hits", counts.hits},
+           {"errors", counts.errors},
+           {"cache_bytes", counts.cache_bytes},
+           {"memory_cache_bytes", counts.memory_cache_bytes},
+           {"header_cache_bytes", counts.header_cache_bytes}});
+    return;
+  }
+  print_table({{"Daemon", concat("pid ", counts.pid, ", ", counts.jobs, " compiles at once")},
+               {"Compiles",
+                concat(counts.compiles, " (", counts.warm_compiles, " with precompiled headers)")},
+               {"Hits", concat(counts.hits)},
+               {"Errors", concat(counts.errors)},
+               {"Disk cache", show_bytes(counts.cache_bytes)},
+               {"Memory cache", show_bytes(counts.memory_cache_bytes)},
+               {"Precompiled headers", show_bytes(counts.header_cache_bytes)}});
+}
+
+}  // namespace kiln::cli

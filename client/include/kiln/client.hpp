@@ -1,0 +1,79 @@
+#pragma once
+
+#include <chrono>
+#include <memory>
+#include <optional>
+#include <string>
+#include <vector>
+
+#include <kiln/artifact.hpp>
+#include <kiln/kernel.hpp>
+#include <kiln/module.hpp>
+#include <kiln/request.hpp>
+
+namespace kiln {
+
+/// What is left unset comes from the environment variable named beside it.
+struct ClientOptions {
+  /// KILN_SOCKET. On a socket that is named, the client waits for a daemon and never starts one.
+  std::string socket = {};
+
+  /// KILN_LIBRARY. Folders of kernels that the daemon must serve.
+  std::vector<std::string> libraries = {};
+
+  /// KILN_AUTOSTART; true by default. Whether to start a daemon on the default socket.
+  std::optional<bool> autostart = {};
+
+  /// KILN_TIMEOUT, in seconds; 600 by default. For each call, from start to end.
+  std::optional<std::chrono::milliseconds> timeout = {};
+
+  /// KILN_CONNECT_TIMEOUT, in seconds; 10 by default. How long to wait for a daemon to appear.
+  std::optional<std::chrono::milliseconds> connect_timeout = {};
+};
+
+/// The way to the daemon. Threads can share one, and do not wait for each other's calls. It
+/// reconnects after the daemon restarts, and in a child after `fork`. Every failure is an Error.
+class KILN_API Client {
+ public:
+  /// Connects, starting a daemon if the options allow. It does not initialise CUDA.
+  Client();
+  explicit Client(const ClientOptions& options);
+  Client(Client&& other) noexcept;
+  Client& operator=(Client&& other) noexcept;
+  ~Client();
+
+  /// A kernel built for the current device and loaded in the current context, as by Module. Equal
+  /// requests share one module for each context, which lives at least as long as this client.
+  [[nodiscard]] Kernel kernel(std::string name) const;
+
+  /// With no `expression`, the source's only kernel.
+  [[nodiscard]] Kernel kernel(const Source& source, std::string expression = {}) const;
+
+  /// The request must yield one kernel.
+  [[nodiscard]] Kernel kernel(const Request& request) const;
+
+  /// One kernel for each request, compiled in parallel. All are seen through before the first
+  /// failure is thrown, and the shortest timeout holds for the call.
+  [[nodiscard]] std::vector<Kernel> kernel_all(const std::vector<Request>& requests) const;
+
+  /// A new module on every call, whose variables are its own.
+  [[nodiscard]] Module load(const Request& request) const;
+
+  /// Code and facts. These need no GPU if the request names a target, and never initialise CUDA.
+  [[nodiscard]] Artifact compile(const Request& request) const;
+  [[nodiscard]] std::vector<Artifact> compile_all(const std::vector<Request>& requests) const;
+
+  [[nodiscard]] Listing list() const;
+
+  /// `target` and `without` are as in a Request.
+  [[nodiscard]] TargetFeatures features(std::string target = {},
+                                        std::vector<std::string> without = {}) const;
+
+  [[nodiscard]] Stats stats() const;
+
+ private:
+  class State;
+  std::unique_ptr<State> state_;
+};
+
+}  // namespace kiln

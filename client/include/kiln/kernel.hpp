@@ -1,0 +1,95 @@
+#pragma once
+
+#include <array>
+#include <cstddef>
+#include <cstdint>
+#include <memory>
+#include <optional>
+#include <type_traits>
+
+#include <kiln/artifact.hpp>
+#include <kiln/facts.hpp>
+
+// CUDA's own types, so that no CUDA header is needed here. cudaStream_t and CUstream are both
+// CUstream_st*.
+struct CUfunc_st;
+struct CUstream_st;
+struct CUlaunchAttribute_st;
+
+namespace kiln {
+
+/// How to launch. Only `grid` is required if the kernel's library gives a default block.
+struct LaunchConfig {
+  Dim3 grid = {};  ///< In blocks, with or without clusters.
+  Dim3 block = {};
+  Dim3 cluster = {};  ///< In blocks. Else the kernel's `__cluster_dims__` or its library's default.
+  std::optional<std::size_t> shared_bytes = {};  ///< Dynamic shared memory for each block.
+  CUstream_st* stream = nullptr;
+
+  /// By default a launch is cooperative if the kernel syncs the grid.
+  std::optional<bool> cooperative = {};
+
+  /// Lets the kernel start before the one ahead of it in the stream has ended; it must then wait
+  /// for that one itself. Code built without `dependent_launch` runs in stream order instead.
+  bool dependent_launch = false;
+
+  /// Further CUlaunchAttributes, at most 12. Those that have a field above are refused.
+  const CUlaunchAttribute_st* attributes = nullptr;
+  std::size_t attribute_count = 0;
+};
+
+/// How much of a kernel the device holds at once.
+struct Occupancy {
+  std::uint32_t blocks_per_multiprocessor = 0;
+  std::uint32_t resident_blocks = 0;  ///< On the whole device: the largest cooperative grid.
+};
+
+/// A loaded kernel. It keeps its module alive, is cheap to copy, and any thread can launch it.
+class KILN_API Kernel {
+ public:
+  /// Checks the launch against the code and the device, and queues it on `config.stream`.
+  /// Arguments are copied as they are, with no conversion: each must have its parameter's size.
+  /// It allocates nothing unless it throws.
+  template <class... Arguments>
+  void launch(const LaunchConfig& config, const Arguments&... arguments) const {
+    static_assert((std::is_trivially_destructible_v<Arguments> && ...),
+                  "Kernel arguments are copied bytewise; pass a device pointer, not a container");
+    const std::array<const void*, sizeof...(Arguments)> pointers = {std::addressof(arguments)...};
+    // NOLINTNEXTLINE(bugprone-sizeof-expression): the size of a pointer is what is wanted.
+    const std::array<std::size_t, sizeof...(Arguments)> sizes = {sizeof(Arguments)...};
+    launch_sized(config, pointers.data(), sizes.data(), sizes.size());
+  }
+
+  /// As `launch`, with a pointer to each argument, as `cuLaunchKernel` takes them. Their number and
+  /// sizes cannot be checked.
+  void launch_pointers(const LaunchConfig& config, const void* const* arguments) const;
+
+  /// For the block, cluster and shared memory of `config`; its grid is not used.
+  [[nodiscard]] Occupancy occupancy(const LaunchConfig& config = {}) const;
+
+  /// The block size that lets the most threads be resident.
+  [[nodiscard]] std::uint32_t best_block_size(std::size_t shared_bytes = 0) const;
+
+  /// The cluster that a launch gets unless it names one; 1 × 1 × 1 if there is none.
+  [[nodiscard]] Dim3 default_cluster() const;
+
+  [[nodiscard]] const KernelInfo& info() const;
+  [[nodiscard]] const Artifact& artifact() const { return artifact_; }
+
+  /// The CUfunction, valid while this kernel or a copy of it lives.
+  [[nodiscard]] CUfunc_st* function() const;
+
+ private:
+  friend detail::Access;
+  struct State;
+  Kernel(std::shared_ptr<State> state, Artifact artifact)
+      : state_(std::move(state)), artifact_(std::move(artifact)) {}
+
+  void launch_sized(const LaunchConfig& config, const void* const* arguments,
+                    const std::size_t* sizes, std::size_t count) const;
+
+  std::shared_ptr<State> state_;
+  Artifact artifact_;
+};
+
+}  // namespace kiln

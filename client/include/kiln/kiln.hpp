@@ -1,0 +1,9 @@
+#pragma once
+
+#include <kiln/artifact.hpp>
+#include <kiln/client.hpp>
+#include <kiln/error.hpp>
+#include <kiln/facts.hpp>
+#include <kiln/kernel.hpp>
+#include <kiln/module.hpp>
+#include <kiln/request.hpp>

@@ -1,0 +1,70 @@
+#pragma once
+
+#include <chrono>
+#include <memory>
+#include <optional>
+#include <string>
+#include <vector>
+
+#include <kiln/error.hpp>
+
+namespace kiln {
+
+namespace detail {
+struct Access;
+}
+
+/// What to compile. Cheap to copy.
+class KILN_API Source {
+ public:
+  /// A kernel that the daemon serves: `name`, or `library:name`.
+  static Source library(std::string name);
+
+  /// A file. It and its headers are looked at anew by every request.
+  static Source file(std::string path);
+
+  /// Source text. `name` is what messages call it.
+  static Source text(std::string code, std::string name = "source.cu");
+
+  /// A copy in which `#include "name"` and `#include <name>` find `code`. These headers are
+  /// searched before the request's `include_dirs`.
+  [[nodiscard]] Source with_header(std::string name, std::string code) const;
+
+ private:
+  friend detail::Access;
+  struct State;
+  explicit Source(std::shared_ptr<const State> state) : state_(std::move(state)) {}
+  std::shared_ptr<const State> state_;
+};
+
+/// One compile. Only `source` is required.
+struct Request {
+  Source source;
+
+  /// Name expressions, as C++ spells them: `demo::scale`, `gemm<float, 128>`. With none, a library
+  /// kernel gives its entry, and any other source all its kernels that are not templates.
+  std::vector<std::string> kernels = {};
+
+  /// `sm_90a`, or `compute_75` for PTX. Empty or `native` is the most specific target of the
+  /// caller's current device, or if there is none, of the daemon's first GPU.
+  std::string target = {};
+
+  std::vector<std::string> include_dirs = {};
+
+  /// `NAME` or `NAME=VALUE`. For a library kernel these also set its parameters.
+  std::vector<std::string> defines = {};
+
+  /// NVRTC options, one word each: `--use_fast_math`, `-std=c++20`.
+  std::vector<std::string> flags = {};
+
+  /// Features to turn off, with those that need them: `clusters`.
+  std::vector<std::string> without = {};
+
+  /// Pins an NVRTC version: `12.9`, or `12` for the newest of that major version.
+  std::string toolchain = {};
+
+  /// Replaces the client's timeout for this call.
+  std::optional<std::chrono::milliseconds> timeout = {};
+};
+
+}  // namespace kiln

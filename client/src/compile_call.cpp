@@ -1,0 +1,102 @@
+#include "client/src/compile_call.hpp"
+
+#include <charconv>
+
+#include "client/src/access.hpp"
+#include "client/src/artifact.hpp"
+#include "client/src/daemon/connection.hpp"
+#include "client/src/source.hpp"
+#include "proto/text.hpp"
+
+namespace kiln::client {
+namespace {
+
+using detail::Access;
+
+// Puts the user's own paths where the daemon's text has "@0/scale.cu". With `relative`, those
+// under the working folder are given from there.
+std::string with_real_paths(std::string_view text, std::span<const std::string> tree_folders,
+                            bool relative) {
+  std::string out;
+  for (std::size_t at = text.find('@'); at != std::string_view::npos; at = text.find('@')) {
+    out += text.substr(0, at);
+    std::size_t tree = tree_folders.size();
+    const char* end = std::from_chars(text.begin() + at + 1, text.end(), tree).ptr;
+    if (tree >= tree_folders.size() || end == text.end() || *end != '/') {
+      out += '@';
+      text.remove_prefix(at + 1);
+      continue;
+    }
+
+    text = {end + 1, text.end()};
+    std::string folder = proto::join_path(tree_folders[tree], "");
+    const std::string here =
+        relative ? proto::join_path(proto::real_path(".").value_or(""), "") : "";
+    if (folder.starts_with(here)) {
+      folder.erase(0, here.size());
+    } else if (here.starts_with(folder) && !folder.empty() &&
+               text.starts_with(here.substr(folder.size()))) {
+      text.remove_prefix(here.size() -
+                         folder.size());  // The tree's top lies above the working folder.
+      folder.clear();
+    }
+    out += proto::printable(folder);
+  }
+  return out += text;
+}
+
+}  // namespace
+
+CompileCall::CompileCall(const Request& request, std::optional<proto::Device> device,
+                         proto::FileCache& files)
+    : request_(request), device_(std::move(device)) {
+  const auto& source = *Access::state(request.source);
+  if (source.spec) {
+    proto::SourceSpec spec = *source.spec;
+    spec.include_dirs = request.include_dirs;
+    relative_paths_ = !spec.main.starts_with('/');
+    gatherer_.emplace(spec, files);
+  } else if (!request.include_dirs.empty()) {
+    throw Error(ErrorCode::invalid_argument,
+                proto::concat(source.library_name,
+                              " is a library kernel, and takes no include folders. To compile a "
+                              "file, give its path."));
+  }
+}
+
+proto::CompileRequest CompileCall::message() const {
+  return {.name = Access::state(request_.source)->library_name,
+          .sources = gatherer_ ? std::optional(gatherer_->sources()) : std::nullopt,
+          .kernels = request_.kernels,
+          .target = {.target = request_.target,
+                     .device = device_,
+                     .without = request_.without,
+                     .toolchain = request_.toolchain},
+          .defines = request_.defines,
+          .flags = request_.flags};
+}
+
+std::optional<Artifact> CompileCall::accept(proto::Body body) {
+  auto reply = expect<proto::CompileReply>(std::move(body));
+  proto::Artifact built = proto::decode_artifact(*reply.artifact);
+  if (gatherer_ && gatherer_->add_existing(built.missing)) return std::nullopt;
+
+  const std::vector<std::string> folders =
+      gatherer_ ? gatherer_->tree_folders() : reply.tree_folders;
+  const auto restore = [&](const std::string& text) {
+    return with_real_paths(text, folders, relative_paths_);
+  };
+  built.log = restore(built.log);
+  if (built.failure) throw Error(built.failure->code, restore(built.failure->message), built.log);
+  built.notes.insert(built.notes.begin(), reply.notes.begin(), reply.notes.end());
+  for (std::string& note : built.notes) note = restore(note);
+
+  using State = Access::State<Artifact>;
+  return Access::make<Artifact>(
+      std::make_shared<const State>(State{.built = std::move(built),
+                                          .variant = std::move(reply.variant),
+                                          .launch = reply.launch,
+                                          .origin = reply.origin}));
+}
+
+}  // namespace kiln::client

@@ -1,0 +1,32 @@
+#pragma once
+
+#include <optional>
+
+#include <kiln/artifact.hpp>
+#include <kiln/request.hpp>
+
+#include "proto/source/gatherer.hpp"
+#include "proto/wire/messages.hpp"
+
+namespace kiln::client {
+
+/// One Request on its way to an Artifact. That can take several messages, since the compiler may
+/// find that it needs a header which the scan did not.
+class CompileCall {
+ public:
+  /// Gathers the source's files. `request` must outlive this. Throws Error.
+  CompileCall(const Request& request, std::optional<proto::Device> device, proto::FileCache& files);
+
+  [[nodiscard]] proto::CompileRequest message() const;
+
+  /// The artifact, or nothing if `message` must be sent again. Throws Error if the request failed.
+  std::optional<Artifact> accept(proto::Body body);
+
+ private:
+  const Request& request_;
+  std::optional<proto::Device> device_;
+  std::optional<proto::Gatherer> gatherer_;
+  bool relative_paths_ = false;
+};
+
+}  // namespace kiln::client

@@ -1,0 +1,70 @@
+#include "client/src/cuda/context.hpp"
+
+#include "client/src/per_process.hpp"
+
+namespace kiln::client::cuda {
+namespace {
+
+Context describe(const Driver& driver, CUctx_st* handle, unsigned long long id) {
+  constexpr std::string_view action = "query the current device";
+  int device = 0;
+  driver.check(driver.get_context_device(&device), action);
+  const auto attribute = [&](DeviceAttribute which) {
+    int value = 0;
+    driver.check(driver.get_device_attribute(&value, which, device), action);
+    return value;
+  };
+
+  Context context;
+  context.handle = handle;
+  context.id = id;
+  std::array<char, 256> name{};
+  driver.check(driver.get_device_name(name.data(), name.size() - 1, device), action);
+  driver.check(driver.get_version(&context.device.driver_version), action);
+  context.device.name = name.data();
+  context.device.capability = 10 * attribute(capability_major) + attribute(capability_minor);
+  context.multiprocessors = static_cast<std::uint32_t>(attribute(multiprocessor_count));
+  context.shared_bytes_per_block =
+      static_cast<std::uint32_t>(attribute(most_shared_bytes_per_block));
+  context.launches_cooperatively = attribute(supports_cooperative_launch) != 0;
+  return context;
+}
+
+}  // namespace
+
+std::optional<Context> Context::current() {
+  const Driver* driver = Driver::if_loaded();
+  CUctx_st* handle = nullptr;
+  unsigned long long id = 0;
+  if (driver == nullptr || driver->get_context(&handle) != 0 || handle == nullptr ||
+      driver->get_context_id(handle, &id) != 0) {
+    return std::nullopt;
+  }
+  return describe(*driver, handle, id);
+}
+
+Context Context::current_or_primary() {
+  if (auto context = current()) return std::move(*context);
+
+  const Driver& driver = Driver::load();
+  driver.check(driver.init(0),
+               fork_generation() == 0
+                   ? "find a GPU"
+                   : "find a GPU (CUDA is unusable in a fork of a process that had used it)",
+               ErrorCode::no_device);
+  // After cudaDeviceReset a thread still has its device, though that device's context is inactive.
+  int device = 0;
+  if (driver.get_context_device(&device) != 0)
+    driver.check(driver.get_device(&device, 0), "find a GPU", ErrorCode::no_device);
+
+  // Never released: the CUDA runtime shares this context, and holds its own reference as long.
+  CUctx_st* handle = nullptr;
+  unsigned long long id = 0;
+  constexpr std::string_view action = "open the GPU's primary context";
+  driver.check(driver.retain_primary_context(&handle, device), action);
+  driver.check(driver.set_context(handle), action);
+  driver.check(driver.get_context_id(handle, &id), action);
+  return describe(driver, handle, id);
+}
+
+}  // namespace kiln::client::cuda

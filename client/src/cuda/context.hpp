@@ -1,0 +1,47 @@
+#pragma once
+
+#include <optional>
+
+#include "client/src/cuda/driver.hpp"
+#include "proto/target.hpp"
+
+namespace kiln::client::cuda {
+
+/// A CUDA context, and what launches need to know of its device.
+struct Context {
+  CUctx_st* handle = nullptr;
+  unsigned long long id = 0;  ///< Never reused in a process, as handles are.
+  proto::Device device;
+  std::uint32_t multiprocessors = 0;
+  std::uint32_t shared_bytes_per_block = 0;  ///< With the opt-in.
+  bool launches_cooperatively = false;
+
+  /// This thread's context, if it has one. Never initialises CUDA.
+  static std::optional<Context> current();
+
+  /// This thread's context. With none, device 0's primary context becomes it. Throws Error.
+  static Context current_or_primary();
+};
+
+/// Makes a context current for a scope, unless it is already.
+class ContextScope {
+ public:
+  ContextScope(const Driver& driver, CUctx_st* context) : driver_(driver) {
+    CUctx_st* current = nullptr;
+    driver.get_context(&current);
+    pushed_ = current != context;
+    if (pushed_) driver.check(driver.push_context(context), "enter the kernel's CUDA context");
+  }
+  ContextScope(const ContextScope&) = delete;
+  ContextScope& operator=(const ContextScope&) = delete;
+  ~ContextScope() {
+    CUctx_st* popped = nullptr;
+    if (pushed_) driver_.pop_context(&popped);
+  }
+
+ private:
+  const Driver& driver_;
+  bool pushed_;
+};
+
+}  // namespace kiln::client::cuda

@@ -1,0 +1,94 @@
+#pragma once
+
+#include <array>
+#include <cstddef>
+#include <cstdint>
+#include <string_view>
+
+#include <kiln/kernel.hpp>
+
+struct CUctx_st;
+struct CUmod_st;
+
+/// The part of the CUDA Driver API that libkiln uses. It is declared here, so that building Kiln
+/// needs no CUDA; tests/unit/driver_abi_test.cpp holds it to cuda.h.
+namespace kiln::client::cuda {
+
+using Result = int;
+using DeviceAddress = unsigned long long;
+
+enum DeviceAttribute : int {  // NOLINT(performance-enum-size): the driver's ABI.
+  multiprocessor_count = 16,
+  capability_major = 75,
+  capability_minor = 76,
+  supports_cooperative_launch = 95,
+  most_shared_bytes_per_block = 97,
+};
+
+enum FunctionAttribute : int {  // NOLINT(performance-enum-size): the driver's ABI.
+  most_threads_per_block = 0,
+  static_shared_bytes = 1,
+  most_dynamic_shared_bytes = 8,
+  allows_large_clusters = 14,
+};
+
+struct LaunchAttribute {
+  enum Id : int {  // NOLINT(performance-enum-size): the driver's ABI.
+    cooperative = 2,
+    cluster_extent = 4,
+    dependent_launch = 6,
+  };
+
+  int id;
+  alignas(8) std::array<std::uint32_t, 16> value;
+};
+
+struct Launch {
+  Dim3 grid;
+  Dim3 block;
+  std::uint32_t shared_bytes = 0;
+  CUstream_st* stream = nullptr;
+  const LaunchAttribute* attributes = nullptr;
+  std::uint32_t attribute_count = 0;
+};
+
+struct Driver {
+  Result (*init)(unsigned) = nullptr;
+  Result (*get_version)(int*) = nullptr;
+  Result (*get_error_name)(Result, const char**) = nullptr;
+  Result (*get_error_text)(Result, const char**) = nullptr;
+  Result (*get_device)(int*, int) = nullptr;
+  Result (*get_device_name)(char*, int, int) = nullptr;
+  Result (*get_device_attribute)(int*, DeviceAttribute, int) = nullptr;
+  Result (*retain_primary_context)(CUctx_st**, int) = nullptr;
+  Result (*get_context)(CUctx_st**) = nullptr;
+  Result (*set_context)(CUctx_st*) = nullptr;
+  Result (*push_context)(CUctx_st*) = nullptr;
+  Result (*pop_context)(CUctx_st**) = nullptr;
+  Result (*get_context_device)(int*) = nullptr;
+  Result (*get_context_id)(CUctx_st*, unsigned long long*) = nullptr;
+  Result (*load_module)(CUmod_st**, const void*) = nullptr;
+  Result (*unload_module)(CUmod_st*) = nullptr;
+  Result (*get_function)(CUfunc_st**, CUmod_st*, const char*) = nullptr;
+  Result (*get_variable)(DeviceAddress*, std::size_t*, CUmod_st*, const char*) = nullptr;
+  Result (*copy_to_device)(DeviceAddress, const void*, std::size_t) = nullptr;
+  Result (*copy_to_host)(void*, DeviceAddress, std::size_t) = nullptr;
+  Result (*synchronize_stream)(CUstream_st*) = nullptr;
+  Result (*get_function_attribute)(int*, FunctionAttribute, CUfunc_st*) = nullptr;
+  Result (*set_function_attribute)(CUfunc_st*, FunctionAttribute, int) = nullptr;
+  Result (*count_resident_blocks)(int*, CUfunc_st*, int, std::size_t) = nullptr;
+  Result (*count_resident_clusters)(int*, CUfunc_st*, const Launch*) = nullptr;
+  Result (*suggest_block_size)(int*, int*, CUfunc_st*, void*, std::size_t, int) = nullptr;
+  Result (*launch)(const Launch*, CUfunc_st*, const void* const*, void**) = nullptr;
+
+  /// Loads libcuda.so.1, without initialising it. Throws Error if it is absent or too old.
+  static const Driver& load();
+
+  /// Null unless something has loaded the driver into this process already.
+  static const Driver* if_loaded();
+
+  /// Throws Error, saying that `action` failed, unless `result` is success.
+  void check(Result result, std::string_view action, ErrorCode code = ErrorCode::driver) const;
+};
+
+}  // namespace kiln::client::cuda

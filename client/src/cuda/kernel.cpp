@@ -1,0 +1,75 @@
+#include "client/src/cuda/launch_plan.hpp"
+#include "proto/text.hpp"
+
+namespace kiln {
+
+namespace cuda = client::cuda;
+
+void Kernel::State::find_function() {
+  const cuda::Driver& driver = module->driver;
+  const cuda::ContextScope scope(driver, module->context.handle);
+  const std::string action = "load the kernel " + info->name;
+  CUfunc_st* found = nullptr;
+  driver.check(driver.get_function(&found, module->handle, info->symbol.c_str()), action);
+
+  // The driver is asked, since for PTX it is the one that decides.
+  const auto attribute = [&](cuda::FunctionAttribute which) {
+    int value = 0;
+    driver.check(driver.get_function_attribute(&value, which, found), action);
+    return static_cast<std::uint32_t>(value);
+  };
+  most_threads = attribute(cuda::most_threads_per_block);
+  static_shared_bytes = attribute(cuda::static_shared_bytes);
+  allowed_shared_bytes = attribute(cuda::most_dynamic_shared_bytes);
+  function = found;
+}
+
+void Kernel::launch_sized(const LaunchConfig& config, const void* const* arguments,
+                          const std::size_t* sizes, std::size_t count) const {
+  cuda::check_arguments(*state_->info, {sizes, count});
+  launch_pointers(config, arguments);
+}
+
+void Kernel::launch_pointers(const LaunchConfig& config, const void* const* arguments) const {
+  const auto& module = *state_->module;
+  module.require_own_process();
+  if (arguments == nullptr) cuda::check_arguments(*state_->info, {});
+  const cuda::ContextScope scope(module.driver, module.context.handle);
+  cuda::LaunchPlan(*state_, artifact_.launch_defaults(), config).launch(arguments);
+}
+
+Occupancy Kernel::occupancy(const LaunchConfig& config) const {
+  const auto& module = *state_->module;
+  module.require_own_process();
+  const cuda::ContextScope scope(module.driver, module.context.handle);
+  return cuda::LaunchPlan(*state_, artifact_.launch_defaults(), config).occupancy();
+}
+
+std::uint32_t Kernel::best_block_size(std::size_t shared_bytes) const {
+  const auto& module = *state_->module;
+  module.require_own_process();
+  const cuda::ContextScope scope(module.driver, module.context.handle);
+  cuda::LaunchPlan::allow_shared_bytes(*state_, shared_bytes);
+  int grid = 0;
+  int block = 0;
+  module.driver.check(
+      module.driver.suggest_block_size(&grid, &block, state_->function, nullptr, shared_bytes, 0),
+      "query the best block size");
+  return static_cast<std::uint32_t>(block);
+}
+
+Dim3 Kernel::default_cluster() const {
+  const Dim3 cluster = cuda::default_cluster(*state_->info, artifact_.launch_defaults());
+  return cluster.given() ? cluster : 1;
+}
+
+const KernelInfo& Kernel::info() const {
+  return *state_->info;
+}
+
+CUfunc_st* Kernel::function() const {
+  state_->module->require_own_process();
+  return state_->function;
+}
+
+}  // namespace kiln

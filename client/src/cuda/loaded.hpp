@@ -1,0 +1,54 @@
+#pragma once
+
+#include <atomic>
+#include <deque>
+#include <mutex>
+
+#include <kiln/module.hpp>
+
+#include "client/src/access.hpp"
+#include "client/src/cuda/context.hpp"
+
+/// One kernel of a loaded module. It lives in the module's state.
+struct __attribute__((visibility("hidden"))) kiln::Kernel::State {
+  /// Call with the module's mutex held.
+  void find_function();
+
+  detail::Access::State<Module>* module = nullptr;
+  const KernelInfo* info = nullptr;
+
+  // Set when the kernel is first asked for; loading each one takes the driver some time.
+  CUfunc_st* function = nullptr;
+  std::uint32_t most_threads = 0;
+  std::uint32_t static_shared_bytes = 0;
+
+  // What the function has been opted in to. These only grow, under the module's mutex.
+  std::atomic<std::uint32_t> allowed_shared_bytes = 0;
+  std::atomic<bool> allows_large_clusters = false;
+};
+
+/// Owns a CUmodule.
+struct __attribute__((visibility("hidden"))) kiln::Module::State {
+  /// Loads in `where`, which must be current.
+  State(Artifact code, client::cuda::Context where);
+  State(const State&) = delete;
+  State& operator=(const State&) = delete;
+  ~State();
+
+  /// Throws Error in a forked child, where the driver cannot be used.
+  void require_own_process() const;
+
+  const client::cuda::Driver& driver;
+  const client::cuda::Context context;
+  const Artifact artifact;
+  const std::uint64_t generation;
+
+  // From the artifact's features, not the device's: they say what the code was built to expect.
+  const bool has_clusters;
+  const bool has_grid_sync;
+  const bool has_dependent_launch;
+
+  CUmod_st* handle = nullptr;
+  std::deque<detail::Access::State<Kernel>> kernels;
+  std::mutex mutex;
+};

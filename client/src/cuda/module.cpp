@@ -1,0 +1,148 @@
+#include <algorithm>
+
+#include "client/src/cuda/loaded.hpp"
+#include "client/src/per_process.hpp"
+#include "proto/text.hpp"
+
+namespace kiln {
+namespace {
+
+using client::cuda::ContextScope;
+using proto::concat;
+
+bool has_feature(const Artifact& artifact, std::string_view name) {
+  return std::ranges::find(artifact.features(), name) != artifact.features().end();
+}
+
+bool equal_but_for_spaces(std::string a, std::string b) {
+  std::erase(a, ' ');
+  std::erase(b, ' ');
+  return a == b;
+}
+
+// The index of the one kernel or variable that `name` stands for. An empty name matches them all.
+template <class Info>
+std::size_t index_of(const std::vector<Info>& infos, std::string_view name, std::string_view kind) {
+  std::vector<std::string> names;
+  std::vector<std::string> matches;
+  std::size_t index = 0;
+  for (const Info& info : infos) {
+    if (info.symbol == name) return names.size();
+    if (name.empty() || equal_but_for_spaces(info.name, std::string(name))) {
+      index = names.size();
+      matches.push_back(name.empty() ? info.name : info.symbol);
+    }
+    names.push_back(info.name);
+  }
+  if (matches.size() == 1) return index;
+  if (matches.empty()) {
+    throw Error(ErrorCode::not_found,
+                concat("The module has no ", kind, " named '", name, "'. It has ",
+                       names.empty() ? "none" : proto::join(names, ", "), "."));
+  }
+  throw Error(ErrorCode::invalid_argument,
+              concat("There are ", matches.size(), " ", kind, "s", name.empty() ? "" : " named ",
+                     name, ". Name one of ", proto::join(matches, ", "), "."));
+}
+
+client::cuda::DeviceAddress checked_address(const Variable& variable, std::string_view name,
+                                            std::size_t size) {
+  if (size > variable.size) {
+    throw Error(ErrorCode::invalid_argument,
+                concat(name, " has ", variable.size, " bytes, so ", size, " cannot be copied."));
+  }
+  return reinterpret_cast<client::cuda::DeviceAddress>(variable.address);
+}
+
+}  // namespace
+
+Module::State::State(Artifact code, client::cuda::Context where)
+    : driver(client::cuda::Driver::load()),
+      context(std::move(where)),
+      artifact(std::move(code)),
+      generation(client::fork_generation()),
+      has_clusters(has_feature(artifact, "clusters")),
+      has_grid_sync(has_feature(artifact, "grid_sync")),
+      has_dependent_launch(has_feature(artifact, "dependent_launch")) {
+  proto::require_runs_on(proto::Target::parse(artifact.target()), context.device);
+  for (const KernelInfo& info : artifact.kernels()) {
+    auto& kernel = kernels.emplace_back();
+    kernel.module = this;
+    kernel.info = &info;
+  }
+  if (const int result = driver.load_module(&handle, artifact.code().data()); result != 0) {
+    driver.check(result, concat("load ", artifact.target(), " code from NVRTC ",
+                                artifact.toolchain(), " on ", proto::describe(context.device)));
+  }
+}
+
+Module::State::~State() {
+  // At exit, and after cudaDeviceReset, the module is gone already along with its context.
+  unsigned long long id = 0;
+  if (generation != client::fork_generation() || driver.get_context_id(context.handle, &id) != 0 ||
+      id != context.id)
+    return;
+  if (driver.push_context(context.handle) != 0) return;
+  driver.unload_module(handle);
+  CUctx_st* popped = nullptr;
+  driver.pop_context(&popped);
+}
+
+void Module::State::require_own_process() const {
+  if (generation == client::fork_generation()) return;
+  throw Error(ErrorCode::forked,
+              "This kernel was loaded before a fork, and CUDA cannot be used in the child. "
+              "Fork before the first use of CUDA, or start the child with exec.");
+}
+
+Module::Module(const Artifact& artifact)
+    : Module(std::make_shared<State>(artifact, client::cuda::Context::current_or_primary()),
+             artifact) {}
+
+Kernel Module::kernel(std::string_view name) const {
+  state_->require_own_process();
+  auto& kernel = state_->kernels[index_of(artifact_.kernels(), name, "kernel")];
+  const std::scoped_lock lock(state_->mutex);
+  if (kernel.function == nullptr) kernel.find_function();
+  return detail::Access::make<Kernel>(
+      std::shared_ptr<detail::Access::State<Kernel>>(state_, &kernel), artifact_);
+}
+
+Variable Module::variable(std::string_view name) const {
+  state_->require_own_process();
+  const VariableInfo& info =
+      artifact_.variables()[index_of(artifact_.variables(), name, "variable")];
+  const ContextScope scope(state_->driver, state_->context.handle);
+  client::cuda::DeviceAddress address = 0;
+  std::size_t size = 0;
+  state_->driver.check(
+      state_->driver.get_variable(&address, &size, state_->handle, info.symbol.c_str()),
+      "find " + info.name);
+  return {.address = reinterpret_cast<void*>(address),
+          .size = size};  // NOLINT(performance-no-int-to-ptr)
+}
+
+void Module::write(std::string_view name, const void* bytes, std::size_t size) const {
+  const auto address = checked_address(variable(name), name, size);
+  const ContextScope scope(state_->driver, state_->context.handle);
+  const std::string action = concat("write ", name);
+  state_->driver.check(state_->driver.copy_to_device(address, bytes, size), action);
+  // The copy can return while still staged, and a non-blocking stream would not wait for it.
+  state_->driver.check(state_->driver.synchronize_stream(nullptr), action);
+}
+
+void Module::read(std::string_view name, void* bytes, std::size_t size) const {
+  const auto address = checked_address(variable(name), name, size);
+  const ContextScope scope(state_->driver, state_->context.handle);
+  state_->driver.check(state_->driver.copy_to_host(bytes, address, size), concat("read ", name));
+}
+
+std::size_t Module::whole_size(std::string_view name, std::size_t size) const {
+  const std::uint64_t actual =
+      artifact_.variables()[index_of(artifact_.variables(), name, "variable")].size;
+  if (size == actual) return size;
+  throw Error(ErrorCode::invalid_argument,
+              concat(name, " has ", actual, " bytes, but the host's type has ", size, "."));
+}
+
+}  // namespace kiln

@@ -1,0 +1,23 @@
+#pragma once
+
+#include <memory>
+#include <mutex>
+#include <unordered_set>
+
+#include "client/src/cuda/loaded.hpp"
+
+namespace kiln::client::cuda {
+
+/// Keeps alive the modules that one client has asked for. All clients in a process share one module
+/// for each key and context. Thread-safe.
+class SharedModules {
+ public:
+  /// `context` must be current.
+  Module get(const Artifact& artifact, const Context& context);
+
+ private:
+  std::mutex mutex_;
+  std::unordered_set<std::shared_ptr<detail::Access::State<Module>>> held_;
+};
+
+}  // namespace kiln::client::cuda

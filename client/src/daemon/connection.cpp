@@ -1,0 +1,127 @@
+#include "client/src/daemon/connection.hpp"
+
+#include <poll.h>
+#include <sys/socket.h>
+#include <unistd.h>
+
+#include <algorithm>
+#include <cerrno>
+#include <thread>
+
+#include "client/src/daemon/autostart.hpp"
+#include "proto/text.hpp"
+
+namespace kiln::client {
+namespace {
+
+using proto::Clock;
+using proto::concat;
+using IfAbsent = Address::IfAbsent;
+using namespace std::chrono_literals;
+
+// A new daemon hashes its toolkits before it answers, which is slow on a network file system.
+constexpr auto start_up_allowance = 60s;
+
+Error nobody_there(const Address& address) {
+  return {ErrorCode::no_daemon,
+          concat("No daemon answers on ", address.socket, ". Start one with `kilnd",
+                 address.if_absent == IfAbsent::wait ? " --socket " + address.socket : "", "`.")};
+}
+
+}  // namespace
+
+Connection Connection::open(const Address& address, proto::Deadline deadline) {
+  const bool may_start = address.if_absent == IfAbsent::start;
+  deadline = std::min(
+      deadline, deadline_after(address.connect_timeout) + (may_start ? start_up_allowance : 0s));
+  int starts = 0;
+  for (auto pause = 1ms;; pause = std::min(2 * pause, 50ms)) {
+    if (proto::Descriptor socket = proto::try_connect(address.socket)) {
+      try {
+        Connection connection(std::move(socket));
+        connection.shake_hands(address, deadline);
+        return connection;
+      } catch (const ConnectionLost&) {  // NOLINT(bugprone-empty-catch): it was on its way out.
+      }
+    } else if (errno == ENOENT || errno == ECONNREFUSED) {
+      if (address.if_absent == IfAbsent::fail) throw nobody_there(address);
+      if (may_start && ++starts > 3) {
+        throw Error(ErrorCode::no_daemon,
+                    concat("The daemon ends as soon as it starts. See ", address.socket, ".log."));
+      }
+      if (may_start) start_daemon(address, deadline);
+    } else if (errno != EAGAIN) {
+      throw proto::system_error("Cannot connect to " + address.socket, ErrorCode::no_daemon);
+    }
+    if (Clock::now() >= deadline) throw nobody_there(address);
+    std::this_thread::sleep_for(pause);
+  }
+}
+
+void Connection::shake_hands(const Address& address, proto::Deadline deadline) {
+  // The daemon hands out code to run, so it must be as trusted as this user.
+  const uid_t owner = proto::peer_user(socket_.get());
+  if (owner != ::geteuid() && owner != 0) {
+    throw Error(ErrorCode::no_daemon, concat("The daemon on ", address.socket, " belongs to user ",
+                                             owner, ", so it is not trusted."));
+  }
+
+  send({.id = 0, .body = proto::Hello{.release = proto::release()}});
+  auto reply = receive(deadline);
+  if (!reply)
+    throw Error(ErrorCode::no_daemon,
+                concat("The daemon on ", address.socket, " does not answer."));
+  welcome_ = expect<proto::Welcome>(std::move(reply->body));
+  if (welcome_.version != proto::protocol_version) {
+    throw Error(ErrorCode::protocol,
+                concat("The daemon (Kiln ", proto::printable(welcome_.release),
+                       ") chose protocol version ", welcome_.version, ", and this client (Kiln ",
+                       proto::release(), ") speaks version ", proto::protocol_version, "."));
+  }
+  for (const std::string& library : address.profile.libraries) {
+    if (std::ranges::find(welcome_.libraries, library) != welcome_.libraries.end()) continue;
+    throw Error(
+        ErrorCode::no_daemon,
+        concat("The daemon on ", address.socket, " does not serve the library ", library,
+               ". Restart it with --library, or unset KILN_SOCKET to get a daemon that does."));
+  }
+}
+
+void Connection::send(const proto::Message& message) {
+  std::string frame = encoder_.frame(message);
+  if (outgoing_.empty()) {
+    outgoing_ = std::move(frame);
+  } else {
+    outgoing_ += frame;
+  }
+}
+
+std::optional<proto::Message> Connection::receive(proto::Deadline deadline) {
+  while (true) {
+    flush();
+    if (const auto payload = frames_.next()) return decoder_.message(*payload);
+    if (Clock::now() >= deadline ||
+        !proto::wait_for(socket_.get(), outgoing_.empty() ? POLLIN : POLLIN | POLLOUT, deadline)) {
+      return std::nullopt;
+    }
+    const std::span<char> room = frames_.room();
+    const ssize_t count = ::recv(socket_.get(), room.data(), room.size(), 0);
+    if (count == 0 || (count < 0 && errno != EAGAIN && errno != EINTR)) throw ConnectionLost();
+    if (count > 0) frames_.commit(static_cast<std::size_t>(count));
+  }
+}
+
+void Connection::flush() {
+  while (sent_ < outgoing_.size()) {
+    const ssize_t count =
+        ::send(socket_.get(), outgoing_.data() + sent_, outgoing_.size() - sent_, MSG_NOSIGNAL);
+    if (count < 0 && (errno == EAGAIN || errno == EINTR)) return;
+    // On a closed socket, what the daemon said before it left is still there to be read.
+    if (count < 0) break;
+    sent_ += static_cast<std::size_t>(count);
+  }
+  outgoing_ = {};
+  sent_ = 0;
+}
+
+}  // namespace kiln::client

@@ -1,0 +1,56 @@
+#pragma once
+
+#include <exception>
+#include <string>
+
+#include "client/src/daemon/address.hpp"
+#include "proto/wire/decoder.hpp"
+#include "proto/wire/encoder.hpp"
+#include "proto/wire/frame.hpp"
+
+namespace kiln::client {
+
+/// Thrown when the daemon closes a connection. Requests can safely be sent again on another.
+struct ConnectionLost : std::exception {};
+
+/// One connection to the daemon, for one thread at a time. After any exception, discard it.
+class Connection {
+ public:
+  /// Finds or starts the daemon as `address` says, and shakes hands. Throws Error if there is none
+  /// by the earlier of `deadline` and the address's own connect timeout.
+  static Connection open(const Address& address, proto::Deadline deadline);
+
+  /// Queues a message. It goes out during `receive`.
+  void send(const proto::Message& message);
+
+  /// The next message. It writes and reads at once, so neither side can block the other however
+  /// much is queued. Nothing if the deadline comes first.
+  std::optional<proto::Message> receive(proto::Deadline deadline);
+
+  [[nodiscard]] const proto::Welcome& welcome() const { return welcome_; }
+
+ private:
+  explicit Connection(proto::Descriptor socket) : socket_(std::move(socket)) {}
+
+  void shake_hands(const Address& address, proto::Deadline deadline);
+  void flush();
+
+  proto::Descriptor socket_;
+  proto::Welcome welcome_;
+  proto::Encoder encoder_;
+  proto::Decoder decoder_;
+  proto::FrameReader frames_;
+  std::string outgoing_;
+  std::size_t sent_ = 0;
+};
+
+/// The reply of type `Wanted` in `body`. Throws the daemon's Failure as an Error.
+template <class Wanted>
+Wanted expect(proto::Body body) {
+  if (auto* wanted = std::get_if<Wanted>(&body)) return std::move(*wanted);
+  if (const auto* failure = std::get_if<proto::Failure>(&body))
+    throw Error(failure->code, failure->message);
+  throw Error(ErrorCode::protocol, "The daemon sent a reply of the wrong kind.");
+}
+
+}  // namespace kiln::client

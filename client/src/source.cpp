@@ -1,0 +1,50 @@
+#include "client/src/source.hpp"
+
+#include "proto/text.hpp"
+
+namespace kiln {
+namespace {
+
+// A NUL would end a path early, and so name another file than the caller did.
+void check_name(const std::string& name, const char* what) {
+  if (!name.empty() && name.find('\0') == std::string::npos) return;
+  throw Error(ErrorCode::invalid_argument, proto::concat(what, " is empty or holds a NUL byte."));
+}
+
+}  // namespace
+
+Source Source::library(std::string name) {
+  check_name(name, "The kernel's name");
+  return Source(std::make_shared<const State>(State{.library_name = std::move(name), .spec = {}}));
+}
+
+Source Source::file(std::string path) {
+  check_name(path, "The source's path");
+  return Source(std::make_shared<const State>(
+      State{.library_name = {}, .spec = {{.main = std::move(path)}}}));
+}
+
+Source Source::text(std::string code, std::string name) {
+  check_name(name, "The source's name");
+  proto::SourceSpec spec{.main = std::move(name), .main_in_memory = true};
+  spec.in_memory[spec.main] = std::make_shared<const proto::Contents>(std::move(code));
+  return Source(std::make_shared<const State>(State{.library_name = {}, .spec = std::move(spec)}));
+}
+
+Source Source::with_header(std::string name, std::string code) const {
+  check_name(name, "The header's name");
+  State state = *state_;
+  if (!state.spec) {
+    throw Error(ErrorCode::invalid_argument,
+                proto::concat(state.library_name,
+                              " is a library kernel, so its headers are the daemon's."));
+  }
+  if (state.spec->main_in_memory && name == state.spec->main) {
+    throw Error(ErrorCode::invalid_argument,
+                proto::concat(name, " is the name of the source itself."));
+  }
+  state.spec->in_memory[std::move(name)] = std::make_shared<const proto::Contents>(std::move(code));
+  return Source(std::make_shared<const State>(std::move(state)));
+}
+
+}  // namespace kiln

@@ -1,0 +1,13 @@
+#pragma once
+
+#include <optional>
+#include <string>
+
+#include <kiln/request.hpp>
+
+#include "proto/source/gatherer.hpp"
+
+struct __attribute__((visibility("hidden"))) kiln::Source::State {
+  std::string library_name;
+  std::optional<proto::SourceSpec> spec;  ///< Set unless it is a library kernel.
+};

@@ -1,0 +1,52 @@
+find_package(Boost 1.81 REQUIRED CONFIG)
+find_package(OpenSSL 3 REQUIRED COMPONENTS Crypto)
+find_package(spdlog REQUIRED)
+find_package(yaml-cpp REQUIRED)
+if(NOT TARGET yaml-cpp::yaml-cpp)  # The name that it has from 0.8 on.
+  add_library(yaml-cpp::yaml-cpp ALIAS yaml-cpp)
+endif()
+
+kiln_flatbuffers(kiln_orders SCHEMAS worker/orders.fbs FLAGS --gen-object-api)
+
+# What the daemon and the worker both use.
+add_library(kiln_channel STATIC
+  inspect/cubin.cpp inspect/inspect.cpp inspect/names.cpp inspect/ptx.cpp
+  worker/channel.cpp)
+target_link_libraries(kiln_channel PUBLIC kiln_proto kiln_orders)
+
+add_executable(kiln-worker
+  worker/compile_fork.cpp worker/confine.cpp worker/detect_devices.cpp worker/file_watch.cpp
+  worker/main.cpp worker/nvrtc.cpp worker/zygote_loop.cpp)
+target_link_libraries(kiln-worker PRIVATE kiln_channel ${CMAKE_DL_LIBS})
+# NVRTC must bind to the stand-ins in file_watch.cpp.
+set_target_properties(kiln-worker PROPERTIES ENABLE_EXPORTS ON)
+
+# The stages of a request. None of them includes Asio.
+add_library(kiln_stages STATIC
+  installation.cpp log.cpp work_queue.cpp
+  cache/disk_tier.cpp cache/entry_file.cpp cache/memory_tier.cpp
+  compile/compiler.cpp compile/compiler_log.cpp compile/fork.cpp compile/header_store.cpp
+  compile/outcome.cpp compile/prefix.cpp compile/source_folder.cpp compile/zygote.cpp
+  daemon/machine.cpp
+  key/hasher.cpp key/key.cpp
+  resolve/library.cpp resolve/manifest.cpp resolve/options.cpp resolve/resolver.cpp
+  target/choice.cpp target/devices.cpp target/toolchain.cpp target/toolchains.cpp
+  target/toolkit_search.cpp
+  worker/program.cpp)
+target_link_libraries(kiln_stages
+  PUBLIC kiln_channel
+  PRIVATE OpenSSL::Crypto spdlog::spdlog yaml-cpp::yaml-cpp)
+
+add_executable(kilnd
+  daemon/connection.cpp daemon/daemon.cpp daemon/main.cpp daemon/service.cpp daemon/settings.cpp
+  daemon/socket_file.cpp)
+target_link_libraries(kilnd PRIVATE kiln_stages Boost::headers CLI11::CLI11)
+add_dependencies(kilnd kiln-worker kiln_kernels)
+
+foreach(target kiln_channel kiln-worker kiln_stages kilnd)
+  kiln_own_target(${target})
+endforeach()
+if(CMAKE_CXX_COMPILER_ID STREQUAL "GNU")
+  # GCC takes Asio's recycling allocator for coroutine frames to be a mismatched pair.
+  target_compile_options(kilnd PRIVATE -Wno-mismatched-new-delete)
+endif()

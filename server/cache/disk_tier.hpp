@@ -1,0 +1,54 @@
+#pragma once
+
+#include <cstdint>
+#include <ctime>
+#include <mutex>
+#include <string>
+#include <unordered_map>
+
+#include "server/cache/cached_artifact.hpp"
+#include "server/key/hasher.hpp"
+
+namespace kiln::server {
+
+/// Artifacts in a folder, bounded in size. Thread-safe, and several daemons can share a folder.
+/// It never throws: a fault of the disk is a miss, or an entry that is not kept.
+///
+///   entries/ab/abcd…   one entry, named by its key; its mtime is its last use
+///   ledger             the entries' total size, in decimal; writers hold a flock on it
+///   incoming           the entry being written, before it is renamed into place
+///
+/// Readers take no lock. The ledger grows before an entry is published, so a crash can only leave
+/// it too high, and each eviction counts afresh.
+class DiskTier {
+ public:
+  /// With an empty `folder`, nothing is kept.
+  DiskTier(std::string folder, std::uint64_t limit);
+  DiskTier(const DiskTier&) = delete;
+  DiskTier& operator=(const DiskTier&) = delete;
+  ~DiskTier();
+
+  /// Null on a miss.
+  ArtifactPtr find(const Digest& key);
+  void put(const Digest& key, const CachedArtifact& artifact);
+
+  /// Records a use that a faster tier served. It makes no system call; the time reaches the disk
+  /// with the next `find`, `put` or `save_uses`.
+  void note_use(const Digest& key);
+  void save_uses();
+
+  [[nodiscard]] std::uint64_t bytes() const;
+
+ private:
+  [[nodiscard]] std::string path_of(const Digest& key) const;
+  void publish(const Digest& key, const std::string& bytes);
+  std::uint64_t make_room(std::uint64_t needed);
+
+  std::string folder_;
+  std::uint64_t limit_;
+  std::mutex writing_;
+  std::mutex uses_mutex_;
+  std::unordered_map<Digest, timespec, DigestHash> uses_;
+};
+
+}  // namespace kiln::server

@@ -1,0 +1,260 @@
+#include "server/compile/compiler.hpp"
+
+#include <fcntl.h>
+#include <sys/mman.h>
+#include <unistd.h>
+
+#include <algorithm>
+
+#include "server/compile/outcome.hpp"
+#include "server/compile/prefix.hpp"
+#include "server/compile/source_folder.hpp"
+#include "server/compile/zygote.hpp"
+#include "server/log.hpp"
+
+namespace kiln::server {
+namespace {
+
+// NVRTC's own declarations alone make a header of about 10 MB. One that holds little more saves a
+// few milliseconds, and is not worth its memory.
+constexpr std::uint64_t smallest_useful_header = std::uint64_t{13} << 20U;
+
+std::vector<std::string> nvrtc_options(const Job& job) {
+  std::vector<std::string> options = {"--gpu-architecture=" + job.target.name()};
+  for (const proto::Feature& feature : proto::all_features()) {
+    options.push_back(
+        proto::concat("--define-macro=", feature.macro(), job.features.has(feature) ? "=1" : "=0"));
+  }
+  options.insert(options.end(), job.options.begin(), job.options.end());
+  for (const std::string& dir : job.sources.include_dirs)
+    options.push_back("--include-path=" + dir);
+  return options;
+}
+
+// Debug information names the file that a precompiled header was made from.
+bool wants_debug_information(const Job& job) {
+  return std::ranges::any_of(job.options, [](const std::string& option) {
+    return option.ends_with("--device-debug") || option.ends_with("--generate-line-info");
+  });
+}
+
+}  // namespace
+
+/// A toolchain and its zygote, which starts on first use.
+class Compiler::Worker {
+ public:
+  Worker(ToolchainPtr toolchain, std::uint64_t serial)
+      : toolchain_(std::move(toolchain)), serial_(serial) {}
+
+  [[nodiscard]] const Toolchain& toolchain() const { return *toolchain_; }
+
+  /// A precompiled header is valid only in forks of the zygote that made it.
+  [[nodiscard]] std::uint64_t serial() const { return serial_; }
+
+  Zygote& zygote() {
+    const std::scoped_lock lock(mutex_);
+    if (!zygote_) zygote_ = std::make_unique<Zygote>(*toolchain_);
+    return *zygote_;
+  }
+
+ private:
+  ToolchainPtr toolchain_;
+  std::uint64_t serial_;
+  std::mutex mutex_;
+  std::unique_ptr<Zygote> zygote_;
+};
+
+/// One job on one worker. Shared, since building its header can outlast its compile.
+class Compiler::Run : public std::enable_shared_from_this<Run> {
+ public:
+  Run(Compiler& compiler, std::shared_ptr<Worker> worker, Job job)
+      : compiler_(compiler),
+        worker_(std::move(worker)),
+        job_(std::move(job)),
+        folder_(job_.sources) {
+    order_.folder = folder_.path();
+    order_.main = job_.sources.main;
+    order_.options = nvrtc_options(job_);
+    order_.include_dirs = worker_->toolchain().include_dirs;
+    order_.linked_headers = worker_->toolchain().linked_headers;
+    order_.memory_limit = compiler_.limits_.memory;
+  }
+
+  Compiled compile(uid_t user, const std::stop_token& stop) try {
+    const MacroUse macros = MacroUse::of(job_);
+    const bool may_precompile = worker_->toolchain().precompiles && !macros.clock &&
+                                !macros.base_file && !wants_debug_information(job_);
+    HeaderPtr header = may_precompile ? obtain_header(user, stop) : nullptr;
+
+    orders::OrderT order = order_;
+    order.expressions = job_.kernels;
+    orders::ReportT report;
+    if (header) {
+      report = execute_with(header, order, stop);
+      if (!report.header_used) header = nullptr;
+    }
+    if (!header) report = execute(order, -1, stop);
+
+    Compiled compiled{.artifact = make_artifact(job_, worker_->toolchain(), report, header.get()),
+                      .keep = Keep::disk,
+                      .warm = header != nullptr};
+    if (compiled.artifact.failure && !lacks_a_header(compiled.artifact))
+      compiled.keep = Keep::memory;
+    if (macros.clock) {
+      compiled.keep = Keep::never;
+      compiled.artifact.notes.emplace_back(
+          "The source uses __TIME__, __DATE__ or __TIMESTAMP__, so it is not cached.");
+    }
+    return compiled;
+  } catch (...) {
+    abandoned_.request_stop();  // Whatever stopped this compile may lie in its headers.
+    throw;
+  }
+
+ private:
+  orders::ReportT execute(const orders::OrderT& order, int header, const std::stop_token& stop) {
+    orders::ReportT report =
+        worker_->zygote().take_fork().run(order, header, compiler_.limits_, stop);
+    if (!worker_->toolchain().still_holds(report.toolchain_lookups)) throw ToolchainChanged();
+    return report;
+  }
+
+  // A header that NVRTC crashes with, or turns down, is not offered again.
+  orders::ReportT execute_with(const HeaderPtr& header, const orders::OrderT& order,
+                               const std::stop_token& stop) try {
+    orders::ReportT report = execute(order, header->file.get(), stop);
+    if (!report.header_used) {
+      log::debug("NVRTC turned down the precompiled header for ", order.main);
+      compiler_.headers_.retire(header);
+    }
+    return report;
+  } catch (const Error& error) {
+    if (error.code() == ErrorCode::worker_crashed) compiler_.headers_.retire(header);
+    throw;
+  }
+
+  // Building a header takes about as long as the compile that it would shorten. So a free slot
+  // builds it on the side. With none free it is built first, if that is likely to be repaid.
+  HeaderPtr obtain_header(uid_t user, const std::stop_token& stop) {
+    const std::vector<Prefix> prefixes =
+        prefixes_of(job_.sources.main_contents().text(), order_.main);
+    if (prefixes.empty()) return nullptr;
+    std::vector<Digest> names;
+    names.reserve(prefixes.size());
+    for (const Prefix& prefix : prefixes) {
+      names.push_back(Hasher()
+                          .add(worker_->serial())
+                          .add(user)
+                          .add(order_.options)
+                          .add(proto::folder_of(order_.main))
+                          .add(prefix.identity)
+                          .finish());
+    }
+
+    const HeaderStore::Lookup lookup = compiler_.headers_.find(names, job_.sources, stop);
+    if (!lookup.claim) return lookup.header;
+
+    const std::size_t bytes = prefixes.front().bytes;
+    auto on_the_side = [self = shared_from_this(), claim = lookup.claim, bytes] {
+      self->precompile_on_the_side(*claim, bytes);
+    };
+    if (compiler_.slots_.submit_if_idle(std::move(on_the_side))) return lookup.header;
+    if (lookup.header || (compiler_.slots_.has_backlog() && !lookup.asked_before))
+      return lookup.header;
+
+    HeaderPtr header = precompile(bytes, stop);
+    lookup.claim->deliver(header);
+    return header->file ? header : nullptr;
+  }
+
+  void precompile_on_the_side(HeaderStore::Claim& claim, std::size_t prefix_bytes) {
+    const std::stop_callback on_close(compiler_.closing_.get_token(),
+                                      [&] { abandoned_.request_stop(); });
+    try {
+      claim.deliver(precompile(prefix_bytes, abandoned_.get_token()));
+    } catch (const std::exception& error) {
+      log::debug("No precompiled header for ", order_.main, ": ", error.what());
+    }
+  }
+
+  HeaderPtr precompile(std::size_t prefix_bytes, const std::stop_token& stop) {
+    proto::Descriptor file(::memfd_create("kiln.pch", MFD_CLOEXEC | MFD_ALLOW_SEALING));
+    if (!file) throw proto::system_error("Cannot make a precompiled header");
+    orders::OrderT order = order_;
+    order.prefix_bytes = prefix_bytes;
+    orders::ReportT report = execute(order, file.get(), stop);
+
+    auto header = std::make_shared<PrecompiledHeader>();
+    header->lookups = std::move(report.source_lookups);
+    header->found = digest_lookups(job_.sources, header->lookups);
+    const auto bytes =
+        static_cast<std::uint64_t>(std::max<off_t>(0, ::lseek(file.get(), 0, SEEK_END)));
+    log::debug("Precompiling the includes of ", order_.main, " gave ", bytes, " bytes");
+    // Sealed, so that no later compile can change what the next one reads.
+    if (report.succeeded && bytes >= smallest_useful_header &&
+        ::fcntl(file.get(), F_ADD_SEALS,
+                F_SEAL_FUTURE_WRITE | F_SEAL_SHRINK | F_SEAL_GROW | F_SEAL_SEAL) == 0) {
+      header->file = std::move(file);
+      header->bytes = bytes;
+      header->log = proto::decode_artifact(report.artifact).log;
+    }
+    return header;
+  }
+
+  Compiler& compiler_;
+  std::shared_ptr<Worker> worker_;
+  Job job_;
+  SourceFolder folder_;
+  orders::OrderT order_;
+  std::stop_source abandoned_;
+};
+
+Compiler::Compiler(unsigned jobs, const CompileLimits& limits, std::uint64_t header_bytes)
+    : limits_(limits), headers_(header_bytes), slots_(jobs) {}
+
+Compiler::~Compiler() {
+  closing_.request_stop();
+}
+
+void Compiler::prepare(const ToolchainPtr& toolchain) {
+  try {
+    worker_for(toolchain)->zygote();
+  } catch (const std::exception& error) {
+    log::warn("The worker for NVRTC ", toolchain->name(), " did not start: ", error.what());
+  }
+}
+
+Compiled Compiler::compile(const Job& job, const ToolchainPtr& toolchain, uid_t user,
+                           const std::stop_token& stop) {
+  for (int attempt = 0; attempt < 2; ++attempt) {
+    if (stop.stop_requested()) throw Cancelled();
+    const std::shared_ptr<Worker> worker = worker_for(toolchain);
+    try {
+      return std::make_shared<Run>(*this, worker, job)->compile(user, stop);
+    } catch (const ZygoteLost&) {
+      log::warn("The worker for NVRTC ", toolchain->name(), " is gone");
+      forget(worker);
+    }
+  }
+  throw Error(ErrorCode::worker_crashed,
+              "The worker that starts compiles died twice in a row. Check the machine's memory and "
+              "process limits.");
+}
+
+std::shared_ptr<Compiler::Worker> Compiler::worker_for(const ToolchainPtr& toolchain) {
+  const std::scoped_lock lock(mutex_);
+  for (const auto& worker : workers_) {
+    if (&worker->toolchain() == toolchain.get()) return worker;
+  }
+  std::erase_if(workers_, [&](const auto& worker) {
+    return worker->toolchain().version == toolchain->version;
+  });
+  return workers_.emplace_back(std::make_shared<Worker>(toolchain, ++workers_started_));
+}
+
+void Compiler::forget(const std::shared_ptr<Worker>& worker) {
+  const std::scoped_lock lock(mutex_);
+  std::erase(workers_, worker);
+}
+
+}  // namespace kiln::server

@@ -1,0 +1,67 @@
+#pragma once
+
+#include <sys/types.h>
+
+#include <atomic>
+#include <memory>
+#include <stop_token>
+
+#include "proto/wire/artifact.hpp"
+#include "server/compile/header_store.hpp"
+#include "server/compile/limits.hpp"
+#include "server/job.hpp"
+#include "server/target/toolchain.hpp"
+#include "server/work_queue.hpp"
+
+namespace kiln::server {
+
+/// How long a compile's result stays true.
+enum class Keep : std::uint8_t {
+  never,   ///< The source reads the clock.
+  memory,  ///< A compile error: cheap to lose, and not worth a place on disk.
+  disk,
+};
+
+struct Compiled {
+  proto::Artifact artifact;
+  Keep keep = Keep::never;
+  bool warm = false;  ///< It used a precompiled header.
+};
+
+/// Runs jobs on workers, and keeps their headers precompiled.
+class Compiler {
+ public:
+  Compiler(unsigned jobs, const CompileLimits& limits, std::uint64_t header_bytes);
+  ~Compiler();
+
+  /// The threads on which `compile` must be called; one for each compile that may run at once.
+  WorkQueue& slots() { return slots_; }
+
+  /// Starts the worker of `toolchain` ahead of its first job.
+  void prepare(const ToolchainPtr& toolchain);
+
+  /// Blocks. What the compiler rejects comes back as an artifact with a failure. A crash or a
+  /// limit says nothing lasting about the source, and throws Error. Also throws Cancelled and
+  /// ToolchainChanged. Precompiled headers are shared only among the jobs of one `user`.
+  Compiled compile(const Job& job, const ToolchainPtr& toolchain, uid_t user,
+                   const std::stop_token& stop);
+
+  [[nodiscard]] std::uint64_t header_bytes() const { return headers_.bytes(); }
+
+ private:
+  class Worker;
+  class Run;
+
+  std::shared_ptr<Worker> worker_for(const ToolchainPtr& toolchain);
+  void forget(const std::shared_ptr<Worker>& worker);
+
+  CompileLimits limits_;
+  HeaderStore headers_;
+  std::mutex mutex_;
+  std::vector<std::shared_ptr<Worker>> workers_;
+  std::uint64_t workers_started_ = 0;
+  std::stop_source closing_;
+  WorkQueue slots_;  // Last, so that its tasks end before what they use.
+};
+
+}  // namespace kiln::server

@@ -1,0 +1,137 @@
+#include "server/compile/fork.hpp"
+
+#include <poll.h>
+#include <sys/socket.h>
+#include <unistd.h>
+
+#include <array>
+#include <sstream>
+
+#include "proto/limits.hpp"
+#include "proto/os/file.hpp"
+#include "proto/os/process.hpp"
+#include "server/worker/channel.hpp"
+
+namespace kiln::server {
+namespace {
+
+using proto::Clock;
+using proto::concat;
+using namespace std::chrono_literals;
+
+constexpr auto check_interval = 20ms;
+constexpr auto zygote_patience = 10s;
+
+// Resident memory that is not backed by a file, so not NVRTC's code or a precompiled header.
+std::uint64_t private_memory(int pid) try {
+  std::istringstream fields(proto::read_file(concat("/proc/", pid, "/statm"), 4096).bytes);
+  std::uint64_t mapped = 0;
+  std::uint64_t resident = 0;
+  std::uint64_t shared = 0;
+  fields >> mapped >> resident >> shared;
+  return resident > shared ? (resident - shared) * static_cast<std::uint64_t>(::getpagesize()) : 0;
+} catch (const Error&) {
+  return 0;  // It has just exited.
+}
+
+Error out_of_memory(const CompileLimits& limits) {
+  return {ErrorCode::limit_exceeded,
+          concat("The compile was stopped at its memory limit of ",
+                 limits.memory / proto::limits::mebibyte,
+                 " MiB. Look for a runaway template or macro, or raise kilnd's --compile-memory.")};
+}
+
+Error out_of_time(const CompileLimits& limits) {
+  std::ostringstream seconds;
+  seconds << std::chrono::duration<double>(limits.time).count();
+  return {ErrorCode::limit_exceeded,
+          concat("The compile was stopped at its time limit of ", seconds.str(),
+                 " s. Look for a runaway template or macro, or raise kilnd's --compile-timeout.")};
+}
+
+}  // namespace
+
+Fork::Fork(int control) {
+  auto [line, their_line] = proto::socket_pair(SOCK_STREAM);
+  auto [leash, their_leash] = proto::socket_pair(SOCK_SEQPACKET);
+  if (!send_descriptors(control, std::array{their_line.get(), their_leash.get()}))
+    throw ZygoteLost();
+  line_ = std::move(line);
+  leash_ = std::move(leash);
+}
+
+bool Fork::is_alive() const {
+  return !proto::wait_for(line_.get(), POLLIN, Clock::now());
+}
+
+orders::ReportT Fork::run(const orders::OrderT& order, int header, const CompileLimits& limits,
+                          const std::stop_token& stop) && {
+  const auto pid = read_leash(Clock::now() + zygote_patience);
+  if (!pid) throw ZygoteLost();
+  pid_ = *pid;
+
+  const proto::Deadline deadline = Clock::now() + limits.time;
+  // If the fork is dead these fail, and the wait below finds out how it died.
+  if (send_descriptors(line_.get(), std::span(&header, header >= 0 ? 1 : 0)))
+    send_all(line_.get(), pack(order), deadline);
+  ::shutdown(line_.get(), SHUT_WR);
+  const std::string bytes = await_report(limits, deadline, stop);
+
+  orders::ReportT report;
+  try {
+    report = unpack<orders::ReportT>(bytes);
+  } catch (const Error&) {
+    const auto status = kill();
+    if (!status) throw ZygoteLost();
+    throw Error(ErrorCode::worker_crashed, concat("The compiler ", proto::describe_exit(*status),
+                                                  " on this source. Other requests are ",
+                                                  "not affected. If it happens again, look for "
+                                                  "very deep nesting, or try another toolchain."));
+  }
+  if (report.out_of_memory) throw out_of_memory(limits);
+  if (!report.problem.empty())
+    throw Error(ErrorCode::internal, "The worker failed: " + report.problem);
+  return report;
+}
+
+std::string Fork::await_report(const CompileLimits& limits, proto::Deadline deadline,
+                               const std::stop_token& stop) {
+  const auto give_up = [&](const auto& reason) {
+    kill();
+    throw reason;  // NOLINT(misc-throw-by-value-catch-by-reference): it copies the caller's
+                   // temporary.
+  };
+  std::string bytes;
+  std::vector<char> chunk(std::size_t{64} * 1024);
+  while (true) {
+    if (proto::wait_for(line_.get(), POLLIN, std::min(deadline, Clock::now() + check_interval))) {
+      const ssize_t count = TEMP_FAILURE_RETRY(::read(line_.get(), chunk.data(), chunk.size()));
+      if (count <= 0) return bytes;
+      bytes.append(chunk.data(), static_cast<std::size_t>(count));
+    } else if (private_memory(pid_) > limits.memory) {
+      give_up(out_of_memory(limits));
+    }
+    if (stop.stop_requested()) give_up(Cancelled());
+    if (Clock::now() >= deadline) give_up(out_of_time(limits));
+    if (bytes.size() > proto::limits::frame_bytes) {
+      give_up(Error(ErrorCode::limit_exceeded, concat("The compiled code is over the limit of ",
+                                                      proto::limits::frame_bytes, " bytes.")));
+    }
+  }
+}
+
+std::optional<int> Fork::read_leash(proto::Deadline deadline) {
+  int number = 0;
+  if (!proto::wait_for(leash_.get(), POLLIN, deadline)) return std::nullopt;
+  if (TEMP_FAILURE_RETRY(::read(leash_.get(), &number, sizeof number)) != sizeof number)
+    return std::nullopt;
+  return number;
+}
+
+// Gives the wait status, unless the zygote is gone.
+std::optional<int> Fork::kill() {
+  ::shutdown(leash_.get(), SHUT_WR);
+  return read_leash(Clock::now() + zygote_patience);
+}
+
+}  // namespace kiln::server

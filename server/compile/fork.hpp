@@ -1,0 +1,43 @@
+#pragma once
+
+#include <optional>
+#include <stop_token>
+
+#include "proto/os/descriptor.hpp"
+#include "server/compile/limits.hpp"
+#include "server/worker/orders_generated.h"
+
+namespace kiln::server {
+
+/// Thrown when a compile is stopped because nobody waits for it any more.
+struct Cancelled : std::exception {};
+
+/// Thrown when a fork is lost together with its zygote, through no fault of the request.
+struct ZygoteLost : std::exception {};
+
+/// One process that will run one compile. Destroying this kills it.
+class Fork {
+ public:
+  /// Asks the zygote at `control` for a fork, without waiting for it. Throws ZygoteLost.
+  explicit Fork(int control);
+
+  /// False if the process has died while it waited for an order.
+  [[nodiscard]] bool is_alive() const;
+
+  /// Blocks until the compile ends. `header` is a precompiled header's descriptor, or -1. Throws
+  /// Error if the compile crashes or passes a limit; the process is gone by then.
+  orders::ReportT run(const orders::OrderT& order, int header, const CompileLimits& limits,
+                      const std::stop_token& stop) &&;
+
+ private:
+  std::string await_report(const CompileLimits& limits, proto::Deadline deadline,
+                           const std::stop_token& stop);
+  std::optional<int> read_leash(proto::Deadline deadline);
+  std::optional<int> kill();
+
+  proto::Descriptor line_;
+  proto::Descriptor leash_;
+  int pid_ = 0;
+};
+
+}  // namespace kiln::server

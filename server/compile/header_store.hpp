@@ -1,0 +1,84 @@
+#pragma once
+
+#include <condition_variable>
+#include <cstdint>
+#include <list>
+#include <memory>
+#include <mutex>
+#include <span>
+#include <stop_token>
+#include <string>
+#include <unordered_set>
+#include <vector>
+
+#include "proto/os/descriptor.hpp"
+#include "server/key/hasher.hpp"
+
+namespace kiln::server {
+
+/// What the look-ups in `paths` find in `sources`, as one digest.
+Digest digest_lookups(const proto::SourceSet& sources, std::span<const std::string> paths);
+
+/// The result of precompiling one prefix. NVRTC does not check that a header is current, so this
+/// records all that went into it.
+struct PrecompiledHeader {
+  proto::Descriptor file;  ///< Sealed and in memory. None if the prefix is better compiled afresh.
+  std::uint64_t bytes = 0;
+  std::string log;                   ///< The warnings that a compile with it no longer gives.
+  std::vector<std::string> lookups;  ///< Every path in the user's files that it tried.
+  Digest found{};                    ///< What those look-ups found.
+};
+
+using HeaderPtr = std::shared_ptr<const PrecompiledHeader>;
+
+/// Precompiled headers, bounded in bytes; the least recently used goes first. Thread-safe.
+class HeaderStore {
+ public:
+  /// The right, and the duty, to build one header. Those who need it wait until this is destroyed.
+  class Claim {
+   public:
+    Claim(HeaderStore& store, const Digest& name, const Digest& ticket)
+        : store_(store), name_(name), ticket_(ticket) {}
+    Claim(const Claim&) = delete;
+    Claim& operator=(const Claim&) = delete;
+    ~Claim();
+
+    void deliver(HeaderPtr header);
+
+   private:
+    HeaderStore& store_;
+    Digest name_;
+    Digest ticket_;
+  };
+
+  struct Lookup {
+    HeaderPtr header;              ///< The best one that is current and has a file.
+    std::shared_ptr<Claim> claim;  ///< Set if nobody has tried to build the first name.
+    bool asked_before = false;     ///< For the first name.
+  };
+
+  explicit HeaderStore(std::uint64_t limit) : limit_(limit) {}
+
+  /// `names` cover the zygote, the options and a prefix each, the best first. If the first is being
+  /// built from the same headers as `sources` has, this waits for it.
+  Lookup find(std::span<const Digest> names, const proto::SourceSet& sources,
+              const std::stop_token& stop);
+
+  /// Keeps the record that `header` was tried, without its file.
+  void retire(const HeaderPtr& header);
+
+  [[nodiscard]] std::uint64_t bytes() const;
+
+ private:
+  HeaderPtr current(const Digest& name, const proto::SourceSet& sources);
+
+  std::uint64_t limit_;
+  mutable std::mutex mutex_;
+  std::condition_variable_any built_;
+  std::list<std::pair<Digest, HeaderPtr>> headers_;  // The most recent first.
+  std::uint64_t bytes_ = 0;
+  std::unordered_set<Digest, DigestHash> building_;
+  std::unordered_set<Digest, DigestHash> asked_;
+};
+
+}  // namespace kiln::server

@@ -1,0 +1,84 @@
+#include "server/compile/outcome.hpp"
+
+#include <algorithm>
+#include <set>
+
+#include "proto/text.hpp"
+#include "server/compile/compiler_log.hpp"
+
+namespace kiln::server {
+namespace {
+
+using proto::concat;
+
+std::vector<std::string> failed_lookups(const Job& job, const orders::ReportT& report,
+                                        const PrecompiledHeader* header) {
+  std::set<std::string> missing;
+  const auto add = [&](const std::vector<std::string>& paths) {
+    for (const std::string& path : paths) {
+      proto::Resolution found = job.sources.resolve(path);
+      if (found.entry == nullptr && !found.path.empty()) missing.insert(std::move(found.path));
+    }
+  };
+  add(report.source_lookups);
+  if (header != nullptr) add(header->lookups);
+  return {missing.begin(), missing.end()};
+}
+
+// Leaves the kernels that were asked for, in that order and under those names.
+std::optional<proto::Failure> select_kernels(const Job& job, std::span<const std::string> symbols,
+                                             std::vector<KernelInfo>& kernels) {
+  if (job.kernels.empty()) {
+    if (!kernels.empty()) return std::nullopt;
+    return proto::Failure{
+        ErrorCode::compile_failed,
+        concat(job.sources.main, " has no kernel when compiled for ", job.target.name(),
+               ". A kernel template must be named with its arguments (--kernel 'name<float>'), ",
+               "and an #if may leave a kernel out for this target.")};
+  }
+
+  std::vector<KernelInfo> selected;
+  for (const std::string& expression : job.kernels) {
+    const std::string symbol = selected.size() < symbols.size() ? symbols[selected.size()] : "";
+    const auto found = std::ranges::find(kernels, symbol, &KernelInfo::symbol);
+    if (found == kernels.end()) {
+      return proto::Failure{
+          ErrorCode::compile_failed,
+          concat("'", expression, "' in ", job.sources.main, " is not a __global__ function.")};
+    }
+    selected.push_back(*found);
+    selected.back().name = expression;
+  }
+  kernels = std::move(selected);
+  return std::nullopt;
+}
+
+}  // namespace
+
+proto::Artifact make_artifact(const Job& job, const Toolchain& toolchain,
+                              const orders::ReportT& report, const PrecompiledHeader* header) {
+  proto::Artifact artifact = proto::decode_artifact(report.artifact);
+  artifact.target = job.target.name();
+  artifact.toolchain = toolchain.name();
+  artifact.features = job.features.names();
+  artifact.missing = failed_lookups(job, report, header);
+  artifact.log = tidy_log(header != nullptr ? header->log + artifact.log : artifact.log);
+
+  artifact.failure = report.succeeded
+                         ? select_kernels(job, report.symbols, artifact.kernels)
+                         : proto::Failure{ErrorCode::compile_failed,
+                                          concat(job.sources.main, " does not compile for ",
+                                                 artifact.target, ":")};
+  if (artifact.failure) {
+    artifact.code.clear();
+    artifact.kernels.clear();
+    artifact.variables.clear();
+  }
+  return artifact;
+}
+
+bool lacks_a_header(const proto::Artifact& artifact) {
+  return !artifact.missing.empty() && artifact.log.find("open source file") != std::string::npos;
+}
+
+}  // namespace kiln::server

@@ -1,0 +1,71 @@
+#include "server/compile/prefix.hpp"
+
+#include <algorithm>
+
+#include "proto/source/lexer.hpp"
+#include "proto/text.hpp"
+
+namespace kiln::server {
+namespace {
+
+using proto::Lexer;
+using proto::Token;
+
+void note_macros(std::string_view text, MacroUse& use) {
+  Lexer lexer(text);
+  for (Token token = lexer.next(); token.kind != Token::Kind::end; token = lexer.next()) {
+    if (token.kind != Token::Kind::identifier || !token.raw.starts_with('_')) continue;
+    use.clock =
+        use.clock || token.is("__TIME__") || token.is("__DATE__") || token.is("__TIMESTAMP__");
+    use.base_file = use.base_file || token.is("__BASE_FILE__");
+  }
+}
+
+}  // namespace
+
+std::vector<Prefix> prefixes_of(std::string_view text, std::string_view name) {
+  constexpr std::size_t most_prefixes = 64;
+  std::vector<Prefix> prefixes;
+  std::string includes;  // What they name, while there has been nothing but plain includes.
+  bool plain = true;
+  bool has_new_include = false;
+  int depth = 0;
+
+  Lexer lexer(text);
+  while (lexer.next().is("#") && prefixes.size() < most_prefixes) {
+    const Token directive = lexer.next();
+    if (directive.starts_line || directive.is("line") || directive.kind != Token::Kind::identifier)
+      break;
+    const bool is_include = directive.is("include");
+    const auto header = is_include ? lexer.header_name() : std::nullopt;
+    const std::size_t end = lexer.finish_line();
+
+    if (directive.is("if") || directive.is("ifdef") || directive.is("ifndef")) ++depth;
+    if (directive.is("endif")) --depth;
+    plain = plain && header;
+    if (header) includes += *header + '\n';
+    has_new_include = has_new_include || is_include;
+    if (depth != 0 || !has_new_include) continue;
+
+    // A header remembers where a macro was defined, and later messages quote that place. So any
+    // other directive ties the prefix to its file's name and its exact text.
+    prefixes.push_back(
+        {.identity = plain ? includes : proto::concat('#', name, '\n', text.substr(0, end)),
+         .bytes = end});
+    has_new_include = false;
+  }
+  std::ranges::reverse(prefixes);
+  return prefixes;
+}
+
+MacroUse MacroUse::of(const Job& job) {
+  MacroUse use;
+  for (const auto& [path, entry] : job.sources.entries) {
+    if (entry.contents) note_macros(entry.contents->text(), use);
+  }
+  for (const std::string& option : job.options) note_macros(option, use);
+  for (const std::string& expression : job.kernels) note_macros(expression, use);
+  return use;
+}
+
+}  // namespace kiln::server

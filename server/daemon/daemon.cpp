@@ -1,0 +1,156 @@
+#include "server/daemon/daemon.hpp"
+
+#include <fcntl.h>
+#include <unistd.h>
+
+#include <csignal>
+#include <set>
+
+#include <boost/asio/co_spawn.hpp>
+#include <boost/asio/detached.hpp>
+#include <boost/asio/signal_set.hpp>
+
+#include "proto/wire/endpoint.hpp"
+#include "server/daemon/connection.hpp"
+#include "server/daemon/service.hpp"
+
+namespace kiln::server {
+namespace {
+
+using namespace std::chrono_literals;
+using boost::system::error_code;
+using proto::Clock;
+
+class Daemon {
+ public:
+  Daemon(const Settings& settings, SocketFile& socket)
+      : settings_(settings),
+        socket_(socket),
+        acceptor_(io_, asio::local::stream_protocol(), socket.take_listener().release()),
+        service_(io_, settings),
+        host_{.io = io_,
+              .service = service_,
+              .welcome = {.release = proto::release(), .libraries = settings.libraries},
+              .stop = [this](Socket& asker) { stop_for(asker); }} {}
+
+  void run() {
+    asio::co_spawn(io_, accept_clients(), asio::detached);
+    asio::co_spawn(io_, watch_signals(), asio::detached);
+    asio::co_spawn(io_, live(), asio::detached);
+    log::info("Kiln ", proto::release(), " listens on ", settings_.socket, ", and runs ",
+              settings_.jobs, " compiles at once");
+    io_.run();
+  }
+
+ private:
+  Async<> accept_clients() {
+    while (acceptor_.is_open()) {
+      error_code failed;
+      Socket client =
+          co_await acceptor_.async_accept(asio::redirect_error(asio::use_awaitable, failed));
+      if (!acceptor_.is_open()) break;
+      if (!failed) {
+        asio::co_spawn(io_, serve(std::move(client)), asio::detached);
+        continue;
+      }
+      // Out of descriptors, most likely. The client stays queued until another leaves.
+      log::warn("Cannot accept a connection: ", failed.message());
+      asio::steady_timer pause(io_, 100ms);
+      co_await pause.async_wait(asio::use_awaitable);
+    }
+  }
+
+  Async<> serve(Socket client) {
+    const uid_t user = proto::peer_user(client.native_handle());
+    if (user != ::geteuid() && user != 0) {
+      log::warn("Refused a connection from user ", user);
+      co_return;
+    }
+    if (!acceptor_.is_open()) co_return;
+    const auto connection = std::make_shared<Connection>(std::move(client), user, host_);
+    connections_.insert(connection);
+    co_await connection->run();
+    connections_.erase(connection);
+    if (!acceptor_.is_open()) clock_.cancel();
+  }
+
+  Async<> watch_signals() {
+    while (true) {
+      const int signal = co_await signals_.async_wait(asio::use_awaitable);
+      if (acceptor_.is_open()) {
+        drain(signal == SIGTERM ? "SIGTERM" : "SIGINT");
+      } else {
+        close_all();
+      }
+    }
+  }
+
+  // The daemon's life: serve until told to stop or idle, then see the last requests out.
+  Async<> live() {
+    while (acceptor_.is_open()) {
+      if (settings_.idle_exit == 0ms) {
+        co_await sleep_until(Clock::time_point::max());
+        continue;
+      }
+      if (host_.requests_open > 0) host_.last_active = Clock::now();
+      const auto idle_at = host_.last_active + settings_.idle_exit;
+      if (Clock::now() >= idle_at) {
+        drain("idle");
+      } else {
+        co_await sleep_until(idle_at);
+      }
+    }
+
+    // Compiles end by their own limit. A client that does not read its replies gets a few seconds.
+    constexpr auto grace = 5s;
+    host_.last_active = Clock::now();
+    while (!connections_.empty() || host_.requests_open > 0) {
+      if (host_.requests_open == 0 && Clock::now() >= host_.last_active + grace) close_all();
+      co_await sleep_until(Clock::now() + 20ms);
+    }
+    io_.stop();
+  }
+
+  Async<> sleep_until(Clock::time_point time) {
+    error_code woken;
+    clock_.expires_at(time);
+    co_await clock_.async_wait(asio::redirect_error(asio::use_awaitable, woken));
+  }
+
+  void drain(std::string_view reason) {
+    if (!acceptor_.is_open()) return;
+    log::info("Stopping (", reason, "); ", host_.requests_open, " requests are in hand");
+    socket_.withdraw();
+    acceptor_.close();
+    for (const auto& connection : connections_) connection->drain();
+    clock_.cancel();
+  }
+
+  void stop_for(Socket& asker) {
+    // This copy is never closed, so the asker sees its connection end when the process does.
+    ::fcntl(asker.native_handle(), F_DUPFD_CLOEXEC, 0);
+    drain("asked to");
+  }
+
+  void close_all() {
+    for (const auto& connection : connections_) connection->close();
+  }
+
+  const Settings& settings_;
+  SocketFile& socket_;
+  asio::io_context io_{1};
+  asio::signal_set signals_{io_, SIGTERM, SIGINT};
+  asio::steady_timer clock_{io_};
+  asio::local::stream_protocol::acceptor acceptor_;
+  Service service_;
+  Connection::Host host_;
+  std::set<std::shared_ptr<Connection>> connections_;
+};
+
+}  // namespace
+
+void run_daemon(const Settings& settings, SocketFile& socket) {
+  Daemon(settings, socket).run();
+}
+
+}  // namespace kiln::server

@@ -1,0 +1,65 @@
+#include <fcntl.h>
+#include <sys/resource.h>
+#include <sys/stat.h>
+#include <unistd.h>
+
+#include <csignal>
+#include <cstdio>
+
+#include "server/daemon/daemon.hpp"
+#include "server/installation.hpp"
+
+namespace kiln::server {
+namespace {
+
+// The socket is listening by now, so the parent's exit tells its starter that clients can connect.
+void detach() {
+  const pid_t child = ::fork();
+  if (child < 0) throw proto::system_error("Cannot detach");
+  if (child > 0) ::_exit(0);
+  ::setsid();
+  if (::chdir("/") != 0) throw proto::system_error("Cannot leave the working folder");
+  const proto::Descriptor null(::open("/dev/null", O_RDWR | O_CLOEXEC));
+  for (const int stream : {STDIN_FILENO, STDOUT_FILENO, STDERR_FILENO}) ::dup2(null.get(), stream);
+}
+
+void raise_descriptor_limit() {
+  rlimit files{};
+  if (::getrlimit(RLIMIT_NOFILE, &files) != 0) return;
+  files.rlim_cur = files.rlim_max;
+  ::setrlimit(RLIMIT_NOFILE, &files);
+}
+
+int run(const Settings& settings) {
+  ::umask(0077);
+  std::signal(SIGPIPE, SIG_IGN);
+  std::signal(SIGCHLD, SIG_DFL);  // Inherited as ignored, it would hide how workers end.
+  raise_descriptor_limit();
+  if (::access(installation().worker.c_str(), X_OK) != 0)
+    throw proto::system_error("Cannot run " + installation().worker);
+
+  SocketFile socket(settings.socket);
+  log::open(settings.log_level, settings.detach ? settings.socket + ".log" : "");
+  if (settings.detach) detach();
+  if (settings.cache_dir.empty())
+    log::warn("HOME is not set, so there is no disk cache. Name one with --cache-dir.");
+  try {
+    run_daemon(settings, socket);
+  } catch (const std::exception& error) {
+    log::error(error.what());
+    return 1;
+  }
+  return 0;
+}
+
+}  // namespace
+}  // namespace kiln::server
+
+int main(int argc, char** argv) try {
+  const auto settings = kiln::server::read_settings(argc, argv);
+  if (const int* status = std::get_if<int>(&settings)) return *status;
+  return kiln::server::run(std::get<kiln::server::Settings>(settings));
+} catch (const std::exception& error) {
+  std::fprintf(stderr, "kilnd: %s\n", error.what());
+  return 1;
+}

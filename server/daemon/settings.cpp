@@ -1,0 +1,193 @@
+#include "server/daemon/settings.hpp"
+
+#include <cctype>
+#include <charconv>
+#include <filesystem>
+#include <iostream>
+
+#include <CLI/CLI.hpp>
+
+#include "proto/limits.hpp"
+#include "proto/os/file.hpp"
+#include "proto/os/process.hpp"
+#include "proto/wire/endpoint.hpp"
+#include "server/daemon/machine.hpp"
+#include "server/target/toolkit_search.hpp"
+
+namespace kiln::server {
+namespace {
+
+using proto::concat;
+using proto::limits::mebibyte;
+
+constexpr std::uint64_t gibibyte = 1024 * mebibyte;
+
+// "--cache-dir" has the twin KILN_CACHE_DIR.
+std::string twin_of(std::string_view flag) {
+  std::string name = "KILN_";
+  for (const char letter : flag.substr(2))
+    name += letter == '-' ? '_' : static_cast<char>(std::toupper(letter));
+  return name;
+}
+
+// Rewrites "5G", "1.5GiB" or "512 mb" as a number of bytes. Gives a complaint, or nothing.
+std::string to_bytes(std::string& text) {
+  double amount = -1;
+  const char* rest =
+      std::from_chars(text.data(), text.data() + text.size(), amount, std::chars_format::fixed).ptr;
+  const std::string unit = CLI::detail::to_lower(CLI::detail::trim_copy(rest));
+  const std::size_t power =
+      unit.empty() || unit == "b" ? 0 : std::string_view("kmgt").find(unit[0]) + 1;
+  const std::string tail = power > 0 ? unit.substr(1) : unit;
+  for (std::size_t i = 0; i < power; ++i) amount *= 1024;
+  if (!(amount >= 0 && amount < 0x1p62) ||
+      (!tail.empty() && tail != "b" && (tail != "ib" || power == 0))) {
+    return concat("'", text, "' is not a size; write it like 512M or 5G");
+  }
+  text = std::to_string(static_cast<std::uint64_t>(amount));
+  return {};
+}
+
+std::chrono::milliseconds to_duration(double seconds) {
+  return std::chrono::ceil<std::chrono::milliseconds>(std::chrono::duration<double>(seconds));
+}
+
+std::string default_cache_dir() {
+  if (const std::string xdg = proto::environment("XDG_CACHE_HOME"); xdg.starts_with('/'))
+    return xdg + "/kiln";
+  const std::string home = proto::environment("HOME");
+  return home.starts_with('/') ? home + "/.cache/kiln" : "";
+}
+
+std::vector<std::string> checked_folders(const char* flag, std::vector<std::string> folders) {
+  if (folders.empty()) folders = proto::folders_in_environment(twin_of(flag).c_str());
+  for (std::string& folder : folders) {
+    folder = proto::absolute_path(folder);
+    std::error_code absent;
+    if (!std::filesystem::is_directory(folder, absent)) {
+      throw CLI::ValidationError(
+          concat(flag, " (", twin_of(flag), "): ", folder, " is not a folder"));
+    }
+  }
+  return folders;
+}
+
+class Flags {
+ public:
+  Flags() {
+    app_.set_version_flag("--version", concat("kilnd ", proto::release()));
+    const CLI::Validator size(to_bytes, "");
+    const CLI::Validator seconds = CLI::Range(0.0, 1e7).description("");
+    add("--socket", "PATH", settings_.socket, "Where to listen [under XDG_RUNTIME_DIR]");
+    add("--cache-dir", "DIR", settings_.cache_dir, "The disk cache [~/.cache/kiln]");
+    add("--cache-size", "SIZE", settings_.cache_size, "Its bound [5G]")->transform(size);
+    add("--memory-cache-size", "SIZE", settings_.memory_cache_size,
+        "The memory cache's bound [256M]")
+        ->transform(size);
+    header_size_ = add("--header-cache-size", "SIZE", settings_.header_cache_size,
+                       "The bound on precompiled headers, which are kept in memory [1G, at most an "
+                       "eighth of the memory]")
+                       ->transform(size);
+    add_list("--library", profile_.libraries, "A folder of kernels to serve by name");
+    add_list("--toolkit", profile_.toolkits,
+             "A CUDA toolkit, conda prefix or folder of NVIDIA's wheels");
+    app_.add_flag("--no-toolkit-search", no_search_, "Use only the toolkits that --toolkit names")
+        ->envname(twin_of("--no-toolkit-search"));
+    add("--jobs", "N", settings_.jobs, "Compiles at once [what the CPU and memory limits allow]")
+        ->check(CLI::Range(1, 1024).description(""));
+    add("--compile-timeout", "SECONDS", compile_timeout_, "When a compile is killed [120]")
+        ->check(CLI::Range(0.001, 1e7).description(""));
+    add("--compile-memory", "SIZE", settings_.limits.memory,
+        "The memory at which it is killed [4G]")
+        ->transform(size);
+    idle_ = add("--idle-exit", "SECONDS", idle_exit_,
+                "Exit after so long with no request; 0 for never [0, or 600 with --detach]")
+                ->check(seconds);
+    add("--log-level", "LEVEL", log_level_, "debug, info, warn or error [info]")
+        ->check(CLI::IsMember(levels_).description(""));
+    app_.add_flag("--detach", settings_.detach,
+                  "Return once the daemon listens, and log to SOCKET.log")
+        ->envname(twin_of("--detach"));
+  }
+
+  std::variant<Settings, int> read(int argc, const char* const* argv) {
+    try {
+      app_.parse(argc, argv);
+      complete();
+      return settings_;
+    } catch (const CLI::ParseError& error) {
+      return app_.exit(error) == 0 ? 0 : 2;
+    }
+  }
+
+ private:
+  CLI::Option* add(const char* flag, const char* type, auto& value, const char* help) {
+    return app_.add_option(flag, value, help)->type_name(type)->envname(twin_of(flag));
+  }
+
+  // CLI11 would not split a variable at its colons, so checked_folders reads these twins.
+  void add_list(const char* flag, std::vector<std::string>& folders, const char* help) {
+    app_.add_option(flag, folders,
+                    concat(help, "; repeat for more (Env:", twin_of(flag), ", with ':' between)"))
+        ->type_name("DIR")
+        ->allow_extra_args(false);
+  }
+
+  void complete() {
+    profile_.libraries = settings_.libraries = checked_folders("--library", profile_.libraries);
+    profile_.toolkits = settings_.toolkit_prefixes =
+        checked_folders("--toolkit", profile_.toolkits);
+    for (const std::string& prefix : profile_.toolkits) {
+      if (toolkits_under(prefix).empty())
+        throw CLI::ValidationError(
+            concat("--toolkit (KILN_TOOLKIT): there is no libnvrtc under ", prefix));
+    }
+    if (!no_search_) {
+      for (std::string& prefix : usual_prefixes())
+        settings_.toolkit_prefixes.push_back(std::move(prefix));
+    }
+
+    settings_.socket = settings_.socket.empty()
+                           ? proto::default_socket_path(profile_)
+                           : std::filesystem::absolute(settings_.socket).native();
+    settings_.cache_dir = settings_.cache_dir.empty() ? default_cache_dir()
+                                                      : proto::absolute_path(settings_.cache_dir);
+    settings_.limits.time = to_duration(compile_timeout_);
+    settings_.idle_exit = to_duration(idle_->empty() && settings_.detach ? 600 : idle_exit_);
+    settings_.log_level = levels_.at(log_level_);
+
+    const Machine machine = Machine::read();
+    if (settings_.jobs == 0) settings_.jobs = machine.jobs(settings_.limits.memory);
+    if (header_size_->empty()) settings_.header_cache_size = std::min(gibibyte, machine.memory / 8);
+  }
+
+  CLI::App app_{
+      "Compiles CUDA kernels on request, caches them, and serves them over a local socket.",
+      "kilnd"};
+  Settings settings_ = [] {
+    Settings defaults;
+    defaults.cache_size = 5 * gibibyte;
+    defaults.memory_cache_size = 256 * mebibyte;
+    defaults.limits.memory = 4 * gibibyte;
+    return defaults;
+  }();
+  proto::DaemonProfile profile_;
+  bool no_search_ = false;
+  double compile_timeout_ = 120;
+  double idle_exit_ = 0;
+  std::string log_level_ = "info";
+  std::map<std::string, log::Level> levels_ = {{"debug", log::Level::debug},
+                                               {"info", log::Level::info},
+                                               {"warn", log::Level::warn},
+                                               {"error", log::Level::error}};
+  CLI::Option* header_size_ = nullptr;
+  CLI::Option* idle_ = nullptr;
+};
+
+}  // namespace
+
+std::variant<Settings, int> read_settings(int argc, const char* const* argv) {
+  return Flags().read(argc, argv);
+}
+
+}  // namespace kiln::server

@@ -1,0 +1,34 @@
+#pragma once
+
+#include <chrono>
+#include <cstdint>
+#include <string>
+#include <variant>
+#include <vector>
+
+#include "server/compile/limits.hpp"
+#include "server/log.hpp"
+
+namespace kiln::server {
+
+/// kilnd's flags and their environment twins, checked and with every default filled in.
+/// Paths are absolute.
+struct Settings {
+  std::string socket;
+  std::string cache_dir;  ///< Empty if there is no place for one.
+  std::uint64_t cache_size = 0;
+  std::uint64_t memory_cache_size = 0;
+  std::uint64_t header_cache_size = 0;
+  std::vector<std::string> libraries;
+  std::vector<std::string> toolkit_prefixes;  ///< Those that were named, then the usual ones.
+  unsigned jobs = 0;
+  CompileLimits limits;
+  std::chrono::milliseconds idle_exit{};  ///< 0 for never.
+  log::Level log_level = log::Level::info;
+  bool detach = false;
+};
+
+/// The settings, or else the exit status after help or a usage error has been printed.
+std::variant<Settings, int> read_settings(int argc, const char* const* argv);
+
+}  // namespace kiln::server

@@ -1,0 +1,21 @@
+#pragma once
+
+#include <string>
+#include <vector>
+
+#include "proto/features.hpp"
+#include "proto/source/source_set.hpp"
+#include "proto/target.hpp"
+
+namespace kiln::server {
+
+/// A request with nothing left to decide. This and a toolchain fix what the compile yields.
+struct Job {
+  proto::SourceSet sources;
+  std::vector<std::string> kernels;  ///< Name expressions; none for every kernel in the source.
+  std::vector<std::string> options;  ///< Allowed, and in NVRTC's long spelling.
+  proto::Target target;
+  proto::FeatureSet features;
+};
+
+}  // namespace kiln::server

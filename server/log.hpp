@@ -1,0 +1,33 @@
+#pragma once
+
+#include <cstdint>
+#include <string>
+#include <string_view>
+
+#include "proto/text.hpp"
+
+/// The daemon's log. Only log.cpp includes spdlog, which is slow to compile.
+namespace kiln::server::log {
+
+enum class Level : std::uint8_t { debug, info, warn, error };
+
+/// Logs to standard error, or with a `file` to that, keeping its size bounded.
+void open(Level least, const std::string& file);
+
+/// One line, whatever `text` holds.
+void write(Level level, std::string_view text);
+
+void debug(const auto&... parts) {
+  write(Level::debug, proto::concat(parts...));
+}
+void info(const auto&... parts) {
+  write(Level::info, proto::concat(parts...));
+}
+void warn(const auto&... parts) {
+  write(Level::warn, proto::concat(parts...));
+}
+void error(const auto&... parts) {
+  write(Level::error, proto::concat(parts...));
+}
+
+}  // namespace kiln::server::log

@@ -1,0 +1,251 @@
+#include "server/resolve/manifest.hpp"
+
+#include <algorithm>
+#include <cctype>
+#include <charconv>
+#include <set>
+
+#include <yaml-cpp/yaml.h>
+
+#include "proto/features.hpp"
+#include "proto/text.hpp"
+#include "server/resolve/options.hpp"
+
+namespace kiln::server {
+namespace {
+
+using proto::concat;
+
+// A YAML value that knows where it stands, so that every complaint can say so.
+class Field {
+ public:
+  Field(const YAML::Node& node, const std::string& file, std::string key, int line)
+      : node_(node), file_(&file), key_(std::move(key)), line_(line) {}
+
+  [[noreturn]] void fail(std::string_view problem) const {
+    throw Error(ErrorCode::invalid_argument,
+                concat(*file_, ":", line_ + 1, ": ", key_, key_.empty() ? "" : ": ", problem));
+  }
+
+  /// Runs `check`, and gives any Error from it this field's position.
+  void check(const auto& check) const {
+    try {
+      check();
+    } catch (const Error& error) {
+      fail(error.what());
+    }
+  }
+
+  [[nodiscard]] bool is_map() const { return node_.IsMap(); }
+
+  /// A mapping's entries in order. An empty value counts as an empty mapping.
+  [[nodiscard]] std::vector<std::pair<std::string, Field>> entries() const {
+    if (!node_.IsMap() && !node_.IsNull()) fail("expected `key: value` pairs.");
+    std::vector<std::pair<std::string, Field>> found;
+    std::set<std::string> seen;
+    for (const auto& entry : node_) {
+      const std::string& name = entry.first.Scalar();
+      found.emplace_back(name,
+                         Field(entry.second, *file_, key_.empty() ? name : concat(key_, '.', name),
+                               entry.first.Mark().line));
+      if (!seen.insert(name).second) found.back().second.fail("this key appears twice.");
+    }
+    return found;
+  }
+
+  [[nodiscard]] std::map<std::string, Field> keys(const std::vector<std::string>& allowed) const {
+    std::map<std::string, Field> found;
+    for (const auto& [name, field] : entries()) {
+      if (std::ranges::find(allowed, name) == allowed.end()) {
+        field.fail(concat("unknown key.", proto::did_you_mean(name, allowed), " The keys here are ",
+                          proto::join(allowed, ", "), "."));
+      }
+      found.emplace(name, field);
+    }
+    return found;
+  }
+
+  /// A list's items. A single value counts as a list of one.
+  [[nodiscard]] std::vector<Field> items() const {
+    if (node_.IsScalar()) return {*this};
+    if (!node_.IsSequence()) fail("expected a list.");
+    std::vector<Field> found;
+    for (const auto& item : node_)
+      found.emplace_back(item, *file_, concat(key_, '[', found.size(), ']'), item.Mark().line);
+    return found;
+  }
+
+  [[nodiscard]] std::string text() const {
+    if (!node_.IsScalar() || node_.Scalar().empty()) fail("expected a single value.");
+    return node_.Scalar();
+  }
+
+  [[nodiscard]] std::vector<std::string> texts() const {
+    std::vector<std::string> found;
+    for (const Field& item : items()) found.push_back(item.text());
+    return found;
+  }
+
+  [[nodiscard]] std::uint32_t number(std::uint32_t least) const {
+    const std::string digits = text();
+    std::uint32_t value = 0;
+    const auto [end, error] = std::from_chars(digits.data(), digits.data() + digits.size(), value);
+    if (error != std::errc() || end != digits.data() + digits.size() || value < least) {
+      fail(concat("expected a whole number from ", least, " up, not '", digits, "'."));
+    }
+    return value;
+  }
+
+  [[nodiscard]] Dim3 extent() const {
+    const std::vector<Field> sizes = items();
+    if (sizes.empty() || sizes.size() > 3) fail("expected one to three numbers.");
+    const auto size = [&](std::size_t axis) {
+      return axis < sizes.size() ? sizes[axis].number(1) : 1;
+    };
+    return {size(0), size(1), size(2)};
+  }
+
+  void require_plain(const std::string& name) const {
+    if (!is_plain_name(name))
+      fail(concat("'", name, "' is not a name: use letters, digits, '_' and '-'."));
+  }
+
+ private:
+  YAML::Node node_;
+  const std::string* file_;
+  std::string key_;
+  int line_;
+};
+
+using Keys = std::map<std::string, Field>;
+
+const Field* find(const Keys& keys, const char* name) {
+  const auto found = keys.find(name);
+  return found != keys.end() ? &found->second : nullptr;
+}
+
+void read_launch(const Field& field, LaunchDefaults& launch) {
+  const Keys keys = field.keys({"block", "cluster", "shared_bytes"});
+  if (const Field* block = find(keys, "block")) launch.block = block->extent();
+  if (const Field* cluster = find(keys, "cluster")) launch.cluster = cluster->extent();
+  if (const Field* shared = find(keys, "shared_bytes")) launch.shared_bytes = shared->number(0);
+}
+
+std::string read_entry(const Field& field, const std::vector<Parameter>& parameters) {
+  std::string entry = field.text();
+  for (std::size_t at = entry.find("${"); at != std::string::npos; at = entry.find("${", at + 1)) {
+    const std::string name = entry.substr(at + 2, entry.find('}', at) - at - 2);
+    if (entry.find('}', at) == std::string::npos ||
+        std::ranges::find(parameters, name, &Parameter::name) == parameters.end()) {
+      field.fail(concat("${", name, "} is not among this kernel's parameters."));
+    }
+  }
+  return entry;
+}
+
+// The keys that a kernel gives all its variants, and that a variant can add to or override.
+void read_build(const Keys& keys, const std::vector<Parameter>& parameters, Variant& variant) {
+  if (const Field* source = find(keys, "source")) {
+    variant.source = source->text();
+    if (variant.source.starts_with('/')) source->fail("expected a path relative to the library.");
+  }
+  if (const Field* entry = find(keys, "entry")) variant.entry = read_entry(*entry, parameters);
+  if (const Field* launch = find(keys, "launch")) read_launch(*launch, variant.launch);
+  if (const Field* flags = find(keys, "flags")) {
+    for (std::string& flag : flags->texts()) variant.flags.push_back(std::move(flag));
+    flags->check([&] { allowed_options({}, variant.flags); });
+  }
+  if (const Field* needs = find(keys, "requires")) {
+    for (const Field& feature : needs->items()) {
+      const std::string name = feature.text();
+      feature.check([&] { proto::feature_named(name); });
+      variant.needs.push_back(name);
+    }
+  }
+}
+
+Parameter read_parameter(const std::string& name, const Field& field) {
+  if (!proto::is_identifier(name)) field.fail("a parameter's name must be a C++ identifier.");
+  if (!field.is_map()) return {.name = name, .fallback = field.text(), .values = {field.text()}};
+
+  const Keys keys = field.keys({"default", "values"});
+  const Field* fallback = find(keys, "default");
+  const Field* values = find(keys, "values");
+  if (fallback == nullptr) field.fail("a parameter needs a `default`.");
+  return {.name = name,
+          .fallback = fallback->text(),
+          .values = values != nullptr ? values->texts() : std::vector{fallback->text()}};
+}
+
+Variant read_variant(const Field& field, const Recipe& recipe, Variant variant) {
+  const Keys keys = field.keys({"name", "requires", "source", "entry", "flags", "launch"});
+  const Field* name = find(keys, "name");
+  if (name == nullptr) field.fail("a variant needs a `name`.");
+  variant.name = name->text();
+  name->require_plain(variant.name);
+  if (std::ranges::find(recipe.variants, variant.name, &Variant::name) != recipe.variants.end()) {
+    name->fail("an earlier variant has this name.");
+  }
+  read_build(keys, recipe.parameters, variant);
+  return variant;
+}
+
+Recipe read_recipe(const std::string& name, const Field& field) {
+  field.require_plain(name);
+  const Keys keys = field.keys(
+      {"description", "requires", "source", "entry", "flags", "launch", "parameters", "variants"});
+  Recipe recipe = Recipe::plain(name);
+  if (const Field* description = find(keys, "description"))
+    recipe.description = description->text();
+  if (const Field* parameters = find(keys, "parameters")) {
+    for (const auto& [key, value] : parameters->entries())
+      recipe.parameters.push_back(read_parameter(key, value));
+  }
+  read_build(keys, recipe.parameters, recipe.variants.front());
+
+  if (const Field* variants = find(keys, "variants")) {
+    const Variant shared = std::exchange(recipe.variants, {}).front();
+    for (const Field& item : variants->items())
+      recipe.variants.push_back(read_variant(item, recipe, shared));
+    if (recipe.variants.empty()) variants->fail("expected at least one variant.");
+  }
+  return recipe;
+}
+
+YAML::Node load(const std::string& text, const std::string& path) try {
+  return YAML::Load(text);
+} catch (const YAML::Exception& error) {
+  throw Error(ErrorCode::invalid_argument,
+              concat(path, ":", error.mark.line + 1, ": this is not valid YAML: ", error.msg, "."));
+}
+
+}  // namespace
+
+Recipe Recipe::plain(const std::string& name) {
+  Recipe recipe;
+  recipe.variants.emplace_back().source = name + ".cu";
+  return recipe;
+}
+
+Manifest Manifest::parse(const std::string& text, const std::string& path) {
+  const Keys keys = Field(load(text, path), path, "", 0).keys({"name", "kernels"});
+  Manifest manifest;
+  if (const Field* name = find(keys, "name")) {
+    manifest.name = name->text();
+    name->require_plain(manifest.name);
+  }
+  if (const Field* kernels = find(keys, "kernels")) {
+    for (const auto& [name, field] : kernels->entries())
+      manifest.recipes[name] = read_recipe(name, field);
+  }
+  return manifest;
+}
+
+bool is_plain_name(std::string_view name) {
+  const auto allowed = [](unsigned char c) {
+    return std::isalnum(c) != 0 || c >= 0x80 || c == '_' || c == '-' || c == '.';
+  };
+  return !name.empty() && name.front() != '.' && std::ranges::all_of(name, allowed);
+}
+
+}  // namespace kiln::server

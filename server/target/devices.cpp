@@ -1,0 +1,27 @@
+#include "server/target/devices.hpp"
+
+#include "server/log.hpp"
+#include "server/worker/channel.hpp"
+#include "server/worker/program.hpp"
+
+namespace kiln::server {
+
+LocalDevices LocalDevices::detect() {
+  LocalDevices local;
+  try {
+    const auto found = unpack<orders::DevicesT>(WorkerProgram({"devices"}).answer());
+    local.problem = found.problem;
+    for (std::size_t i = 0; i < found.names.size(); ++i) {
+      local.devices.push_back({.capability = found.capabilities.at(i),
+                               .driver_version = found.driver_version,
+                               .name = found.names[i]});
+      log::info("GPU ", i, ": ", proto::describe(local.devices.back()));
+    }
+  } catch (const Error& error) {
+    local.problem = error.what();
+  }
+  if (local.devices.empty()) log::info("No GPU (", local.problem, "); requests must name a target");
+  return local;
+}
+
+}  // namespace kiln::server

@@ -1,0 +1,47 @@
+#pragma once
+
+#include <map>
+#include <memory>
+#include <span>
+#include <string>
+#include <vector>
+
+#include "proto/os/file.hpp"
+#include "proto/target.hpp"
+#include "server/key/hasher.hpp"
+#include "server/target/toolkit_search.hpp"
+
+namespace kiln::server {
+
+/// One NVRTC with its headers and Kiln's, as they were when the daemon looked.
+struct Toolchain {
+  Toolkit toolkit;
+  int version = 0;
+  std::vector<int> capabilities;
+  bool precompiles = false;
+  bool confines = false;
+  std::vector<std::string> include_dirs;
+  std::vector<std::string> linked_headers;  ///< Files outside those folders that links lead to.
+
+  /// The builder half of every key. It is equal wherever the same files are installed.
+  Digest identity{};
+  std::map<std::string, proto::FileStamp> stamps;  ///< Of every file that `identity` covers.
+
+  /// Runs a worker to ask NVRTC about itself, and hashes the headers. Throws Error if it fails.
+  static std::shared_ptr<const Toolchain> identify(const Toolkit& toolkit);
+
+  /// "13.0".
+  [[nodiscard]] std::string name() const { return proto::cuda_version_name(version); }
+
+  [[nodiscard]] bool supports(const proto::Target& target) const;
+
+  /// Whether each of `paths` is still the file, or the absence, that `identity` describes.
+  [[nodiscard]] bool still_holds(std::span<const std::string> paths) const;
+};
+
+using ToolchainPtr = std::shared_ptr<const Toolchain>;
+
+/// Thrown when a toolchain's files turn out to have changed. What they compiled must be dropped.
+struct ToolchainChanged : std::exception {};
+
+}  // namespace kiln::server

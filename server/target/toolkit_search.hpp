@@ -1,0 +1,29 @@
+#pragma once
+
+#include <span>
+#include <string>
+#include <vector>
+
+namespace kiln::server {
+
+/// The files of one NVRTC installation, by their real paths.
+struct Toolkit {
+  std::string nvrtc;
+  std::string builtins;
+  std::vector<std::string> include_dirs;
+  int version = 0;           ///< 13000 for 13.0, going by the files' names.
+  bool has_headers = false;  ///< Both the CUDA runtime's and CCCL's.
+};
+
+/// The toolkits under `prefix`: a CUDA installation, a conda prefix, a Python environment, or a
+/// folder that NVIDIA's wheels were installed into.
+std::vector<Toolkit> toolkits_under(const std::string& prefix);
+
+/// The prefixes that are searched without being named.
+std::vector<std::string> usual_prefixes();
+
+/// The toolkits under all of `prefixes`, one for each version, in order of preference: those with
+/// headers first, then the newest. Among equals, the earlier prefix wins.
+std::vector<Toolkit> find_toolkits(std::span<const std::string> prefixes);
+
+}  // namespace kiln::server

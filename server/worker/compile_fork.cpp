@@ -1,0 +1,111 @@
+#include "server/worker/compile_fork.hpp"
+
+#include <unistd.h>
+
+#include <cerrno>
+
+#include "proto/limits.hpp"
+#include "proto/os/file.hpp"
+#include "server/inspect/inspect.hpp"
+#include "server/worker/channel.hpp"
+#include "server/worker/confine.hpp"
+#include "server/worker/file_watch.hpp"
+
+namespace kiln::server {
+namespace {
+
+using proto::concat;
+
+// NVRTC writes the header at the first token that is no directive. Nothing after that is wanted.
+constexpr std::string_view prefix_ending = "\ntypedef int kiln_end_of_prefix;\n#error\n";
+
+// Where the log's line about the precompiled header starts and ends.
+std::pair<std::size_t, std::size_t> find_header_line(const std::string& log,
+                                                     const std::string& main,
+                                                     std::string_view verb) {
+  const std::string line = concat('"', main, "\": ", verb, " precompiled header file \"",
+                                  FileWatch::header_path, "\"\n");
+  const std::size_t start = log.find(line);
+  return {start, start + line.size()};
+}
+
+void confine(const orders::OrderT& order) {
+  if (::chdir(order.folder.c_str()) != 0)
+    throw proto::system_error(concat("Cannot enter ", order.folder));
+  cap_memory(order.memory_limit);
+  std::vector<std::string> readable = order.include_dirs;
+  readable.insert(readable.end(), order.linked_headers.begin(), order.linked_headers.end());
+  readable.push_back(order.folder);
+  confine_to(readable);
+}
+
+orders::ReportT carry_out(const Nvrtc& nvrtc, orders::OrderT order, int header) {
+  confine(order);
+  std::string source = proto::read_file(order.main, proto::limits::source_bytes).bytes;
+  const bool precompiling = order.prefix_bytes != 0;
+  if (precompiling) source.replace(order.prefix_bytes, std::string::npos, prefix_ending);
+  if (header >= 0)
+    order.options.push_back(
+        concat(precompiling ? "--create-pch=" : "--use-pch=", FileWatch::header_path));
+  for (const std::string& dir : order.include_dirs)
+    order.options.push_back("--include-path=" + dir);
+
+  const FileWatch watch(order.include_dirs, header);
+  Nvrtc::Output output = nvrtc.compile(source, order.main, order.options, order.expressions);
+  const FileWatch::Record& record = watch.record();
+  if (record.fault != 0) {
+    errno = record.fault;
+    throw proto::system_error("The compiler could not open a header");
+  }
+
+  orders::ReportT report;
+  report.succeeded = output.succeeded;
+  report.out_of_memory = output.out_of_memory;
+  report.symbols = std::move(output.symbols);
+  report.source_lookups.assign(record.sources.begin(), record.sources.end());
+  report.toolchain_lookups.assign(record.toolchain.begin(), record.toolchain.end());
+
+  proto::Artifact artifact;
+  artifact.log = std::move(output.log);
+  const auto [start, end] =
+      find_header_line(artifact.log, order.main, precompiling ? "creating" : "using");
+  const bool mentioned = header >= 0 && start != std::string::npos;
+  if (precompiling) {
+    report.succeeded = output.header_created && mentioned;
+    if (mentioned) artifact.log.erase(start);  // What is left is what the headers warn of.
+  } else if (mentioned) {
+    report.header_used = true;
+    artifact.log.erase(start, end - start);
+  }
+
+  if (output.succeeded) {
+    Inventory inventory = inspect(output.cubin, output.ptx);
+    artifact.kernels = std::move(inventory.kernels);
+    artifact.variables = std::move(inventory.variables);
+    artifact.code = std::move(output.cubin.empty() ? output.ptx : output.cubin);
+  }
+  report.artifact = proto::encode_artifact(artifact);
+  return report;
+}
+
+}  // namespace
+
+void serve_order(const Nvrtc& nvrtc, int line) {
+  const auto descriptors = receive_descriptors(line);
+  if (!descriptors) return;
+
+  orders::ReportT report;
+  try {
+    const std::string bytes = proto::read_until_closed(line, proto::Deadline::max()).value_or("");
+    report = carry_out(nvrtc, unpack<orders::OrderT>(bytes),
+                       descriptors->empty() ? -1 : descriptors->front().get());
+  } catch (const std::bad_alloc&) {
+    report.out_of_memory = true;
+  } catch (const std::exception& error) {
+    report.problem = error.what();
+  }
+  send_all(line, pack(report));
+  ::close(line);  // Now, since giving back the compiler's memory at exit takes milliseconds.
+}
+
+}  // namespace kiln::server

@@ -1,0 +1,93 @@
+#include "server/worker/confine.hpp"
+
+#include <fcntl.h>
+#include <sys/prctl.h>
+#include <sys/resource.h>
+#include <sys/stat.h>
+#include <sys/syscall.h>
+#include <unistd.h>
+
+#include <algorithm>
+
+#include "proto/os/descriptor.hpp"
+#include "proto/os/file.hpp"
+#include "proto/text.hpp"
+
+namespace kiln::server {
+namespace {
+
+// <linux/landlock.h> describes the build machine's kernel, which is often older than this one.
+struct Ruleset {
+  std::uint64_t files = 0;
+  std::uint64_t network = 0;
+  std::uint64_t scopes = 0;
+};
+
+struct __attribute__((packed)) PathRule {
+  std::uint64_t allowed = 0;
+  std::int32_t descriptor = -1;
+};
+
+constexpr unsigned ask_version = 1;
+constexpr int path_rule = 1;
+constexpr std::uint64_t read_file = 1U << 2U;
+constexpr std::uint64_t read_folder = 1U << 3U;
+
+// Every right that a version knows. What a ruleset names is denied unless a rule allows it.
+Ruleset all_rights(int version) {
+  unsigned file_rights = 13;
+  if (version >= 2) ++file_rights;  // Linking across folders.
+  if (version >= 3) ++file_rights;  // Truncating.
+  if (version >= 5) ++file_rights;  // Device ioctls.
+  return {.files = (std::uint64_t{1} << file_rights) - 1,
+          .network = version >= 4 ? 0b11U : 0U,  // TCP bind and connect.
+          .scopes = version >= 6 ? 0b11U : 0U};  // Abstract sockets and signals.
+}
+
+void check(long result, std::string_view step) {
+  if (result < 0)
+    throw proto::system_error(proto::concat("Cannot confine the compiler (", step, ")"));
+}
+
+}  // namespace
+
+int landlock_version() {
+  return static_cast<int>(
+      std::max(0L, ::syscall(SYS_landlock_create_ruleset, nullptr, 0, ask_version)));
+}
+
+void confine_to(std::span<const std::string> readable) {
+  check(::prctl(PR_SET_NO_NEW_PRIVS, 1, 0, 0, 0), "no new privileges");
+  const int version = landlock_version();
+  if (version == 0) return;
+
+  const Ruleset rights = all_rights(version);
+  const proto::Descriptor ruleset(
+      static_cast<int>(::syscall(SYS_landlock_create_ruleset, &rights, sizeof rights, 0)));
+  check(ruleset.get(), "ruleset");
+  for (const std::string& path : readable) {
+    const proto::Descriptor place(::open(path.c_str(), O_PATH | O_CLOEXEC));
+    struct stat status{};
+    if (!place || ::fstat(place.get(), &status) != 0) continue;  // What is gone cannot be read.
+    const PathRule rule{.allowed = S_ISDIR(status.st_mode) ? read_file | read_folder : read_file,
+                        .descriptor = place.get()};
+    check(::syscall(SYS_landlock_add_rule, ruleset.get(), path_rule, &rule, 0), path);
+  }
+  check(::syscall(SYS_landlock_restrict_self, ruleset.get(), 0), "restrict");
+}
+
+void cap_memory(std::uint64_t limit) {
+  const auto pages = std::stoull(proto::read_file("/proc/self/statm", 4096).bytes);
+  const std::uint64_t mapped = pages * static_cast<std::uint64_t>(::getpagesize());
+  constexpr std::uint64_t untouched = std::uint64_t{1} << 30U;  // Thread stacks and malloc arenas.
+
+  rlimit space{};
+  ::getrlimit(RLIMIT_AS, &space);
+  space.rlim_cur = space.rlim_max =
+      std::min<rlim_t>(space.rlim_max, mapped + 2 * limit + untouched);
+  check(::setrlimit(RLIMIT_AS, &space), "memory");
+  const rlimit no_core{};
+  check(::setrlimit(RLIMIT_CORE, &no_core), "core files");
+}
+
+}  // namespace kiln::server

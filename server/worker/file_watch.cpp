@@ -1,0 +1,137 @@
+#include "server/worker/file_watch.hpp"
+
+#include <fcntl.h>
+#include <sys/stat.h>
+#include <unistd.h>
+
+#include <algorithm>
+#include <cerrno>
+#include <cstdio>
+#include <cstring>
+
+#include "proto/hash.hpp"
+#include "proto/os/file.hpp"
+#include "proto/os/shared_library.hpp"
+#include "proto/text.hpp"
+
+namespace kiln::server {
+namespace {
+
+constexpr std::string_view working_folder_alias = "/kiln";
+
+// The stand-in functions have no argument to carry it in.
+FileWatch* active = nullptr;  // NOLINT(*-avoid-non-const-global-variables)
+
+std::FILE* watched_open(const char* path, const char* mode) {
+  static const auto real_open = [] {
+    std::FILE* (*function)(const char*, const char*) = nullptr;
+    proto::bind_symbol(RTLD_NEXT, "fopen", function);
+    return function;
+  }();
+  if (active == nullptr) return real_open(path, mode);
+
+  const std::string real = active->admit(path, true);
+  std::FILE* file = real_open(real.c_str(), mode);
+  if (file == nullptr) active->note_failure(errno);
+  return file;
+}
+
+int watched_stat(const char* path, struct stat* status) {
+  if (active == nullptr) return ::fstatat(AT_FDCWD, path, status, 0);
+
+  const std::string real = active->admit(path, false);
+  if (::fstatat(AT_FDCWD, real.c_str(), status, 0) != 0) {
+    active->note_failure(errno);
+    return -1;
+  }
+  if (std::strcmp(path, FileWatch::header_path) == 0 && status->st_size == 0) {
+    errno = ENOENT;  // NVRTC would try to delete a file that is in the way.
+    return -1;
+  }
+  if (!real.starts_with('/')) {
+    status->st_dev = 0;
+    status->st_ino = proto::fnv1a(real);
+    status->st_mtim = {};
+  }
+  return 0;
+}
+
+char* watched_getcwd(char* buffer, std::size_t size) {
+  static const auto real_getcwd = [] {
+    char* (*function)(char*, std::size_t) = nullptr;
+    proto::bind_symbol(RTLD_NEXT, "getcwd", function);
+    return function;
+  }();
+  if (active == nullptr || buffer == nullptr || size <= working_folder_alias.size()) {
+    return real_getcwd(buffer, size);
+  }
+  buffer[working_folder_alias.copy(buffer, size)] = '\0';
+  return buffer;
+}
+
+}  // namespace
+
+FileWatch::FileWatch(std::vector<std::string> toolchain_dirs, int header)
+    : toolchain_dirs_(std::move(toolchain_dirs)),
+      folder_(proto::real_path(".").value_or("")),
+      header_(header) {
+  active = this;
+}
+
+FileWatch::~FileWatch() {
+  active = nullptr;
+}
+
+std::string FileWatch::admit(const char* path, bool opening) {
+  std::string name = path;
+  if (name == header_path && header_ >= 0) return proto::concat("/proc/self/fd/", header_);
+
+  if (!opening && proto::is_within(name, working_folder_alias)) {
+    name.replace(0, working_folder_alias.size(), ".");
+  }
+  if (name.starts_with('/')) {
+    const std::string normal = proto::normal_path(name);
+    const auto holds = [&](const std::string& dir) { return proto::is_within(normal, dir); };
+    if (std::ranges::any_of(toolchain_dirs_, holds)) return *record_.toolchain.insert(normal).first;
+    if (opening) record_.sources.insert(name);
+    return {};
+  }
+
+  if (name.starts_with('@')) record_.sources.insert(name);
+  const auto real = proto::real_path(proto::join_path(folder_, name));
+  if (!real) note_failure(errno);
+  if (!real || !proto::is_within(*real, folder_)) return {};
+  return "." + real->substr(folder_.size());
+}
+
+void FileWatch::note_failure(int error) {
+  if (error != ENOENT && error != ENOTDIR && error != ENAMETOOLONG) record_.fault = error;
+}
+
+}  // namespace kiln::server
+
+// What NVRTC calls in place of the C library. The assembler names keep these apart from the C
+// library's declarations, which its headers redirect and fortify.
+#define KILN_STAND_IN(symbol) __asm__(symbol) __attribute__((visibility("default")))
+
+std::FILE* kiln_fopen(const char* path, const char* mode) KILN_STAND_IN("fopen");
+std::FILE* kiln_fopen64(const char* path, const char* mode) KILN_STAND_IN("fopen64");
+int kiln_xstat(int version, const char* path, struct stat* status) KILN_STAND_IN("__xstat");
+int kiln_stat(const char* path, struct stat* status) KILN_STAND_IN("stat");
+char* kiln_getcwd(char* buffer, std::size_t size) KILN_STAND_IN("getcwd");
+
+std::FILE* kiln_fopen(const char* path, const char* mode) {
+  return kiln::server::watched_open(path, mode);
+}
+std::FILE* kiln_fopen64(const char* path, const char* mode) {
+  return kiln::server::watched_open(path, mode);
+}
+int kiln_xstat(int /*version*/, const char* path, struct stat* status) {
+  return kiln::server::watched_stat(path, status);
+}
+int kiln_stat(const char* path, struct stat* status) {
+  return kiln::server::watched_stat(path, status);
+}
+char* kiln_getcwd(char* buffer, std::size_t size) {
+  return kiln::server::watched_getcwd(buffer, size);
+}

@@ -1,0 +1,49 @@
+#pragma once
+
+#include <set>
+#include <string>
+#include <vector>
+
+namespace kiln::server {
+
+/// Stands between NVRTC and the file system while it exists. NVRTC has no way to list what it
+/// looked for, so kiln-worker defines the C library functions that it looks with.
+///
+/// The compiler sees the working folder, which holds the request's trees, and the toolchain's
+/// folders; nothing else exists. It sees them the same way in every compile: the working folder has
+/// a fixed name, and a file's inode number follows from its name. `#pragma once` goes by inode
+/// number, and a precompiled header remembers the numbers from the folder that it was made in.
+class FileWatch {
+ public:
+  /// The name by which the compiler reaches the precompiled header.
+  static constexpr const char* header_path = "/kiln.pch";
+
+  /// `header` is the precompiled header's descriptor, or -1.
+  FileWatch(std::vector<std::string> toolchain_dirs, int header);
+  FileWatch(const FileWatch&) = delete;
+  FileWatch& operator=(const FileWatch&) = delete;
+  ~FileWatch();
+
+  struct Record {
+    std::set<std::string> sources;    ///< Paths tried outside the toolchain, found or not.
+    std::set<std::string> toolchain;  ///< Paths tried inside it.
+    int fault = 0;                    ///< An errno that hid a file which may exist, such as EMFILE.
+  };
+
+  [[nodiscard]] const Record& record() const { return record_; }
+
+  /// For the stand-in functions: where `path` really is. Empty if the compiler may not see it.
+  /// `opening` tells a read from a stat.
+  std::string admit(const char* path, bool opening);
+
+  /// For the stand-in functions: a look-up failed with `error`.
+  void note_failure(int error);
+
+ private:
+  std::vector<std::string> toolchain_dirs_;
+  std::string folder_;
+  int header_;
+  Record record_;
+};
+
+}  // namespace kiln::server

@@ -1,0 +1,60 @@
+#include <sys/socket.h>
+#include <unistd.h>
+
+#include <cstdio>
+#include <optional>
+
+#include "server/worker/channel.hpp"
+#include "server/worker/confine.hpp"
+#include "server/worker/detect_devices.hpp"
+#include "server/worker/zygote_loop.hpp"
+
+namespace kiln::server {
+namespace {
+
+void answer(const std::string& bytes) {
+  send_all(STDOUT_FILENO, bytes);
+  ::shutdown(STDOUT_FILENO, SHUT_WR);
+}
+
+void open_compiler(const std::string& library, const std::string& builtins, bool serve) {
+  std::optional<Nvrtc> nvrtc;
+  orders::CompilerT compiler;
+  try {
+    if (::chdir("/") != 0) throw proto::system_error("Cannot leave the working folder");
+    nvrtc.emplace(library, builtins);
+    if (serve) warm_up(*nvrtc);
+    compiler.version = nvrtc->version();
+    compiler.build_id = nvrtc->build_id();
+    compiler.capabilities = nvrtc->capabilities();
+    compiler.precompiles = nvrtc->precompiles();
+    compiler.landlock_version = landlock_version();
+  } catch (const Error& error) {
+    compiler.problem = error.what();
+    nvrtc.reset();
+  }
+  answer(pack(compiler));
+  if (serve && nvrtc) run_zygote(*nvrtc, STDIN_FILENO);
+}
+
+int run(const std::vector<std::string>& arguments) {
+  if (arguments.size() == 1 && arguments[0] == "devices") {
+    answer(pack(detect_devices()));
+  } else if (arguments.size() == 3 && (arguments[0] == "describe" || arguments[0] == "serve")) {
+    open_compiler(arguments[1], arguments[2], arguments[0] == "serve");
+  } else {
+    std::fputs("kiln-worker is started by kilnd. Use kiln or kilnd instead.\n", stderr);
+    return 2;
+  }
+  return 0;
+}
+
+}  // namespace
+}  // namespace kiln::server
+
+int main(int argc, char** argv) try {
+  return kiln::server::run({argv + 1, argv + argc});
+} catch (const std::exception& error) {
+  std::fprintf(stderr, "kiln-worker: %s\n", error.what());
+  return 1;
+}

@@ -1,0 +1,131 @@
+#include "server/worker/zygote_loop.hpp"
+
+#include <fcntl.h>
+#include <poll.h>
+#include <sys/prctl.h>
+#include <sys/signalfd.h>
+#include <sys/wait.h>
+#include <unistd.h>
+
+#include <csignal>
+#include <map>
+
+#include "server/worker/channel.hpp"
+#include "server/worker/compile_fork.hpp"
+#include "server/worker/file_watch.hpp"
+
+namespace kiln::server {
+namespace {
+
+using proto::Descriptor;
+
+void tell(const Descriptor& leash, int number) {
+  send_all(leash.get(), {reinterpret_cast<const char*>(&number), sizeof number});
+}
+
+class Zygote {
+ public:
+  Zygote(const Nvrtc& nvrtc, int control) : nvrtc_(nvrtc), control_(control) {
+    sigset_t child;
+    ::sigemptyset(&child);
+    ::sigaddset(&child, SIGCHLD);
+    ::sigprocmask(SIG_BLOCK, &child, nullptr);
+    exits_ = Descriptor(::signalfd(-1, &child, SFD_NONBLOCK | SFD_CLOEXEC));
+    if (!exits_) throw proto::system_error("Cannot watch for exits");
+  }
+
+  // Waits for one round of events. False once the daemon is gone.
+  bool step() {
+    std::vector<pollfd> watched = {{control_, POLLIN, 0}, {exits_.get(), POLLIN, 0}};
+    for (const auto& [pid, fork] : forks_)
+      watched.push_back({fork.killed ? -1 : fork.leash.get(), POLLIN, 0});
+    if (::poll(watched.data(), watched.size(), -1) < 0) return errno == EINTR;
+
+    auto leash = watched.begin() + 2;
+    for (auto& [pid, fork] : forks_) {
+      if ((leash++)->revents != 0) fork.killed = ::kill(pid, SIGKILL) == 0;
+    }
+    if (watched[1].revents != 0) reap();
+    return watched[0].revents == 0 || fork_one();
+  }
+
+ private:
+  struct Fork {
+    Descriptor leash;
+    bool killed = false;
+  };
+
+  bool fork_one() {
+    auto sockets = receive_descriptors(control_);
+    if (!sockets) return false;
+    if (sockets->size() != 2)
+      return true;  // Out of descriptors; the daemon sees its sockets close.
+
+    const pid_t zygote = ::getpid();
+    const pid_t pid = ::fork();
+    if (pid == 0) {
+      ::prctl(PR_SET_PDEATHSIG, SIGKILL);
+      if (::getppid() != zygote) ::_exit(1);
+      forks_.clear();
+      exits_.close();
+      sockets->back().close();
+      silence_standard_streams();
+      serve_order(nvrtc_, sockets->front().get());
+      ::_exit(0);
+    }
+    if (pid > 0) {
+      tell(sockets->back(), pid);
+      forks_[pid].leash = std::move(sockets->back());
+    }
+    return true;
+  }
+
+  // Standard input is the control socket, and what NVRTC prints can quote a user's source.
+  static void silence_standard_streams() {
+    const Descriptor null(::open("/dev/null", O_RDWR | O_CLOEXEC));
+    for (const int stream : {STDIN_FILENO, STDOUT_FILENO, STDERR_FILENO}) {
+      if (::dup2(null.get(), stream) < 0) ::close(stream);
+    }
+  }
+
+  void reap() {
+    signalfd_siginfo ignored{};
+    while (::read(exits_.get(), &ignored, sizeof ignored) > 0) {
+    }
+    int status = 0;
+    for (pid_t pid = 0; (pid = ::waitpid(-1, &status, WNOHANG)) > 0;) {
+      if (const auto fork = forks_.extract(pid)) tell(fork.mapped().leash, status);
+    }
+  }
+
+  const Nvrtc& nvrtc_;
+  int control_;
+  Descriptor exits_;
+  std::map<pid_t, Fork> forks_;
+};
+
+}  // namespace
+
+void warm_up(const Nvrtc& nvrtc) {
+  nvrtc.reserve_header_heap();
+
+  // /dev/null exists, so only a stand-in function can hide it.
+  const FileWatch watch({}, -1);
+  const Nvrtc::Output output = nvrtc.compile(
+      "#if __has_include(\"probe.h\") || __has_include(\"/dev/null\")\n#error unwatched\n#endif\n"
+      "__global__ void warm(float* x) { *x = expf(*x); }\n",
+      "@0/warm.cu", {});
+  if (!output.succeeded)
+    throw Error(ErrorCode::internal, "it cannot compile a trivial kernel", output.log);
+  if (watch.record().sources != std::set<std::string>{"/dev/null", "@0/probe.h", "@0/warm.cu"}) {
+    throw Error(ErrorCode::internal, "Kiln cannot see which headers it reads");
+  }
+}
+
+void run_zygote(const Nvrtc& nvrtc, int control) {
+  Zygote zygote(nvrtc, control);
+  while (zygote.step()) {
+  }
+}
+
+}  // namespace kiln::server

@@ -1,0 +1,26 @@
+find_package(GTest REQUIRED)
+include(GoogleTest)
+
+# Tests find kilnd and the rest relative to themselves, so the build tree can be moved to a GPU.
+set(CMAKE_RUNTIME_OUTPUT_DIRECTORY ${PROJECT_BINARY_DIR}/tests)
+# Their time goes into NVRTC and the daemon; optimising their own code only slows the build.
+add_compile_options(-O0)
+
+add_library(kiln_test_support STATIC
+  support/daemon.cpp support/errors.cpp support/program.cpp support/temp_dir.cpp)
+kiln_own_target(kiln_test_support)
+target_link_libraries(kiln_test_support PUBLIC kiln::kiln kiln_proto GTest::gtest)
+add_dependencies(kiln_test_support kiln_cli)
+
+# A program of all the *_test.cpp files in the current folder, and whatever sources follow.
+function(kiln_test_program name)
+  file(GLOB tests CONFIGURE_DEPENDS *_test.cpp)
+  add_executable(${name} ${tests} ${ARGN})
+  kiln_own_target(${name})
+  target_link_libraries(${name} PRIVATE kiln_test_support GTest::gtest_main)
+  cmake_path(GET CMAKE_CURRENT_SOURCE_DIR FILENAME label)
+  gtest_discover_tests(${name} DISCOVERY_MODE PRE_TEST DISCOVERY_TIMEOUT 60 NO_PRETTY_VALUES
+    PROPERTIES TIMEOUT 300 LABELS ${label})
+endfunction()
+
+add_subdirectory(unit)

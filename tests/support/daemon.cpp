@@ -1,0 +1,60 @@
+#include "tests/support/daemon.hpp"
+
+#include <gtest/gtest.h>
+
+#include <csignal>
+#include <iostream>
+
+#include "proto/os/file.hpp"
+#include "proto/wire/endpoint.hpp"
+
+namespace kiln::test {
+
+Daemon::Daemon(Words flags, Words environment)
+    : flags_(std::move(flags)), environment_(std::move(environment)) {
+  proto::make_private_folders(temp_dir());
+  // As variables, so that a test's own flags and variables override them. The idle limit ends a
+  // daemon whose test was killed.
+  environment_.insert(environment_.begin(),
+                      {"KILN_SOCKET=" + socket(), "KILN_CACHE_DIR=" + cache_dir(), "KILN_JOBS=2",
+                       "KILN_LOG_LEVEL=debug", "KILN_IDLE_EXIT=600", "TMPDIR=" + temp_dir()});
+  flags_.insert(flags_.begin(), built("bin/kilnd"));
+  start();
+}
+
+Daemon::~Daemon() {
+  if (::testing::Test::HasFailure()) std::cerr << "The daemon's log:\n" << program_->err_so_far();
+}
+
+Client Daemon::client() const {
+  return Client({.socket = socket(),
+                 .timeout = std::chrono::minutes(2),
+                 .connect_timeout = std::chrono::minutes(1)});
+}
+
+Words Daemon::command(const Words& arguments) const {
+  Words words = {built("bin/kiln"), "--socket", socket()};
+  words.insert(words.end(), arguments.begin(), arguments.end());
+  return words;
+}
+
+Finished Daemon::stop() {
+  if (program_->is_running()) ::kill(program_->pid(), SIGTERM);
+  return program_->wait();
+}
+
+void Daemon::start() {
+  program_ = std::make_unique<Program>(flags_, environment_);
+  if (!eventually([&] { return proto::try_connect(socket()) || !program_->is_running(); }) ||
+      !program_->is_running()) {
+    throw std::runtime_error("kilnd did not start: " + program_->err_so_far());
+  }
+  std::ignore = client();
+}
+
+void Daemon::restart() {
+  stop();
+  start();
+}
+
+}  // namespace kiln::test

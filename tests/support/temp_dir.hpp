@@ -1,0 +1,31 @@
+#pragma once
+
+#include <string>
+#include <string_view>
+
+namespace kiln::test {
+
+/// A new, private folder that is removed with this object.
+class TempDir {
+ public:
+  TempDir();
+  TempDir(const TempDir&) = delete;
+  TempDir& operator=(const TempDir&) = delete;
+  ~TempDir();
+
+  [[nodiscard]] const std::string& path() const { return path_; }
+  [[nodiscard]] std::string path(std::string_view name) const;
+
+  /// Writes a file, and the folders above it. Gives its full path.
+  std::string write(std::string_view name, std::string_view text) const;  // NOLINT(*-nodiscard)
+
+  /// Makes `name` a symbolic link to `target`.
+  void link(std::string_view name, const std::string& target) const;
+
+ private:
+  std::string path_;
+};
+
+std::string read_text(const std::string& path);
+
+}  // namespace kiln::test

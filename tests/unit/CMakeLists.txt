@@ -1,0 +1,2 @@
+kiln_test_program(unit_tests)
+target_link_libraries(unit_tests PRIVATE kiln_stages)
