@@ -15,7 +15,7 @@
 namespace kiln::server {
 namespace {
 
-// NVRTC's own declarations alone make a header of about 10 MB. One that holds little more saves a
+// NVRTC's own declarations alone make a header of about 7 MB. One that holds little more saves a
 // few milliseconds, and is not worth its memory.
 constexpr std::uint64_t smallest_useful_header = std::uint64_t{13} << 20U;
 

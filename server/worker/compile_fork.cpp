@@ -50,7 +50,7 @@ orders::ReportT carry_out(const Nvrtc& nvrtc, orders::OrderT order, int header) 
   for (const std::string& dir : order.include_dirs)
     order.options.push_back("--include-path=" + dir);
 
-  const FileWatch watch(order.include_dirs, header);
+  const FileWatch watch(order.main, order.include_dirs, header);
   Nvrtc::Output output = nvrtc.compile(source, order.main, order.options, order.expressions);
   const FileWatch::Record& record = watch.record();
   if (record.fault != 0) {

@@ -1,6 +1,7 @@
 #include "server/worker/file_watch.hpp"
 
 #include <fcntl.h>
+#include <sys/mman.h>
 #include <sys/stat.h>
 #include <unistd.h>
 
@@ -30,6 +31,10 @@ std::FILE* watched_open(const char* path, const char* mode) {
   }();
   if (active == nullptr) return real_open(path, mode);
 
+  // With precompiled headers NVRTC wants a scratch file in /tmp, and deletes it at once.
+  if (mode[0] != 'r' && std::strcmp(path, FileWatch::header_path) != 0) {
+    return ::fdopen(::memfd_create("nvrtc", MFD_CLOEXEC), mode);
+  }
   const std::string real = active->admit(path, true);
   std::FILE* file = real_open(real.c_str(), mode);
   if (file == nullptr) active->note_failure(errno);
@@ -44,16 +49,17 @@ int watched_stat(const char* path, struct stat* status) {
     active->note_failure(errno);
     return -1;
   }
-  if (std::strcmp(path, FileWatch::header_path) == 0 && status->st_size == 0) {
-    errno = ENOENT;  // NVRTC would try to delete a file that is in the way.
-    return -1;
-  }
   if (!real.starts_with('/')) {
     status->st_dev = 0;
     status->st_ino = proto::fnv1a(real);
     status->st_mtim = {};
   }
   return 0;
+}
+
+// NVRTC removes its scratch file, and a precompiled header that is in the way of a new one.
+int watched_remove(const char* path) {
+  return active != nullptr ? 0 : ::unlinkat(AT_FDCWD, path, 0);
 }
 
 char* watched_getcwd(char* buffer, std::size_t size) {
@@ -71,8 +77,9 @@ char* watched_getcwd(char* buffer, std::size_t size) {
 
 }  // namespace
 
-FileWatch::FileWatch(std::vector<std::string> toolchain_dirs, int header)
-    : toolchain_dirs_(std::move(toolchain_dirs)),
+FileWatch::FileWatch(std::string main, std::vector<std::string> toolchain_dirs, int header)
+    : main_(std::move(main)),
+      toolchain_dirs_(std::move(toolchain_dirs)),
       folder_(proto::real_path(".").value_or("")),
       header_(header) {
   active = this;
@@ -97,7 +104,8 @@ std::string FileWatch::admit(const char* path, bool opening) {
     return {};
   }
 
-  if (name.starts_with('@')) record_.sources.insert(name);
+  // NVRTC stats the main file, whose text it is handed. That is no look-up unless it is included.
+  if (name.starts_with('@') && (opening || name != main_)) record_.sources.insert(name);
   const auto real = proto::real_path(proto::join_path(folder_, name));
   if (!real) note_failure(errno);
   if (!real || !proto::is_within(*real, folder_)) return {};
@@ -118,6 +126,7 @@ std::FILE* kiln_fopen(const char* path, const char* mode) KILN_STAND_IN("fopen")
 std::FILE* kiln_fopen64(const char* path, const char* mode) KILN_STAND_IN("fopen64");
 int kiln_xstat(int version, const char* path, struct stat* status) KILN_STAND_IN("__xstat");
 int kiln_stat(const char* path, struct stat* status) KILN_STAND_IN("stat");
+int kiln_remove(const char* path) KILN_STAND_IN("remove");
 char* kiln_getcwd(char* buffer, std::size_t size) KILN_STAND_IN("getcwd");
 
 std::FILE* kiln_fopen(const char* path, const char* mode) {
@@ -131,6 +140,9 @@ int kiln_xstat(int /*version*/, const char* path, struct stat* status) {
 }
 int kiln_stat(const char* path, struct stat* status) {
   return kiln::server::watched_stat(path, status);
+}
+int kiln_remove(const char* path) {
+  return kiln::server::watched_remove(path);
 }
 char* kiln_getcwd(char* buffer, std::size_t size) {
   return kiln::server::watched_getcwd(buffer, size);

@@ -19,7 +19,7 @@ class FileWatch {
   static constexpr const char* header_path = "/kiln.pch";
 
   /// `header` is the precompiled header's descriptor, or -1.
-  FileWatch(std::vector<std::string> toolchain_dirs, int header);
+  FileWatch(std::string main, std::vector<std::string> toolchain_dirs, int header);
   FileWatch(const FileWatch&) = delete;
   FileWatch& operator=(const FileWatch&) = delete;
   ~FileWatch();
@@ -40,6 +40,7 @@ class FileWatch {
   void note_failure(int error);
 
  private:
+  std::string main_;
   std::vector<std::string> toolchain_dirs_;
   std::string folder_;
   int header_;

@@ -110,14 +110,15 @@ void warm_up(const Nvrtc& nvrtc) {
   nvrtc.reserve_header_heap();
 
   // /dev/null exists, so only a stand-in function can hide it.
-  const FileWatch watch({}, -1);
+  const std::string main = "@0/warm.cu";
+  const FileWatch watch(main, {}, -1);
   const Nvrtc::Output output = nvrtc.compile(
       "#if __has_include(\"probe.h\") || __has_include(\"/dev/null\")\n#error unwatched\n#endif\n"
       "__global__ void warm(float* x) { *x = expf(*x); }\n",
-      "@0/warm.cu", {});
+      main, {});
   if (!output.succeeded)
     throw Error(ErrorCode::internal, "it cannot compile a trivial kernel", output.log);
-  if (watch.record().sources != std::set<std::string>{"/dev/null", "@0/probe.h", "@0/warm.cu"}) {
+  if (watch.record().sources != std::set<std::string>{"/dev/null", "@0/probe.h"}) {
     throw Error(ErrorCode::internal, "Kiln cannot see which headers it reads");
   }
 }
