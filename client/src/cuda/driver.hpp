@@ -11,7 +11,7 @@ struct CUctx_st;
 struct CUmod_st;
 
 /// The part of the CUDA Driver API that libkiln uses. It is declared here, so that building Kiln
-/// needs no CUDA; tests/unit/driver_abi_test.cpp holds it to cuda.h.
+/// needs no CUDA; tests/fake_driver/abi_test.cpp holds it to cuda.h.
 namespace kiln::client::cuda {
 
 using Result = int;

@@ -32,7 +32,7 @@ void Kernel::launch_sized(const LaunchConfig& config, const void* const* argumen
 
 void Kernel::launch_pointers(const LaunchConfig& config, const void* const* arguments) const {
   const auto& module = *state_->module;
-  module.require_own_process();
+  module.require_usable();
   if (arguments == nullptr) cuda::check_arguments(*state_->info, {});
   const cuda::ContextScope scope(module.driver, module.context.handle);
   cuda::LaunchPlan(*state_, artifact_.launch_defaults(), config).launch(arguments);
@@ -40,14 +40,14 @@ void Kernel::launch_pointers(const LaunchConfig& config, const void* const* argu
 
 Occupancy Kernel::occupancy(const LaunchConfig& config) const {
   const auto& module = *state_->module;
-  module.require_own_process();
+  module.require_usable();
   const cuda::ContextScope scope(module.driver, module.context.handle);
   return cuda::LaunchPlan(*state_, artifact_.launch_defaults(), config).occupancy();
 }
 
 std::uint32_t Kernel::best_block_size(std::size_t shared_bytes) const {
   const auto& module = *state_->module;
-  module.require_own_process();
+  module.require_usable();
   const cuda::ContextScope scope(module.driver, module.context.handle);
   cuda::LaunchPlan::allow_shared_bytes(*state_, shared_bytes);
   int grid = 0;
@@ -68,7 +68,7 @@ const KernelInfo& Kernel::info() const {
 }
 
 CUfunc_st* Kernel::function() const {
-  state_->module->require_own_process();
+  state_->module->require_usable();
   return state_->function;
 }
 

@@ -35,8 +35,11 @@ struct __attribute__((visibility("hidden"))) kiln::Module::State {
   State& operator=(const State&) = delete;
   ~State();
 
-  /// Throws Error in a forked child, where the driver cannot be used.
-  void require_own_process() const;
+  /// False once the context has been destroyed or reset, which takes the module with it.
+  [[nodiscard]] bool has_context() const;
+
+  /// Throws Error in a forked child, where the driver cannot be used, and if the context is gone.
+  void require_usable() const;
 
   const client::cuda::Driver& driver;
   const client::cuda::Context context;

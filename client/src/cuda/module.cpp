@@ -78,21 +78,30 @@ Module::State::State(Artifact code, client::cuda::Context where)
 
 Module::State::~State() {
   // At exit, and after cudaDeviceReset, the module is gone already along with its context.
-  unsigned long long id = 0;
-  if (generation != client::fork_generation() || driver.get_context_id(context.handle, &id) != 0 ||
-      id != context.id)
-    return;
+  if (generation != client::fork_generation() || !has_context()) return;
   if (driver.push_context(context.handle) != 0) return;
   driver.unload_module(handle);
   CUctx_st* popped = nullptr;
   driver.pop_context(&popped);
 }
 
-void Module::State::require_own_process() const {
-  if (generation == client::fork_generation()) return;
-  throw Error(ErrorCode::forked,
-              "This kernel was loaded before a fork, and CUDA cannot be used in the child. "
-              "Fork before the first use of CUDA, or start the child with exec.");
+bool Module::State::has_context() const {
+  unsigned long long id = 0;
+  return driver.get_context_id(context.handle, &id) == 0 && id == context.id;
+}
+
+void Module::State::require_usable() const {
+  if (generation != client::fork_generation()) {
+    throw Error(ErrorCode::forked,
+                "This kernel was loaded before a fork, and CUDA cannot be used in the child. "
+                "Fork before the first use of CUDA, or start the child with exec.");
+  }
+  // The driver reuses handles, so a stale one could name another kernel by now.
+  if (!has_context()) {
+    throw Error(ErrorCode::driver,
+                "The CUDA context that this kernel was loaded in has been destroyed, as by "
+                "cudaDeviceReset. Ask the client for the kernel again.");
+  }
 }
 
 Module::Module(const Artifact& artifact)
@@ -100,7 +109,7 @@ Module::Module(const Artifact& artifact)
              artifact) {}
 
 Kernel Module::kernel(std::string_view name) const {
-  state_->require_own_process();
+  state_->require_usable();
   auto& kernel = state_->kernels[index_of(artifact_.kernels(), name, "kernel")];
   const std::scoped_lock lock(state_->mutex);
   if (kernel.function == nullptr) kernel.find_function();
@@ -109,7 +118,7 @@ Kernel Module::kernel(std::string_view name) const {
 }
 
 Variable Module::variable(std::string_view name) const {
-  state_->require_own_process();
+  state_->require_usable();
   const VariableInfo& info =
       artifact_.variables()[index_of(artifact_.variables(), name, "variable")];
   const ContextScope scope(state_->driver, state_->context.handle);
@@ -118,8 +127,8 @@ Variable Module::variable(std::string_view name) const {
   state_->driver.check(
       state_->driver.get_variable(&address, &size, state_->handle, info.symbol.c_str()),
       "find " + info.name);
-  return {.address = reinterpret_cast<void*>(address),
-          .size = size};  // NOLINT(performance-no-int-to-ptr)
+  // NOLINTNEXTLINE(performance-no-int-to-ptr)
+  return {.address = reinterpret_cast<void*>(address), .size = size};
 }
 
 void Module::write(std::string_view name, const void* bytes, std::size_t size) const {
