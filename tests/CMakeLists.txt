@@ -24,3 +24,6 @@ function(kiln_test_program name)
 endfunction()
 
 add_subdirectory(unit)
+if(TARGET kiln_cuda::runtime)
+  add_subdirectory(gpu)
+endif()

@@ -1,0 +1,10 @@
+set(CMAKE_RUNTIME_OUTPUT_DIRECTORY ${PROJECT_BINARY_DIR}/examples)
+
+foreach(example saxpy own_kernel demo)
+  add_executable(${example} ${example}.cpp)
+  kiln_own_target(${example})
+  target_link_libraries(${example} PRIVATE kiln::kiln kiln_cuda::runtime)
+endforeach()
+
+# own_kernel looks for its kernel beside itself.
+configure_file(polynomial.cu polynomial.cu COPYONLY)
