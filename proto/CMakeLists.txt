@@ -1,7 +1,7 @@
 kiln_flatbuffers(kiln_schemas SCHEMAS schema/artifact.fbs schema/messages.fbs)
 
 add_library(kiln_proto STATIC
-  enum_names.cpp features.cpp target.cpp text.cpp
+  features.cpp target.cpp text.cpp
   os/descriptor.cpp os/file.cpp os/process.cpp
   source/file_cache.cpp source/gatherer.cpp source/include_scan.cpp source/lexer.cpp
   source/source_set.cpp

@@ -8,16 +8,16 @@ endif()
 
 kiln_flatbuffers(kiln_orders SCHEMAS worker/orders.fbs FLAGS --gen-object-api)
 
-# What the daemon and the worker both use.
+# What the worker shares with the daemon and the tests.
 add_library(kiln_channel STATIC
   inspect/cubin.cpp inspect/inspect.cpp inspect/names.cpp inspect/ptx.cpp
-  worker/channel.cpp)
-target_link_libraries(kiln_channel PUBLIC kiln_proto kiln_orders)
+  worker/channel.cpp worker/nvrtc.cpp)
+target_link_libraries(kiln_channel PUBLIC kiln_proto kiln_orders ${CMAKE_DL_LIBS})
 
 add_executable(kiln-worker
   worker/compile_fork.cpp worker/confine.cpp worker/detect_devices.cpp worker/file_watch.cpp
-  worker/main.cpp worker/nvrtc.cpp worker/zygote_loop.cpp)
-target_link_libraries(kiln-worker PRIVATE kiln_channel ${CMAKE_DL_LIBS})
+  worker/main.cpp worker/zygote_loop.cpp)
+target_link_libraries(kiln-worker PRIVATE kiln_channel)
 # NVRTC must bind to the stand-ins in file_watch.cpp.
 set_target_properties(kiln-worker PROPERTIES ENABLE_EXPORTS ON)
 

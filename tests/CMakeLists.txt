@@ -1,4 +1,5 @@
 find_package(GTest REQUIRED)
+find_package(nlohmann_json REQUIRED)
 include(GoogleTest)
 
 # Tests find kilnd and the rest relative to themselves, so the build tree can be moved to a GPU.
@@ -7,10 +8,15 @@ set(CMAKE_RUNTIME_OUTPUT_DIRECTORY ${PROJECT_BINARY_DIR}/tests)
 add_compile_options(-O0)
 
 add_library(kiln_test_support STATIC
-  support/daemon.cpp support/errors.cpp support/program.cpp support/temp_dir.cpp)
+  support/daemon.cpp support/errors.cpp support/program.cpp support/temp_dir.cpp
+  support/workers.cpp)
 kiln_own_target(kiln_test_support)
 target_link_libraries(kiln_test_support PUBLIC kiln::kiln kiln_proto GTest::gtest)
 add_dependencies(kiln_test_support kiln_cli)
+
+add_library(kiln_raw_nvrtc STATIC support/raw_nvrtc.cpp)
+kiln_own_target(kiln_raw_nvrtc)
+target_link_libraries(kiln_raw_nvrtc PRIVATE kiln_stages)
 
 # A program of all the *_test.cpp files in the current folder, and whatever sources follow.
 function(kiln_test_program name)
@@ -24,6 +30,7 @@ function(kiln_test_program name)
 endfunction()
 
 add_subdirectory(unit)
+add_subdirectory(integration)
 if(TARGET kiln_cuda::runtime)
   add_subdirectory(gpu)
 endif()

@@ -131,7 +131,11 @@ Async<Service::Found> Service::fetch(const Digest& key, const Job& job,
   const auto [place, leads] = flights_.try_emplace(key);
   if (leads) place->second = std::make_shared<Flight>(io_);
   const std::shared_ptr<Flight> flight = place->second;
-  if (leads) asio::co_spawn(io_, fly(flight, key, job, toolchain, caller.user), asio::detached);
+  if (leads) {
+    asio::co_spawn(io_, fly(flight, key, job, toolchain, caller.user), asio::detached);
+  } else {
+    log::debug("Joining the request in flight for ", proto::file_name_of(job.sources.main));
+  }
 
   ++flight->waiters;
   const std::stop_callback on_leaving(caller.gone, [&] {

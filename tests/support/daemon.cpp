@@ -10,7 +10,7 @@
 
 namespace kiln::test {
 
-Daemon::Daemon(Words flags, Words environment)
+Daemon::Daemon(Words flags, Words environment, const std::string& kilnd)
     : flags_(std::move(flags)), environment_(std::move(environment)) {
   proto::make_private_folders(temp_dir());
   // As variables, so that a test's own flags and variables override them. The idle limit ends a
@@ -18,7 +18,7 @@ Daemon::Daemon(Words flags, Words environment)
   environment_.insert(environment_.begin(),
                       {"KILN_SOCKET=" + socket(), "KILN_CACHE_DIR=" + cache_dir(), "KILN_JOBS=2",
                        "KILN_LOG_LEVEL=debug", "KILN_IDLE_EXIT=600", "TMPDIR=" + temp_dir()});
-  flags_.insert(flags_.begin(), built("bin/kilnd"));
+  flags_.insert(flags_.begin(), kilnd);
   start();
 }
 
@@ -36,6 +36,15 @@ Words Daemon::command(const Words& arguments) const {
   Words words = {built("bin/kiln"), "--socket", socket()};
   words.insert(words.end(), arguments.begin(), arguments.end());
   return words;
+}
+
+bool Daemon::wait_for_log(std::string_view text, int times) const {
+  return eventually([&] {
+    const std::string log = program_->err_so_far();
+    int count = 0;
+    for (auto at = log.find(text); at != std::string::npos; at = log.find(text, at + 1)) ++count;
+    return count >= times;
+  });
 }
 
 Finished Daemon::stop() {

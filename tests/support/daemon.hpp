@@ -12,7 +12,8 @@ namespace kiln::test {
 class Daemon {
  public:
   /// Returns once it answers.
-  explicit Daemon(Words flags = {}, Words environment = {});
+  explicit Daemon(Words flags = {}, Words environment = {},
+                  const std::string& kilnd = built("bin/kilnd"));
   Daemon(const Daemon&) = delete;
   Daemon& operator=(const Daemon&) = delete;
   ~Daemon();
@@ -27,6 +28,9 @@ class Daemon {
   }
 
   [[nodiscard]] Stats stats() const { return client().stats(); }
+
+  /// Waits until the log holds `text` so many times. False if it never does.
+  [[nodiscard]] bool wait_for_log(std::string_view text, int times = 1) const;
 
   /// Sends SIGTERM and waits.
   Finished stop();

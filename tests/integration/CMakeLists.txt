@@ -1,0 +1,2 @@
+kiln_test_program(integration_tests)
+target_link_libraries(integration_tests PRIVATE kiln_raw_nvrtc nlohmann_json::nlohmann_json)

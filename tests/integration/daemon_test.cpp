@@ -1,0 +1,215 @@
+// The daemon's socket, its side of the protocol, and how it starts and ends.
+
+#include <gtest/gtest.h>
+#include <poll.h>
+#include <sys/socket.h>
+#include <sys/stat.h>
+
+#include <csignal>
+#include <filesystem>
+#include <future>
+
+#include "proto/wire/decoder.hpp"
+#include "proto/wire/encoder.hpp"
+#include "proto/wire/endpoint.hpp"
+#include "proto/wire/frame.hpp"
+#include "tests/support/errors.hpp"
+#include "tests/support/requests.hpp"
+#include "tests/support/workers.hpp"
+
+namespace kiln::test {
+namespace {
+
+namespace fs = std::filesystem;
+
+// A client that speaks the protocol message by message.
+class Wire {
+ public:
+  explicit Wire(const Daemon& daemon) : socket_(proto::try_connect(daemon.socket())) {}
+
+  void send_bytes(std::string_view bytes) const {
+    ASSERT_EQ(::send(socket_.get(), bytes.data(), bytes.size(), MSG_NOSIGNAL), std::ssize(bytes));
+  }
+  void send(std::uint64_t id, proto::Body body) {
+    send_bytes(encoder_.frame({.id = id, .body = std::move(body)}));
+  }
+
+  // Nothing once the daemon has closed the connection.
+  std::optional<proto::Message> receive() {
+    while (true) {
+      if (const auto payload = frames_.next()) return decoder_.message(*payload);
+      proto::wait_for(socket_.get(), POLLIN, proto::Deadline::max());
+      const std::span<char> room = frames_.room();
+      const ssize_t count = ::recv(socket_.get(), room.data(), room.size(), 0);
+      if (count <= 0) return std::nullopt;
+      frames_.commit(static_cast<std::size_t>(count));
+    }
+  }
+
+  template <class Reply>
+  Reply expect(std::uint64_t id) {
+    const proto::Message message = receive().value_or(proto::Message());
+    EXPECT_EQ(message.id, id);
+    return std::get<Reply>(message.body);
+  }
+
+  void greet() {
+    send(0, proto::Hello());
+    expect<proto::Welcome>(0);
+  }
+
+ private:
+  proto::Descriptor socket_;
+  proto::Encoder encoder_;
+  proto::Decoder decoder_;
+  proto::FrameReader frames_;
+};
+
+TEST(Protocol, RepliesOvertakeEachOtherOnOneConnection) {
+  const Daemon daemon;
+  const HeldCompile held(daemon);
+  Wire wire(daemon);
+  wire.greet();
+  wire.send(71, proto::CompileRequest{.name = "saxpy", .target = {.target = "sm_80"}});
+  held.wait_for_start();
+  wire.send(5, proto::CompileRequest{.name = "saxpy", .target = {.target = "sm_86"}});
+  EXPECT_EQ(proto::decode_artifact(*wire.expect<proto::CompileReply>(5).artifact).target, "sm_86");
+  held.release();
+  EXPECT_EQ(proto::decode_artifact(*wire.expect<proto::CompileReply>(71).artifact).target, "sm_80");
+}
+
+TEST(Protocol, ABadStartOrABadFrameEndsThatConnectionAloneWithAReason) {
+  const Daemon daemon;
+  Wire bystander(daemon);
+  bystander.greet();
+
+  Wire newer(daemon);
+  newer.send(0, proto::Hello{.oldest_version = 7, .newest_version = 9, .release = "9.9.9"});
+  EXPECT_SAYS(newer.expect<proto::Failure>(0).message, "9.9.9", "7 to 9", "version 1");
+  EXPECT_FALSE(newer.receive());
+
+  Wire abrupt(daemon);
+  abrupt.send(1, proto::Ping());
+  EXPECT_SAYS(abrupt.expect<proto::Failure>(1).message, "Hello");
+  EXPECT_FALSE(abrupt.receive());
+
+  Wire garbled(daemon);
+  garbled.greet();
+  garbled.send_bytes(proto::make_frame("not a FlatBuffer at all"));
+  EXPECT_EQ(garbled.expect<proto::Failure>(0).code, ErrorCode::protocol);
+  EXPECT_FALSE(garbled.receive());
+
+  Wire browser(daemon);
+  browser.send_bytes("GET / HTTP/1.1\r\n\r\n");
+  EXPECT_SAYS(browser.expect<proto::Failure>(0).message, "over the limit");
+
+  bystander.send(2, proto::Ping());
+  EXPECT_EQ(bystander.expect<proto::Pong>(2).pid, daemon.program().pid());
+}
+
+TEST(DaemonLife, OnlyItsUserCanReachTheSocketAndTheCacheUnderAnyUmask) {
+  const mode_t before = ::umask(0);
+  const Daemon daemon;
+  ::umask(before);
+  std::ignore = daemon.client().compile(text_request(sized("1")));
+
+  const auto is_private = [](const fs::path& path) {
+    return (fs::status(path).permissions() & (fs::perms::group_all | fs::perms::others_all)) ==
+           fs::perms::none;
+  };
+  EXPECT_TRUE(is_private(daemon.socket()));
+  EXPECT_TRUE(is_private(daemon.cache_dir()));
+  for (const auto& entry : fs::recursive_directory_iterator(daemon.cache_dir())) {
+    EXPECT_TRUE(is_private(entry)) << entry;
+  }
+}
+
+TEST(DaemonLife, SigtermAnswersWhatIsInHandTakesNoMoreAndLeavesNothing) {
+  const Daemon daemon;
+  const Workers workers = Workers::of(daemon);
+  const HeldCompile held(daemon);
+  auto in_hand = std::async([&] { return daemon.client().compile(text_request(sized("3"))); });
+  held.wait_for_start();
+
+  ::kill(daemon.program().pid(), SIGTERM);
+  ASSERT_TRUE(eventually([&] { return !fs::exists(daemon.socket()); }));
+  EXPECT_TRUE(daemon.program().is_running());
+  held.release();
+
+  EXPECT_EQ(size_in(in_hand.get()), 3);
+  EXPECT_EQ(daemon.program().wait().status, 0);
+  EXPECT_FALSE(is_alive(workers.zygote));
+  EXPECT_TRUE(fs::is_empty(daemon.temp_dir()));
+}
+
+TEST(DaemonLife, ASecondSigtermCancelsTheCompilesInHand) {
+  const Daemon daemon;
+  const HeldCompile held(daemon);
+  Program asker(daemon.command({"compile", "saxpy", "--target=sm_80", "--connect-timeout=0.1"}));
+  held.wait_for_start();
+  ::kill(daemon.program().pid(), SIGTERM);
+  ASSERT_TRUE(daemon.wait_for_log("Stopping"));
+  ::kill(daemon.program().pid(), SIGTERM);
+  EXPECT_EQ(daemon.program().wait().status, 0);
+  EXPECT_EQ(asker.wait().status, 3);
+  EXPECT_FALSE(held.is_alive());
+}
+
+TEST(DaemonLife, ALiveSocketIsLeftAloneAndADeadOneIsReplaced) {
+  Daemon daemon;
+  const Finished second = run({built("bin/kilnd"), "--socket", daemon.socket()});
+  EXPECT_EQ(second.status, 1);
+  EXPECT_SAYS(second.err, "already listening", daemon.socket());
+  EXPECT_EQ(daemon.stats().pid, daemon.program().pid());
+
+  const Workers workers = Workers::of(daemon);
+  ::kill(daemon.program().pid(), SIGKILL);
+  daemon.program().wait();
+  EXPECT_TRUE(
+      eventually([&] { return !is_alive(workers.zygote) && !is_alive(workers.next_fork); }));
+  daemon.start();
+  EXPECT_EQ(daemon.stats().pid, daemon.program().pid());
+}
+
+TEST(DaemonLife, BadSettingsAreWrongUsageAndNamed) {
+  const auto complaint = [](const Words& flags, const Words& environment = {}) {
+    Words command = {built("bin/kilnd")};
+    command.insert(command.end(), flags.begin(), flags.end());
+    const Finished finished = run(command, environment);
+    EXPECT_EQ(finished.status, 2) << finished.err;
+    return finished.err;
+  };
+  const TempDir empty;
+  EXPECT_SAYS(complaint({"--cache-size", "lots"}), "--cache-size", "'lots' is not a size");
+  EXPECT_SAYS(complaint({"--jobs", "0"}), "--jobs");
+  EXPECT_SAYS(complaint({"--library", empty.path("absent")}), "absent is not a folder");
+  EXPECT_SAYS(complaint({}, {"KILN_TOOLKIT=" + empty.path()}), "KILN_TOOLKIT", "no libnvrtc");
+  EXPECT_SAYS(complaint({}, {"KILN_COMPILE_MEMORY=4X"}), "'4X' is not a size");
+  EXPECT_SAYS(complaint({}, {"KILN_JOBS=many"}), "--jobs");
+}
+
+// The daemon finds its device headers beside itself, so a copy of the tree has a toolchain that a
+// test may change.
+TEST(DaemonLife, AToolchainThatChangesUnderItGetsANewIdentity) {
+  const TempDir tree;
+  fs::copy(built("bin"), tree.path("bin"));
+  fs::copy(built("share"), tree.path("share"),
+           fs::copy_options::recursive | fs::copy_options::copy_symlinks);
+  tree.write("share/kiln/include/n.h", "#define N 3\n");
+  Daemon daemon({}, {}, tree.path("bin/kilnd"));
+  const Request first = text_request("#include <n.h>\n" + sized("N"));
+  const Request second = text_request("#include <n.h>\n" + sized("N + 10"));
+  const std::string old_key = daemon.client().compile(first).key();
+
+  tree.write("share/kiln/include/n.h", "#define N 5\n");
+  EXPECT_EQ(size_in(daemon.client().compile(second)), 15);
+  EXPECT_EQ(size_in(daemon.client().compile(first)), 5);
+
+  tree.write("share/kiln/include/n.h", "#define N 3\n");
+  daemon.restart();
+  EXPECT_EQ(daemon.client().compile(first).key(), old_key);
+  EXPECT_EQ(size_in(daemon.client().compile(second)), 13);
+}
+
+}  // namespace
+}  // namespace kiln::test

@@ -1,0 +1,149 @@
+// A warm compile must give just what a cold one would.
+
+#include <gtest/gtest.h>
+
+#include <filesystem>
+
+#include "tests/support/daemon.hpp"
+#include "tests/support/errors.hpp"
+#include "tests/support/raw_nvrtc.hpp"
+#include "tests/support/requests.hpp"
+
+namespace kiln::test {
+namespace {
+
+// Enough declarations to be worth precompiling, at a fraction of the cost of a real library.
+std::string bulk() {
+  std::string text;
+  for (int i = 0; i < 4000; ++i) {
+    const std::string n = std::to_string(i);
+    text += "struct S" + n + " { int a; __device__ int f(int x) { return a * x + " + n + "; } };\n";
+  }
+  return text;
+}
+
+class PrecompiledHeaders : public ::testing::Test {
+ protected:
+  // With one job, headers are precompiled ahead of the compile and not beside it.
+  Artifact compile_warm(const Request& request) {
+    const std::uint64_t before = daemon.stats().warm_compiles;
+    Artifact artifact = client.compile(request);
+    EXPECT_GT(daemon.stats().warm_compiles, before);
+    return artifact;
+  }
+
+  // A new kernel each time, after the same includes.
+  Request next_kernel(const std::string& includes, const std::string& size = "N") {
+    const std::string name = "k" + std::to_string(++kernels) + ".cu";
+    return file_request(dir.write(name, includes + sized(size)), {dir.path("include")});
+  }
+
+  TempDir dir;
+  int kernels = 0;
+  Daemon daemon{{"--jobs", "1"}};
+  Client client = daemon.client();
+};
+
+TEST(CooperativeGroups, TheSecondKernelIsWarmAndHasTheInstructionsOfRawNvrtc) {
+  const auto source = [](const std::string& operation) {
+    return R"(#include <cooperative_groups.h>
+#include <cooperative_groups/reduce.h>
+namespace cg = cooperative_groups;
+extern "C" __global__ void k(float* x) {
+  const auto warp = cg::tiled_partition<32>(cg::this_thread_block());
+  x[threadIdx.x] = cg::reduce(warp, x[threadIdx.x], cg::)" +
+           operation + "<float>());\n}\n";
+  };
+  const Daemon daemon;
+  std::ignore = daemon.client().compile(text_request(source("plus")));
+  const Artifact second = daemon.client().compile(text_request(source("greater")));
+
+  EXPECT_EQ(daemon.stats().compiles, 2);
+  EXPECT_EQ(daemon.stats().warm_compiles, 1);
+  EXPECT_TRUE(instructions_of(second.code()) ==
+              instructions_of(compile_with_raw_nvrtc(source("greater"), "sm_90a")));
+}
+
+TEST_F(PrecompiledHeaders, AreNeverStale) {
+  const std::string includes = "#include <big.h>\n";
+  dir.write("include/big.h", bulk() + "#include \"sub/n.h\"\n");
+  dir.write("include/sub/n.h", "#define N 3\n");
+  EXPECT_EQ(size_in(compile_warm(next_kernel(includes))), 3);
+  const std::uint64_t one_header = daemon.stats().header_cache_bytes;
+  EXPECT_EQ(size_in(compile_warm(next_kernel(includes, "N + 1"))), 4);
+  EXPECT_EQ(daemon.stats().header_cache_bytes, one_header);
+
+  const auto modified = std::filesystem::last_write_time(dir.path("include/sub/n.h"));
+  std::filesystem::last_write_time(dir.write("include/sub/n.h", "#define N 5\n"), modified);
+  EXPECT_EQ(size_in(compile_warm(next_kernel(includes))), 5);
+
+  Request shadowed = next_kernel(includes);
+  shadowed.source = shadowed.source.with_header("big.h", bulk() + "#define N 7\n");
+  EXPECT_EQ(size_in(compile_warm(shadowed)), 7);
+  shadowed.source = shadowed.source.with_header("big.h", bulk() + "#define N 9\n");
+  EXPECT_EQ(size_in(compile_warm(shadowed)), 9);
+}
+
+TEST_F(PrecompiledHeaders, DoNotHideALookUpThatFailedInsideThem) {
+  const std::string includes = "#include <big.h>\n";
+  dir.write("include/big.h", bulk() + R"(#define TUNING "tuning.h"
+#if __has_include(TUNING)
+#include TUNING
+#else
+#define N 3
+#endif
+)");
+  EXPECT_EQ(size_in(compile_warm(next_kernel(includes))), 3);
+  const Request second = next_kernel(includes);
+  EXPECT_EQ(size_in(compile_warm(second)), 3);
+  dir.write("include/tuning.h", "#define N 5\n");
+  EXPECT_EQ(size_in(compile_warm(second)), 5);
+}
+
+TEST_F(PrecompiledHeaders, AreNotSharedBetweenMacrosTargetsOrFeatures) {
+  dir.write("include/big.h", bulk() + R"(#ifndef M
+#define M 1
+#endif
+constexpr int N = M + 10 * KILN_HAS_CLUSTERS + 100 * (__CUDA_ARCH__ == 800);
+)");
+  const std::string includes = "#include <big.h>\n";
+  EXPECT_EQ(size_in(compile_warm(next_kernel(includes))), 11);
+  EXPECT_EQ(size_in(client.compile(next_kernel("#define M 2\n" + includes))), 12);
+  Request request = next_kernel(includes);
+  request.defines = {"M=3"};
+  EXPECT_EQ(size_in(client.compile(request)), 13);
+  request.without = {"clusters"};
+  EXPECT_EQ(size_in(client.compile(request)), 3);
+  request.target = "sm_80";
+  EXPECT_EQ(size_in(client.compile(request)), 103);
+}
+
+TEST_F(PrecompiledHeaders, KeepPragmaOnceTheHeadersWarningsAndTheLinesOfErrors) {
+  dir.write("include/big.h", "#pragma once\n#warning careful\nconstexpr int N = 3;\n" + bulk());
+  const std::string includes = "#include <big.h>\n";
+  std::ignore = compile_warm(next_kernel(includes));
+  const Artifact again = compile_warm(next_kernel(includes + "struct Own;\n" + includes));
+  EXPECT_SAYS(again.log(), dir.path("include/big.h:2: warning"), "careful");
+  EXPECT_EQ(again.log().find("precompiled"), std::string::npos) << again.log();
+
+  EXPECT_ERROR(client.compile(next_kernel(includes + "\n\n", "absent")), compile_failed,
+               dir.path("k3.cu:4: error"), "\"absent\"");
+}
+
+TEST_F(PrecompiledHeaders, StayWithinTheirBound) {
+  dir.write("include/big.h", bulk());
+  std::ignore = compile_warm(next_kernel("#include <big.h>\n", "1"));
+  const std::uint64_t bound = daemon.stats().header_cache_bytes * 3 / 2;
+
+  const Daemon small({"--jobs", "1", "--header-cache-size", std::to_string(bound)});
+  for (const char* target : {"sm_80", "sm_90a"}) {
+    Request request = next_kernel("#include <big.h>\n", "1");
+    request.target = target;
+    std::ignore = small.client().compile(request);
+  }
+  EXPECT_EQ(small.stats().warm_compiles, 2);
+  EXPECT_LE(small.stats().header_cache_bytes, bound);
+}
+
+}  // namespace
+}  // namespace kiln::test

@@ -1,0 +1,133 @@
+// No source text, and no fault of a worker, takes down the daemon or another request.
+
+#include <gtest/gtest.h>
+
+#include <csignal>
+#include <filesystem>
+#include <future>
+
+#include "proto/text.hpp"
+#include "tests/support/errors.hpp"
+#include "tests/support/requests.hpp"
+#include "tests/support/workers.hpp"
+
+namespace kiln::test {
+namespace {
+
+// Instantiates 2^25 templates.
+const std::string runaway = R"(
+template <int D, int I> struct Fan {
+  static constexpr int sum = Fan<D - 1, 2 * I>::sum ^ Fan<D - 1, 2 * I + 1>::sum;
+};
+template <int I> struct Fan<0, I> { static constexpr int sum = I; };
+)" + storing("Fan<24, 0>::sum");
+
+std::future<Artifact> ask(const Daemon& daemon, Request request) {
+  return std::async(std::launch::async, [&daemon, request = std::move(request)] {
+    return daemon.client().compile(request);
+  });
+}
+
+TEST(Worker, DifferentRequestsCompileInParallel) {
+  const Daemon daemon;
+  const HeldCompile held(daemon);
+  auto slow = ask(daemon, text_request(sized("1")));
+  held.wait_for_start();
+  EXPECT_EQ(size_in(daemon.client().compile(text_request(sized("2")))), 2);
+  held.release();
+  EXPECT_EQ(size_in(slow.get()), 1);
+}
+
+TEST(Worker, ACrashFailsThatRequestAloneAndIsNotRemembered) {
+  const Daemon daemon;
+  const HeldCompile held(daemon);
+  auto doomed = ask(daemon, text_request(sized("1")));
+  held.wait_for_start();
+  auto other = ask(daemon, text_request(sized("2")));
+  held.signal(SIGKILL);
+
+  EXPECT_ERROR(doomed.get(), worker_crashed, "The compiler was killed by SIGKILL");
+  EXPECT_EQ(size_in(other.get()), 2);
+  EXPECT_EQ(size_in(daemon.client().compile(text_request(sized("1")))), 1);
+}
+
+TEST(Worker, ASourceThatOverflowsTheCompilersStackGetsAMessage) {
+  const Daemon daemon;
+  const std::string nested = std::string(200000, '(') + "1" + std::string(200000, ')');
+  EXPECT_ERROR(daemon.client().compile(text_request(storing(nested))), worker_crashed, "SIGSEGV",
+               "nesting");
+  EXPECT_EQ(size_in(daemon.client().compile(text_request(sized("2")))), 2);
+}
+
+TEST(Worker, LosingTheZygoteInMidCompileFailsNoRequest) {
+  const Daemon daemon;
+  const Workers workers = Workers::of(daemon);
+  const HeldCompile held(daemon);
+  auto request = ask(daemon, text_request(sized("1")));
+  held.wait_for_start();
+  ::kill(workers.zygote, SIGKILL);
+  EXPECT_EQ(size_in(request.get()), 1);
+}
+
+TEST(Worker, ACompileIsKilledAtItsTimeLimit) {
+  const Daemon daemon({"--compile-timeout", "0.3"});
+  const HeldCompile held(daemon);
+  EXPECT_ERROR(daemon.client().compile(text_request(sized("1"))), limit_exceeded,
+               "time limit of 0.3 s", "--compile-timeout");
+  EXPECT_FALSE(held.is_alive());
+}
+
+TEST(Worker, ACompileIsKilledAtItsMemoryLimit) {
+  const Daemon daemon({"--compile-memory", "200M"});
+  EXPECT_ERROR(daemon.client().compile(text_request(runaway)), limit_exceeded,
+               "memory limit of 200 MiB", "--compile-memory");
+  EXPECT_EQ(size_in(daemon.client().compile(text_request(sized("2")))), 2);
+  EXPECT_TRUE(std::filesystem::is_empty(daemon.temp_dir()));
+}
+
+TEST(Worker, TheCompilerCannotReadAFileThatWasNotSent) {
+  const TempDir dir;
+  const std::string secret = dir.write("secret.h", "#error the secret is out\n");
+  const Daemon daemon;
+  std::string climb;
+  for (int i = 0; i < 20; ++i) climb += "../";
+  for (const std::string& name : {secret, climb + secret}) {
+    try {
+      std::ignore =
+          daemon.client().compile(text_request("#include \"" + name + "\"\n" + sized("1")));
+      ADD_FAILURE() << name << " was accepted";
+    } catch (const Error& error) {
+      EXPECT_EQ(std::string(error.what()).find("secret is out"), std::string::npos) << error.what();
+    }
+  }
+}
+
+TEST(Worker, OptionsThatTouchFilesOrLinkAreRefusedByName) {
+  const TempDir dir;
+  const std::string file = dir.write("precious", "intact");
+  const Daemon daemon;
+  const auto compile_with = [&](const std::string& flag) {
+    Request request = text_request(sized("1"));
+    request.flags = {flag};
+    return daemon.client().compile(request);
+  };
+  EXPECT_ERROR(compile_with("--time=" + file), invalid_argument, "--time");
+  EXPECT_ERROR(compile_with("-Xptxas=--options-file=" + file), invalid_argument, "--options-file");
+  EXPECT_ERROR(compile_with("-rdc=true"), invalid_argument, "-rdc", "relocatable");
+  EXPECT_ERROR(compile_with("-dlto"), invalid_argument, "-dlto", "relocatable");
+  EXPECT_SAYS(compile_with("-Xptxas=-v").log(), "registers");
+  EXPECT_EQ(read_text(file), "intact");
+}
+
+TEST(Worker, TheDaemonItselfLoadsNeitherNvrtcNorTheDriver) {
+  const Daemon daemon;
+  std::ignore = daemon.client().compile(text_request(sized("1")));
+  const auto maps_of = [](int pid) { return read_text(proto::concat("/proc/", pid, "/maps")); };
+  EXPECT_SAYS(maps_of(Workers::of(daemon).zygote), "libnvrtc");
+  const std::string maps = maps_of(daemon.program().pid());
+  EXPECT_EQ(maps.find("libnvrtc"), std::string::npos);
+  EXPECT_EQ(maps.find("libcuda"), std::string::npos);
+}
+
+}  // namespace
+}  // namespace kiln::test

@@ -1,0 +1,18 @@
+#pragma once
+
+#include <map>
+#include <string>
+#include <string_view>
+#include <vector>
+
+namespace kiln::test {
+
+/// The cubin that the daemon's first NVRTC gives when it is called in this process, with the
+/// toolkit's headers and nothing of Kiln's. Throws with the log if the compile fails.
+std::string compile_with_raw_nvrtc(const std::string& source, const std::string& target,
+                                   std::vector<std::string> options = {});
+
+/// The machine code of each function in a cubin, by the name of its section.
+std::map<std::string, std::string> instructions_of(std::string_view cubin);
+
+}  // namespace kiln::test

@@ -1,0 +1,47 @@
+#include "tests/support/workers.hpp"
+
+#include <csignal>
+#include <stdexcept>
+
+namespace kiln::test {
+
+Workers Workers::of(const Daemon& daemon) {
+  Workers workers;
+  const bool found = eventually([&] {
+    for (const int child : children_of(daemon.program().pid())) {
+      const std::vector<int> forks = children_of(child);
+      if (forks.size() == 1) workers = {.zygote = child, .next_fork = forks.front()};
+    }
+    return workers.zygote != 0;
+  });
+  if (!found) throw std::runtime_error("The daemon has no idle worker");
+  return workers;
+}
+
+HeldCompile::HeldCompile(const Daemon& daemon)
+    : daemon_(daemon),
+      fork_(Workers::of(daemon).next_fork),
+      compiles_before_(daemon.stats().compiles) {
+  signal(SIGSTOP);
+}
+
+void HeldCompile::wait_for_start() const {
+  // The daemon orders a new fork as it takes the held one.
+  const bool started = eventually([&] {
+    for (const int child : children_of(daemon_.program().pid())) {
+      if (children_of(child).size() > 1) return daemon_.stats().compiles > compiles_before_;
+    }
+    return false;
+  });
+  if (!started) throw std::runtime_error("The daemon began no compile");
+}
+
+void HeldCompile::signal(int number) const {
+  ::kill(fork_, number);
+}
+
+void HeldCompile::release() const {
+  signal(SIGCONT);
+}
+
+}  // namespace kiln::test
