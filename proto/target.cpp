@@ -78,8 +78,28 @@ void require_runs_on(const Target& target, const Device& device) {
                      ". Leave the target out, and Kiln picks the one for this device."));
 }
 
+// A driver loads cubins from any release of its own major version, but no PTX newer than itself.
+bool driver_loads(const Device& device, int version, Format format) {
+  return format == Format::ptx ? version <= device.driver_version
+                               : version / 1000 <= device.driver_version / 1000;
+}
+
+std::string driver_too_old(const Device& device, int version, const Target& target) {
+  return concat("The driver of ", describe(device), " supports CUDA ",
+                cuda_version_name(device.driver_version), " and cannot load ", target.name(),
+                " code from NVRTC ", cuda_version_name(version), ".");
+}
+
 std::string cuda_version_name(int version) {
   return concat(version / 1000, ".", version % 1000 / 10);
+}
+
+int parse_cuda_version(std::string_view name) {
+  int major = 0;
+  int minor = 0;
+  const char* dot = std::from_chars(name.begin(), name.end(), major).ptr;
+  if (dot != name.end()) std::from_chars(dot + 1, name.end(), minor);
+  return major * 1000 + minor * 10;
 }
 
 }  // namespace kiln::proto

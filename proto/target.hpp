@@ -53,7 +53,14 @@ std::string describe(const Device& device);
 /// Throws Error, naming both, unless code for `target` can be loaded on `device`.
 void require_runs_on(const Target& target, const Device& device);
 
-/// "13.0" for 13000.
+/// Whether `device`'s driver accepts code from the NVRTC of CUDA `version`.
+bool driver_loads(const Device& device, int version, Format format);
+
+/// The sentence that says that it does not.
+std::string driver_too_old(const Device& device, int version, const Target& target);
+
+/// "13.0" for 13000, and back.
 std::string cuda_version_name(int version);
+int parse_cuda_version(std::string_view name);
 
 }  // namespace kiln::proto

@@ -18,12 +18,6 @@ constexpr int oldest_capability_of_cuda_13 = 75;
   throw Error(ErrorCode::unsupported_target, message);
 }
 
-// A driver loads cubins from any release of its own major version, but no PTX newer than itself.
-bool driver_loads(const Device& device, const Toolchain& toolchain, Format format) {
-  return format == Format::ptx ? toolchain.version <= device.driver_version
-                               : toolchain.version / 1000 <= device.driver_version / 1000;
-}
-
 std::string describe(std::span<const ToolchainPtr> toolchains) {
   std::vector<std::string> parts;
   for (const ToolchainPtr& each : toolchains) {
@@ -64,7 +58,8 @@ std::vector<ToolchainPtr> candidates(const std::string& pin, const Toolchains::S
 ToolchainPtr first_fit(std::span<const ToolchainPtr> toolchains, const Target& target,
                        const std::optional<Device>& device) {
   const auto found = std::ranges::find_if(toolchains, [&](const ToolchainPtr& each) {
-    return each->supports(target) && (!device || driver_loads(*device, *each, target.format));
+    return each->supports(target) &&
+           (!device || proto::driver_loads(*device, each->version, target.format));
   });
   return found != toolchains.end() ? *found : nullptr;
 }
@@ -78,9 +73,8 @@ ToolchainPtr first_fit(std::span<const ToolchainPtr> toolchains, const Target& t
   const ToolchainPtr too_new = first_fit(toolchains, target, std::nullopt);
   if (request.device && too_new) {
     const std::string driver = proto::cuda_version_name(request.device->driver_version);
-    refuse(concat("The driver of ", proto::describe(*request.device), " supports CUDA ", driver,
-                  " and cannot load ", target.name(), " code from NVRTC ", too_new->name(),
-                  ". Update the driver, or install a CUDA toolkit no newer than ", driver, " ",
+    refuse(concat(proto::driver_too_old(*request.device, too_new->version, target),
+                  " Update the driver, or install a CUDA toolkit no newer than ", driver, " ",
                   how_to_install(request.device->driver_version / 1000)));
   }
 

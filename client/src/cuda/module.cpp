@@ -14,6 +14,17 @@ bool has_feature(const Artifact& artifact, std::string_view name) {
   return std::ranges::find(artifact.features(), name) != artifact.features().end();
 }
 
+// Client::compile builds a target that is spelled out with no regard for any device or driver.
+void require_loadable(const Artifact& artifact, const proto::Device& device) {
+  const auto target = proto::Target::parse(artifact.target());
+  proto::require_runs_on(target, device);
+  const int version = proto::parse_cuda_version(artifact.toolchain());
+  if (proto::driver_loads(device, version, target.format)) return;
+  throw Error(ErrorCode::unsupported_target,
+              proto::driver_too_old(device, version, target) +
+                  " Update the driver, or use Client::load, which picks a toolchain to suit it.");
+}
+
 bool equal_but_for_spaces(std::string a, std::string b) {
   std::erase(a, ' ');
   std::erase(b, ' ');
@@ -64,7 +75,7 @@ Module::State::State(Artifact code, client::cuda::Context where)
       has_clusters(has_feature(artifact, "clusters")),
       has_grid_sync(has_feature(artifact, "grid_sync")),
       has_dependent_launch(has_feature(artifact, "dependent_launch")) {
-  proto::require_runs_on(proto::Target::parse(artifact.target()), context.device);
+  require_loadable(artifact, context.device);
   for (const KernelInfo& info : artifact.kernels()) {
     auto& kernel = kernels.emplace_back();
     kernel.module = this;
