@@ -84,7 +84,7 @@ class __attribute__((visibility("hidden"))) Client::State {
     std::vector<Kernel> found;
     found.reserve(requests.size());
     for (const Artifact& artifact : compile(requests, &context))
-      found.push_back(own_.get().modules.get(artifact, context).kernel());
+      found.push_back(own_.get().modules.kernel(artifact, context));
     return found;
   }
 

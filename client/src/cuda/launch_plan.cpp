@@ -29,6 +29,12 @@ bool fits(const Dim3& extent, const Dim3& most) {
          extent.z <= most.z;
 }
 
+const char* what_limits_threads(const LoadedKernel& kernel) {
+  if (kernel.most_threads == largest_block.x) return "any block can hold.";
+  if (kernel.most_threads == kernel.info->max_threads) return "its __launch_bounds__ allow.";
+  return "the device can run with this kernel's registers.";
+}
+
 // Why code lacks a feature that a launch needs: the device, the target or the request.
 std::string why_absent(const LoadedKernel& kernel, int first_capability) {
   const proto::Device& device = kernel.module->context.device;
@@ -80,10 +86,7 @@ void LaunchPlan::set_block(Dim3 block) {
            ".");
   if (block.count() > kernel_.most_threads) {
     refuse(info, "a block of ", show(block), " threads is more than the ", kernel_.most_threads,
-           " that ",
-           kernel_.most_threads == info.max_threads
-               ? "its __launch_bounds__ allow."
-               : "the device can run with this kernel's registers.");
+           " that ", what_limits_threads(kernel_));
   }
   launch_.block = block;
 }

@@ -39,11 +39,13 @@ Registry& registry() {
 
 }  // namespace
 
-Module SharedModules::get(const Artifact& artifact, const Context& context) {
+Kernel SharedModules::kernel(const Artifact& artifact, const Context& context) {
   auto loaded = registry().get(artifact, context);
+  // Before the module is held, so that a failure gives its device memory back.
+  Kernel only = detail::Access::make<Module>(loaded, artifact).kernel();
   const std::scoped_lock lock(mutex_);
-  held_.insert(loaded);
-  return detail::Access::make<Module>(std::move(loaded), artifact);
+  held_.insert(std::move(loaded));
+  return only;
 }
 
 }  // namespace kiln::client::cuda

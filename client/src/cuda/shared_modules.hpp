@@ -12,8 +12,8 @@ namespace kiln::client::cuda {
 /// for each key and context. Thread-safe.
 class SharedModules {
  public:
-  /// `context` must be current.
-  Module get(const Artifact& artifact, const Context& context);
+  /// The artifact's only kernel. `context` must be current.
+  Kernel kernel(const Artifact& artifact, const Context& context);
 
  private:
   std::mutex mutex_;
