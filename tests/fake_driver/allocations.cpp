@@ -1,0 +1,31 @@
+#include "tests/fake_driver/allocations.hpp"
+
+#include <cstdlib>
+#include <new>
+
+namespace {
+
+std::size_t& counter() {
+  thread_local std::size_t count = 0;
+  return count;
+}
+
+}  // namespace
+
+std::size_t kiln::test::allocations() {
+  return counter();
+}
+
+void* operator new(std::size_t size) {
+  ++counter();
+  if (void* memory = std::malloc(size > 0 ? size : 1)) return memory;
+  throw std::bad_alloc();
+}
+
+void operator delete(void* memory) noexcept {
+  std::free(memory);
+}
+
+void operator delete(void* memory, std::size_t /*size*/) noexcept {
+  std::free(memory);
+}

@@ -1,0 +1,72 @@
+#pragma once
+
+#include <gtest/gtest.h>
+
+#include <kiln/kiln.hpp>
+
+#include "proto/os/process.hpp"
+#include "tests/fake_driver/libcuda/machine.hpp"
+#include "tests/support/daemon.hpp"
+#include "tests/support/errors.hpp"
+
+namespace kiln::test {
+
+using fake::machine;
+
+/// The environment of a daemon that sees the fake driver, with the FAKE_CUDA_* of `settings`.
+inline Words with_fake_driver(Words settings) {
+  const std::string others = proto::environment("LD_LIBRARY_PATH");
+  settings.push_back("LD_LIBRARY_PATH=" + built("tests/fake_driver/libcuda") +
+                     (others.empty() ? "" : ":" + others));
+  return settings;
+}
+
+/// Each test starts with one sm_90 GPU, and CUDA not yet initialised. The daemon, which they share,
+/// sees an sm_75, so its choice is never mistaken for the client's.
+class FakeGpuTest : public ::testing::Test {
+ protected:
+  FakeGpuTest() { install({90}); }
+
+  /// Replaces the machine. No kernel of the old one may be left.
+  void install(std::vector<int> gpus, int version = 13000) {
+    client_.reset();
+    machine() = {.gpus = std::move(gpus), .version = version};
+    fake::context_stack().clear();
+  }
+
+  /// As cudaSetDevice.
+  static CUcontext use_device(int device) {
+    CUcontext context = nullptr;
+    EXPECT_EQ(cuInit(0), CUDA_SUCCESS);
+    EXPECT_EQ(cuDevicePrimaryCtxRetain(&context, device), CUDA_SUCCESS);
+    EXPECT_EQ(cuCtxSetCurrent(context), CUDA_SUCCESS);
+    return context;
+  }
+
+  static const Daemon& daemon() {
+    static const Daemon shared({}, with_fake_driver({"FAKE_CUDA_GPUS=75"}));
+    return shared;
+  }
+
+  const Client& client() {
+    if (!client_) client_ = daemon().client();
+    return *client_;
+  }
+
+  /// A kernel that takes no argument, unless `code` gives another.
+  static Request request(const std::string& code = "__global__ void idle() {}") {
+    return {.source = Source::text(code)};
+  }
+
+  static Request request_for(std::string target, std::vector<std::string> without = {}) {
+    Request made = request();
+    made.target = std::move(target);
+    made.without = std::move(without);
+    return made;
+  }
+
+ private:
+  std::optional<Client> client_;
+};
+
+}  // namespace kiln::test

@@ -1,0 +1,87 @@
+#pragma once
+
+#include <cuda.h>
+
+#include <array>
+#include <deque>
+#include <map>
+#include <string>
+#include <string_view>
+#include <vector>
+
+struct CUctx_st {
+  int device = 0;
+  unsigned long long id = 0;  ///< 0 while the context is inactive.
+};
+
+struct CUfunc_st {
+  CUmod_st* module = nullptr;
+  std::map<CUfunction_attribute, int> attributes;
+};
+
+struct CUmod_st {
+  CUctx_st* context = nullptr;
+  int capability = 0;  ///< As the image itself states it.
+  bool is_ptx = false;
+  bool loaded = true;
+  std::map<std::string, CUfunc_st> functions = {};
+  std::map<std::string, std::vector<char>> variables = {};
+};
+
+/// The machine behind a stand-in libcuda.so.1, which keeps the driver's rules and runs no kernel.
+/// A test in the same process sets it up and reads it here. Another process gets it from:
+///   FAKE_CUDA_GPUS     compute capabilities, such as "90 61"
+///   FAKE_CUDA_VERSION  such as 12040
+///   FAKE_CUDA_INIT     a CUresult for cuInit to fail with, or "crash"
+namespace kiln::fake {
+
+constexpr int multiprocessors = 10;
+constexpr int threads_per_multiprocessor = 2048;
+constexpr int shared_bytes_without_opt_in = 48 * 1024;
+constexpr int shared_bytes_with_opt_in = 100 * 1024;
+
+/// Clusters cannot span groups of multiprocessors, so they leave some unused.
+constexpr int multiprocessors_for_clusters = 8;
+
+/// Of fixed size, so that recording it allocates nothing.
+struct Launch {
+  CUfunction function = nullptr;
+  CUcontext context = nullptr;
+  CUlaunchConfig config{};
+  std::array<CUlaunchAttribute, 16> attributes{};
+};
+
+struct Machine {
+  std::vector<int> gpus;  ///< Compute capabilities. The one at 90 is named "Fake 90".
+  int version = 13000;
+  bool launches_cooperatively = true;
+  bool init_crashes = false;
+  std::map<std::string_view, CUresult> failures = {};  ///< By the exported function's name.
+
+  // What is said of each function from now on; the fake reads neither from the image.
+  int most_threads = 1024;
+  int static_shared_bytes = 0;
+
+  /// A launch copies this many bytes from each argument.
+  std::vector<std::string> arguments = {};
+
+  std::vector<std::string_view> calls = {};
+  Launch last_launch = {};
+  std::map<int, CUctx_st> primary_contexts = {};
+  std::deque<CUmod_st> modules = {};  ///< Unloaded ones too.
+  int initialised_by = 0;             ///< A process id: a fork cannot use its parent's CUDA.
+
+  /// How often `function` was called, by its exported name.
+  [[nodiscard]] int count(std::string_view function) const;
+  [[nodiscard]] int loaded_modules() const;
+};
+
+Machine& machine();
+
+/// The calling thread's contexts, with the current one last.
+std::vector<CUcontext>& context_stack();
+
+/// Finds the target, the kernels and a cubin's variables in `image`.
+CUmod_st read_image(const void* image);
+
+}  // namespace kiln::fake
