@@ -5,6 +5,7 @@
 
 #include <cstddef>
 #include <type_traits>
+#include <utility>
 
 #include "client/src/cuda/driver.hpp"
 
@@ -93,7 +94,8 @@ static_assert(same_value(LaunchAttribute::dependent_launch,
 
 #define SAME_FIELD(Type, field, TheirType, their_field)                      \
   static_assert(offsetof(Type, field) == offsetof(TheirType, their_field) && \
-                sizeof(decltype(Type{}.field)) == sizeof(decltype(TheirType{}.their_field)))
+                sizeof(decltype(std::declval<Type>().field)) ==              \
+                    sizeof(decltype(std::declval<TheirType>().their_field)))
 
 static_assert(sizeof(LaunchAttribute) == sizeof(CUlaunchAttribute));
 static_assert(alignof(LaunchAttribute) == alignof(CUlaunchAttribute));

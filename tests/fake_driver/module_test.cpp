@@ -42,7 +42,7 @@ TEST_F(Modules, KernelSharesOneForEachKeyAndContextAndLoadDoesNot) {
   const auto both = client().kernel_all({request_for("sm_90"), request()});
   EXPECT_NE(both[0].function(), functions[0]);
   EXPECT_EQ(both[1].function(), functions[0]);
-  CUctx_st* const other = use_device(1);
+  const CUctx_st* other = use_device(1);
   EXPECT_EQ(client().kernel(request()).function()->module->context, other);
 }
 

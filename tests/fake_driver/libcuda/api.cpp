@@ -9,6 +9,7 @@
 #include <cstring>
 #include <mutex>
 #include <span>
+#include <utility>
 
 #include "tests/fake_driver/libcuda/machine.hpp"
 
@@ -83,8 +84,8 @@ unsigned cluster_size(const CUlaunchConfig& config) {
 CUresult check_shape(CUfunction function, const CUlaunchConfig& config) {
   REQUIRE(is_usable(function->module), INVALID_HANDLE);
   const auto& attributes = function->attributes;
-  REQUIRE(static_cast<int>(config.sharedMemBytes) <=
-              attributes.at(CU_FUNC_ATTRIBUTE_MAX_DYNAMIC_SHARED_SIZE_BYTES),
+  REQUIRE(std::cmp_less_equal(config.sharedMemBytes,
+                              attributes.at(CU_FUNC_ATTRIBUTE_MAX_DYNAMIC_SHARED_SIZE_BYTES)),
           INVALID_VALUE);
   const bool opted_in = attributes.at(CU_FUNC_ATTRIBUTE_NON_PORTABLE_CLUSTER_SIZE_ALLOWED) != 0;
   REQUIRE(cluster_size(config) <= (opted_in ? 16 : 8), INVALID_CLUSTER_SIZE);
@@ -227,8 +228,10 @@ CUresult cuModuleLoadData(CUmodule* handle, const void* image) {
   ENTER(context);
   CUmod_st module = fake::read_image(image);
   const int gpu = capability_of(current()->device);
-  REQUIRE(module.capability <= gpu && (module.is_ptx || module.capability / 10 == gpu / 10),
-          NO_BINARY_FOR_GPU);
+  REQUIRE(module.capability <= gpu, NO_BINARY_FOR_GPU);
+  if (!module.is_ptx) {
+    REQUIRE(module.capability / 10 == gpu / 10, NO_BINARY_FOR_GPU);
+  }
   module.context = current();
   return give(handle, &machine().modules.emplace_back(std::move(module)));
 }
@@ -323,7 +326,8 @@ CUresult cuLaunchKernelEx(const CUlaunchConfig* config, CUfunction function, voi
                           void** extra) {
   ENTER(context);
   fake::Launch& launch = machine().last_launch;
-  REQUIRE(extra == nullptr && config->numAttrs <= launch.attributes.size(), INVALID_VALUE);
+  REQUIRE(extra == nullptr, INVALID_VALUE);
+  REQUIRE(config->numAttrs <= launch.attributes.size(), INVALID_VALUE);
   launch = {.function = function, .context = current(), .config = *config};
   launch.config.attrs = launch.attributes.data();
   std::copy_n(config->attrs, config->numAttrs, launch.attributes.begin());
