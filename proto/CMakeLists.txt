@@ -1,6 +1,16 @@
 kiln_flatbuffers(kiln_schemas SCHEMAS schema/artifact.fbs schema/messages.fbs)
 
+file(GLOB_RECURSE daemon_files CONFIGURE_DEPENDS RELATIVE ${PROJECT_SOURCE_DIR}
+  ${PROJECT_SOURCE_DIR}/kernels/* ${PROJECT_SOURCE_DIR}/proto/* ${PROJECT_SOURCE_DIR}/server/*)
+list(FILTER daemon_files INCLUDE REGEX "/[^./][^/]*[.](cpp|hpp|fbs|cu|cuh|yaml)$")
+list(TRANSFORM daemon_files PREPEND ${PROJECT_SOURCE_DIR}/ OUTPUT_VARIABLE daemon_paths)
+add_custom_command(OUTPUT source_digest.cpp
+  COMMAND ${CMAKE_COMMAND} "-DFILES=${daemon_files}"
+    -DOUTPUT=${CMAKE_CURRENT_BINARY_DIR}/source_digest.cpp -P cmake/source_digest.cmake
+  WORKING_DIRECTORY ${PROJECT_SOURCE_DIR} DEPENDS ${daemon_paths} VERBATIM)
+
 add_library(kiln_proto STATIC
+  source_digest.cpp
   features.cpp target.cpp text.cpp
   os/descriptor.cpp os/file.cpp os/process.cpp
   source/file_cache.cpp source/gatherer.cpp source/include_scan.cpp source/lexer.cpp

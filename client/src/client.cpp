@@ -141,9 +141,10 @@ Listing Client::list() const {
 }
 
 TargetFeatures Client::features(std::string target, std::vector<std::string> without) const {
-  auto device = device_for(target);
-  return state_->ask<TargetFeatures>(proto::FeaturesRequest{
-      {.target = std::move(target), .device = std::move(device), .without = std::move(without)}});
+  const Request request{
+      .source = Source::text(""), .target = std::move(target), .without = std::move(without)};
+  return state_->ask<TargetFeatures>(
+      proto::FeaturesRequest{client::target_of(request, device_for(request.target))});
 }
 
 Stats Client::stats() const {

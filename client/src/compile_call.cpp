@@ -1,6 +1,7 @@
 #include "client/src/compile_call.hpp"
 
 #include <charconv>
+#include <cstdlib>
 
 #include "client/src/access.hpp"
 #include "client/src/artifact.hpp"
@@ -47,6 +48,17 @@ std::string with_real_paths(std::string_view text, std::span<const std::string> 
 
 }  // namespace
 
+proto::TargetRequest target_of(const Request& request, std::optional<proto::Device> device) {
+  proto::TargetRequest target{.target = request.target,
+                              .device = std::move(device),
+                              .without = request.without,
+                              .toolchain = request.toolchain};
+  if (!target.device && proto::is_native(target.target)) {
+    if (const char* visible = std::getenv("CUDA_VISIBLE_DEVICES")) target.visible_devices = visible;
+  }
+  return target;
+}
+
 CompileCall::CompileCall(const Request& request, std::optional<proto::Device> device,
                          proto::FileCache& files)
     : request_(request), device_(std::move(device)) {
@@ -68,10 +80,7 @@ proto::CompileRequest CompileCall::message() const {
   return {.name = Access::state(request_.source)->library_name,
           .sources = gatherer_ ? std::optional(gatherer_->sources()) : std::nullopt,
           .kernels = request_.kernels,
-          .target = {.target = request_.target,
-                     .device = device_,
-                     .without = request_.without,
-                     .toolchain = request_.toolchain},
+          .target = target_of(request_, device_),
           .defines = request_.defines,
           .flags = request_.flags};
 }

@@ -10,6 +10,9 @@
 
 namespace kiln::client {
 
+/// What the daemon needs to pick the target of `request`, for a caller that has `device` or none.
+proto::TargetRequest target_of(const Request& request, std::optional<proto::Device> device);
+
 /// One Request on its way to an Artifact. That can take several messages, since the compiler may
 /// find that it needs a header which the scan did not.
 class CompileCall {

@@ -14,6 +14,7 @@ TargetRequest read_target(const fb::TargetRequest* table) {
   TargetRequest request{.target = read(table->target()),
                         .without = read(table->without()),
                         .toolchain = read(table->toolchain())};
+  if (table->visible_devices() != nullptr) request.visible_devices = read(table->visible_devices());
   if (const fb::Device* device = table->device()) {
     request.device = {.capability = device->capability(),
                       .driver_version = device->driver_version(),

@@ -48,7 +48,9 @@ class Writer {
     const auto device = request.device ? table(*request.device) : 0;
     const auto without = write(builder_, request.without);
     const auto toolchain = write(builder_, request.toolchain);
-    return fb::CreateTargetRequest(builder_, target, device, without, toolchain);
+    const auto visible =
+        request.visible_devices ? builder_.CreateString(*request.visible_devices) : 0;
+    return fb::CreateTargetRequest(builder_, target, device, without, toolchain, visible);
   }
 
   flat::Offset<fb::SourceEntry> table(const std::string& path, const SourceEntry& entry) {

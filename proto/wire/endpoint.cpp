@@ -56,7 +56,8 @@ void prepare_runtime_folder(const std::string& folder) {
 
 std::string default_socket_path(const DaemonProfile& profile) {
   std::string settings =
-      concat(release(), '\n', join(profile.libraries, ":"), '\n', join(profile.toolkits, ":"));
+      concat(release(), source_digest(), '\n', environment("KILN_NO_TOOLKIT_SEARCH"), '\n',
+             join(profile.libraries, ":"), '\n', join(profile.toolkits, ":"));
   for (const char* name : toolkit_variables()) settings += concat('\n', environment(name));
   const auto digest = std::bit_cast<std::array<std::uint8_t, 8>>(fnv1a(settings));
   const std::string folder = runtime_folder();

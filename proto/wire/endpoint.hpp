@@ -13,6 +13,10 @@ namespace kiln::proto {
 /// Kiln's release, such as "0.1.0".
 const char* release();
 
+/// A digest of the code and the kernels that the daemon of this build is made from. It keeps two
+/// builds of one release from sharing a daemon or a cache entry.
+const char* source_digest();
+
 /// The settings that decide which kernels a daemon serves. Daemons that differ in them listen on
 /// different default sockets. Paths are absolute.
 struct DaemonProfile {

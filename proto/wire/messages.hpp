@@ -35,6 +35,7 @@ struct TargetRequest {
   std::optional<Device> device = {};
   std::vector<std::string> without = {};
   std::string toolchain = {};
+  std::optional<std::string> visible_devices = {};
 };
 
 struct CompileRequest {

@@ -9,6 +9,7 @@
 #include <cstdio>
 #include <filesystem>
 #include <optional>
+#include <thread>
 
 #include "proto/limits.hpp"
 #include "proto/os/descriptor.hpp"
@@ -112,6 +113,23 @@ void DiskTier::put(const Digest& key, const CachedArtifact& artifact) {
   } catch (const std::exception& error) {
     log::warn("An entry was not kept in ", folder_, ": ", error.what());
   }
+}
+
+proto::Descriptor DiskTier::lease(const Digest& key, const std::stop_token& stop,
+                                  proto::Deadline deadline) const {
+  if (folder_.empty()) return {};
+  proto::Descriptor file(::open((folder_ + "/leases").c_str(), O_RDWR | O_CREAT | O_CLOEXEC, 0600));
+  struct flock byte{};
+  byte.l_type = F_WRLCK;
+  byte.l_start = static_cast<off_t>(DigestHash()(key) >> 2U);
+  byte.l_len = 1;
+  for (bool first = true; ::fcntl(file.get(), F_OFD_SETLK, &byte) != 0 && errno == EAGAIN;
+       first = false) {
+    if (stop.stop_requested() || proto::Clock::now() > deadline) break;
+    if (first) log::debug("Waiting for another daemon's compile");
+    std::this_thread::sleep_for(std::chrono::milliseconds(5));
+  }
+  return file;
 }
 
 void DiskTier::note_use(const Digest& key) {

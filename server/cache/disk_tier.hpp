@@ -3,9 +3,11 @@
 #include <cstdint>
 #include <ctime>
 #include <mutex>
+#include <stop_token>
 #include <string>
 #include <unordered_map>
 
+#include "proto/os/descriptor.hpp"
 #include "server/cache/cached_artifact.hpp"
 #include "server/key/hasher.hpp"
 
@@ -17,6 +19,7 @@ namespace kiln::server {
 ///   entries/ab/abcd…   one entry, named by its key; its mtime is its last use
 ///   ledger             the entries' total size, in decimal; writers hold a flock on it
 ///   incoming           the entry being written, before it is renamed into place
+///   leases             empty; whoever compiles a key locks the byte that its hash picks
 ///
 /// Readers take no lock. The ledger grows before an entry is published, so a crash can only leave
 /// it too high, and each eviction counts afresh.
@@ -31,6 +34,11 @@ class DiskTier {
   /// Null on a miss.
   ArtifactPtr find(const Digest& key);
   void put(const Digest& key, const CachedArtifact& artifact);
+
+  /// Waits while another daemon on this folder compiles `key`, and makes others wait for as long as
+  /// the result is open. At `deadline`, on a stop and on any fault, it just returns.
+  [[nodiscard]] proto::Descriptor lease(const Digest& key, const std::stop_token& stop,
+                                        proto::Deadline deadline) const;
 
   /// Records a use that a faster tier served. It makes no system call; the time reaches the disk
   /// with the next `find`, `put` or `save_uses`.

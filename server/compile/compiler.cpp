@@ -20,7 +20,10 @@ namespace {
 constexpr std::uint64_t smallest_useful_header = std::uint64_t{13} << 20U;
 
 std::vector<std::string> nvrtc_options(const Job& job) {
-  std::vector<std::string> options = {"--gpu-architecture=" + job.target.name()};
+  // NVRTC checks inline PTX and undefined functions only when it assembles, so it always does.
+  proto::Target assembled = job.target;
+  assembled.format = Format::cubin;
+  std::vector<std::string> options = {"--gpu-architecture=" + assembled.name()};
   for (const proto::Feature& feature : proto::all_features()) {
     options.push_back(
         proto::concat("--define-macro=", feature.macro(), job.features.has(feature) ? "=1" : "=0"));
@@ -77,6 +80,7 @@ class Compiler::Run : public std::enable_shared_from_this<Run> {
     order_.options = nvrtc_options(job_);
     order_.include_dirs = worker_->toolchain().include_dirs;
     order_.linked_headers = worker_->toolchain().linked_headers;
+    order_.wants_ptx = job_.target.format == Format::ptx;
     order_.memory_limit = compiler_.limits_.memory;
   }
 
@@ -89,11 +93,12 @@ class Compiler::Run : public std::enable_shared_from_this<Run> {
     orders::OrderT order = order_;
     order.expressions = job_.kernels;
     orders::ReportT report;
-    if (header) {
-      report = execute_with(header, order, stop);
-      if (!report.header_used) header = nullptr;
+    if (auto warm = header ? execute_with(header, order, stop) : std::nullopt) {
+      report = std::move(*warm);
+    } else {
+      header = nullptr;
+      report = execute(order, -1, stop);
     }
-    if (!header) report = execute(order, -1, stop);
 
     Compiled compiled{.artifact = make_artifact(job_, worker_->toolchain(), report, header.get()),
                       .keep = Keep::disk,
@@ -119,18 +124,21 @@ class Compiler::Run : public std::enable_shared_from_this<Run> {
     return report;
   }
 
-  // A header that NVRTC crashes with, or turns down, is not offered again.
-  orders::ReportT execute_with(const HeaderPtr& header, const orders::OrderT& order,
-                               const std::stop_token& stop) try {
-    orders::ReportT report = execute(order, header->file.get(), stop);
-    if (!report.header_used) {
-      log::debug("NVRTC turned down the precompiled header for ", order.main);
-      compiler_.headers_.retire(header);
+  // Nothing if the compile must be run again without the header. One that NVRTC crashes with, or
+  // turns down, is not offered again.
+  std::optional<orders::ReportT> execute_with(const HeaderPtr& header, const orders::OrderT& order,
+                                              const std::stop_token& stop) {
+    try {
+      orders::ReportT report = execute(order, header->file.get(), stop);
+      if (reads_again_by_another_name(*header, job_.sources, report.source_lookups))
+        return std::nullopt;
+      if (report.header_used) return report;
+    } catch (const Error& error) {
+      if (error.code() != ErrorCode::worker_crashed) throw;
     }
-    return report;
-  } catch (const Error& error) {
-    if (error.code() == ErrorCode::worker_crashed) compiler_.headers_.retire(header);
-    throw;
+    log::debug("NVRTC could not use the precompiled header for ", order.main);
+    compiler_.headers_.retire(header);
+    return std::nullopt;
   }
 
   // Building a header takes about as long as the compile that it would shorten. So a free slot
@@ -182,7 +190,13 @@ class Compiler::Run : public std::enable_shared_from_this<Run> {
     if (!file) throw proto::system_error("Cannot make a precompiled header");
     orders::OrderT order = order_;
     order.prefix_bytes = prefix_bytes;
-    orders::ReportT report = execute(order, file.get(), stop);
+    orders::ReportT report;
+    try {
+      report = execute(order, file.get(), stop);
+    } catch (const Error& error) {
+      // Precompiling needs more of every limit than compiling does, so the source may yet be fine.
+      log::debug("No precompiled header for ", order_.main, ": ", error.what());
+    }
 
     auto header = std::make_shared<PrecompiledHeader>();
     header->lookups = std::move(report.source_lookups);

@@ -1,7 +1,10 @@
 #include "server/compile/header_store.hpp"
 
 #include <algorithm>
+#include <map>
+#include <set>
 
+#include "proto/os/file.hpp"
 #include "server/compile/fork.hpp"
 #include "server/key/key.hpp"
 
@@ -32,6 +35,24 @@ Digest digest_lookups(const proto::SourceSet& sources, std::span<const std::stri
               found.entry != nullptr ? *found.entry : proto::SourceEntry{});
   }
   return hasher.finish();
+}
+
+bool reads_again_by_another_name(const PrecompiledHeader& header, const proto::SourceSet& sources,
+                                 std::span<const std::string> paths) {
+  const auto name_of = [&](const std::string& path) {
+    return proto::join_path(sources.resolve(proto::folder_of(path)).path,
+                            proto::file_name_of(path));
+  };
+  std::map<const proto::SourceEntry*, std::set<std::string>> names;
+  for (const std::string& path : header.lookups) {
+    const proto::SourceEntry* file = sources.resolve(path).entry;
+    if (file != nullptr && file->contents) names[file].insert(name_of(path));
+  }
+  return std::ranges::any_of(paths, [&](const std::string& path) {
+    const auto known = names.find(sources.resolve(path).entry);
+    return known != names.end() &&
+           (known->second.size() > 1 || !known->second.contains(name_of(path)));
+  });
 }
 
 HeaderStore::Claim::~Claim() {

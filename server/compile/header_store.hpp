@@ -29,6 +29,12 @@ struct PrecompiledHeader {
   Digest found{};                    ///< What those look-ups found.
 };
 
+/// Whether a compile with `header`, whose look-ups were `paths`, reached one of the header's files
+/// through another link. After a precompiled header, `#pragma once` knows a file only by its folder
+/// and name, so that compile has read the file twice where a cold one would not.
+bool reads_again_by_another_name(const PrecompiledHeader& header, const proto::SourceSet& sources,
+                                 std::span<const std::string> paths);
+
 using HeaderPtr = std::shared_ptr<const PrecompiledHeader>;
 
 /// Precompiled headers, bounded in bytes; the least recently used goes first. Thread-safe.

@@ -53,6 +53,7 @@ class Daemon {
         asio::co_spawn(io_, serve(std::move(client)), asio::detached);
         continue;
       }
+      if (failed == asio::error::operation_aborted) continue;  // The socket was made again.
       // Out of descriptors, most likely. The client stays queued until another leaves.
       log::warn("Cannot accept a connection: ", failed.message());
       asio::steady_timer pause(io_, 100ms);
@@ -88,16 +89,15 @@ class Daemon {
   // The daemon's life: serve until told to stop or idle, then see the last requests out.
   Async<> live() {
     while (acceptor_.is_open()) {
-      if (settings_.idle_exit == 0ms) {
-        co_await sleep_until(Clock::time_point::max());
-        continue;
-      }
       if (host_.requests_open > 0) host_.last_active = Clock::now();
-      const auto idle_at = host_.last_active + settings_.idle_exit;
+      const auto idle_at = settings_.idle_exit == 0ms ? Clock::time_point::max()
+                                                      : host_.last_active + settings_.idle_exit;
       if (Clock::now() >= idle_at) {
         drain("idle");
+      } else if (!socket_.is_in_place()) {
+        listen_again();
       } else {
-        co_await sleep_until(idle_at);
+        co_await sleep_until(std::min(idle_at, Clock::now() + 1s));
       }
     }
 
@@ -109,6 +109,15 @@ class Daemon {
       co_await sleep_until(Clock::now() + 20ms);
     }
     io_.stop();
+  }
+
+  void listen_again() try {
+    log::warn(settings_.socket, " was removed; making it again");
+    socket_.listen();
+    acceptor_.close();
+    acceptor_.assign(asio::local::stream_protocol(), socket_.take_listener().release());
+  } catch (const Error& error) {
+    drain(error.what());
   }
 
   Async<> sleep_until(Clock::time_point time) {

@@ -15,8 +15,9 @@ namespace kiln::server {
 
 Service::Service(asio::io_context& io, const Settings& settings)
     : io_(io),
-      devices_(start_on(detection_, io, LocalDevices::detect)),
-      toolchains_(settings.toolkit_prefixes),
+      compile_time_(settings.limits.time),
+      detection_(io),
+      toolchains_(settings.toolkits, settings.toolkit_search),
       resolver_(settings.libraries, installation().builtin_library),
       memory_(settings.memory_cache_size),
       disk_(settings.cache_dir, settings.cache_size),
@@ -88,8 +89,8 @@ Async<proto::CompileReply> Service::serve(const proto::CompileRequest& request,
   for (int attempt = 0; attempt < 3; ++attempt) {
     try {
       co_return co_await serve_once(request, caller);
-    } catch (
-        const ToolchainChanged&) {  // NOLINT(bugprone-empty-catch): it has been identified anew.
+    } catch (const ToolchainChanged&) {
+      log::debug("Asking again, with the toolchain identified anew");
     }
   }
   throw Error(ErrorCode::internal,
@@ -98,7 +99,7 @@ Async<proto::CompileReply> Service::serve(const proto::CompileRequest& request,
 
 Async<Choice> Service::choose_target(proto::TargetRequest request) {
   if (proto::is_native(request.target) && !request.device) {
-    const LocalDevices local = co_await devices_->get();
+    const LocalDevices local = co_await detection_.devices(request.visible_devices);
     if (local.devices.empty()) {
       throw Error(ErrorCode::no_device,
                   proto::concat("There is no GPU to compile for (", local.problem,
@@ -106,7 +107,15 @@ Async<Choice> Service::choose_target(proto::TargetRequest request) {
     }
     request.device = local.devices.front();
   }
-  co_return choose(request, *toolchains_.state());
+  try {
+    co_return choose(request, *toolchains_.state());
+  } catch (const Error& error) {
+    if (error.code() != ErrorCode::unsupported_target) throw;
+  }
+  // That error says what to install, and the user may have done so since the daemon last looked.
+  const auto look_again = [&] { return toolchains_.find_new(); };
+  const auto toolchains = co_await run_on(files_, io_, look_again);
+  co_return choose(request, *toolchains);
 }
 
 Async<Digest> Service::key_of(const Job& job, const Toolchain& toolchain) {
@@ -173,6 +182,10 @@ Service::Found Service::compile(const Digest& key, const Job& job, const Toolcha
   if (stop.stop_requested()) throw Cancelled();
   const std::string what =
       proto::concat(proto::file_name_of(job.sources.main), " for ", job.target.name());
+  const proto::Descriptor lease = disk_.lease(key, stop, proto::Clock::now() + compile_time_);
+  if (ArtifactPtr theirs = disk_.find(key))
+    return {.artifact = std::move(theirs), .origin = Origin::disk};
+
   const auto start = proto::Clock::now();
   ++compiles_;
   try {

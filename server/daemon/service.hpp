@@ -10,10 +10,10 @@
 #include "server/cache/memory_tier.hpp"
 #include "server/compile/compiler.hpp"
 #include "server/daemon/async.hpp"
+#include "server/daemon/detection.hpp"
 #include "server/daemon/settings.hpp"
 #include "server/resolve/resolver.hpp"
 #include "server/target/choice.hpp"
-#include "server/target/devices.hpp"
 
 namespace kiln::server {
 
@@ -64,8 +64,8 @@ class Service {
   Async<Stats> stats();
 
   asio::io_context& io_;
-  WorkQueue detection_{1};
-  std::shared_ptr<Eventual<LocalDevices>> devices_;
+  std::chrono::milliseconds compile_time_;
+  Detection detection_;
   Toolchains toolchains_;
   Resolver resolver_;
   MemoryTier memory_;

@@ -1,7 +1,10 @@
 #include "server/daemon/settings.hpp"
 
+#include <sched.h>
+
 #include <cctype>
 #include <charconv>
+#include <cstring>
 #include <filesystem>
 #include <iostream>
 
@@ -72,6 +75,15 @@ std::vector<std::string> checked_folders(const char* flag, std::vector<std::stri
   return folders;
 }
 
+// libkiln passes --on-demand. That daemon serves all of the user's processes, so it must not keep
+// the one core and the one GPU that a launcher gave to the rank which happened to start it.
+void shed_starters_limits() {
+  cpu_set_t every_cpu;
+  std::memset(&every_cpu, 0xff, sizeof every_cpu);
+  ::sched_setaffinity(0, sizeof every_cpu, &every_cpu);
+  ::unsetenv("CUDA_VISIBLE_DEVICES");
+}
+
 class Flags {
  public:
   Flags() {
@@ -108,6 +120,7 @@ class Flags {
     app_.add_flag("--detach", settings_.detach,
                   "Return once the daemon listens, and log to SOCKET.log")
         ->envname(twin_of("--detach"));
+    app_.add_flag_callback("--on-demand", shed_starters_limits)->group("");
   }
 
   std::variant<Settings, int> read(int argc, const char* const* argv) {
@@ -135,17 +148,13 @@ class Flags {
 
   void complete() {
     profile_.libraries = settings_.libraries = checked_folders("--library", profile_.libraries);
-    profile_.toolkits = settings_.toolkit_prefixes =
-        checked_folders("--toolkit", profile_.toolkits);
+    profile_.toolkits = settings_.toolkits = checked_folders("--toolkit", profile_.toolkits);
     for (const std::string& prefix : profile_.toolkits) {
       if (toolkits_under(prefix).empty())
         throw CLI::ValidationError(
             concat("--toolkit (KILN_TOOLKIT): there is no libnvrtc under ", prefix));
     }
-    if (!no_search_) {
-      for (std::string& prefix : usual_prefixes())
-        settings_.toolkit_prefixes.push_back(std::move(prefix));
-    }
+    settings_.toolkit_search = !no_search_;
 
     settings_.socket = settings_.socket.empty()
                            ? proto::default_socket_path(profile_)

@@ -20,7 +20,8 @@ struct Settings {
   std::uint64_t memory_cache_size = 0;
   std::uint64_t header_cache_size = 0;
   std::vector<std::string> libraries;
-  std::vector<std::string> toolkit_prefixes;  ///< Those that were named, then the usual ones.
+  std::vector<std::string> toolkits;
+  bool toolkit_search = true;  ///< In the usual places, after `toolkits`.
   unsigned jobs = 0;
   CompileLimits limits;
   std::chrono::milliseconds idle_exit{};  ///< 0 for never.

@@ -5,35 +5,47 @@
 #include <unistd.h>
 
 #include <cerrno>
+#include <thread>
 
 #include "proto/os/file.hpp"
 #include "proto/text.hpp"
 #include "proto/wire/endpoint.hpp"
 
 namespace kiln::server {
+namespace {
 
-SocketFile::SocketFile(std::string path) : path_(std::move(path)) {
+using proto::Clock;
+using proto::concat;
+using namespace std::chrono_literals;
+
+// A daemon that has just been killed accepts connections until the kernel has torn it down.
+bool stays_alive(const std::string& path) {
+  for (const auto deadline = Clock::now() + 300ms; proto::try_connect(path) || errno == EAGAIN;) {
+    if (Clock::now() > deadline) return true;
+    std::this_thread::sleep_for(20ms);
+  }
+  return false;
+}
+
+}  // namespace
+
+void SocketFile::listen() {
   const sockaddr_un address = proto::socket_address(path_);
-  const auto taken = [&] {
-    return Error(ErrorCode::invalid_argument,
-                 proto::concat("A daemon is already listening on ", path_,
-                               ". Stop it with `kiln stop`, or name another --socket."));
-  };
-
   proto::make_private_folders(std::string(proto::folder_of(path_)));
-  proto::Descriptor lock(
-      ::open((path_ + ".lock").c_str(), O_RDWR | O_CREAT | O_CLOEXEC | O_NOFOLLOW, 0600));
-  if (!lock) throw proto::system_error(proto::concat("Cannot create ", path_, ".lock"));
-  // A daemon that has just been killed holds the lock until the kernel has torn it down.
-  if (!proto::lock_file(lock.get(), proto::Clock::now() + std::chrono::milliseconds(500)))
-    throw taken();
+  const proto::Descriptor turn = lock();
+  if (!turn) throw proto::system_error(concat("Cannot lock ", path_, ".lock"));
 
   struct stat status{};
   if (::lstat(path_.c_str(), &status) == 0) {
-    if (!S_ISSOCK(status.st_mode))
+    if (!S_ISSOCK(status.st_mode)) {
       throw Error(ErrorCode::invalid_argument,
                   path_ + " exists and is not a socket. Name another --socket.");
-    if (proto::try_connect(path_) || errno == EAGAIN) throw taken();
+    }
+    if (stays_alive(path_)) {
+      throw Error(ErrorCode::invalid_argument,
+                  concat("A daemon is already listening on ", path_,
+                         ". Stop it with `kiln stop`, or name another --socket."));
+    }
     ::unlink(path_.c_str());
   }
 
@@ -44,12 +56,28 @@ SocketFile::SocketFile(std::string path) : path_(std::move(path)) {
       ::chmod(path_.c_str(), 0600) != 0 || ::listen(listener_.get(), SOMAXCONN) != 0) {
     throw proto::system_error("Cannot listen on " + path_);
   }
-  lock_ = std::move(lock);
+  file_ = proto::Descriptor(::open(path_.c_str(), O_PATH | O_NOFOLLOW | O_CLOEXEC));
+}
+
+bool SocketFile::is_in_place() const {
+  struct stat own{};
+  const auto named = proto::stamp_of(path_);
+  return named && ::fstat(file_.get(), &own) == 0 && named->device == own.st_dev &&
+         named->inode == own.st_ino;
 }
 
 void SocketFile::withdraw() noexcept {
-  if (lock_) ::unlink(path_.c_str());
-  lock_.close();
+  if (!is_in_place()) return;
+  const proto::Descriptor turn = lock();
+  if (is_in_place()) ::unlink(path_.c_str());
+  file_.close();
+}
+
+proto::Descriptor SocketFile::lock() const {
+  proto::Descriptor file(
+      ::open((path_ + ".lock").c_str(), O_RDWR | O_CREAT | O_CLOEXEC | O_NOFOLLOW, 0600));
+  if (file && !proto::lock_file(file.get(), Clock::now() + 5s)) file.close();
+  return file;
 }
 
 }  // namespace kiln::server

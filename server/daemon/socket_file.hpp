@@ -6,25 +6,33 @@
 
 namespace kiln::server {
 
-/// The daemon's claim on a socket path. A lock on PATH.lock makes it the only one, so a live
-/// daemon's socket is never removed and a dead one's always is.
+/// The daemon's socket in the file system. Daemons change the path only while they hold a lock on
+/// PATH.lock, so a live daemon's socket is never removed and a dead one's always is.
 class SocketFile {
  public:
   /// Listens at `path`, for this user alone. Throws Error if another daemon does.
-  explicit SocketFile(std::string path);
+  explicit SocketFile(std::string path) : path_(std::move(path)) { listen(); }
   SocketFile(const SocketFile&) = delete;
   SocketFile& operator=(const SocketFile&) = delete;
   ~SocketFile() { withdraw(); }
 
-  /// The listening socket. Call it once.
+  /// Makes the socket anew, as the constructor does.
+  void listen();
+
+  /// The listening socket. Call it once for each `listen`.
   proto::Descriptor take_listener() { return std::move(listener_); }
 
-  /// Removes the socket and lets another daemon take the path.
+  /// False once the file has been removed or replaced, as by a cleaner of temporary files.
+  [[nodiscard]] bool is_in_place() const;
+
+  /// Removes the socket, if it is still this daemon's.
   void withdraw() noexcept;
 
  private:
+  [[nodiscard]] proto::Descriptor lock() const;
+
   std::string path_;
-  proto::Descriptor lock_;
+  proto::Descriptor file_;  // Held open, so that no other file can get its inode number.
   proto::Descriptor listener_;
 };
 

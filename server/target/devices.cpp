@@ -6,10 +6,12 @@
 
 namespace kiln::server {
 
-LocalDevices LocalDevices::detect() {
+LocalDevices LocalDevices::detect(const std::optional<std::string>& visible) {
+  std::vector<std::string> arguments = {"devices"};
+  if (visible) arguments.push_back(*visible);
   LocalDevices local;
   try {
-    const auto found = unpack<orders::DevicesT>(WorkerProgram({"devices"}).answer());
+    const auto found = unpack<orders::DevicesT>(WorkerProgram(arguments).answer());
     local.problem = found.problem;
     for (std::size_t i = 0; i < found.names.size(); ++i) {
       local.devices.push_back({.capability = found.capabilities.at(i),

@@ -1,5 +1,6 @@
 #pragma once
 
+#include <optional>
 #include <string>
 #include <vector>
 
@@ -13,8 +14,8 @@ struct LocalDevices {
   std::string problem;  ///< Why there are none.
 
   /// Asks a short-lived worker, so that the daemon never loads the driver. Blocks for as long as
-  /// the driver takes to start.
-  static LocalDevices detect();
+  /// the driver takes to start. `visible` replaces the daemon's CUDA_VISIBLE_DEVICES.
+  static LocalDevices detect(const std::optional<std::string>& visible);
 };
 
 }  // namespace kiln::server

@@ -14,9 +14,6 @@ namespace {
 
 namespace fs = std::filesystem;
 
-// Raise it when the same job and toolkit start to give another artifact within one release.
-constexpr std::uint64_t builder_revision = 1;
-
 constexpr std::size_t largest_file = std::size_t{1} << 30U;
 
 // A stamp vouches for a file only if a later write is sure to change it.
@@ -55,8 +52,12 @@ void add_headers(Toolchain& toolchain, Hasher& hasher, const std::string& dir) {
       const auto target = proto::real_path(entry.path());
       if (target && !proto::is_within(*target, dir)) toolchain.linked_headers.push_back(*target);
     }
-    if (entry.is_regular_file(unreadable) && !is_python(entry.path()))
+    if (!entry.is_regular_file(unreadable)) continue;
+    if (is_python(entry.path())) {
+      toolchain.stamps[entry.path()] = proto::stamp_of(entry.path()).value_or(proto::FileStamp{});
+    } else {
       paths.push_back(entry.path());
+    }
   }
   std::ranges::sort(paths);
   hasher.add(paths.size());
@@ -74,7 +75,7 @@ ToolchainPtr Toolchain::identify(const Toolkit& toolkit) try {
   WorkerProgram worker({"describe", toolkit.nvrtc, toolkit.builtins});
 
   Hasher hasher;
-  hasher.add(proto::release()).add(builder_revision);
+  hasher.add(proto::release()).add(proto::source_digest());
   add_file(*toolchain, hasher, toolkit.builtins);
   toolchain->include_dirs = toolkit.include_dirs;
   toolchain->include_dirs.insert(toolchain->include_dirs.begin(), installation().device_headers);

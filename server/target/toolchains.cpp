@@ -7,8 +7,9 @@
 
 namespace kiln::server {
 
-Toolchains::Toolchains(std::vector<std::string> prefixes) : prefixes_(std::move(prefixes)) {
-  search();
+Toolchains::Toolchains(std::vector<std::string> named, bool search)
+    : named_(std::move(named)), search_(search) {
+  identify(installed());
 }
 
 std::shared_ptr<const Toolchains::State> Toolchains::state() const {
@@ -22,12 +23,25 @@ void Toolchains::replace(const Toolchain& stale) {
   if (std::ranges::find(now->usable, &stale, &ToolchainPtr::get) == now->usable.end()) return;
   log::warn("The files of NVRTC ", stale.name(),
             " or Kiln's headers have changed; identifying them again");
-  search();
+  identify(installed());
 }
 
-void Toolchains::search() {
+std::shared_ptr<const Toolchains::State> Toolchains::find_new() {
+  const std::scoped_lock lock(searching_);
+  if (std::vector<Toolkit> now = installed(); now != toolkits_) identify(std::move(now));
+  return state();
+}
+
+std::vector<Toolkit> Toolchains::installed() const {
+  std::vector<std::string> prefixes = named_;
+  if (search_) std::ranges::move(usual_prefixes(), std::back_inserter(prefixes));
+  return find_toolkits(prefixes);
+}
+
+void Toolchains::identify(std::vector<Toolkit> toolkits) {
+  toolkits_ = std::move(toolkits);
   std::vector<std::future<ToolchainPtr>> pending;
-  for (const Toolkit& toolkit : find_toolkits(prefixes_)) {
+  for (const Toolkit& toolkit : toolkits_) {
     pending.push_back(std::async(std::launch::async, Toolchain::identify, toolkit));
   }
 

@@ -17,18 +17,24 @@ class Toolchains {
     std::vector<std::string> problems;  ///< One for each toolkit that was found and is not usable.
   };
 
-  /// Finds and identifies the toolkits under `prefixes`.
-  explicit Toolchains(std::vector<std::string> prefixes);
+  /// Finds and identifies the toolkits under `named`, and with `search` in the usual places too.
+  Toolchains(std::vector<std::string> named, bool search);
 
   [[nodiscard]] std::shared_ptr<const State> state() const;
 
   /// Looks again, unless `stale` has been replaced already.
   void replace(const Toolchain& stale);
 
- private:
-  void search();
+  /// Looks again if toolkits have been installed or removed, and gives the state after that.
+  std::shared_ptr<const State> find_new();
 
-  std::vector<std::string> prefixes_;
+ private:
+  [[nodiscard]] std::vector<Toolkit> installed() const;
+  void identify(std::vector<Toolkit> toolkits);
+
+  std::vector<std::string> named_;
+  bool search_;
+  std::vector<Toolkit> toolkits_;  // Those that `state_` was made from.
   std::mutex searching_;
   mutable std::mutex mutex_;
   std::shared_ptr<const State> state_;

@@ -13,6 +13,8 @@ struct Toolkit {
   std::vector<std::string> include_dirs;
   int version = 0;           ///< 13000 for 13.0, going by the files' names.
   bool has_headers = false;  ///< Both the CUDA runtime's and CCCL's.
+
+  bool operator==(const Toolkit&) const = default;
 };
 
 /// The toolkits under `prefix`: a CUDA installation, a conda prefix, a Python environment, or a

@@ -79,6 +79,7 @@ orders::ReportT carry_out(const Nvrtc& nvrtc, orders::OrderT order, int header) 
   }
 
   if (output.succeeded) {
+    if (order.wants_ptx) output.cubin.clear();
     Inventory inventory = inspect(output.cubin, output.ptx);
     artifact.kernels = std::move(inventory.kernels);
     artifact.variables = std::move(inventory.variables);

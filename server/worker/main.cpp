@@ -2,6 +2,7 @@
 #include <unistd.h>
 
 #include <cstdio>
+#include <cstdlib>
 #include <optional>
 
 #include "server/worker/channel.hpp"
@@ -38,7 +39,8 @@ void open_compiler(const std::string& library, const std::string& builtins, bool
 }
 
 int run(const std::vector<std::string>& arguments) {
-  if (arguments.size() == 1 && arguments[0] == "devices") {
+  if (!arguments.empty() && arguments[0] == "devices") {
+    if (arguments.size() > 1) ::setenv("CUDA_VISIBLE_DEVICES", arguments[1].c_str(), 1);
     answer(pack(detect_devices()));
   } else if (arguments.size() == 3 && (arguments[0] == "describe" || arguments[0] == "serve")) {
     open_compiler(arguments[1], arguments[2], arguments[0] == "serve");

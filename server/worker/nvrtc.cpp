@@ -141,7 +141,7 @@ Nvrtc::Output Nvrtc::compile(const std::string& source, const std::string& name,
   output.out_of_memory = result == out_of_memory;
   output.header_created = precompiles() && header_status_(program) == success;
   output.log = fetch(program, log_size_, log_);
-  if (output.log.ends_with('\0')) output.log.pop_back();
+  std::erase(output.log, '\0');
   if (!output.succeeded) {
     const bool blames_request = result == compilation_failed || result == invalid_option;
     if (!blames_request && !output.out_of_memory && output.log.empty()) check(result);

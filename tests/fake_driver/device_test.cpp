@@ -24,6 +24,16 @@ TEST_F(Devices, TheDaemonBuildsForItsFirstGpuWithAToolchainThatItsDriverLoads) {
   EXPECT_EQ(summary(detected({"FAKE_CUDA_GPUS=86", "FAKE_CUDA_VERSION=12040"})), "sm_86 by 12.9");
 }
 
+TEST_F(Devices, ACallerWithNoContextGetsTheFirstGpuThatItWouldSee) {
+  const Daemon mixed({}, with_fake_driver({"FAKE_CUDA_GPUS=90 86"}));
+  const auto with_visible = [&](const std::string& devices) {
+    return run(mixed.command({"compile", "saxpy"}), {"CUDA_VISIBLE_DEVICES=" + devices});
+  };
+  EXPECT_SAYS(with_visible("1").out, "for sm_86");
+  EXPECT_SAYS(with_visible("").err, "no GPU");
+  EXPECT_SAYS(with_visible("0").out, "for sm_90a");
+}
+
 TEST_F(Devices, ADaemonWhoseDriverFailsSaysWhyAndServesNamedTargets) {
   for (const auto& [setting, reason] : {std::pair("FAKE_CUDA_GPUS=", "CUDA_ERROR_NO_DEVICE"),
                                         std::pair("FAKE_CUDA_INIT=803", "error 803"),

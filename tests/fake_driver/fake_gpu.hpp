@@ -2,6 +2,8 @@
 
 #include <gtest/gtest.h>
 
+#include <cstdlib>
+
 #include <kiln/kiln.hpp>
 
 #include "proto/os/process.hpp"
@@ -18,6 +20,7 @@ inline Words with_fake_driver(Words settings) {
   const std::string others = proto::environment("LD_LIBRARY_PATH");
   settings.push_back("LD_LIBRARY_PATH=" + built("tests/fake_driver/libcuda") +
                      (others.empty() ? "" : ":" + others));
+  settings.emplace_back("CUDA_VISIBLE_DEVICES=all");
   return settings;
 }
 
@@ -25,7 +28,10 @@ inline Words with_fake_driver(Words settings) {
 /// sees an sm_75, so its choice is never mistaken for the client's.
 class FakeGpuTest : public ::testing::Test {
  protected:
-  FakeGpuTest() { install({90}); }
+  FakeGpuTest() {
+    ::unsetenv("CUDA_VISIBLE_DEVICES");
+    install({90});
+  }
 
   /// Replaces the machine. No kernel of the old one may be left.
   void install(std::vector<int> gpus, int version = 13000) {

@@ -57,6 +57,19 @@ TEST_F(Cache, EightProcessesCauseOneCompileAndAfterARestartItComesFromDisk) {
   for (int i = 0; i < 8; ++i) EXPECT_EQ(read_text(dir.path(std::to_string(i))), again.code());
 }
 
+TEST_F(Cache, TwoDaemonsOnOneFolderShareOneCompile) {
+  const Daemon other({"--cache-dir", daemon.cache_dir()});
+  const Request request = text_request(sized("3"));
+  const HeldCompile held(daemon);
+  auto first = std::async([&] { return client.compile(request); });
+  held.wait_for_start();
+  auto second = std::async([&] { return other.client().compile(request); });
+  EXPECT_TRUE(other.wait_for_log("Waiting for another daemon"));
+  held.release();
+  EXPECT_EQ(second.get().code(), first.get().code());
+  EXPECT_EQ(other.stats().compiles, 0);
+}
+
 TEST_F(Cache, AHitTellsAllThatACompileDoes) {
   Request request = text_request(R"(
 namespace demo {
@@ -152,10 +165,11 @@ TEST_F(Cache, AHitIsNotTakenOnceAHeaderThatAMacroProbedForExists) {
 TEST_F(Cache, AUsersHeaderShadowsOneThatOnlyAToolkitHeaderIncludes) {
   fs::create_directory(dir.path("include"));
   const Request request = file_request(
-      dir.write("k.cu", "#include <cuda_fp16.h>\n#ifndef N\n#define N 3\n#endif\n" + sized("N")),
+      dir.write("k.cu",
+                "#include <kiln/warp_reduce.cuh>\n#ifndef N\n#define N 3\n#endif\n" + sized("N")),
       {dir.path("include")});
   EXPECT_EQ(size_in(client.compile(request)), 3);
-  dir.write("include/nv/target", "#define N 5\n#include_next <nv/target>\n");
+  dir.write("include/kiln/thread.cuh", "#define N 5\n#include_next <kiln/thread.cuh>\n");
   EXPECT_EQ(size_in(client.compile(request)), 5);
 }
 

@@ -165,6 +165,18 @@ TEST_F(Autostart, TheDaemonInheritsSettingsButNoDescriptorOrFolder) {
   EXPECT_EQ(proto::real_path(process + "/cwd"), "/");
 }
 
+TEST_F(Autostart, TheDaemonDoesNotKeepTheOneCoreOfItsStarter) {
+  const auto cores_of = [](const std::string& process) {
+    const std::string status = read_text("/proc/" + process + "/status");
+    const std::size_t start = status.find("Cpus_allowed_list:") + 19;
+    return status.substr(start, status.find('\n', start) - start);
+  };
+  const std::string core = std::to_string(std::stoi(cores_of("self")));
+  if (core == cores_of("self")) GTEST_SKIP() << "There is one core";
+  const int pid = pid_in(run({"taskset", "-c", core, stats[0], "stats"}, environment()));
+  EXPECT_NE(cores_of(std::to_string(pid)), core);
+}
+
 TEST_F(Autostart, TheDaemonExitsWhenIdleAndTheNextClientStartsAnother) {
   const int first = pid_in(run(stats, environment({"KILN_IDLE_EXIT=1"})));
   ASSERT_TRUE(eventually([&] { return !is_alive(first); }));

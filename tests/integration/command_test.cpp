@@ -25,14 +25,14 @@ class Command : public ::testing::Test {
   }
 
   [[nodiscard]] std::string failure(const Words& arguments, int status = 1) const {
-    const Finished finished = daemon.kiln(arguments, dir.path());
+    const Finished finished = run(daemon.command(arguments), {"CUDA_VISIBLE_DEVICES="}, dir.path());
     EXPECT_EQ(finished.status, status) << finished.err;
     EXPECT_EQ(finished.out, "");
     return finished.err;
   }
 
   TempDir dir;
-  Daemon daemon{{}, {"CUDA_VISIBLE_DEVICES="}};
+  Daemon daemon;
 };
 
 TEST_F(Command, CompileReportsEveryFieldAndWritesTheCode) {

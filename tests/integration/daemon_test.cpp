@@ -171,6 +171,21 @@ TEST(DaemonLife, ALiveSocketIsLeftAloneAndADeadOneIsReplaced) {
   EXPECT_EQ(daemon.stats().pid, daemon.program().pid());
 }
 
+TEST(DaemonLife, ARemovedSocketIsMadeAgainUnlessAnotherDaemonTookThePath) {
+  const Daemon first;
+  fs::remove(first.socket());
+  EXPECT_EQ(first.stats().pid, first.program().pid());
+
+  ::kill(first.program().pid(), SIGSTOP);
+  fs::remove(first.socket());
+  const Program second(
+      {built("bin/kilnd"), "--socket", first.socket(), "--cache-dir", first.cache_dir()});
+  EXPECT_EQ(first.stats().pid, second.pid());
+  ::kill(first.program().pid(), SIGCONT);
+  EXPECT_EQ(first.program().wait().status, 0);
+  EXPECT_EQ(first.stats().pid, second.pid());
+}
+
 TEST(DaemonLife, BadSettingsAreWrongUsageAndNamed) {
   const auto complaint = [](const Words& flags, const Words& environment = {}) {
     Words command = {built("bin/kilnd")};
@@ -188,13 +203,35 @@ TEST(DaemonLife, BadSettingsAreWrongUsageAndNamed) {
   EXPECT_SAYS(complaint({}, {"KILN_JOBS=many"}), "--jobs");
 }
 
-// The daemon finds its device headers beside itself, so a copy of the tree has a toolchain that a
-// test may change.
-TEST(DaemonLife, AToolchainThatChangesUnderItGetsANewIdentity) {
-  const TempDir tree;
-  fs::copy(built("bin"), tree.path("bin"));
-  fs::copy(built("share"), tree.path("share"),
-           fs::copy_options::recursive | fs::copy_options::copy_symlinks);
+// The daemon finds device headers and toolkits beside itself, so a copy of the tree has toolchains
+// that a test may change.
+class CopiedTree : public ::testing::Test {
+ protected:
+  CopiedTree() {
+    fs::copy(built("bin"), tree.path("bin"));
+    fs::copy(built("share"), tree.path("share"),
+             fs::copy_options::recursive | fs::copy_options::copy_symlinks);
+  }
+
+  TempDir tree;
+};
+
+TEST_F(CopiedTree, AToolkitThatIsInstalledAfterTheErrorIsFoundWithoutARestart) {
+  const std::string toolkit = tree.path("share/kiln/toolkits/12.9");
+  fs::rename(toolkit, tree.path("aside"));
+  const Daemon daemon({}, {}, tree.path("bin/kilnd"));
+  const Request request = text_request(sized("1"), "sm_61");
+  try {
+    std::ignore = daemon.client().compile(request);
+    GTEST_SKIP() << "This machine has a CUDA 12 of its own";
+  } catch (const Error& error) {
+    EXPECT_SAYS(error.what(), "sm_61", "install CUDA 12.9");
+  }
+  fs::rename(tree.path("aside"), toolkit);
+  EXPECT_EQ(daemon.client().compile(request).toolchain(), "12.9");
+}
+
+TEST_F(CopiedTree, AToolchainThatChangesUnderTheDaemonGetsANewIdentity) {
   tree.write("share/kiln/include/n.h", "#define N 3\n");
   Daemon daemon({}, {}, tree.path("bin/kilnd"));
   const Request first = text_request("#include <n.h>\n" + sized("N"));

@@ -45,6 +45,8 @@ TEST_P(Facts, AreWhatTheSourceDeclares) {
   const Client client = daemon.client();
   for (const FactsCase& each : facts_cases()) {
     if (proto::Target::parse(GetParam()).capability < each.lowest_sm) continue;
+    // Debug builds are slow, and their layout does not vary with the target.
+    if (each.label.ends_with("_debug") && GetParam() != "sm_90a") continue;
     Request request = text_request(each.source, GetParam());
     request.flags = each.flags;
     expect_facts(client.compile(request), each);

@@ -2,12 +2,14 @@
 
 #include <gtest/gtest.h>
 
+#include <csignal>
 #include <filesystem>
+#include <future>
 
-#include "tests/support/daemon.hpp"
 #include "tests/support/errors.hpp"
 #include "tests/support/raw_nvrtc.hpp"
 #include "tests/support/requests.hpp"
+#include "tests/support/workers.hpp"
 
 namespace kiln::test {
 namespace {
@@ -128,6 +130,35 @@ TEST_F(PrecompiledHeaders, KeepPragmaOnceTheHeadersWarningsAndTheLinesOfErrors) 
 
   EXPECT_ERROR(client.compile(next_kernel(includes + "\n\n", "absent")), compile_failed,
                dir.path("k3.cu:4: error"), "\"absent\"");
+}
+
+TEST_F(PrecompiledHeaders, KeepPragmaOnceForAFileWithTwoNames) {
+  dir.write("real/big.h", "#pragma once\nconstexpr int N = 3;\n" + bulk());
+  std::filesystem::create_directory(dir.path("include"));
+  dir.link("include/big.h", "../real/big.h");
+  dir.link("include/alias.h", "big.h");
+  const std::string includes = "#include <big.h>\nstruct Own;\n";
+  EXPECT_EQ(size_in(compile_warm(next_kernel(includes + "#include <big.h>\n"))), 3);
+  for (const std::string other : {"<alias.h>", "\"real/big.h\""}) {
+    EXPECT_EQ(size_in(client.compile(next_kernel(includes + "#include " + other + "\n"))), 3);
+  }
+}
+
+TEST_F(PrecompiledHeaders, ThatCannotBeBuiltOrUsedCostNoRequest) {
+  dir.write("include/big.h", "constexpr int N = 3;\n" + bulk());
+  const auto compile_though_the_first_fork_dies = [&](const std::string& target) {
+    Request request = next_kernel("#include <big.h>\n");
+    request.target = target;
+    const HeldCompile held(daemon);
+    auto artifact = std::async([&] { return client.compile(request); });
+    held.wait_for_start();
+    held.signal(SIGKILL);
+    EXPECT_EQ(size_in(artifact.get()), 3);
+  };
+  compile_though_the_first_fork_dies("sm_80");
+  std::ignore = compile_warm(next_kernel("#include <big.h>\n"));
+  compile_though_the_first_fork_dies("sm_90a");
+  EXPECT_EQ(daemon.stats().warm_compiles, 1);
 }
 
 TEST_F(PrecompiledHeaders, StayWithinTheirBound) {

@@ -51,12 +51,15 @@ TEST(Worker, ACrashFailsThatRequestAloneAndIsNotRemembered) {
   EXPECT_EQ(size_in(daemon.client().compile(text_request(sized("1")))), 1);
 }
 
-TEST(Worker, ASourceThatOverflowsTheCompilersStackGetsAMessage) {
+TEST(Worker, PtxThatCouldNotLoadIsAnError) {
   const Daemon daemon;
-  const std::string nested = std::string(200000, '(') + "1" + std::string(200000, ')');
-  EXPECT_ERROR(daemon.client().compile(text_request(storing(nested))), worker_crashed, "SIGSEGV",
-               "nesting");
-  EXPECT_EQ(size_in(daemon.client().compile(text_request(sized("2")))), 2);
+  const auto as_ptx = [&](const std::string& code) {
+    return daemon.client().compile(text_request(code, "compute_80"));
+  };
+  EXPECT_SAYS(as_ptx(storing("1")).code(), ".target sm_80", ".entry k(");
+  EXPECT_ERROR(as_ptx("__device__ int elsewhere();" + storing("elsewhere()")), compile_failed,
+               "elsewhere");
+  EXPECT_ERROR(as_ptx(R"(__global__ void k() { asm("bogus;"); })"), compile_failed, "bogus");
 }
 
 TEST(Worker, LosingTheZygoteInMidCompileFailsNoRequest) {

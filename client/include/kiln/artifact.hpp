@@ -45,7 +45,7 @@ class KILN_API Artifact {
   /// What Kiln itself has to say about this compile.
   [[nodiscard]] const std::vector<std::string>& notes() const;
 
-  /// Those that were asked for, in that order; else all of them.
+  /// Those that were asked for, each once and in that order; else all of them.
   [[nodiscard]] const std::vector<KernelInfo>& kernels() const;
   [[nodiscard]] const std::vector<VariableInfo>& variables() const;
 

@@ -52,8 +52,9 @@ class KILN_API Kernel {
   /// It allocates nothing unless it throws.
   template <class... Arguments>
   void launch(const LaunchConfig& config, const Arguments&... arguments) const {
-    static_assert((std::is_trivially_destructible_v<Arguments> && ...),
-                  "Kernel arguments are copied bytewise; pass a device pointer, not a container");
+    static_assert(
+        ((std::is_trivially_destructible_v<Arguments> && !std::is_array_v<Arguments>) && ...),
+        "Kernel arguments are copied bytewise; pass a device pointer, not a container");
     const std::array<const void*, sizeof...(Arguments)> pointers = {std::addressof(arguments)...};
     // NOLINTNEXTLINE(bugprone-sizeof-expression): the size of a pointer is what is wanted.
     const std::array<std::size_t, sizeof...(Arguments)> sizes = {sizeof(Arguments)...};

@@ -46,7 +46,8 @@ struct Request {
   std::vector<std::string> kernels = {};
 
   /// `sm_90a`, or `compute_75` for PTX. Empty or `native` is the most specific target of the
-  /// caller's current device, or if there is none, of the daemon's first GPU.
+  /// caller's current device, or if there is none, of the first GPU that the daemon finds under the
+  /// caller's CUDA_VISIBLE_DEVICES.
   std::string target = {};
 
   std::vector<std::string> include_dirs = {};

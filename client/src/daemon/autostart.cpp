@@ -68,7 +68,8 @@ void start_daemon(const Address& address, proto::Deadline deadline) {
   const Turn turn(address.socket + ".start", deadline);
   if (proto::try_connect(address.socket)) return;
 
-  std::vector<std::string> command = {program, "--detach", "--socket=" + address.socket};
+  std::vector<std::string> command = {program, "--detach", "--on-demand",
+                                      "--socket=" + address.socket};
   for (const std::string& folder : address.profile.libraries)
     command.push_back("--library=" + folder);
   for (const std::string& folder : address.profile.toolkits)
