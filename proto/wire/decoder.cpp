@@ -42,10 +42,15 @@ SourceSet read_sources(const fb::Sources& table, Decoder::Slots& slots) {
   SourceSet sources{
       .entries = {}, .main = read(table.main()), .include_dirs = read(table.include_dirs())};
   if (table.entries() == nullptr) return sources;
+  std::size_t name_bytes = 0;  // Entries can share their strings, as a list's items can.
   for (const fb::SourceEntry* entry : *table.entries()) {
-    sources.entries.emplace_hint(
-        sources.entries.end(), read(entry->path()),
-        SourceEntry{.contents = read_contents(*entry, slots), .link = read(entry->link())});
+    std::string path = read(entry->path());
+    SourceEntry value{.contents = read_contents(*entry, slots), .link = read(entry->link())};
+    name_bytes += path.size() + value.link.size();
+    if (name_bytes > limits::frame_bytes) {
+      throw Error(ErrorCode::protocol, "Received paths that unpack to more than a frame may hold.");
+    }
+    sources.entries.emplace_hint(sources.entries.end(), std::move(path), std::move(value));
   }
   return sources;
 }

@@ -72,7 +72,7 @@ class Writer {
   }
 
   flat::Offset<fb::Sources> table(const SourceSet& sources) {
-    const bool forget = would_overflow(sources);
+    const bool forget = slots_.stale || would_overflow(sources);
     if (forget) slots_ = {};
     const auto entries = flat::write_each(builder_, sources.entries, [&](const auto& each) {
       return table(each.first, each.second);
@@ -162,11 +162,15 @@ class Writer {
 
 }  // namespace
 
-std::string Encoder::frame(const Message& message) {
+std::string Encoder::frame(const Message& message) try {
   const auto* reply = std::get_if<CompileReply>(&message.body);
   flat::Builder builder(1024 + (reply != nullptr ? reply->artifact->size() : 0));
   fb::FinishMessageBuffer(builder, Writer(builder, slots_).message(message));
   return make_frame({reinterpret_cast<const char*>(builder.GetBufferPointer()), builder.GetSize()});
+} catch (...) {
+  // The frame may have taken slots that the other side will never hear of.
+  slots_.stale = true;
+  throw;
 }
 
 }  // namespace kiln::proto

@@ -19,6 +19,7 @@ class Encoder {
   struct Slots {
     std::unordered_map<std::uint64_t, std::uint32_t> by_serial;
     std::size_t bytes = 0;
+    bool stale = false;  ///< The two sides may disagree, so both must start afresh.
   };
 
  private:

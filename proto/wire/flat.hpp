@@ -10,6 +10,7 @@
 
 #include <kiln/facts.hpp>
 
+#include "proto/limits.hpp"
 #include "proto/schema/artifact_generated.h"
 #include "proto/text.hpp"
 #include "proto/wire/artifact.hpp"
@@ -90,6 +91,14 @@ auto read_each(const Items* items, ReadOne read_one) {
 }
 
 inline std::vector<std::string> read(const Strings* texts) {
+  // Every item can point at one long string, so a small frame could unpack to terabytes.
+  std::size_t bytes = 0;
+  if (texts != nullptr) {
+    for (const flatbuffers::String* text : *texts) bytes += sizeof(std::string) + text->size();
+  }
+  if (bytes > limits::frame_bytes) {
+    throw Error(ErrorCode::protocol, "Received a list that unpacks to more than a frame may hold.");
+  }
   return read_each(texts, [](const flatbuffers::String* text) { return text->str(); });
 }
 

@@ -1,0 +1,277 @@
+#include <gtest/gtest.h>
+
+#include <algorithm>
+#include <set>
+
+#include "proto/limits.hpp"
+#include "proto/schema/messages_generated.h"
+#include "proto/text.hpp"
+#include "proto/wire/decoder.hpp"
+#include "proto/wire/encoder.hpp"
+#include "proto/wire/frame.hpp"
+#include "tests/support/errors.hpp"
+#include "tests/unit/golden_bytes.hpp"
+
+namespace kiln::proto {
+namespace {
+
+std::string hex(std::string_view bytes) {
+  return to_hex({reinterpret_cast<const std::uint8_t*>(bytes.data()), bytes.size()});
+}
+
+std::string from_hex(std::string_view digits) {
+  std::string bytes;
+  for (; !digits.empty(); digits.remove_prefix(2))
+    bytes += static_cast<char>(std::stoi(std::string(digits.substr(0, 2)), nullptr, 16));
+  return bytes;
+}
+
+ContentsPtr text(std::string bytes) {
+  return std::make_shared<const Contents>(std::move(bytes));
+}
+
+struct Sample {
+  std::string_view golden;
+  Body body;
+};
+
+// No field has its default value, so one that is lost either way changes the bytes.
+std::vector<Sample> samples() {
+  const TargetRequest target{.target = "sm_90a",
+                             .device = Device{90, 13000, "H100"},
+                             .without = {"tma"},
+                             .toolchain = "12.9"};
+  const ContentsPtr twice = text("int x;");
+  const SourceSet sources{.entries = {{"@0", {}},
+                                      {"@0/a.cu", {twice, ""}},
+                                      {"@0/b.h", {twice, ""}},
+                                      {"@0/c.h", {nullptr, "@0/b.h"}},
+                                      {"@0/empty.h", {text(""), ""}}},
+                          .main = "@0/a.cu",
+                          .include_dirs = {"@0"}};
+  return {
+      {golden::hello, Hello{1, 2, "0.1.0"}},
+      {golden::welcome, Welcome{1, "0.1.0", {"/lib"}}},
+      {golden::failure, Failure{ErrorCode::not_found, "gone"}},
+      {golden::compile_request, CompileRequest{"name", sources, {"k<1>"}, target, {"N=1"}, {"-G"}}},
+      {golden::compile_reply, CompileReply{Origin::disk,
+                                           std::make_shared<const std::string>("artifact"),
+                                           "fast",
+                                           {"note"},
+                                           {"/lib"},
+                                           {{1, 2, 3}, {4, 5, 6}, 7}}},
+      {golden::list_request, ListRequest{}},
+      {golden::list_reply, Listing{{{"scale", "acme", "Scales", {"fast"}}}, {"problem"}}},
+      {golden::features_request, FeaturesRequest{target}},
+      {golden::features_reply, TargetFeatures{"sm_80", {{"bf16", true}, {"tma", false}}}},
+      {golden::stats_request, StatsRequest{}},
+      {golden::stats_reply, Stats{1, 2, 3, 4, 5, 6, 7, 8, 9}},
+      {golden::ping, Ping{}},
+      {golden::stop, Stop{}},
+      {golden::pong, Pong{4321}},
+  };
+}
+
+constexpr std::uint64_t sample_id = 0x0102030405060708;
+
+Message decode(std::string_view frame, Decoder& decoder) {
+  return decoder.message(std::string(frame.substr(4)));
+}
+
+TEST(Wire, EveryKindOfMessageMatchesItsGoldenBytesBothWays) {
+  std::set<std::size_t> kinds = {Body(Unknown{}).index()};
+  for (const auto& [golden, body] : samples()) {
+    kinds.insert(body.index());
+    EXPECT_EQ(hex(Encoder().frame({sample_id, body})), golden);
+
+    Decoder decoder;
+    const Message decoded = decode(from_hex(golden), decoder);
+    EXPECT_EQ(decoded.id, sample_id);
+    EXPECT_EQ(decoded.body.index(), body.index());
+    EXPECT_EQ(hex(Encoder().frame(decoded)), golden);
+  }
+  EXPECT_EQ(kinds.size(), std::variant_size_v<Body>);
+}
+
+TEST(Wire, AnArtifactMatchesItsGoldenBytesBothWays) {
+  const Artifact artifact{.key = "abcd",
+                          .target = "sm_90a",
+                          .toolchain = "13.0",
+                          .features = {"fp64"},
+                          .code = std::string("\177ELF\0", 5),
+                          .kernels = {{"k", "_Z1kv", {4, 8}, 32, 64, 16, 256, {2, 3, 4}, true}},
+                          .variables = {{"n::v", "_ZN1n1vE", 12}},
+                          .log = "log",
+                          .notes = {"note"},
+                          .missing = {"@0/x.h"},
+                          .failure = Failure{ErrorCode::compile_failed, "failed"}};
+  EXPECT_EQ(hex(encode_artifact(artifact)), golden::artifact);
+  EXPECT_EQ(hex(encode_artifact(decode_artifact(from_hex(golden::artifact)))), golden::artifact);
+  EXPECT_FALSE(decode_artifact(encode_artifact({})).failure);
+}
+
+// `again` decodes and encodes. Some damage leaves a valid buffer, but none may do worse than throw.
+void expect_damage_is_contained(const std::string& bytes,
+                                const std::function<std::string(std::string_view)>& again) {
+  const auto attempt = [&](std::string_view damaged) -> std::string {
+    // An exact copy, so that a sanitizer sees a read past the end.
+    const std::vector<char> copy(damaged.begin(), damaged.end());
+    try {
+      return again({copy.data(), copy.size()});
+    } catch (const Error& error) {
+      return to_string(error.code());
+    }
+  };
+  const std::string whole = attempt(bytes);
+  ASSERT_NE(whole, "protocol");
+  for (std::size_t at = 0; at < bytes.size(); ++at) {
+    const std::string cut = attempt(bytes.substr(0, at));
+    EXPECT_TRUE(cut == "protocol" || cut == whole) << "only padding may be cut: " << at;
+    for (unsigned bit = 0; bit < 8; ++bit) {
+      std::string flipped = bytes;
+      flipped[at] = static_cast<char>(static_cast<unsigned char>(flipped[at]) ^ (1U << bit));
+      const std::string outcome = attempt(flipped);
+      const bool in_identifier = at >= 4 && at < 8;
+      EXPECT_TRUE(!in_identifier || outcome == "protocol") << at;
+    }
+  }
+}
+
+TEST(Wire, TruncatedAndFlippedBytesGiveAnErrorOrAValue) {
+  for (const Sample& sample : samples()) {
+    SCOPED_TRACE(sample.body.index());
+    expect_damage_is_contained(from_hex(sample.golden).substr(4), [](std::string_view payload) {
+      return Encoder().frame(Decoder().message(payload));
+    });
+  }
+  expect_damage_is_contained(from_hex(golden::artifact), [](std::string_view bytes) {
+    return encode_artifact(decode_artifact(bytes));
+  });
+}
+
+template <class Table>
+Message decode_built(flatbuffers::FlatBufferBuilder& builder, fb::Body kind,
+                     flatbuffers::Offset<Table> table) {
+  fb::FinishMessageBuffer(builder, fb::CreateMessage(builder, 5, kind, table.Union()));
+  return Decoder().message(
+      {reinterpret_cast<const char*>(builder.GetBufferPointer()), builder.GetSize()});
+}
+
+TEST(Wire, AKindFromALaterReleaseIsUnknownAndKeepsItsId) {
+  flatbuffers::FlatBufferBuilder builder;
+  // NOLINTNEXTLINE(*EnumCastOutOfRange): that is the point.
+  const Message message =
+      decode_built(builder, static_cast<fb::Body>(200), fb::CreatePong(builder, 1));
+  EXPECT_EQ(message.id, 5U);
+  EXPECT_TRUE(std::holds_alternative<Unknown>(message.body));
+}
+
+TEST(Wire, ASmallFrameCannotUnpackToAHugeRequest) {
+  for (const bool as_paths : {false, true}) {
+    flatbuffers::FlatBufferBuilder builder;
+    const auto shared = builder.CreateString(std::string(limits::mebibyte, 'x'));
+    const std::size_t count = limits::frame_bytes / limits::mebibyte + 1;
+    const auto entries =
+        builder.CreateVector(std::vector(count, fb::CreateSourceEntry(builder, shared)));
+    const auto kernels = builder.CreateVector(std::vector(count, shared));
+    const auto request =
+        as_paths ? fb::CreateCompileRequest(builder, 0, fb::CreateSources(builder, false, entries))
+                 : fb::CreateCompileRequest(builder, 0, 0, kernels);
+    EXPECT_ERROR(decode_built(builder, fb::Body::CompileRequest, request), protocol, "unpack");
+  }
+}
+
+struct Slots : testing::Test {
+  static Message request(const ContentsPtr& file) {
+    SourceSet sources;
+    sources.entries["@0/a.cu"].contents = file;
+    return {1, CompileRequest{.sources = sources}};
+  }
+
+  // Checks that `file` arrives, and tells whether its text had to be sent.
+  bool sends_text(const ContentsPtr& file) {
+    const std::string frame = encoder.frame(request(file));
+    const Message received = decode(frame, decoder);
+    const SourceSet sources = std::get<CompileRequest>(received.body).sources.value_or(SourceSet{});
+    EXPECT_TRUE(sources.entries.at("@0/a.cu").contents->text() == file->text());
+    return frame.size() > file->text().size();
+  }
+
+  Encoder encoder;
+  Decoder decoder;
+  ContentsPtr a = text(std::string(1000, 'a'));
+  ContentsPtr b = text(std::string(1000, 'b'));
+};
+
+TEST_F(Slots, CarryAFileOncePerConnection) {
+  EXPECT_TRUE(sends_text(a));
+  EXPECT_TRUE(sends_text(b));
+  EXPECT_FALSE(sends_text(a));
+  EXPECT_FALSE(sends_text(b));
+  Decoder other;
+  EXPECT_ERROR(decode(encoder.frame(request(a)), other), protocol, "never sent");
+}
+
+TEST_F(Slots, AreForgottenOnBothSidesAtTheLimits) {
+  EXPECT_TRUE(sends_text(a));
+  EXPECT_TRUE(sends_text(text(std::string(limits::source_bytes - 1000, 'x'))));
+  EXPECT_FALSE(sends_text(a));
+  EXPECT_TRUE(sends_text(b));
+  EXPECT_TRUE(sends_text(a));
+
+  for (std::size_t held = 2; held < limits::source_entries; ++held) sends_text(text(""));
+  EXPECT_FALSE(sends_text(a));
+  sends_text(text(""));
+  EXPECT_TRUE(sends_text(a));
+}
+
+TEST_F(Slots, AreBoundedWhenTheSenderNeverForgets) {
+  const std::string frame = encoder.frame(request(a));
+  for (std::size_t held = 0; held < limits::source_entries; ++held) decode(frame, decoder);
+  EXPECT_ERROR(decode(frame, decoder), protocol, "more source text");
+}
+
+TEST_F(Slots, StayInStepAfterAFrameThatWasTooLargeToSend) {
+  Message oversize = request(a);
+  std::get<CompileRequest>(oversize.body).defines.emplace_back(limits::frame_bytes, 'x');
+  EXPECT_ERROR(encoder.frame(oversize), limit_exceeded, "over the limit");
+  EXPECT_TRUE(sends_text(b));
+  EXPECT_TRUE(sends_text(a));
+  EXPECT_FALSE(sends_text(b));
+}
+
+std::vector<std::string> read_in_pieces(std::string_view stream, std::size_t piece) {
+  FrameReader reader;
+  std::vector<std::string> payloads;
+  while (!stream.empty()) {
+    const std::span<char> room = reader.room();
+    const std::size_t count = stream.copy(room.data(), std::min(piece, room.size()));
+    stream.remove_prefix(count);
+    reader.commit(count);
+    while (auto payload = reader.next()) payloads.push_back(std::move(*payload));
+  }
+  return payloads;
+}
+
+TEST(Frames, ComeOutWholeHoweverTheStreamIsSplit) {
+  const std::vector<std::string> payloads = {"one", "", std::string(40'000, 'x') + "end", "two"};
+  std::string stream;
+  for (const std::string& payload : payloads) stream += make_frame(payload);
+  EXPECT_EQ(hex(stream.substr(0, 7)), "030000006f6e65");
+  for (const std::size_t piece : {1U, 3U, 5U, 4096U, 100'000U})
+    EXPECT_TRUE(read_in_pieces(stream, piece) == payloads) << piece;
+  EXPECT_EQ(read_in_pieces(stream.substr(0, stream.size() - 1), 7).size(), 3U);
+}
+
+TEST(Frames, AClaimedLengthIsCheckedAndReservesNothing) {
+  EXPECT_ERROR(read_in_pieces(from_hex("01000010"), 1), protocol, "268435457 bytes");
+  EXPECT_ERROR(read_in_pieces(from_hex("ffffffff"), 4), protocol, "over the limit");
+
+  FrameReader reader;
+  reader.commit(from_hex("00000010").copy(reader.room().data(), 4));
+  EXPECT_FALSE(reader.next());
+  EXPECT_LT(reader.room().size(), limits::mebibyte);
+}
+
+}  // namespace
+}  // namespace kiln::proto
