@@ -37,7 +37,8 @@ class Ledger {
     Line line{};
     std::uint64_t total = 0;
     if (::pread(file_.get(), line.data(), line.size(), 0) != std::ssize(line)) return std::nullopt;
-    if (std::from_chars(line.begin(), line.end(), total).ptr != &line.back()) return std::nullopt;
+    const auto [end, error] = std::from_chars(line.begin(), line.end(), total);
+    if (error != std::errc() || end != &line.back()) return std::nullopt;
     return total;
   }
 
