@@ -59,10 +59,16 @@ void Machine::apply_cgroups(const std::string& root) {
   for (std::string id, controllers, path; std::getline(groups, id, ':') &&
                                           std::getline(groups, controllers, ':') &&
                                           std::getline(groups, path);) {
-    const std::string mount = proto::concat(root, "/sys/fs/cgroup/", controllers);
-    // In a container the path may be the host's, and only the mount's own folder exists.
-    for (; path.size() > 1; path = proto::folder_of(path)) apply_folder(*this, mount + path);
-    apply_folder(*this, mount);
+    // "cpuacct,cpu" may be mounted as "cpu,cpuacct", but then a link has each one's name.
+    std::vector<std::string> names = proto::split(controllers, ',');
+    if (names.size() != 1) names.push_back(controllers);
+    for (const std::string& name : names) {
+      const std::string mount = proto::concat(root, "/sys/fs/cgroup/", name);
+      // In a container the path may be the host's, and only the mount's own folder exists.
+      for (std::string_view group = path; group.size() > 1; group = proto::folder_of(group))
+        apply_folder(*this, proto::concat(mount, group));
+      apply_folder(*this, mount);
+    }
   }
 }
 

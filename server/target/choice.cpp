@@ -64,6 +64,18 @@ ToolchainPtr first_fit(std::span<const ToolchainPtr> toolchains, const Target& t
   return found != toolchains.end() ? *found : nullptr;
 }
 
+// The wheels' names give the newest release of CUDA 12 or 13, which suits only some drivers.
+std::string remedy_for_old_driver(int driver_version, Format format) {
+  if (driver_version < 12000) return "Update the driver to one that supports CUDA 12 or newer.";
+  if (format == Format::ptx) {
+    return concat(
+        "Update the driver, ask for an sm_ target, or install a CUDA toolkit no newer than ",
+        proto::cuda_version_name(driver_version), " and name its folder in KILN_TOOLKIT.");
+  }
+  const int major = driver_version / 1000;
+  return concat("Update the driver, or install a CUDA ", major, " toolkit ", how_to_install(major));
+}
+
 [[noreturn]] void explain_no_fit(std::span<const ToolchainPtr> toolchains, const Target& target,
                                  const proto::TargetRequest& request) {
   if (target.capability < oldest_capability) {
@@ -72,10 +84,8 @@ ToolchainPtr first_fit(std::span<const ToolchainPtr> toolchains, const Target& t
   }
   const ToolchainPtr too_new = first_fit(toolchains, target, std::nullopt);
   if (request.device && too_new) {
-    const std::string driver = proto::cuda_version_name(request.device->driver_version);
-    refuse(concat(proto::driver_too_old(*request.device, too_new->version, target),
-                  " Update the driver, or install a CUDA toolkit no newer than ", driver, " ",
-                  how_to_install(request.device->driver_version / 1000)));
+    refuse(concat(proto::driver_too_old(*request.device, too_new->version, target), " ",
+                  remedy_for_old_driver(request.device->driver_version, target.format)));
   }
 
   const std::string problem =
@@ -136,6 +146,23 @@ Choice choose_native(const proto::TargetRequest& request, const Device& device,
   explain_no_fit(toolchains, native, request);
 }
 
+// No need to install anything if the pin alone is in the way.
+void check_pin(const proto::TargetRequest& request, std::span<const ToolchainPtr> pinned,
+               std::span<const ToolchainPtr> all) {
+  const bool native = proto::is_native(request.target) && request.device;
+  const std::vector<Target> targets = native ? targets_for(request.device->capability, all)
+                                             : std::vector{Target::parse(request.target)};
+  ToolchainPtr other;
+  for (const Target& target : targets) {
+    if (first_fit(pinned, target, request.device)) return;
+    if (!other) other = first_fit(all, target, request.device);
+  }
+  if (!other) return;
+  refuse(concat("The request pins ", describe(pinned), ", which has no ", targets.front().name(),
+                " code", request.device ? " that this driver loads" : "",
+                ". Drop the pin, and NVRTC ", other->name(), " compiles it."));
+}
+
 Choice choose_named(const proto::TargetRequest& request, std::span<const ToolchainPtr> toolchains) {
   const Target target = Target::parse(request.target);
   if (request.device) proto::require_runs_on(target, *request.device);
@@ -148,6 +175,7 @@ Choice choose_named(const proto::TargetRequest& request, std::span<const Toolcha
 
 Choice choose(const proto::TargetRequest& request, const Toolchains::State& toolchains) {
   const std::vector<ToolchainPtr> allowed = candidates(request.toolchain, toolchains);
+  if (!request.toolchain.empty()) check_pin(request, allowed, toolchains.usable);
   Choice choice = proto::is_native(request.target) && request.device
                       ? choose_native(request, *request.device, allowed)
                       : choose_named(request, allowed);

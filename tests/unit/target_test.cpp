@@ -1,0 +1,296 @@
+#include <gtest/gtest.h>
+
+#include <algorithm>
+#include <tuple>
+
+#include "proto/text.hpp"
+#include "server/daemon/machine.hpp"
+#include "server/target/choice.hpp"
+#include "tests/support/errors.hpp"
+#include "tests/support/temp_dir.hpp"
+
+namespace kiln::server {
+namespace {
+
+using proto::concat;
+using proto::FeatureSet;
+using proto::Target;
+using Names = std::vector<std::string>;
+
+TEST(Targets, ParseOnlyTheirOwnSpelling) {
+  for (const char* name : {"sm_50", "sm_90a", "sm_100f", "compute_75", "compute_120a"})
+    EXPECT_EQ(Target::parse(name).name(), name);
+  EXPECT_EQ(Target::parse("compute_100f"), (Target{100, Target::Scope::family, Format::ptx}));
+  for (const char* name : {"", "90", "sm_", "sm90", "SM_90", "sm_9", "sm_090", "sm_-90", "sm_90b",
+                           "sm_90aa", "sm_90 ", "sm_9.0", "sm_99999999999", "lto_90"})
+    EXPECT_ERROR(Target::parse(name), invalid_argument, "a name like sm_86") << name;
+  for (const char* name : {"sm_80a", "sm_90f"})
+    EXPECT_ERROR(Target::parse(name), invalid_argument, name, "suffix");
+}
+
+TEST(Targets, RunOnTheDevicesThatCudaAllows) {
+  using Devices = std::vector<int>;
+  for (const auto& [name, expected] :
+       std::vector<std::pair<const char*, Devices>>{{"sm_80", {80, 86, 89}},
+                                                    {"sm_86", {86, 89}},
+                                                    {"sm_90a", {90}},
+                                                    {"compute_90a", {90}},
+                                                    {"sm_100a", {100}},
+                                                    {"sm_100f", {100, 103}},
+                                                    {"compute_100f", {100, 103}},
+                                                    {"sm_120", {120, 121}},
+                                                    {"compute_103", {103, 110, 120, 121}}}) {
+    Devices devices;
+    for (const int device : {75, 80, 86, 89, 90, 100, 101, 103, 110, 120, 121}) {
+      if (Target::parse(name).runs_on(device)) devices.push_back(device);
+    }
+    EXPECT_EQ(devices, expected) << name;
+  }
+}
+
+TEST(Features, FollowTheExactTarget) {
+  for (const auto& [name, has, lacks] : std::vector<std::tuple<const char*, Names, Names>>{
+           {"fp16", {"sm_53"}, {"sm_52"}},
+           {"warp_match", {"sm_70", "compute_70"}, {"sm_62"}},
+           {"clusters", {"sm_90", "sm_121a"}, {"sm_89"}},
+           {"wgmma", {"sm_90a", "compute_90a"}, {"sm_90", "sm_100a"}},
+           {"tcgen05", {"sm_100a", "sm_103f", "sm_110a"}, {"sm_90a", "sm_100", "sm_120a"}}}) {
+    const proto::Feature& feature = proto::feature_named(name);
+    for (const std::string& target : has)
+      EXPECT_TRUE(FeatureSet::of(Target::parse(target)).has(feature)) << name << target;
+    for (const std::string& target : lacks)
+      EXPECT_FALSE(FeatureSet::of(Target::parse(target)).has(feature)) << name << target;
+  }
+  EXPECT_EQ(proto::feature_named("fp64_atomics").macro(), "KILN_HAS_FP64_ATOMICS");
+}
+
+TEST(Features, GoOffWithWhateverNeedsThem) {
+  const Target target = Target::parse("sm_100a");
+  for (const auto& [without, expected] :
+       std::vector<std::pair<std::string, Names>>{{"tma", {"tma"}},
+                                                  {"clusters", {"clusters", "tma"}},
+                                                  {"fp64", {"fp64", "fp64_atomics"}},
+                                                  {"mbarrier", {"mbarrier", "tma", "tcgen05"}},
+                                                  {"wgmma", {}}}) {
+    Names lost = FeatureSet::of(target).names();
+    for (const std::string& kept : FeatureSet::of(target, Names{without}).names())
+      std::erase(lost, kept);
+    EXPECT_EQ(lost, expected) << without;
+  }
+  EXPECT_ERROR(FeatureSet::of(target, Names{"cluster"}), invalid_argument,
+               "Did you mean clusters?");
+}
+
+// Toolchains of these versions, with the capabilities that each NVRTC reports.
+Toolchains::State installed(const std::vector<int>& versions) {
+  Toolchains::State state;
+  for (const int version : versions) {
+    Toolchain toolchain;
+    toolchain.version = version;
+    toolchain.capabilities = {75, 80, 86, 89, 90, 100, 120};
+    const auto add = [&](std::initializer_list<int> more) {
+      toolchain.capabilities.insert(toolchain.capabilities.end(), more);
+    };
+    if (version < 13000) add({50, 52, 61, 70, 101});
+    if (version >= 12090) add({103, 121});
+    if (version >= 13000) add({110});
+    state.usable.push_back(std::make_shared<const Toolchain>(toolchain));
+  }
+  return state;
+}
+
+proto::Device gpu(int capability, int driver = 13000) {
+  return {.capability = capability, .driver_version = driver, .name = "GPU"};
+}
+
+std::string chosen(const proto::TargetRequest& request,
+                   const std::vector<int>& versions = {13000, 12090, 12080}) {
+  const Choice choice = choose(request, installed(versions));
+  return concat(choice.target.name(), " ", choice.toolchain->name(),
+                choice.notes.empty() ? "" : " noted");
+}
+
+TEST(Choice, IsTheNewestToolchainThatFitsTargetDriverAndPin) {
+  EXPECT_EQ(chosen({.target = "sm_90"}), "sm_90 13.0");
+  EXPECT_EQ(chosen({.target = "sm_61"}), "sm_61 12.9");
+  EXPECT_EQ(chosen({.target = "native", .device = gpu(90)}), "sm_90a 13.0");
+  EXPECT_EQ(chosen({.device = gpu(86)}), "sm_86 13.0");
+  EXPECT_EQ(chosen({.device = gpu(52)}), "sm_52 12.9");
+  EXPECT_EQ(chosen({.device = gpu(90, 12020)}), "sm_90a 12.9");
+  EXPECT_EQ(chosen({.target = "compute_75", .device = gpu(90, 12080)}), "compute_75 12.8");
+  EXPECT_EQ(chosen({.target = "sm_90", .toolchain = "12"}), "sm_90 12.9");
+  EXPECT_EQ(chosen({.device = gpu(90), .toolchain = "12.8"}), "sm_90a 12.8");
+
+  const Choice choice = choose({.device = gpu(90), .without = {"clusters"}}, installed({13000}));
+  EXPECT_TRUE(choice.features.has(proto::feature_named("wgmma")));
+  EXPECT_FALSE(choice.features.has(proto::feature_named("clusters")));
+}
+
+TEST(Choice, GivesAGpuNewerThanEveryToolchainTheBestThatRuns) {
+  EXPECT_EQ(chosen({.device = gpu(107)}), "sm_103f 13.0 noted");
+  EXPECT_EQ(chosen({.device = gpu(103)}, {12080}), "sm_100 12.8 noted");
+  EXPECT_EQ(chosen({.device = gpu(103), .toolchain = "12.8"}), "sm_100 12.8 noted");
+  EXPECT_EQ(chosen({.device = gpu(130, 14000)}), "compute_121 13.0 noted");
+  EXPECT_EQ(chosen({.device = gpu(130, 13000)}, {13010, 12090}), "compute_121 12.9 noted");
+}
+
+TEST(Choice, SaysWhatToDoWhenNothingFits) {
+  EXPECT_ERROR(choose({.target = "sm_90"}, {.usable = {}, .problems = {"it is broken"}}),
+               unsupported_target, "no usable NVRTC", "pip install", "it is broken");
+  EXPECT_ERROR(chosen({.device = gpu(61)}, {13000}), unsupported_target, "sm_61",
+               "install CUDA 12.9", "nvidia-cuda-nvrtc-cu12");
+  EXPECT_ERROR(chosen({.device = gpu(35)}), unsupported_target, "older than sm_50");
+  EXPECT_ERROR(chosen({.target = "sm_99"}, {13000}), unsupported_target,
+               "NVRTC 13.0 (sm_75 to sm_121)", "Check the name");
+  EXPECT_ERROR(chosen({.target = "sm_100f"}, {12080}), unsupported_target, "No toolchain");
+  EXPECT_ERROR(chosen({.target = "sm_90a", .device = gpu(86)}), unsupported_target,
+               "cannot run on GPU (sm_86)");
+  EXPECT_ERROR(chosen({.target = "sm_90", .toolchain = "1"}), unsupported_target,
+               "pins toolchain 1,", "NVRTC 12.9");
+}
+
+TEST(Choice, AdvisesOnlyWhatWouldHelp) {
+  EXPECT_ERROR(chosen({.device = gpu(90, 12040)}, {13000}), unsupported_target,
+               "supports CUDA 12.4", "nvidia-cuda-nvrtc-cu12");
+  EXPECT_ERROR(chosen({.target = "compute_75", .device = gpu(90, 12040)}), unsupported_target,
+               "an sm_ target", "no newer than 12.4 and name");
+  EXPECT_ERROR(chosen({.device = gpu(86, 11080)}), unsupported_target, "supports CUDA 12 or newer");
+  EXPECT_ERROR(chosen({.target = "sm_61", .toolchain = "13"}), unsupported_target,
+               "Drop the pin, and NVRTC 12.9");
+  EXPECT_ERROR(chosen({.device = gpu(90, 12040), .toolchain = "13"}), unsupported_target,
+               "Drop the pin, and NVRTC 12.9");
+}
+
+struct ToolkitSearch : testing::Test {
+  void add_libraries(const std::string& folder, int major, int minor) const {
+    dir.write(concat(folder, "/libnvrtc.so.", major), "");
+    dir.write(concat(folder, "/libnvrtc-builtins.so.", major, ".", minor), "");
+  }
+  void add_headers(const std::string& runtime, const std::string& cccl) const {
+    dir.write(runtime + "/cuda_fp16.h", "");
+    dir.write(cccl + "/cuda/std/cstdint", "");
+  }
+
+  // A line for each toolkit: its version, NVRTC and include folders.
+  [[nodiscard]] Names found(Names prefixes) const {
+    for (std::string& prefix : prefixes) prefix = dir.path(prefix);
+    Names lines;
+    for (const Toolkit& toolkit : find_toolkits(prefixes)) {
+      std::string line = concat(toolkit.version, " ", toolkit.nvrtc.substr(dir.path().size() + 1));
+      for (const std::string& folder : toolkit.include_dirs)
+        line += " " + folder.substr(dir.path().size() + 1);
+      lines.push_back(line + (toolkit.has_headers ? "" : " headerless"));
+    }
+    return lines;
+  }
+
+  test::TempDir dir;
+};
+
+TEST_F(ToolkitSearch, FindsAnInstalledToolkitThroughItsLinks) {
+  dir.write("c[1]/lib64/libnvrtc.so.13.0.88", "");
+  dir.write("c[1]/lib64/libnvrtc-builtins.so.13.0.88", "");
+  dir.link("c[1]/lib64/libnvrtc.so.13", "libnvrtc.so.13.0.88");
+  dir.link("c[1]/lib64/libnvrtc-builtins.so.13.0", "libnvrtc-builtins.so.13.0.88");
+  add_headers("c[1]/include", "c[1]/include/cccl");
+  EXPECT_EQ(found({"c[1]", "absent"}),
+            Names{"13000 c[1]/lib64/libnvrtc.so.13.0.88 c[1]/include c[1]/include/cccl"});
+}
+
+TEST_F(ToolkitSearch, TakesOnlyCudasOwnHeadersFromACondaOrSystemPrefix) {
+#ifdef __aarch64__
+  const std::string own = "conda/targets/sbsa-linux";
+#else
+  const std::string own = "conda/targets/x86_64-linux";
+#endif
+  add_libraries(own + "/lib", 12, 9);
+  add_libraries("conda/lib", 12, 9);
+  add_headers(own + "/include", own + "/include");
+  dir.write("conda/include/zlib.h", "");
+  EXPECT_EQ(found({"conda"}),
+            Names{concat("12090 ", own, "/lib/libnvrtc.so.12 ", own, "/include")});
+
+  add_libraries("usr/lib", 12, 4);
+  add_headers("usr/include", "usr/include");
+  dir.write("usr/include/stdio.h", "");
+  EXPECT_EQ(found({"usr"}), Names{"12040 usr/lib/libnvrtc.so.12 headerless"});
+}
+
+TEST_F(ToolkitSearch, KeepsTheWheelsOfCuda12And13Apart) {
+  for (const auto& [prefix, wheels] : std::vector<std::pair<std::string, std::string>>{
+           {"target", "target/nvidia/"},
+           {"own/nvidia", "own/nvidia/"},
+           {"venv", "venv/lib/python3.12/site-packages/nvidia/"}}) {
+    add_libraries(wheels + "cuda_nvrtc/lib", 12, 9);
+    add_headers(wheels + "cuda_runtime/include", wheels + "cuda_cccl/include");
+    add_libraries(wheels + "cu13/lib", 13, 0);
+    add_headers(wheels + "cu13/include", wheels + "cu13/include/cccl");
+    EXPECT_EQ(found({prefix}),
+              (Names{concat("13000 ", wheels, "cu13/lib/libnvrtc.so.13 ", wheels, "cu13/include ",
+                            wheels, "cu13/include/cccl"),
+                     concat("12090 ", wheels, "cuda_nvrtc/lib/libnvrtc.so.12 ", wheels,
+                            "cuda_runtime/include ", wheels, "cuda_cccl/include")}));
+  }
+}
+
+TEST_F(ToolkitSearch, PrefersHeadersThenTheNewestThenTheEarlierPrefix) {
+  for (const auto& [prefix, minor] :
+       std::vector<std::pair<std::string, int>>{{"a", 9}, {"b", 10}, {"c", 9}}) {
+    add_libraries(prefix + "/lib", 12, minor);
+    add_headers(prefix + "/include", prefix + "/include");
+  }
+  add_libraries("bare/lib", 13, 0);
+  dir.write("half/lib/libnvrtc-builtins.so.13.1", "");
+  EXPECT_EQ(found({"half", "bare", "c", "b", "a"}),
+            (Names{"12100 b/lib/libnvrtc.so.12 b/include", "12090 c/lib/libnvrtc.so.12 c/include",
+                   "13000 bare/lib/libnvrtc.so.13 headerless"}));
+}
+
+// What cgroups leave of 64 processors and 1000 bytes.
+std::string limited(std::string_view groups, const std::map<std::string, std::string>& files) {
+  const test::TempDir root;
+  root.write("proc/self/cgroup", groups);
+  for (const auto& [name, text] : files) root.write("sys/fs/cgroup/" + name, text + '\n');
+  Machine machine{.cpus = 64, .memory = 1000};
+  machine.apply_cgroups(root.path());
+  return concat(machine.cpus, " ", machine.memory);
+}
+
+TEST(Machine, TakesTheTightestLimitOfItsCgroupsAndTheirAncestors) {
+  EXPECT_EQ(limited("", {}), "64 1000");
+  EXPECT_EQ(limited("0::/\n", {{"cpu.max", "max 100000"}, {"memory.max", "max"}}), "64 1000");
+  EXPECT_EQ(limited("0::/\n", {{"cpu.max", "150000 100000"}, {"memory.max", "500"}}), "2 500");
+  EXPECT_EQ(limited("0::/a:b/c\n", {{"a:b/cpu.max", "300 100"},
+                                    {"a:b/c/cpu.max", "800 100"},
+                                    {"a:b/memory.max", "900"},
+                                    {"a:b/c/memory.max", "200"},
+                                    {"other/memory.max", "1"}}),
+            "3 200");
+  EXPECT_EQ(limited("0::/the/hosts/path\n", {{"cpu.max", "1 100"}, {"memory.max", "5000"}}),
+            "1 1000");
+
+  EXPECT_EQ(limited("5:memory:/a\n4:cpu,cpuacct:/b\n0::/\n",
+                    {{"memory/a/memory.limit_in_bytes", "300"},
+                     {"cpu,cpuacct/b/cpu.cfs_quota_us", "400"},
+                     {"cpu,cpuacct/b/cpu.cfs_period_us", "100"}}),
+            "4 300");
+  EXPECT_EQ(limited("4:cpuacct,cpu:/\n",
+                    {{"cpu/cpu.cfs_quota_us", "400"}, {"cpu/cpu.cfs_period_us", "100"}}),
+            "4 1000");
+  EXPECT_EQ(
+      limited("5:memory:/\n4:cpu:/\n", {{"memory/memory.limit_in_bytes", "9223372036854771712"},
+                                        {"cpu/cpu.cfs_quota_us", "-1"},
+                                        {"cpu/cpu.cfs_period_us", "100"}}),
+      "64 1000");
+}
+
+TEST(Machine, RunsAsManyCompilesAsProcessorsAndMemoryAllow) {
+  constexpr std::uint64_t gibibyte = std::uint64_t{1} << 30U;
+  EXPECT_EQ((Machine{8, 64 * gibibyte}.jobs(4 * gibibyte)), 8U);
+  EXPECT_EQ((Machine{8, 3 * gibibyte}.jobs(4 * gibibyte)), 3U);
+  EXPECT_EQ((Machine{8, 3 * gibibyte}.jobs(gibibyte / 2)), 6U);
+  EXPECT_EQ((Machine{8, gibibyte / 2}.jobs(4 * gibibyte)), 1U);
+}
+
+}  // namespace
+}  // namespace kiln::server
