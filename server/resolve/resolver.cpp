@@ -1,6 +1,7 @@
 #include "server/resolve/resolver.hpp"
 
 #include <algorithm>
+#include <set>
 
 #include "proto/text.hpp"
 #include "server/resolve/options.hpp"
@@ -12,6 +13,7 @@ using proto::concat;
 
 std::vector<std::string> checked_expressions(const std::vector<std::string>& expressions) {
   std::vector<std::string> distinct;
+  std::set<std::string_view> seen;
   for (const std::string& expression : expressions) {
     if (expression.empty() || expression.find('\n') != std::string::npos ||
         proto::printable(expression) != expression) {
@@ -19,7 +21,7 @@ std::vector<std::string> checked_expressions(const std::vector<std::string>& exp
                   concat("'", expression,
                          "' cannot name a kernel: write it on one line, like scale<float>."));
     }
-    if (std::ranges::find(distinct, expression) == distinct.end()) distinct.push_back(expression);
+    if (seen.insert(expression).second) distinct.push_back(expression);
   }
   return distinct;
 }
