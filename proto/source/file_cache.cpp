@@ -17,10 +17,11 @@ ContentsPtr FileCache::read(const std::string& path, const FileStamp& now) {
   // Judged before the read: any write that the read misses then gets a later timestamp.
   const bool settled = now.is_settled();
   FileContents file = read_file(path, limits::source_bytes);
-  const bool unchanged = known && known->text() == file.bytes;
+  auto fresh = std::make_shared<const Contents>(std::move(file.bytes));
+  const bool unchanged = known && known->text() == fresh->text();
   if (!unchanged) {
-    check_source_text(file.bytes, path);
-    known = std::make_shared<const Contents>(std::move(file.bytes));
+    check_source_text(fresh->text(), path);
+    known = std::move(fresh);
   }
 
   const std::scoped_lock lock(mutex_);

@@ -5,9 +5,6 @@
 namespace kiln::proto {
 
 std::vector<Include> scan_includes(std::string_view text) {
-  // A byte order mark would otherwise hide a directive on the first line.
-  if (text.starts_with("\xEF\xBB\xBF")) text.remove_prefix(3);
-
   std::vector<Include> includes;
   Lexer lexer(text);
   const auto take_name = [&](bool next) {

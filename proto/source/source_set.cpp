@@ -24,7 +24,11 @@ bool is_tree_name(std::string_view name) {
 
 }  // namespace
 
-Contents::Contents(std::string text) : text_(std::move(text)), serial_(next_serial()) {}
+Contents::Contents(std::string text) : text_(std::move(text)), serial_(next_serial()) {
+  // Editors on Windows write one, and NVRTC takes it for a stray token.
+  constexpr std::string_view byte_order_mark = "\xEF\xBB\xBF";
+  if (text_.starts_with(byte_order_mark)) text_.erase(0, byte_order_mark.size());
+}
 
 const std::vector<Include>& Contents::includes() const {
   std::call_once(scanned_, [&] { includes_ = scan_includes(text_); });

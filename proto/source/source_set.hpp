@@ -19,6 +19,7 @@ class Contents {
  public:
   using Digest = std::array<std::uint8_t, 32>;
 
+  /// Drops a UTF-8 byte order mark.
   explicit Contents(std::string text);
 
   [[nodiscard]] const std::string& text() const { return text_; }

@@ -55,7 +55,6 @@ TEST(Lexer, CutsTextIntoPreprocessingTokens) {
 TEST(IncludeScan, FindsExactlyTheHeadersThatAreSpelledOut) {
   for (const auto& [source, expected] : Cases{
            {"#include \"a.h\"\r\n  #  include<b/c.h>", "\"a.h <b/c.h"},
-           {"\xEF\xBB\xBF#include <a>", "<a"},
            {"/* x */ # /* y\n */ include /* z */ <a>", "<a"},
            {"#inc\\\nlude \\\n <a\\\nb>", "<ab"},
            {"#include <a//b'c>\n#include <d>", "<a//b'c <d"},
@@ -99,6 +98,13 @@ TEST_F(Gathering, SearchesInTheCompilersOrder) {
   EXPECT_EQ(gathered("#include \"y.h\"", dirs), "@0/ @0/a.cu @1/ @2/ @2/y.h");
   EXPECT_EQ(gathered("#include_next <x.h>", dirs), "@0/ @0/a.cu @1/ @1/x.h @2/ @2/x.h");
   EXPECT_EQ(gather("", dirs).sources().include_dirs, (Names{"@1", "@2"}));
+}
+
+TEST_F(Gathering, DropsAByteOrderMark) {
+  touch({"src/x.h"});
+  const Gatherer gatherer = gather("\xEF\xBB\xBF#include \"x.h\"");
+  EXPECT_EQ(gatherer.sources().main_contents().text(), "#include \"x.h\"");
+  EXPECT_EQ(layout(gatherer.sources()), "@0/ @0/a.cu @0/x.h");
 }
 
 TEST_F(Gathering, RaisesATreesTopOnlyForAHeaderThatExists) {
