@@ -58,7 +58,7 @@ Resolution SourceSet::resolve(std::string_view path) const {
     if (at.entry != nullptr && !at.entry->is_folder()) return {};
     if (component == ".") continue;
 
-    std::string next =
+    const std::string next =
         component == ".." ? std::string(folder_of(at.path)) : join_path(at.path, component);
     if (next.empty()) return {.path = std::string(path)};
 
