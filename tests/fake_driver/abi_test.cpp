@@ -56,6 +56,8 @@ SAME_FUNCTION(get_variable, cuModuleGetGlobal);
 SAME_FUNCTION(copy_to_device, cuMemcpyHtoD);
 SAME_FUNCTION(copy_to_host, cuMemcpyDtoH);
 SAME_FUNCTION(synchronize_stream, cuStreamSynchronize);
+SAME_FUNCTION(exchange_capture_mode, cuThreadExchangeStreamCaptureMode);
+static_assert(int{relaxed_capture} == CU_STREAM_CAPTURE_MODE_RELAXED);
 SAME_FUNCTION(get_function_attribute, cuFuncGetAttribute);
 SAME_FUNCTION(set_function_attribute, cuFuncSetAttribute);
 SAME_FUNCTION(count_resident_blocks, cuOccupancyMaxActiveBlocksPerMultiprocessor);

@@ -48,6 +48,7 @@ Driver open_driver() {
   bind("cuMemcpyHtoD_v2", driver.copy_to_device);
   bind("cuMemcpyDtoH_v2", driver.copy_to_host);
   bind("cuStreamSynchronize", driver.synchronize_stream);
+  bind("cuThreadExchangeStreamCaptureMode", driver.exchange_capture_mode);
   bind("cuFuncGetAttribute", driver.get_function_attribute);
   bind("cuFuncSetAttribute", driver.set_function_attribute);
   bind("cuOccupancyMaxActiveBlocksPerMultiprocessor", driver.count_resident_blocks);

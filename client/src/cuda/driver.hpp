@@ -32,6 +32,10 @@ enum FunctionAttribute : int {  // NOLINT(performance-enum-size): the driver's A
   allows_large_clusters = 14,
 };
 
+enum CaptureMode : int {  // NOLINT(performance-enum-size): the driver's ABI.
+  relaxed_capture = 2,
+};
+
 struct LaunchAttribute {
   enum Id : int {  // NOLINT(performance-enum-size): the driver's ABI.
     cooperative = 2,
@@ -74,6 +78,7 @@ struct Driver {
   Result (*copy_to_device)(DeviceAddress, const void*, std::size_t) = nullptr;
   Result (*copy_to_host)(void*, DeviceAddress, std::size_t) = nullptr;
   Result (*synchronize_stream)(CUstream_st*) = nullptr;
+  Result (*exchange_capture_mode)(CaptureMode*) = nullptr;
   Result (*get_function_attribute)(int*, FunctionAttribute, CUfunc_st*) = nullptr;
   Result (*set_function_attribute)(CUfunc_st*, FunctionAttribute, int) = nullptr;
   Result (*count_resident_blocks)(int*, CUfunc_st*, int, std::size_t) = nullptr;

@@ -91,7 +91,11 @@ Module::State::~State() {
   // At exit, and after cudaDeviceReset, the module is gone already along with its context.
   if (generation != client::fork_generation() || !has_context()) return;
   if (driver.push_context(context.handle) != 0) return;
+  // Unloading would otherwise spoil any stream capture that is under way in the process.
+  client::cuda::CaptureMode mode = client::cuda::relaxed_capture;
+  driver.exchange_capture_mode(&mode);
   driver.unload_module(handle);
+  driver.exchange_capture_mode(&mode);
   CUctx_st* popped = nullptr;
   driver.pop_context(&popped);
 }
