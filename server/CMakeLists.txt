@@ -24,9 +24,11 @@ set_target_properties(kiln-worker PROPERTIES ENABLE_EXPORTS ON)
 # The stages of a request. None of them includes Asio.
 add_library(kiln_stages STATIC
   installation.cpp log.cpp work_queue.cpp
+  adapt/old_names.cpp
   cache/disk_tier.cpp cache/entry_file.cpp cache/memory_tier.cpp
-  compile/compiler.cpp compile/compiler_log.cpp compile/fork.cpp compile/header_store.cpp
-  compile/outcome.cpp compile/prefix.cpp compile/source_folder.cpp compile/zygote.cpp
+  compile/advice.cpp compile/compiler.cpp compile/compiler_log.cpp compile/fork.cpp
+  compile/header_store.cpp compile/outcome.cpp compile/prefix.cpp compile/source_folder.cpp
+  compile/zygote.cpp
   daemon/machine.cpp
   key/hasher.cpp key/key.cpp
   resolve/library.cpp resolve/manifest.cpp resolve/options.cpp resolve/resolver.cpp

@@ -6,6 +6,7 @@
 
 #include <algorithm>
 
+#include "server/adapt/old_names.hpp"
 #include "server/compile/outcome.hpp"
 #include "server/compile/prefix.hpp"
 #include "server/compile/source_folder.hpp"
@@ -240,6 +241,17 @@ void Compiler::prepare(const ToolchainPtr& toolchain) {
 
 Compiled Compiler::compile(const Job& job, const ToolchainPtr& toolchain, uid_t user,
                            const std::stop_token& stop) {
+  Compiled compiled = compile_as_it_is(job, toolchain, user, stop);
+  if (!compiled.artifact.failure) return compiled;
+  if (const auto adapted = supply_old_names(job, compiled.artifact.log)) {
+    compiled = compile_as_it_is(adapted->job, toolchain, user, stop);
+    compiled.artifact.notes.push_back(adapted->note);
+  }
+  return compiled;
+}
+
+Compiled Compiler::compile_as_it_is(const Job& job, const ToolchainPtr& toolchain, uid_t user,
+                                    const std::stop_token& stop) {
   for (int attempt = 0; attempt < 2; ++attempt) {
     if (stop.stop_requested()) throw Cancelled();
     const std::shared_ptr<Worker> worker = worker_for(toolchain);

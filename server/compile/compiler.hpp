@@ -52,6 +52,8 @@ class Compiler {
   class Worker;
   class Run;
 
+  Compiled compile_as_it_is(const Job& job, const ToolchainPtr& toolchain, uid_t user,
+                            const std::stop_token& stop);
   std::shared_ptr<Worker> worker_for(const ToolchainPtr& toolchain);
   void forget(const std::shared_ptr<Worker>& worker);
 

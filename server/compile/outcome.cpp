@@ -4,6 +4,7 @@
 #include <set>
 
 #include "proto/text.hpp"
+#include "server/compile/advice.hpp"
 #include "server/compile/compiler_log.hpp"
 
 namespace kiln::server {
@@ -53,6 +54,22 @@ std::optional<proto::Failure> select_kernels(const Job& job, std::span<const std
   return std::nullopt;
 }
 
+proto::Failure rejection(const Job& job, std::span<const std::string> reasons) {
+  std::string message = concat(job.sources.main, " does not compile for ", job.target.name(), ":");
+  for (const std::string& reason : reasons) message += '\n' + reason;
+  return {ErrorCode::compile_failed, message};
+}
+
+// cooperative_groups compiles a grid sync for any target, and it then fails or hangs as it runs.
+std::optional<proto::Failure> require_grid_sync(const Job& job,
+                                                std::span<const KernelInfo> kernels) {
+  const proto::Feature& feature = proto::feature_named("grid_sync");
+  const auto syncing = std::ranges::find_if(kernels, &KernelInfo::cooperative);
+  if (job.features.has(feature) || syncing == kernels.end()) return std::nullopt;
+  return rejection(
+      job, std::vector{explain_missing_feature("The kernel " + syncing->name, feature, job)});
+}
+
 }  // namespace
 
 proto::Artifact make_artifact(const Job& job, const Toolchain& toolchain,
@@ -64,11 +81,9 @@ proto::Artifact make_artifact(const Job& job, const Toolchain& toolchain,
   artifact.missing = failed_lookups(job, report, header);
   artifact.log = tidy_log(header != nullptr ? header->log + artifact.log : artifact.log);
 
-  artifact.failure = report.succeeded
-                         ? select_kernels(job, report.symbols, artifact.kernels)
-                         : proto::Failure{ErrorCode::compile_failed,
-                                          concat(job.sources.main, " does not compile for ",
-                                                 artifact.target, ":")};
+  artifact.failure = report.succeeded ? select_kernels(job, report.symbols, artifact.kernels)
+                                      : rejection(job, advice_for(artifact.log, job));
+  if (!artifact.failure) artifact.failure = require_grid_sync(job, artifact.kernels);
   if (artifact.failure) {
     artifact.code.clear();
     artifact.kernels.clear();

@@ -25,6 +25,8 @@ struct Translation<CUdevice_attribute> : std::type_identity<DeviceAttribute> {};
 template <>
 struct Translation<CUfunction_attribute> : std::type_identity<FunctionAttribute> {};
 template <>
+struct Translation<CUstreamCaptureMode*> : std::type_identity<CaptureMode*> {};
+template <>
 struct Translation<const CUlaunchConfig*> : std::type_identity<const Launch*> {};
 template <>
 struct Translation<CUoccupancyB2DSize> : std::type_identity<void*> {};  // Always null.
@@ -69,7 +71,7 @@ static_assert(std::is_same_v<Ours<decltype(&cuLaunchKernelEx)>,
                              Result (*)(const Launch*, CUfunction, void**, void**)>);
 static_assert(std::is_same_v<decltype(Driver::launch),
                              Result (*)(const Launch*, CUfunction, const void* const*, void**)>);
-static_assert(sizeof(Driver) == 27 * sizeof(void*), "A new function needs a line above");
+static_assert(sizeof(Driver) == 28 * sizeof(void*), "A new function needs a line above");
 
 template <class A, class B>
 constexpr bool same_value(A ours, B theirs) {

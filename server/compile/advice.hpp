@@ -1,0 +1,19 @@
+#pragma once
+
+#include <string>
+#include <string_view>
+#include <vector>
+
+#include "server/job.hpp"
+
+namespace kiln::server {
+
+/// "`what` needs …, but the target is …", and what to do about it.
+std::string explain_missing_feature(std::string_view what, const proto::Feature& feature,
+                                    const Job& job);
+
+/// The causes of the errors in a tidied `log` that the compiler does not name itself, one line
+/// each.
+std::vector<std::string> advice_for(std::string_view log, const Job& job);
+
+}  // namespace kiln::server
