@@ -3,6 +3,7 @@ project(kiln VERSION 0.1.0 LANGUAGES CXX
   DESCRIPTION "Compiles CUDA kernels at run time, once for the whole machine")
 
 option(KILN_TESTS "Build the tests and examples, which need CUDA's headers" ${PROJECT_IS_TOP_LEVEL})
+option(KILN_INSTALL "Give cmake --install Kiln's files" ${PROJECT_IS_TOP_LEVEL})
 option(KILN_WERROR "Treat warnings in Kiln's own code as errors" OFF)
 
 if(PROJECT_IS_TOP_LEVEL AND NOT CMAKE_BUILD_TYPE)
@@ -24,6 +25,10 @@ add_subdirectory(kernels)
 include(cmake/toolkits.cmake)
 add_subdirectory(server)
 add_subdirectory(client)
+
+if(KILN_INSTALL)
+  include(cmake/install.cmake)
+endif()
 
 if(KILN_TESTS)
   enable_testing()
