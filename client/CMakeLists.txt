@@ -26,7 +26,9 @@ set_target_properties(kiln PROPERTIES
 # Whatever links libkiln will want to start the daemon.
 add_dependencies(kiln kilnd)
 
-add_executable(kiln_cli cli/compile.cpp cli/control.cpp cli/main.cpp cli/output.cpp cli/reports.cpp)
+add_executable(kiln_cli
+  cli/compile.cpp cli/control.cpp cli/diagnosis.cpp cli/doctor.cpp
+  cli/main.cpp cli/output.cpp cli/reports.cpp)
 kiln_own_target(kiln_cli)
 set_target_properties(kiln_cli PROPERTIES OUTPUT_NAME kiln)
 target_link_libraries(kiln_cli PRIVATE kiln_client CLI11::CLI11 nlohmann_json::nlohmann_json)

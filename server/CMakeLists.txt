@@ -29,7 +29,7 @@ add_library(kiln_stages STATIC
   compile/advice.cpp compile/compiler.cpp compile/compiler_log.cpp compile/fork.cpp
   compile/header_store.cpp compile/outcome.cpp compile/prefix.cpp compile/source_folder.cpp
   compile/zygote.cpp
-  daemon/machine.cpp
+  daemon/checkup.cpp daemon/machine.cpp
   key/hasher.cpp key/key.cpp
   resolve/library.cpp resolve/manifest.cpp resolve/options.cpp resolve/resolver.cpp
   target/choice.cpp target/devices.cpp target/toolchain.cpp target/toolchains.cpp

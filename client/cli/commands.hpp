@@ -1,5 +1,6 @@
 #pragma once
 
+#include <cstdint>
 #include <string>
 
 #include <kiln/kiln.hpp>
@@ -7,6 +8,8 @@
 /// Each command prints its result on standard output and its messages on standard error, and
 /// throws Error if it fails.
 namespace kiln::cli {
+
+enum ExitStatus : std::uint8_t { done = 0, request_failed = 1, wrong_usage = 2, no_daemon = 3 };
 
 /// What every command takes.
 struct Invocation {
@@ -26,5 +29,8 @@ void features(const Invocation& invocation, const Request& request);
 void stats(const Invocation& invocation);
 void ping(const Invocation& invocation);
 void stop(const Invocation& invocation);
+
+/// Problems are its result, so it gives a status for them and does not throw.
+ExitStatus doctor(const Invocation& invocation);
 
 }  // namespace kiln::cli

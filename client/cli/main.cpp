@@ -11,8 +11,6 @@
 namespace kiln::cli {
 namespace {
 
-enum ExitStatus : std::uint8_t { done = 0, request_failed = 1, wrong_usage = 2, no_daemon = 3 };
-
 class CommandLine {
  public:
   CommandLine() {
@@ -25,6 +23,8 @@ class CommandLine {
     add_target_options(add_command("features", "Show which KILN_HAS_* macros a target has",
                                    [this] { features(invocation_, request_); }));
     add_command("stats", "Show the daemon's counters", [this] { stats(invocation_); });
+    add_command("doctor", "Check the GPUs, the toolchains and the cache, and say what to mend",
+                [this] { status_ = doctor(invocation_); });
     add_command("ping", "Check that a daemon is running, without starting one",
                 [this] { ping(invocation_); });
     add_command("stop", "Let the daemon finish its compiles, and wait for it to exit",
@@ -40,7 +40,7 @@ class CommandLine {
     try {
       action_();
       if (!std::cout.flush()) throw Error(ErrorCode::internal, "Cannot write to standard output.");
-      return done;
+      return status_;
     } catch (const Error& error) {
       print_error(error, invocation_.json);
       return error.code() == ErrorCode::no_daemon ? no_daemon : request_failed;
@@ -130,6 +130,7 @@ class CommandLine {
 
   CLI::App app_{"Asks the Kiln daemon for CUDA kernels, starting it if need be.", "kiln"};
   std::function<void()> action_;
+  ExitStatus status_ = done;
   Invocation invocation_;
   Request request_{.source = Source::text("")};
   std::string what_;

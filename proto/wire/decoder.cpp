@@ -9,17 +9,19 @@ namespace {
 
 using flat::read;
 
+Device read_device(const fb::Device* device) {
+  return {.capability = device->capability(),
+          .driver_version = device->driver_version(),
+          .name = read(device->name())};
+}
+
 TargetRequest read_target(const fb::TargetRequest* table) {
   if (table == nullptr) return {};
   TargetRequest request{.target = read(table->target()),
                         .without = read(table->without()),
                         .toolchain = read(table->toolchain())};
   if (table->visible_devices() != nullptr) request.visible_devices = read(table->visible_devices());
-  if (const fb::Device* device = table->device()) {
-    request.device = {.capability = device->capability(),
-                      .driver_version = device->driver_version(),
-                      .name = read(device->name())};
-  }
+  if (table->device() != nullptr) request.device = read_device(table->device());
   return request;
 }
 
@@ -119,6 +121,48 @@ Stats read_body(const fb::StatsReply& table) {
           .header_cache_bytes = table.header_cache_bytes()};
 }
 
+DoctorRequest read_body(const fb::DoctorRequest& table) {
+  DoctorRequest request;
+  std::size_t bytes = 0;  // Devices can share one long name, as a list's items can.
+  request.devices = flat::read_each(table.devices(), [&](const fb::Device* each) {
+    Device device = read_device(each);
+    bytes += device.name.size();
+    if (bytes > limits::mebibyte)
+      throw Error(ErrorCode::protocol, "Received devices whose names unpack to over 1 MiB.");
+    return device;
+  });
+  if (table.visible_devices() != nullptr) request.visible_devices = read(table.visible_devices());
+  return request;
+}
+
+DoctorReply read_body(const fb::DoctorReply& table) {
+  const auto read_plan = [](const fb::DevicePlan* plan) {
+    return DevicePlan{.device = read_device(plan->device()),
+                      .target = read(plan->target()),
+                      .toolchain = read(plan->toolchain()),
+                      .notes = read(plan->notes()),
+                      .problem = read(plan->problem())};
+  };
+  const auto read_toolchain = [](const fb::ToolchainFacts* facts) {
+    return ToolchainFacts{.name = read(facts->name()),
+                          .folder = read(facts->folder()),
+                          .oldest_capability = facts->oldest_capability(),
+                          .newest_capability = facts->newest_capability(),
+                          .has_headers = facts->has_headers(),
+                          .confined = facts->confined()};
+  };
+  return {.pid = table.pid(),
+          .client_devices = flat::read_each(table.client_devices(), read_plan),
+          .daemon_devices = flat::read_each(table.daemon_devices(), read_plan),
+          .no_device_reason = read(table.no_device_reason()),
+          .toolchains = flat::read_each(table.toolchains(), read_toolchain),
+          .toolkit_problems = read(table.toolkit_problems()),
+          .cache_folder = read(table.cache_folder()),
+          .cache_bytes = table.cache_bytes(),
+          .cache_limit = table.cache_limit(),
+          .cache_problem = read(table.cache_problem())};
+}
+
 Body read_body(const fb::Message& root, Decoder::Slots& slots) {
   // The verifier accepts a union that has a type and no table.
   if (root.body() == nullptr) return Unknown{};
@@ -138,6 +182,8 @@ Body read_body(const fb::Message& root, Decoder::Slots& slots) {
     case fb::Body::Ping: return Ping{};
     case fb::Body::Stop: return Stop{};
     case fb::Body::Pong: return Pong{root.body_as_Pong()->pid()};
+    case fb::Body::DoctorRequest: return read_body(*root.body_as_DoctorRequest());
+    case fb::Body::DoctorReply: return read_body(*root.body_as_DoctorReply());
     case fb::Body::NONE: break;
   }
   return Unknown{};

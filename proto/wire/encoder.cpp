@@ -23,6 +23,12 @@ class Writer {
   }
 
  private:
+  template <class Item>
+  auto tables(const std::vector<Item>& items) {
+    return flat::write_each(builder_, items,
+                            [this](const Item& item) { return this->table(item); });
+  }
+
   static flat::Offset<void> table(const Unknown& /*unused*/) { return 0; }
 
   flat::Offset<fb::Hello> table(const Hello& hello) {
@@ -133,6 +139,42 @@ class Writer {
     return fb::CreateStatsReply(builder_, stats.pid, stats.jobs, stats.compiles,
                                 stats.warm_compiles, stats.hits, stats.errors, stats.cache_bytes,
                                 stats.memory_cache_bytes, stats.header_cache_bytes);
+  }
+
+  flat::Offset<fb::DoctorRequest> table(const DoctorRequest& request) {
+    const auto devices = tables(request.devices);
+    const auto visible =
+        request.visible_devices ? builder_.CreateString(*request.visible_devices) : 0;
+    return fb::CreateDoctorRequest(builder_, devices, visible);
+  }
+
+  flat::Offset<fb::DevicePlan> table(const DevicePlan& plan) {
+    const auto device = table(plan.device);
+    const auto target = write(builder_, plan.target);
+    const auto toolchain = write(builder_, plan.toolchain);
+    const auto notes = write(builder_, plan.notes);
+    const auto problem = write(builder_, plan.problem);
+    return fb::CreateDevicePlan(builder_, device, target, toolchain, notes, problem);
+  }
+
+  flat::Offset<fb::ToolchainFacts> table(const ToolchainFacts& facts) {
+    const auto name = write(builder_, facts.name);
+    const auto folder = write(builder_, facts.folder);
+    return fb::CreateToolchainFacts(builder_, name, folder, facts.oldest_capability,
+                                    facts.newest_capability, facts.has_headers, facts.confined);
+  }
+
+  flat::Offset<fb::DoctorReply> table(const DoctorReply& reply) {
+    const auto client_devices = tables(reply.client_devices);
+    const auto daemon_devices = tables(reply.daemon_devices);
+    const auto reason = write(builder_, reply.no_device_reason);
+    const auto toolchains = tables(reply.toolchains);
+    const auto toolkit_problems = write(builder_, reply.toolkit_problems);
+    const auto cache_folder = write(builder_, reply.cache_folder);
+    const auto cache_problem = write(builder_, reply.cache_problem);
+    return fb::CreateDoctorReply(builder_, reply.pid, client_devices, daemon_devices, reason,
+                                 toolchains, toolkit_problems, cache_folder, reply.cache_bytes,
+                                 reply.cache_limit, cache_problem);
   }
 
   flat::Offset<fb::ListRequest> table(ListRequest /*unused*/) {

@@ -69,12 +69,47 @@ struct Pong {
   std::uint32_t pid = 0;
 };
 
+struct DoctorRequest {
+  std::vector<Device> devices;
+  std::optional<std::string> visible_devices;
+};
+
+struct DevicePlan {
+  Device device;
+  std::string target = {};
+  std::string toolchain = {};
+  std::vector<std::string> notes = {};
+  std::string problem = {};
+};
+
+struct ToolchainFacts {
+  std::string name;
+  std::string folder;
+  int oldest_capability = 0;
+  int newest_capability = 0;
+  bool has_headers = false;
+  bool confined = false;
+};
+
+struct DoctorReply {
+  std::uint32_t pid = 0;
+  std::vector<DevicePlan> client_devices;
+  std::vector<DevicePlan> daemon_devices;
+  std::string no_device_reason;
+  std::vector<ToolchainFacts> toolchains;
+  std::vector<std::string> toolkit_problems;
+  std::string cache_folder;
+  std::uint64_t cache_bytes = 0;
+  std::uint64_t cache_limit = 0;
+  std::string cache_problem;
+};
+
 /// A well-formed message of a kind that this release does not know.
 struct Unknown {};
 
-using Body =
-    std::variant<Unknown, Hello, Welcome, Failure, CompileRequest, CompileReply, ListRequest,
-                 Listing, FeaturesRequest, TargetFeatures, StatsRequest, Stats, Ping, Stop, Pong>;
+using Body = std::variant<Unknown, Hello, Welcome, Failure, CompileRequest, CompileReply,
+                          ListRequest, Listing, FeaturesRequest, TargetFeatures, StatsRequest,
+                          Stats, Ping, Stop, Pong, DoctorRequest, DoctorReply>;
 
 struct Message {
   std::uint64_t id = 0;

@@ -8,6 +8,7 @@
 #include "proto/limits.hpp"
 #include "server/compile/fork.hpp"
 #include "server/compile/source_folder.hpp"
+#include "server/daemon/checkup.hpp"
 #include "server/installation.hpp"
 #include "server/key/key.hpp"
 
@@ -15,6 +16,7 @@ namespace kiln::server {
 
 Service::Service(asio::io_context& io, const Settings& settings)
     : io_(io),
+      settings_(settings),
       compile_time_(settings.limits.time),
       detection_(io),
       toolchains_(settings.toolkits, settings.toolkit_search),
@@ -43,6 +45,8 @@ Async<proto::Body> Service::answer(proto::Body request, Caller caller) {
       co_return co_await features(*asked);
     if (std::holds_alternative<proto::StatsRequest>(request)) co_return co_await stats();
     if (std::holds_alternative<proto::ListRequest>(request)) co_return resolver_.list();
+    if (const auto* asked = std::get_if<proto::DoctorRequest>(&request))
+      co_return co_await doctor(*asked);
     throw Error(ErrorCode::protocol,
                 "This daemon does not know that request; it may be older than the client.");
   } catch (const Cancelled&) {
@@ -235,6 +239,12 @@ Async<TargetFeatures> Service::features(const proto::FeaturesRequest& request) {
   for (const proto::Feature& feature : proto::all_features())
     reply.features.emplace_back(feature.name, set.has(feature));
   co_return reply;
+}
+
+Async<proto::DoctorReply> Service::doctor(const proto::DoctorRequest& request) {
+  const LocalDevices local = co_await detection_.devices(request.visible_devices);
+  const auto look = [&] { return check_up(request, local, settings_, toolchains_, disk_); };
+  co_return co_await run_on(files_, io_, look);
 }
 
 Async<Stats> Service::stats() {

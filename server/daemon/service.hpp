@@ -26,7 +26,7 @@ struct Caller {
 /// Answers requests. It knows nothing of sockets.
 class Service {
  public:
-  /// Blocks while the toolchains are identified.
+  /// Blocks while the toolchains are identified. `settings` must outlive it.
   Service(asio::io_context& io, const Settings& settings);
 
   /// Never throws: a failure is an answer too.
@@ -61,9 +61,11 @@ class Service {
   void land(const Digest& key, const Flight& flight);
 
   Async<TargetFeatures> features(const proto::FeaturesRequest& request);
+  Async<proto::DoctorReply> doctor(const proto::DoctorRequest& request);
   Async<Stats> stats();
 
   asio::io_context& io_;
+  const Settings& settings_;
   std::chrono::milliseconds compile_time_;
   Detection detection_;
   Toolchains toolchains_;

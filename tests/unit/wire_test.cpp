@@ -69,6 +69,17 @@ std::vector<Sample> samples() {
       {golden::ping, Ping{}},
       {golden::stop, Stop{}},
       {golden::pong, Pong{4321}},
+      {golden::doctor_request, DoctorRequest{{{90, 13000, "H100"}}, "1"}},
+      {golden::doctor_reply, DoctorReply{1,
+                                         {{{90, 13000, "H100"}, "sm_90a", "13.0", {"note"}, "a"}},
+                                         {{{61, 12040, "P4"}, "sm_61", "12.9", {"old"}, "b"}},
+                                         "none",
+                                         {{"13.0", "/cuda", 75, 121, true, true}},
+                                         {"broken"},
+                                         "/cache",
+                                         2,
+                                         3,
+                                         "full"}},
   };
 }
 

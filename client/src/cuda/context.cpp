@@ -5,32 +5,42 @@
 namespace kiln::client::cuda {
 namespace {
 
+constexpr std::string_view querying = "query the GPU";
+
+int attribute(const Driver& driver, int device, DeviceAttribute which) {
+  int value = 0;
+  driver.check(driver.get_device_attribute(&value, which, device), querying);
+  return value;
+}
+
 Context describe(const Driver& driver, CUctx_st* handle, unsigned long long id) {
-  constexpr std::string_view action = "query the current device";
   int device = 0;
-  driver.check(driver.get_context_device(&device), action);
-  const auto attribute = [&](DeviceAttribute which) {
-    int value = 0;
-    driver.check(driver.get_device_attribute(&value, which, device), action);
-    return value;
-  };
+  driver.check(driver.get_context_device(&device), querying);
 
   Context context;
   context.handle = handle;
   context.id = id;
-  std::array<char, 256> name{};
-  driver.check(driver.get_device_name(name.data(), name.size() - 1, device), action);
-  driver.check(driver.get_version(&context.device.driver_version), action);
-  context.device.name = name.data();
-  context.device.capability = 10 * attribute(capability_major) + attribute(capability_minor);
-  context.multiprocessors = static_cast<std::uint32_t>(attribute(multiprocessor_count));
+  context.device = describe_device(driver, device);
+  context.multiprocessors =
+      static_cast<std::uint32_t>(attribute(driver, device, multiprocessor_count));
   context.shared_bytes_per_block =
-      static_cast<std::uint32_t>(attribute(most_shared_bytes_per_block));
-  context.launches_cooperatively = attribute(supports_cooperative_launch) != 0;
+      static_cast<std::uint32_t>(attribute(driver, device, most_shared_bytes_per_block));
+  context.launches_cooperatively = attribute(driver, device, supports_cooperative_launch) != 0;
   return context;
 }
 
 }  // namespace
+
+proto::Device describe_device(const Driver& driver, int device) {
+  proto::Device facts;
+  std::array<char, 256> name{};
+  driver.check(driver.get_device_name(name.data(), name.size() - 1, device), querying);
+  driver.check(driver.get_version(&facts.driver_version), querying);
+  facts.name = name.data();
+  facts.capability = 10 * attribute(driver, device, capability_major) +
+                     attribute(driver, device, capability_minor);
+  return facts;
+}
 
 std::optional<Context> Context::current() {
   const Driver* driver = Driver::if_loaded();

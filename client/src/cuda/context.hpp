@@ -7,6 +7,9 @@
 
 namespace kiln::client::cuda {
 
+/// For a CUdevice. It needs no context.
+proto::Device describe_device(const Driver& driver, int device);
+
 /// A CUDA context, and what launches need to know of its device.
 struct Context {
   CUctx_st* handle = nullptr;

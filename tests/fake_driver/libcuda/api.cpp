@@ -339,6 +339,10 @@ CUresult cuLaunchKernelEx(const CUlaunchConfig* config, CUfunction function, voi
   std::copy_n(config->attrs, config->numAttrs, launch.attributes.begin());
   for (std::string& bytes : machine().arguments)
     std::memcpy(bytes.data(), *arguments++, bytes.size());
+  for (auto& [name, bytes] : function->module->variables) {
+    if (machine().stores != 0 && bytes.size() == sizeof machine().stores)
+      std::memcpy(bytes.data(), &machine().stores, bytes.size());
+  }
   return check_shape(function, *config);
 }
 

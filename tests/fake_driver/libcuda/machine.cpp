@@ -27,6 +27,9 @@ Machine from_environment() {
   made.init_crashes = init == "crash";
   if (!init.empty() && !made.init_crashes)
     made.failures["cuInit"] = static_cast<CUresult>(std::stoi(init));
+  if (const std::string launch = setting("FAKE_CUDA_LAUNCH"); !launch.empty())
+    made.failures["cuLaunchKernelEx"] = static_cast<CUresult>(std::stoi(launch));
+  made.stores = static_cast<unsigned>(std::stoul(setting("FAKE_CUDA_STORES", "0")));
   return made;
 }
 

@@ -33,6 +33,8 @@ struct CUmod_st {
 ///   FAKE_CUDA_GPUS     compute capabilities, such as "90 61"
 ///   FAKE_CUDA_VERSION  such as 12040
 ///   FAKE_CUDA_INIT     a CUresult for cuInit to fail with, or "crash"
+///   FAKE_CUDA_LAUNCH   a CUresult for cuLaunchKernelEx to fail with
+///   FAKE_CUDA_STORES   a number that each launch leaves in its module's variables
 namespace kiln::fake {
 
 constexpr int multiprocessors = 10;
@@ -64,6 +66,9 @@ struct Machine {
 
   /// A launch copies this many bytes from each argument.
   std::vector<std::string> arguments = {};
+
+  /// If not 0, a launch stores it in each of its module's variables that has its size.
+  unsigned stores = 0;
 
   std::vector<std::string_view> calls = {};
   Launch last_launch = {};

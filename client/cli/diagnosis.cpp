@@ -1,0 +1,257 @@
+#include "client/cli/diagnosis.hpp"
+
+#include <dlfcn.h>
+
+#include <algorithm>
+#include <cstdlib>
+
+#include "client/src/cuda/context.hpp"
+#include "client/src/daemon/connection.hpp"
+#include "proto/text.hpp"
+
+namespace kiln::cli {
+namespace {
+
+using client::cuda::Driver;
+using proto::concat;
+
+constexpr client::cuda::Result cuda_no_device = 100;
+constexpr client::cuda::Result cuda_invalid_device = 101;
+
+// The daemon never caches a source that uses __TIME__, so no old hit can hide a broken compiler.
+Source trial_source() {
+  return Source::text(R"(static_assert(sizeof(__TIME__) > 1, "");
+__device__ unsigned total;
+__global__ void add_up(unsigned step) {
+  atomicAdd(&total, step * (blockIdx.x * blockDim.x + threadIdx.x));
+})",
+                      "doctor.cu");
+}
+
+void run_trial_kernel(const Module& module) {
+  constexpr unsigned blocks = 2;
+  constexpr unsigned threads = 128;
+  constexpr unsigned step = 3;
+  constexpr unsigned expected = step * threads * (threads - 1) / 2;
+  module.kernel().launch({.grid = blocks, .block = threads / blocks}, step);
+  if (const auto total = module.read<unsigned>("total"); total != expected)
+    throw Error(ErrorCode::driver,
+                concat("The kernel gave ", total, " instead of ", expected, "."));
+}
+
+class Examination {
+ public:
+  explicit Examination(const ClientOptions& options) : address_(client::Address::of(options)) {
+    found_.socket = address_.socket;
+    std::optional<client::Connection> connection = connect();
+    find_devices();
+    if (!connection) return;
+    try {
+      const proto::DoctorReply& daemon = found_.daemon.emplace(ask(*connection));
+      found_.devices = daemon.client_devices;
+      const Client client(options);
+      check_devices(daemon);
+      check_toolchains(daemon, client);
+      check_cache(daemon);
+      check_libraries(client);
+      run_on_each_device(client);
+    } catch (const Error& error) {
+      problem(error.what(), "Stop the daemon with `kiln stop`, and try again with a new one.");
+    }
+  }
+
+  [[nodiscard]] const Diagnosis& found() const { return found_; }
+
+ private:
+  // The daemon and this process mostly see the same GPUs, and then find the same things.
+  void problem(std::string what, std::string remedy) {
+    Problem added{.what = std::move(what), .remedy = std::move(remedy)};
+    if (std::ranges::count(found_.problems, added) == 0)
+      found_.problems.push_back(std::move(added));
+  }
+  void note(std::string text) {
+    if (std::ranges::count(found_.notes, text) == 0) found_.notes.push_back(std::move(text));
+  }
+
+  template <class Attempt>
+  void trial(const std::string& name, const Attempt& attempt, std::string remedy) {
+    found_.trials.push_back({.name = name});
+    try {
+      attempt();
+      found_.trials.back().passed = true;
+    } catch (const Error& error) {
+      problem(concat("Could not ", name, ". ", error.what()), std::move(remedy));
+    }
+  }
+
+  std::optional<client::Connection> connect() try {
+    auto connection = client::Connection::open(address_, client::deadline_after(address_.timeout));
+    found_.reached_daemon = true;
+    found_.daemon_release = connection.welcome().release;
+    found_.library_folders = connection.welcome().libraries;
+    return connection;
+  } catch (const Error& error) {
+    problem(error.what(),
+            concat("Run `kilnd --socket ", address_.socket,
+                   "` in a terminal, where it says why if it cannot start. If a daemon runs "
+                   "elsewhere, name its socket in KILN_SOCKET."));
+    return std::nullopt;
+  }
+
+  void find_devices() try {
+    const Driver& driver = Driver::load();
+    driver.get_version(&found_.driver_version);
+    const client::cuda::Result started = driver.init(0);
+    if (started == cuda_no_device) {
+      note(
+          "The driver shows this process no GPU, so no kernel was run. If there is one, check "
+          "CUDA_VISIBLE_DEVICES, and start a container with --gpus all.");
+      return;
+    }
+    driver.check(started, "start the NVIDIA driver");
+    for (int ordinal = 0;; ++ordinal) {
+      int device = 0;
+      const client::cuda::Result result = driver.get_device(&device, ordinal);
+      if (result == cuda_invalid_device) return;
+      driver.check(result, concat("find GPU ", ordinal));
+      found_.devices.push_back({.device = client::cuda::describe_device(driver, device)});
+      handles_.push_back(device);
+    }
+  } catch (const Error& error) {
+    if (::dlopen("libcuda.so.1", RTLD_LAZY | RTLD_NOLOAD) == nullptr) {
+      note(
+          "This process finds no NVIDIA driver (libcuda.so.1), so no kernel was run. If there is "
+          "a GPU, install its driver, and start a container with --gpus all.");
+    } else {
+      problem(error.what(),
+              "See that nvidia-smi works; if not, update the driver and reboot. Keep a toolkit's "
+              "stubs and compat folders out of LD_LIBRARY_PATH.");
+    }
+  }
+
+  proto::DoctorReply ask(client::Connection& connection) const try {
+    proto::DoctorRequest request;
+    for (const proto::DevicePlan& plan : found_.devices) request.devices.push_back(plan.device);
+    if (const char* visible = std::getenv("CUDA_VISIBLE_DEVICES"))
+      request.visible_devices = visible;
+    connection.send({.id = 1, .body = std::move(request)});
+    auto reply = connection.receive(client::deadline_after(address_.timeout));
+    if (!reply) throw Error(ErrorCode::deadline_exceeded, "The daemon did not answer in time.");
+    return client::expect<proto::DoctorReply>(std::move(reply->body));
+  } catch (const client::ConnectionLost&) {
+    throw Error(ErrorCode::no_daemon, "The daemon closed the connection before it answered.");
+  }
+
+  void check_devices(const proto::DoctorReply& daemon) {
+    for (const auto* plans : {&daemon.client_devices, &daemon.daemon_devices}) {
+      for (const proto::DevicePlan& plan : *plans) {
+        for (const std::string& text : plan.notes) note(text);
+        if (plan.problem.empty()) continue;
+        problem(concat(proto::describe(plan.device), " gets no code. ", plan.problem),
+                "Give the daemon a toolchain that suits this GPU and its driver, or hide the GPU "
+                "with CUDA_VISIBLE_DEVICES.");
+      }
+    }
+
+    const auto name = [](const proto::DevicePlan& plan) { return proto::describe(plan.device); };
+    if (daemon.daemon_devices.empty()) {
+      note(concat("The daemon sees no GPU (", daemon.no_device_reason,
+                  "), so `kiln compile` needs --target."));
+    } else if (!std::ranges::equal(daemon.client_devices, daemon.daemon_devices, {}, name, name)) {
+      note(
+          concat("The daemon sees other GPUs than this process. Programs get code for their own "
+                 "GPU, but `kiln compile` with no --target builds for ",
+                 name(daemon.daemon_devices.front()), "."));
+    }
+  }
+
+  void check_toolchains(const proto::DoctorReply& daemon, const Client& client) {
+    for (const std::string& what : daemon.toolkit_problems)
+      problem(what, "Install that toolkit again, or remove it or its entry in KILN_TOOLKIT.");
+    if (daemon.toolchains.empty()) {
+      problem("The daemon has no usable NVRTC, so nothing can be compiled.",
+              "Install a CUDA toolkit, or `pip install --target DIR nvidia-cuda-nvrtc "
+              "nvidia-cuda-runtime nvidia-cuda-cccl nvidia-cuda-crt`, and start the daemon with "
+              "that folder in KILN_TOOLKIT.");
+    }
+    for (const proto::ToolchainFacts& toolchain : daemon.toolchains) {
+      if (!toolchain.has_headers) report_missing_headers(toolchain, daemon);
+      if (!toolchain.confined) {
+        note(
+            "Compiles are not confined: the daemon has no Landlock, so a source can read any "
+            "file that the daemon can. Landlock needs Linux 5.13, landlock in the lsm= boot "
+            "list, and a container that allows its system calls.");
+      }
+      const Request request{.source = trial_source(),
+                            .target = concat("sm_", toolchain.newest_capability),
+                            .toolchain = toolchain.name};
+      trial(
+          concat("compile for ", request.target, " with NVRTC ", toolchain.name),
+          [&] { std::ignore = client.compile(request); },
+          concat("Check the daemon's --compile-timeout and --compile-memory. If they "
+                 "are sound, install Kiln and the toolkit in ",
+                 toolchain.folder, " again."));
+    }
+  }
+
+  // Other software brings NVRTC along without headers, which does no harm unless it gets chosen.
+  void report_missing_headers(const proto::ToolchainFacts& toolchain,
+                              const proto::DoctorReply& daemon) {
+    const auto serves = [&](const std::vector<proto::DevicePlan>& plans) {
+      return std::ranges::count(plans, toolchain.name, &proto::DevicePlan::toolchain) > 0;
+    };
+    const std::string what = concat("NVRTC ", toolchain.name, " in ", toolchain.folder,
+                                    " has no headers, such as <cuda_fp16.h> and <cuda/std/...>.");
+    if (&toolchain == &daemon.toolchains.front() || serves(daemon.client_devices) ||
+        serves(daemon.daemon_devices)) {
+      problem(what, "Install the CUDA runtime's and CCCL's headers of that version beside it.");
+    } else {
+      note(what);
+    }
+  }
+
+  void check_cache(const proto::DoctorReply& daemon) {
+    if (daemon.cache_folder.empty()) {
+      problem("The daemon has no cache folder, so its kernels are lost when it exits.",
+              "Start it with KILN_CACHE_DIR or HOME set.");
+    } else if (!daemon.cache_problem.empty()) {
+      problem("The cache cannot be written. " + daemon.cache_problem,
+              "Give the daemon's user that folder and room on its disk, or start the daemon with "
+              "another in KILN_CACHE_DIR.");
+    }
+  }
+
+  void check_libraries(const Client& client) {
+    found_.listing = client.list();
+    for (const std::string& what : found_.listing.problems)
+      problem(what, "Mend that library; the daemon sees the change with no restart.");
+  }
+
+  void run_on_each_device(const Client& client) {
+    for (std::size_t i = 0; i < found_.devices.size(); ++i) {
+      if (!found_.devices[i].problem.empty()) continue;
+      const auto run = [&] {
+        const Driver& driver = Driver::load();
+        CUctx_st* context = nullptr;
+        driver.check(driver.retain_primary_context(&context, handles_.at(i)), "open the GPU");
+        const client::cuda::ContextScope scope(driver, context);
+        run_trial_kernel(client.load({.source = trial_source()}));
+      };
+      trial(concat("run a kernel on GPU ", i), run,
+            "Mend any failed compile first. Then look in nvidia-smi for a GPU that is full or in "
+            "exclusive use, and in dmesg for Xid errors.");
+    }
+  }
+
+  client::Address address_;
+  std::vector<int> handles_;  // The CUdevice of each of `found_.devices`.
+  Diagnosis found_;
+};
+
+}  // namespace
+
+Diagnosis diagnose(const ClientOptions& options) {
+  return Examination(options).found();
+}
+
+}  // namespace kiln::cli

@@ -1,0 +1,91 @@
+#include "server/daemon/checkup.hpp"
+
+#include <fcntl.h>
+#include <unistd.h>
+
+#include <algorithm>
+#include <cerrno>
+#include <cstdlib>
+
+#include "proto/text.hpp"
+#include "server/target/choice.hpp"
+
+namespace kiln::server {
+namespace {
+
+std::vector<proto::DevicePlan> plans_for(std::span<const proto::Device> devices,
+                                         const Toolchains::State& toolchains) {
+  std::vector<proto::DevicePlan> plans;
+  for (const proto::Device& device : devices) {
+    proto::DevicePlan& plan = plans.emplace_back(proto::DevicePlan{.device = device});
+    try {
+      const Choice choice = choose({.device = device}, toolchains);
+      plan.target = choice.target.name();
+      plan.toolchain = choice.toolchain->name();
+      plan.notes = choice.notes;
+    } catch (const Error& error) {
+      plan.problem = error.what();
+    }
+  }
+  return plans;
+}
+
+proto::ToolchainFacts facts_of(const Toolchain& toolchain) {
+  const auto [oldest, newest] = std::ranges::minmax(toolchain.capabilities);
+  return {.name = toolchain.name(),
+          .folder = std::string(proto::folder_of(toolchain.toolkit.nvrtc)),
+          .oldest_capability = oldest,
+          .newest_capability = newest,
+          .has_headers = toolchain.toolkit.has_headers,
+          .confined = toolchain.confines};
+}
+
+// Permissions say nothing of a full disk or a quota, so it takes a real write.
+std::string why_not_writable(const std::string& folder) try {
+  proto::make_private_folders(folder);
+  std::string path = folder + "/trial-XXXXXX";
+  const proto::Descriptor file(::mkostemp(path.data(), O_CLOEXEC));
+  if (!file) throw proto::system_error("Cannot create a file in " + folder);
+  ::unlink(path.c_str());
+  const std::string page(4096, 'x');
+  if (::write(file.get(), page.data(), page.size()) < 0)
+    throw proto::system_error("Cannot write to a file in " + folder);
+
+  // A daemon that once ran as another user leaves these behind.
+  for (const std::string& part : {folder + "/ledger", folder + "/entries"}) {
+    if (::access(part.c_str(), W_OK) != 0 && errno != ENOENT)
+      throw proto::system_error("Cannot write to " + part);
+  }
+  return {};
+} catch (const Error& error) {
+  return error.what();
+}
+
+}  // namespace
+
+proto::DoctorReply check_up(const proto::DoctorRequest& request, const LocalDevices& local,
+                            const Settings& settings, Toolchains& toolchains,
+                            const DiskTier& disk) {
+  const auto state = toolchains.find_new();
+  proto::DoctorReply reply;
+  reply.pid = static_cast<std::uint32_t>(::getpid());
+  reply.client_devices = plans_for(request.devices, *state);
+  reply.daemon_devices = plans_for(local.devices, *state);
+  reply.no_device_reason = local.problem;
+
+  for (const ToolchainPtr& toolchain : state->usable)
+    reply.toolchains.push_back(facts_of(*toolchain));
+  reply.toolkit_problems = state->problems;
+  for (const std::string& named : settings.toolkits) {
+    if (toolkits_under(named).empty())
+      reply.toolkit_problems.push_back(named + " is named as a toolkit, but holds no NVRTC.");
+  }
+
+  reply.cache_folder = settings.cache_dir;
+  reply.cache_bytes = disk.bytes();
+  reply.cache_limit = settings.cache_size;
+  if (!settings.cache_dir.empty()) reply.cache_problem = why_not_writable(settings.cache_dir);
+  return reply;
+}
+
+}  // namespace kiln::server
