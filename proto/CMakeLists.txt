@@ -12,7 +12,7 @@ add_custom_command(OUTPUT source_digest.cpp
 add_library(kiln_proto STATIC
   source_digest.cpp
   features.cpp target.cpp text.cpp
-  os/descriptor.cpp os/file.cpp os/process.cpp
+  os/accounts.cpp os/descriptor.cpp os/file.cpp os/process.cpp
   source/file_cache.cpp source/gatherer.cpp source/include_scan.cpp source/lexer.cpp
   source/source_set.cpp
   wire/artifact.cpp wire/decoder.cpp wire/encoder.cpp wire/endpoint.cpp wire/frame.cpp)

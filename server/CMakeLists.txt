@@ -11,11 +11,11 @@ kiln_flatbuffers(kiln_orders SCHEMAS worker/orders.fbs FLAGS --gen-object-api)
 # What the worker shares with the daemon and the tests.
 add_library(kiln_channel STATIC
   inspect/cubin.cpp inspect/inspect.cpp inspect/names.cpp inspect/ptx.cpp
-  worker/channel.cpp worker/nvrtc.cpp)
+  worker/channel.cpp worker/confine.cpp worker/nvrtc.cpp)
 target_link_libraries(kiln_channel PUBLIC kiln_proto kiln_orders ${CMAKE_DL_LIBS})
 
 add_executable(kiln-worker
-  worker/compile_fork.cpp worker/confine.cpp worker/detect_devices.cpp worker/file_watch.cpp
+  worker/compile_fork.cpp worker/detect_devices.cpp worker/file_watch.cpp
   worker/main.cpp worker/zygote_loop.cpp)
 target_link_libraries(kiln-worker PRIVATE kiln_channel)
 # NVRTC must bind to the stand-ins in file_watch.cpp.
@@ -29,7 +29,7 @@ add_library(kiln_stages STATIC
   compile/advice.cpp compile/compiler.cpp compile/compiler_log.cpp compile/fork.cpp
   compile/header_store.cpp compile/outcome.cpp compile/prefix.cpp compile/source_folder.cpp
   compile/zygote.cpp
-  daemon/checkup.cpp daemon/machine.cpp
+  daemon/checkup.cpp daemon/guests.cpp daemon/init_process.cpp daemon/machine.cpp
   key/hasher.cpp key/key.cpp
   resolve/library.cpp resolve/manifest.cpp resolve/options.cpp resolve/resolver.cpp
   target/choice.cpp target/devices.cpp target/toolchain.cpp target/toolchains.cpp

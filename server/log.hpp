@@ -11,8 +11,11 @@ namespace kiln::server::log {
 
 enum class Level : std::uint8_t { debug, info, warn, error };
 
+/// `json` is an object for each line, with "time", "level" and "message".
+enum class Format : std::uint8_t { text, json };
+
 /// Logs to standard error, or with a `file` to that, keeping its size bounded.
-void open(Level least, const std::string& file);
+void open(Level least, Format format, const std::string& file);
 
 /// One line, whatever `text` holds.
 void write(Level level, std::string_view text);

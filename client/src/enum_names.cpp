@@ -19,6 +19,7 @@ const char* to_string(ErrorCode code) noexcept {
     case ErrorCode::invalid_launch: return "invalid_launch";
     case ErrorCode::driver: return "driver";
     case ErrorCode::forked: return "forked";
+    case ErrorCode::permission_denied: return "permission_denied";
   }
   return "unknown";
 }

@@ -6,6 +6,7 @@
 #include <boost/asio/detached.hpp>
 #include <boost/asio/write.hpp>
 
+#include "server/daemon/guests.hpp"
 #include "server/daemon/service.hpp"
 
 namespace kiln::server {
@@ -95,16 +96,28 @@ void Connection::receive(proto::Message message) {
   } else if (std::holds_alternative<proto::Ping>(message.body)) {
     reply(message.id, pong);
   } else if (std::holds_alternative<proto::Stop>(message.body)) {
-    reply(message.id, pong);
-    host_.stop(socket_);
+    stop_daemon(message.id, pong);
   } else {
     ++host_.requests_open;
     asio::co_spawn(host_.io, answer(shared_from_this(), std::move(message)), asio::detached);
   }
 }
 
+void Connection::stop_daemon(std::uint64_t id, const proto::Pong& pong) {
+  if (!owns_daemon(user_)) {
+    log::warn("Refused to stop for user ", user_);
+    reply(id, proto::Failure{ErrorCode::permission_denied,
+                             proto::concat("The daemon belongs to user ", ::geteuid(),
+                                           ". Only that user or root can stop it.")});
+    return;
+  }
+  reply(id, pong);
+  host_.stop(socket_);
+}
+
 Async<> Connection::answer(std::shared_ptr<Connection> /*self*/, proto::Message request) {
-  const Caller caller{.user = user_, .gone = closed_.get_token()};
+  const Caller caller{
+      .user = user_, .owns_daemon = owns_daemon(user_), .gone = closed_.get_token()};
   proto::Body body = co_await host_.service.answer(std::move(request.body), caller);
   reply(request.id, std::move(body));
   --host_.requests_open;

@@ -48,6 +48,7 @@ class Connection : public std::enable_shared_from_this<Connection> {
   Async<> write_replies(std::shared_ptr<Connection> self);
   Async<> answer(std::shared_ptr<Connection> self, proto::Message request);
   void receive(proto::Message message);
+  void stop_daemon(std::uint64_t id, const proto::Pong& pong);
   proto::Body greet(const proto::Body& first);
   void reply(std::uint64_t id, proto::Body body);
 

@@ -1,6 +1,7 @@
 #include "server/daemon/daemon.hpp"
 
 #include <fcntl.h>
+#include <sys/socket.h>
 #include <unistd.h>
 
 #include <csignal>
@@ -20,6 +21,18 @@ namespace {
 using namespace std::chrono_literals;
 using boost::system::error_code;
 using proto::Clock;
+
+// Nothing is read or waited for, so a stranger holds no descriptor and reaches no parser.
+void refuse(Socket& stranger, uid_t user) {
+  log::warn("Refused a connection from user ", user);
+  const std::string frame = proto::Encoder().frame(
+      {.id = 0,
+       .body = proto::Failure{ErrorCode::permission_denied,
+                              proto::concat("The daemon does not serve user ", user,
+                                            ". Its owner can start it with --allow-user ", user,
+                                            " or --allow-group.")}});
+  ::send(stranger.native_handle(), frame.data(), frame.size(), MSG_DONTWAIT | MSG_NOSIGNAL);
+}
 
 class Daemon {
  public:
@@ -63,8 +76,8 @@ class Daemon {
 
   Async<> serve(Socket client) {
     const uid_t user = proto::peer_user(client.native_handle());
-    if (user != ::geteuid() && user != 0) {
-      log::warn("Refused a connection from user ", user);
+    if (!settings_.guests.admit(client.native_handle())) {
+      refuse(client, user);
       co_return;
     }
     if (!acceptor_.is_open()) co_return;

@@ -7,6 +7,7 @@
 #include <cstdio>
 
 #include "server/daemon/daemon.hpp"
+#include "server/daemon/init_process.hpp"
 #include "server/installation.hpp"
 
 namespace kiln::server {
@@ -30,17 +31,19 @@ void raise_descriptor_limit() {
   ::setrlimit(RLIMIT_NOFILE, &files);
 }
 
-int run(const Settings& settings) {
+int run(const Settings& settings) try {
+  log::open(settings.log_level, settings.log_format, "");
   ::umask(0077);
   std::signal(SIGPIPE, SIG_IGN);
-  std::signal(SIGCHLD, SIG_DFL);  // Inherited as ignored, it would hide how workers end.
   raise_descriptor_limit();
   if (::access(installation().worker.c_str(), X_OK) != 0)
     throw proto::system_error("Cannot run " + installation().worker);
 
-  SocketFile socket(settings.socket);
-  log::open(settings.log_level, settings.detach ? settings.socket + ".log" : "");
-  if (settings.detach) detach();
+  SocketFile socket(settings.socket, settings.guests);
+  if (settings.detach) {
+    log::open(settings.log_level, settings.log_format, settings.socket + ".log");
+    detach();
+  }
   if (settings.cache_dir.empty())
     log::warn("HOME is not set, so there is no disk cache. Name one with --cache-dir.");
   try {
@@ -50,14 +53,26 @@ int run(const Settings& settings) {
     return 1;
   }
   return 0;
+} catch (const std::exception& error) {
+  // Whoever collects JSON lines must also get the reason why the daemon did not start.
+  if (settings.log_format == log::Format::text || settings.detach) throw;
+  log::error(error.what());
+  return 1;
 }
 
 }  // namespace
 }  // namespace kiln::server
 
 int main(int argc, char** argv) try {
+  std::signal(SIGCHLD, SIG_DFL);  // Inherited as ignored, it would hide how children end.
+  const bool is_container = kiln::server::leave_init_behind();
   const auto settings = kiln::server::read_settings(argc, argv);
   if (const int* status = std::get_if<int>(&settings)) return *status;
+  if (is_container && std::get<kiln::server::Settings>(settings).detach) {
+    std::fputs("kilnd: A container ends when its first process does. Leave out --detach.\n",
+               stderr);
+    return 2;
+  }
   return kiln::server::run(std::get<kiln::server::Settings>(settings));
 } catch (const std::exception& error) {
   std::fprintf(stderr, "kilnd: %s\n", error.what());

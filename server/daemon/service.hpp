@@ -20,7 +20,8 @@ namespace kiln::server {
 /// Who sent a request.
 struct Caller {
   uid_t user = 0;
-  std::stop_token gone;  ///< Requested when the answer is no longer wanted.
+  bool owns_daemon = false;  ///< The daemon's own user, or root.
+  std::stop_token gone;      ///< Requested when the answer is no longer wanted.
 };
 
 /// Answers requests. It knows nothing of sockets.

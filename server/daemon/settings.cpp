@@ -11,11 +11,13 @@
 #include <CLI/CLI.hpp>
 
 #include "proto/limits.hpp"
+#include "proto/os/accounts.hpp"
 #include "proto/os/file.hpp"
 #include "proto/os/process.hpp"
 #include "proto/wire/endpoint.hpp"
 #include "server/daemon/machine.hpp"
 #include "server/target/toolkit_search.hpp"
+#include "server/worker/confine.hpp"
 
 namespace kiln::server {
 namespace {
@@ -75,6 +77,27 @@ std::vector<std::string> checked_folders(const char* flag, std::vector<std::stri
   return folders;
 }
 
+std::set<id_t> checked_ids(const char* flag, std::vector<std::string> names, auto look_up) {
+  if (names.empty()) names = proto::split(proto::environment(twin_of(flag).c_str()), ':');
+  std::set<id_t> ids;
+  for (const std::string& name : names) {
+    const std::optional<id_t> id = look_up(name);
+    if (!id) {
+      throw CLI::ValidationError(concat(flag, " (", twin_of(flag), "): '", name,
+                                        "' is neither an id nor a name that is known here"));
+    }
+    ids.insert(*id);
+  }
+  return ids;
+}
+
+std::string default_socket(const proto::DaemonProfile& profile) try {
+  return proto::default_socket_path(profile);
+} catch (const Error& error) {
+  if (error.code() == ErrorCode::no_daemon) throw;
+  throw Error(error.code(), concat(error.what(), " Name a --socket in a writable folder."));
+}
+
 // libkiln passes --on-demand. That daemon serves all of the user's processes, so it must not keep
 // the one core and the one GPU that a launcher gave to the rank which happened to start it.
 void shed_starters_limits() {
@@ -115,6 +138,13 @@ class Flags {
     idle_ = add("--idle-exit", "SECONDS", idle_exit_,
                 "Exit after so long with no request; 0 for never [0, or 600 with --detach]")
                 ->check(seconds);
+    add_list("--allow-user", users_, "Serve this user too, by name or number")->type_name("USER");
+    add_list("--allow-group", groups_, "Serve this group's members too")->type_name("GROUP");
+    app_.add_flag("--allow-unconfined", unconfined_,
+                  "Serve other users even if this kernel cannot confine their compiles")
+        ->envname(twin_of("--allow-unconfined"));
+    add("--log-format", "FORMAT", log_format_, "text, or json for one object a line [text]")
+        ->check(CLI::IsMember({"text", "json"}).description(""));
     add("--log-level", "LEVEL", log_level_, "debug, info, warn or error [info]")
         ->check(CLI::IsMember(levels_).description(""));
     app_.add_flag("--detach", settings_.detach,
@@ -138,15 +168,33 @@ class Flags {
     return app_.add_option(flag, value, help)->type_name(type)->envname(twin_of(flag));
   }
 
-  // CLI11 would not split a variable at its colons, so checked_folders reads these twins.
-  void add_list(const char* flag, std::vector<std::string>& folders, const char* help) {
-    app_.add_option(flag, folders,
+  // CLI11 would not split a variable at its colons, so the checked_* functions read these twins.
+  CLI::Option* add_list(const char* flag, std::vector<std::string>& values, const char* help) {
+    return app_
+        .add_option(flag, values,
                     concat(help, "; repeat for more (Env:", twin_of(flag), ", with ':' between)"))
         ->type_name("DIR")
         ->allow_extra_args(false);
   }
 
+  void complete_guests() {
+    settings_.guests = {.users = checked_ids("--allow-user", users_, proto::user_id),
+                        .groups = checked_ids("--allow-group", groups_, proto::group_id)};
+    if (settings_.guests.empty()) return;
+    if (settings_.socket.empty()) {
+      throw CLI::ValidationError(
+          "Other users cannot reach the default socket. With --allow-user or --allow-group, name "
+          "one with --socket.");
+    }
+    if (!unconfined_ && landlock_version() == 0) {
+      throw CLI::ValidationError(
+          "Landlock is not available, so another user's source could read any file that the daemon "
+          "can, the cache included. If you trust them all with that, add --allow-unconfined.");
+    }
+  }
+
   void complete() {
+    complete_guests();
     profile_.libraries = settings_.libraries = checked_folders("--library", profile_.libraries);
     profile_.toolkits = settings_.toolkits = checked_folders("--toolkit", profile_.toolkits);
     for (const std::string& prefix : profile_.toolkits) {
@@ -157,13 +205,14 @@ class Flags {
     settings_.toolkit_search = !no_search_;
 
     settings_.socket = settings_.socket.empty()
-                           ? proto::default_socket_path(profile_)
+                           ? default_socket(profile_)
                            : std::filesystem::absolute(settings_.socket).native();
     settings_.cache_dir = settings_.cache_dir.empty() ? default_cache_dir()
                                                       : proto::absolute_path(settings_.cache_dir);
     settings_.limits.time = to_duration(compile_timeout_);
     settings_.idle_exit = to_duration(idle_->empty() && settings_.detach ? 600 : idle_exit_);
     settings_.log_level = levels_.at(log_level_);
+    settings_.log_format = log_format_ == "json" ? log::Format::json : log::Format::text;
 
     const Machine machine = Machine::read();
     if (settings_.jobs == 0) settings_.jobs = machine.jobs(settings_.limits.memory);
@@ -181,9 +230,13 @@ class Flags {
     return defaults;
   }();
   proto::DaemonProfile profile_;
+  std::vector<std::string> users_;
+  std::vector<std::string> groups_;
+  bool unconfined_ = false;
   bool no_search_ = false;
   double compile_timeout_ = 120;
   double idle_exit_ = 0;
+  std::string log_format_ = "text";
   std::string log_level_ = "info";
   std::map<std::string, log::Level> levels_ = {{"debug", log::Level::debug},
                                                {"info", log::Level::info},

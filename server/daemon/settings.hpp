@@ -7,6 +7,7 @@
 #include <vector>
 
 #include "server/compile/limits.hpp"
+#include "server/daemon/guests.hpp"
 #include "server/log.hpp"
 
 namespace kiln::server {
@@ -15,6 +16,7 @@ namespace kiln::server {
 /// Paths are absolute.
 struct Settings {
   std::string socket;
+  Guests guests;
   std::string cache_dir;  ///< Empty if there is no place for one.
   std::uint64_t cache_size = 0;
   std::uint64_t memory_cache_size = 0;
@@ -26,6 +28,7 @@ struct Settings {
   CompileLimits limits;
   std::chrono::milliseconds idle_exit{};  ///< 0 for never.
   log::Level log_level = log::Level::info;
+  log::Format log_format = log::Format::text;
   bool detach = false;
 };
 

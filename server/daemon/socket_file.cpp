@@ -10,6 +10,7 @@
 #include "proto/os/file.hpp"
 #include "proto/text.hpp"
 #include "proto/wire/endpoint.hpp"
+#include "server/log.hpp"
 
 namespace kiln::server {
 namespace {
@@ -27,11 +28,31 @@ bool stays_alive(const std::string& path) {
   return false;
 }
 
+// Guests can pass through a folder that is made here, and can neither list nor change it.
+void make_passable_folders(const std::string& path) {
+  if (path.empty() || ::access(path.c_str(), F_OK) == 0) return;
+  make_passable_folders(std::string(proto::folder_of(path)));
+  proto::make_private_folders(path);
+  if (::chmod(path.c_str(), 0711) != 0) throw proto::system_error("Cannot open up " + path);
+}
+
+// One that was there before is somebody's own choice, and stays as it is.
+void prepare_folder(const std::string& path, const Guests& guests) {
+  if (guests.empty()) {
+    proto::make_private_folders(path);
+    return;
+  }
+  make_passable_folders(path);
+  struct stat status{};
+  if (::stat(path.c_str(), &status) == 0 && (status.st_mode & (S_IXGRP | S_IXOTH)) == 0)
+    log::warn("Other users cannot enter ", path, " to reach the socket. Give it mode 711.");
+}
+
 }  // namespace
 
 void SocketFile::listen() {
   const sockaddr_un address = proto::socket_address(path_);
-  proto::make_private_folders(std::string(proto::folder_of(path_)));
+  prepare_folder(std::string(proto::folder_of(path_)), guests_);
   const proto::Descriptor turn = lock();
   if (!turn) throw proto::system_error(concat("Cannot lock ", path_, ".lock"));
 
@@ -53,7 +74,7 @@ void SocketFile::listen() {
   listener_ = proto::Descriptor(::socket(AF_UNIX, SOCK_STREAM | SOCK_CLOEXEC, 0));
   if (!listener_ ||
       ::bind(listener_.get(), reinterpret_cast<const sockaddr*>(&address), sizeof address) != 0 ||
-      ::chmod(path_.c_str(), 0600) != 0 || ::listen(listener_.get(), SOMAXCONN) != 0) {
+      !guests_.open_socket(path_) || ::listen(listener_.get(), SOMAXCONN) != 0) {
     throw proto::system_error("Cannot listen on " + path_);
   }
   file_ = proto::Descriptor(::open(path_.c_str(), O_PATH | O_NOFOLLOW | O_CLOEXEC));

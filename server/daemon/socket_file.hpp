@@ -3,6 +3,7 @@
 #include <string>
 
 #include "proto/os/descriptor.hpp"
+#include "server/daemon/guests.hpp"
 
 namespace kiln::server {
 
@@ -10,8 +11,10 @@ namespace kiln::server {
 /// PATH.lock, so a live daemon's socket is never removed and a dead one's always is.
 class SocketFile {
  public:
-  /// Listens at `path`, for this user alone. Throws Error if another daemon does.
-  explicit SocketFile(std::string path) : path_(std::move(path)) { listen(); }
+  /// Listens at `path`, for this user and `guests`. Throws Error if another daemon does.
+  SocketFile(std::string path, Guests guests) : path_(std::move(path)), guests_(std::move(guests)) {
+    listen();
+  }
   SocketFile(const SocketFile&) = delete;
   SocketFile& operator=(const SocketFile&) = delete;
   ~SocketFile() { withdraw(); }
@@ -32,6 +35,7 @@ class SocketFile {
   [[nodiscard]] proto::Descriptor lock() const;
 
   std::string path_;
+  Guests guests_;
   proto::Descriptor file_;  // Held open, so that no other file can get its inode number.
   proto::Descriptor listener_;
 };

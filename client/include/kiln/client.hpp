@@ -29,6 +29,10 @@ struct ClientOptions {
 
   /// KILN_CONNECT_TIMEOUT, in seconds; 10 by default. How long to wait for a daemon to appear.
   std::optional<std::chrono::milliseconds> connect_timeout = {};
+
+  /// KILN_DAEMON_USER, a name or a number. The daemon hands out code to run, so only one of this
+  /// process's user or of root is trusted, and one of the user named here.
+  std::string daemon_user = {};
 };
 
 /// The way to the daemon. Threads can share one, and do not wait for each other's calls. It

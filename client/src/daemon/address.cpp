@@ -4,6 +4,7 @@
 #include <charconv>
 #include <filesystem>
 
+#include "proto/os/accounts.hpp"
 #include "proto/os/file.hpp"
 #include "proto/os/process.hpp"
 #include "proto/text.hpp"
@@ -36,6 +37,16 @@ bool autostart_in_environment() {
               proto::concat("KILN_AUTOSTART is '", text, "'. Set it to 0 or 1."));
 }
 
+uid_t trusted_user(const ClientOptions& options) {
+  const bool is_given = !options.daemon_user.empty();
+  const std::string text = is_given ? options.daemon_user : proto::environment("KILN_DAEMON_USER");
+  if (text.empty()) return 0;
+  if (const auto user = proto::user_id(text)) return *user;
+  throw Error(ErrorCode::invalid_argument,
+              proto::concat(is_given ? "ClientOptions::daemon_user" : "KILN_DAEMON_USER", " is '",
+                            text, "', and no user here has that name. Give the user's number."));
+}
+
 }  // namespace
 
 Address Address::of(const ClientOptions& options) {
@@ -45,6 +56,7 @@ Address Address::of(const ClientOptions& options) {
   if (options.libraries.empty())
     address.profile.libraries = proto::folders_in_environment("KILN_LIBRARY");
   address.profile.toolkits = proto::folders_in_environment("KILN_TOOLKIT");
+  address.daemon_user = trusted_user(options);
   address.timeout =
       options.timeout ? *options.timeout : seconds_in_environment("KILN_TIMEOUT", 600);
   address.connect_timeout = options.connect_timeout

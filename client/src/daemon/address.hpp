@@ -17,6 +17,7 @@ struct Address {
 
   std::string socket;
   proto::DaemonProfile profile;
+  uid_t daemon_user = 0;  ///< Trusted, as are root and this process's user.
   IfAbsent if_absent = IfAbsent::fail;
   std::chrono::milliseconds timeout{};
   std::chrono::milliseconds connect_timeout{};

@@ -50,6 +50,11 @@ Connection Connection::open(const Address& address, proto::Deadline deadline) {
                     concat("The daemon ends as soon as it starts. See ", address.socket, ".log."));
       }
       if (may_start) start_daemon(address, deadline);
+    } else if (errno == EACCES) {
+      throw Error(ErrorCode::permission_denied,
+                  concat("User ", ::geteuid(), " may not open ", address.socket,
+                         ". Start the daemon with --allow-user ", ::geteuid(),
+                         " or --allow-group, on a socket whose folder this user can enter."));
     } else if (errno != EAGAIN) {
       throw proto::system_error("Cannot connect to " + address.socket, ErrorCode::no_daemon);
     }
@@ -61,9 +66,12 @@ Connection Connection::open(const Address& address, proto::Deadline deadline) {
 void Connection::shake_hands(const Address& address, proto::Deadline deadline) {
   // The daemon hands out code to run, so it must be as trusted as this user.
   const uid_t owner = proto::peer_user(socket_.get());
-  if (owner != ::geteuid() && owner != 0) {
-    throw Error(ErrorCode::no_daemon, concat("The daemon on ", address.socket, " belongs to user ",
-                                             owner, ", so it is not trusted."));
+  if (owner != ::geteuid() && owner != 0 && owner != address.daemon_user) {
+    throw Error(
+        ErrorCode::no_daemon,
+        concat("The daemon on ", address.socket, " belongs to user ", owner,
+               ", so it is not trusted. To run the code that it serves, set KILN_DAEMON_USER=",
+               owner, " or ClientOptions::daemon_user."));
   }
 
   send({.id = 0, .body = proto::Hello{.release = proto::release()}});

@@ -27,6 +27,7 @@ enum class ErrorCode : std::uint8_t {
   invalid_launch = 11,     ///< A launch was refused before it reached the driver.
   driver = 12,             ///< The CUDA driver reported an error.
   forked = 13,  ///< A module or kernel was used in a child of the process that loaded it.
+  permission_denied = 14,  ///< The daemon does not serve this user, or keeps this for its owner.
 };
 
 /// The enumerator's own spelling, such as "compile_failed".

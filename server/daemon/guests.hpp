@@ -1,0 +1,29 @@
+#pragma once
+
+#include <sys/types.h>
+
+#include <set>
+#include <string>
+
+namespace kiln::server {
+
+/// Whether `user` may stop the daemon and change its cache: the daemon's own user, or root.
+bool owns_daemon(uid_t user);
+
+/// Who is served besides the owners.
+struct Guests {
+  std::set<uid_t> users;
+  std::set<gid_t> groups;
+
+  [[nodiscard]] bool empty() const { return users.empty() && groups.empty(); }
+
+  /// Whether the other end of `connection` is an owner or a guest, by the credentials that the
+  /// kernel noted when it connected.
+  [[nodiscard]] bool admit(int connection) const;
+
+  /// Lets the owners and the guests connect to the socket at `path`, and nobody else if its file
+  /// system has access control lists. False, with `errno` set, on failure.
+  [[nodiscard]] bool open_socket(const std::string& path) const;
+};
+
+}  // namespace kiln::server
