@@ -1,5 +1,7 @@
 // Which device, target and toolchain a request gets.
 
+#include <algorithm>
+
 #include "proto/text.hpp"
 #include "tests/fake_driver/fake_gpu.hpp"
 
@@ -56,6 +58,14 @@ TEST_F(Devices, CompilingNeverInitialisesCudaAndFollowsTheCallersDeviceOnceItHas
   EXPECT_EQ(client().compile(request_for("sm_120")).target(), "sm_120");
   EXPECT_EQ(machine().count("cuInit"), 1);
   EXPECT_EQ(machine().count("cuModuleLoadData"), 0);
+}
+
+// compute-sanitizer counts a failed driver call as an error in the caller's program.
+TEST_F(Devices, TheFirstKernelDoesNotAskForTheDeviceOfAContextThatIsNotThere) {
+  EXPECT_EQ(client().kernel(request()).artifact().target(), "sm_90a");
+  const auto& calls = machine().calls;
+  EXPECT_TRUE(std::ranges::find(calls, "cuCtxSetCurrent") <
+              std::ranges::find(calls, "cuCtxGetDevice"));
 }
 
 TEST_F(Devices, EachGpuAndDriverGetsTheBestCodeThatItCanLoad) {

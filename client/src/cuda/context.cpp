@@ -63,12 +63,14 @@ Context Context::current_or_primary() {
                    : "find a GPU (CUDA is unusable in a fork of a process that had used it)",
                ErrorCode::no_device);
   // After cudaDeviceReset a thread still has its device, though that device's context is inactive.
+  // With no context, asking for the device fails, and compute-sanitizer reports each failed call.
+  CUctx_st* handle = nullptr;
   int device = 0;
-  if (driver.get_context_device(&device) != 0)
+  if (driver.get_context(&handle) != 0 || handle == nullptr ||
+      driver.get_context_device(&device) != 0)
     driver.check(driver.get_device(&device, 0), "find a GPU", ErrorCode::no_device);
 
   // Never released: the CUDA runtime shares this context, and holds its own reference as long.
-  CUctx_st* handle = nullptr;
   unsigned long long id = 0;
   constexpr std::string_view action = "open the GPU's primary context";
   driver.check(driver.retain_primary_context(&handle, device), action);
