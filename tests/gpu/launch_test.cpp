@@ -233,7 +233,8 @@ TEST_F(GridSync, NeedsNoOption) {
 // After one cooperative launch, a plain one in the same context can appear to work.
 TEST_F(GridSync, NeedsNoOptionInAFreshProcess) {
   const Finished fresh =
-      run({built("tests/gpu_tests"), "--gtest_filter=GridSync.NeedsNoOption", "--gtest_color=no"});
+      run({built("tests/gpu_tests"), "--gtest_filter=GridSync.NeedsNoOption", "--gtest_color=no"},
+          {"GTEST_TOTAL_SHARDS=1", "GTEST_SHARD_INDEX=0"});
   EXPECT_EQ(fresh.status, 0) << fresh.out << fresh.err;
   EXPECT_SAYS(fresh.out, "[       OK ] GridSync.NeedsNoOption");
 }

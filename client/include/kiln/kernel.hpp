@@ -55,7 +55,8 @@ class KILN_API Kernel {
     static_assert(
         ((std::is_trivially_destructible_v<Arguments> && !std::is_array_v<Arguments>) && ...),
         "Kernel arguments are copied bytewise; pass a device pointer, not a container");
-    const std::array<const void*, sizeof...(Arguments)> pointers = {std::addressof(arguments)...};
+    const std::array<const void*, sizeof...(Arguments)> pointers = {
+        static_cast<const void*>(std::addressof(arguments))...};
     // NOLINTNEXTLINE(bugprone-sizeof-expression): the size of a pointer is what is wanted.
     const std::array<std::size_t, sizeof...(Arguments)> sizes = {sizeof(Arguments)...};
     launch_sized(config, pointers.data(), sizes.data(), sizes.size());
