@@ -29,6 +29,9 @@ function(kiln_test_program name)
     PROPERTIES TIMEOUT 300 LABELS ${label})
 endfunction()
 
+# Run by the GPU tests, and compiled for every generation by the integration tests.
+configure_file(gpu/primitives.cu primitives.cu COPYONLY)
+
 add_subdirectory(unit)
 add_subdirectory(embedding)
 add_subdirectory(integration)

@@ -2,21 +2,52 @@
 #pragma once
 
 #include <kiln/detail/shuffle.cuh>
+#include <kiln/detail/traits.cuh>
 #include <kiln/operators.cuh>
 #include <kiln/thread.cuh>
+
+#ifndef KILN_HAS_WARP_REDUCE
+#error "KILN_HAS_WARP_REDUCE is not defined. Compile with Kiln, or define it as 0 or 1."
+#endif
 
 namespace kiln {
 namespace detail {
 
-/// Combines the values of the first `count` lanes, in order. The whole warp calls it, and only
-/// lane 0 gets the result. Lanes without a partner sit a step out, so `op` needs no identity.
 template <class T, class Op>
-__device__ T reduce_to_first_lane(T value, Op op, unsigned count) {
+__device__ constexpr bool has_redux() {
+  return KILN_HAS_WARP_REDUCE && is_one_of<T, int, unsigned>() && is_one_of<Op, Sum, Min, Max>();
+}
+
+/// Combines the values of the whole warp in one instruction. Only if `has_redux<T, Op>()`.
+template <class T, class Op>
+__device__ T redux(T value, Op) {
+  // The intrinsics depend on T, so a target that lacks them never looks them up.
+  return with_warp_mask([=](unsigned mask) {
+    if constexpr (is_one_of<Op, Sum>()) {
+      return __reduce_add_sync(mask, value);
+    } else if constexpr (is_one_of<Op, Min>()) {
+      return __reduce_min_sync(mask, value);
+    } else {
+      return __reduce_max_sync(mask, value);
+    }
+  });
+}
+
+/// The value that leaves any other unchanged under an operator that `redux` takes.
+template <class T, class Op>
+__device__ constexpr T redux_identity() {
+  constexpr unsigned lowest = is_one_of<T, int>() ? 1U << 31 : 0;
+  return static_cast<T>(is_one_of<Op, Sum>() ? 0 : is_one_of<Op, Max>() ? lowest : ~lowest);
+}
+
+/// Lanes without a partner sit a step out, so `op` needs no identity.
+template <class T, class Op>
+__device__ T shuffle_to_first_lane(T value, Op op, unsigned count) {
   const auto fold = [&](unsigned mask, unsigned step) {
     const T other = shuffle_down(mask, value, step);
     if (lane_index() + step < count) value = op(value, other);
   };
-  // A mask that is not a constant adds a convergence check to every shuffle.
+  // As `with_warp_mask`, but only the full warp's loop is worth unrolling.
   if (lane_count() == warp_size) {
 #pragma unroll
     for (unsigned step = 1; step < warp_size; step *= 2) {
@@ -29,6 +60,17 @@ __device__ T reduce_to_first_lane(T value, Op op, unsigned count) {
   return value;
 }
 
+/// Combines the values of the first `count` lanes, in order. The whole warp calls it, and only
+/// lane 0 is sure to get the result.
+template <class T, class Op>
+__device__ T reduce_to_first_lane(T value, Op op, unsigned count) {
+  if constexpr (has_redux<T, Op>()) {
+    return detail::redux(lane_index() < count ? value : redux_identity<T, Op>(), op);
+  } else {
+    return shuffle_to_first_lane(value, op, count);
+  }
+}
+
 }  // namespace detail
 
 /// Combines one value from each thread of the warp, and gives them all the same result.
@@ -39,10 +81,14 @@ __device__ T reduce_to_first_lane(T value, Op op, unsigned count) {
 /// needs, so it must have no side effects.
 template <class T, class Op>
 __device__ T warp_reduce(T value, Op op) {
-  // A butterfly would save the broadcast, but needs a full warp and an `op` that commutes exactly.
-  value = detail::reduce_to_first_lane(value, op, lane_count());
-  if (lane_count() == warp_size) return detail::shuffle(detail::full_mask, value, 0);
-  return detail::shuffle(detail::warp_mask(), value, 0);
+  if constexpr (detail::has_redux<T, Op>()) {
+    return detail::redux(value, op);
+  } else {
+    // A butterfly would save the broadcast, but needs a full warp and an `op` that commutes
+    // exactly.
+    value = detail::shuffle_to_first_lane(value, op, lane_count());
+    return detail::with_warp_mask([&](unsigned mask) { return detail::shuffle(mask, value, 0); });
+  }
 }
 
 }  // namespace kiln

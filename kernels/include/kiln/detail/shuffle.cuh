@@ -12,6 +12,13 @@ __device__ inline unsigned warp_mask() {
   return full_mask >> (warp_size - lane_count());
 }
 
+/// Calls `action(warp_mask())`. A mask that is not a constant adds a convergence check to every
+/// shuffle, so full warps get a copy of the code in which it is one.
+template <class Action>
+__device__ auto with_warp_mask(Action action) {
+  return lane_count() == warp_size ? action(full_mask) : action(warp_mask());
+}
+
 /// Passes each 32-bit word of `value` through `exchange`, since a shuffle moves no more than that.
 template <class T, class Exchange>
 __device__ T exchange_words(T value, Exchange exchange) {
@@ -33,6 +40,12 @@ __device__ T shuffle(unsigned mask, T value, unsigned source) {
 template <class T>
 __device__ T shuffle_down(unsigned mask, T value, unsigned step) {
   return exchange_words(value, [=](unsigned word) { return __shfl_down_sync(mask, word, step); });
+}
+
+/// The `value` of the lane `step` below, or this lane's own if there is none.
+template <class T>
+__device__ T shuffle_up(unsigned mask, T value, unsigned step) {
+  return exchange_words(value, [=](unsigned word) { return __shfl_up_sync(mask, word, step); });
 }
 
 }  // namespace kiln::detail
