@@ -27,8 +27,8 @@ set_target_properties(kiln PROPERTIES
 add_dependencies(kiln kilnd)
 
 add_executable(kiln_cli
-  cli/compile.cpp cli/control.cpp cli/diagnosis.cpp cli/doctor.cpp
-  cli/main.cpp cli/output.cpp cli/reports.cpp)
+  cli/cache.cpp cli/compile.cpp cli/control.cpp cli/diagnosis.cpp cli/doctor.cpp
+  cli/main.cpp cli/output.cpp cli/progress.cpp cli/reports.cpp cli/warm.cpp cli/warm_plan.cpp)
 kiln_own_target(kiln_cli)
 set_target_properties(kiln_cli PROPERTIES OUTPUT_NAME kiln)
-target_link_libraries(kiln_cli PRIVATE kiln_client CLI11::CLI11 nlohmann_json::nlohmann_json)
+target_link_libraries(kiln_cli PRIVATE kiln_archive kiln_client CLI11::CLI11 nlohmann_json::nlohmann_json)

@@ -11,7 +11,7 @@ add_custom_command(OUTPUT source_digest.cpp
 
 add_library(kiln_proto STATIC
   source_digest.cpp
-  features.cpp target.cpp text.cpp
+  features.cpp quantity.cpp target.cpp text.cpp
   os/accounts.cpp os/descriptor.cpp os/file.cpp os/process.cpp
   source/file_cache.cpp source/gatherer.cpp source/include_scan.cpp source/lexer.cpp
   source/source_set.cpp
@@ -21,3 +21,12 @@ target_include_directories(kiln_proto PUBLIC include ${PROJECT_SOURCE_DIR})
 target_link_libraries(kiln_proto PUBLIC kiln_schemas Threads::Threads)
 set_source_files_properties(wire/endpoint.cpp PROPERTIES
   COMPILE_DEFINITIONS KILN_RELEASE="${PROJECT_VERSION}")
+
+# Bundles and recordings. Apart, since libkiln links neither library.
+find_package(OpenSSL 3 REQUIRED COMPONENTS Crypto)
+find_path(KILN_ZSTD_INCLUDE_DIR zstd.h REQUIRED)
+find_library(KILN_ZSTD_LIBRARY zstd REQUIRED)
+add_library(kiln_archive STATIC archive/archive.cpp)
+kiln_own_target(kiln_archive)
+target_include_directories(kiln_archive SYSTEM PRIVATE ${KILN_ZSTD_INCLUDE_DIR})
+target_link_libraries(kiln_archive PUBLIC kiln_proto PRIVATE OpenSSL::Crypto ${KILN_ZSTD_LIBRARY})

@@ -87,6 +87,12 @@ bool FeatureSet::has(const Feature& feature) const {
   return (bits_ & bit_of(feature)) != 0;
 }
 
+std::vector<std::string> FeatureSet::turned_off(const Target& target) const {
+  FeatureSet off = of(target);
+  off.bits_ &= ~bits_;
+  return off.names();
+}
+
 std::vector<std::string> FeatureSet::names() const {
   std::vector<std::string> names;
   for (const Feature& feature : table) {

@@ -41,6 +41,9 @@ class FeatureSet {
   [[nodiscard]] bool has(const Feature& feature) const;
   [[nodiscard]] std::vector<std::string> names() const;
 
+  /// The names of those that `target` has and this set lacks.
+  [[nodiscard]] std::vector<std::string> turned_off(const Target& target) const;
+
  private:
   std::uint64_t bits_ = 0;
 };

@@ -12,6 +12,9 @@ inline constexpr std::size_t source_bytes = 64 * mebibyte;  ///< All of a reques
 inline constexpr std::size_t source_entries = 20'000;       ///< Its files, folders and links.
 inline constexpr std::size_t path_bytes = 2048;
 
+inline constexpr std::size_t carried_sources =
+    16;  ///< The source files of one recorded kernel's variants.
+
 /// How often a request is sent again with headers that only the compiler could find.
 inline constexpr int discovery_rounds = 256;
 

@@ -8,6 +8,8 @@ endif()
 
 kiln_flatbuffers(kiln_orders SCHEMAS worker/orders.fbs FLAGS --gen-object-api)
 
+kiln_flatbuffers(kiln_entry SCHEMAS cache/entry.fbs)
+
 # What the worker shares with the daemon and the tests.
 add_library(kiln_channel STATIC
   inspect/cubin.cpp inspect/inspect.cpp inspect/names.cpp inspect/ptx.cpp
@@ -25,23 +27,27 @@ set_target_properties(kiln-worker PROPERTIES ENABLE_EXPORTS ON)
 add_library(kiln_stages STATIC
   installation.cpp log.cpp work_queue.cpp
   adapt/old_names.cpp
-  cache/disk_tier.cpp cache/entry_file.cpp cache/memory_tier.cpp
+  bundle/bundles.cpp
+  cache/disk_tier.cpp cache/entry.cpp cache/entry_file.cpp cache/history.cpp cache/maintenance.cpp
+  cache/memory_tier.cpp
   compile/advice.cpp compile/compiler.cpp compile/compiler_log.cpp compile/fork.cpp
   compile/header_store.cpp compile/outcome.cpp compile/prefix.cpp compile/source_folder.cpp
   compile/zygote.cpp
   daemon/checkup.cpp daemon/guests.cpp daemon/init_process.cpp daemon/machine.cpp
-  key/hasher.cpp key/key.cpp
-  resolve/library.cpp resolve/manifest.cpp resolve/options.cpp resolve/resolver.cpp
+  key/hasher.cpp key/key.cpp key/outline.cpp
+  record/recorder.cpp
+  resolve/library.cpp resolve/manifest.cpp resolve/options.cpp resolve/recipe.cpp
+  resolve/resolver.cpp
   target/choice.cpp target/devices.cpp target/toolchain.cpp target/toolchains.cpp
   target/toolkit_search.cpp
   worker/program.cpp)
 target_link_libraries(kiln_stages
-  PUBLIC kiln_channel
-  PRIVATE OpenSSL::Crypto spdlog::spdlog yaml-cpp::yaml-cpp)
+  PUBLIC kiln_archive kiln_channel
+  PRIVATE kiln_entry OpenSSL::Crypto spdlog::spdlog yaml-cpp::yaml-cpp)
 
 add_executable(kilnd
   daemon/connection.cpp daemon/daemon.cpp daemon/main.cpp daemon/service.cpp daemon/settings.cpp
-  daemon/socket_file.cpp)
+  daemon/socket_file.cpp daemon/supplier.cpp)
 target_link_libraries(kilnd PRIVATE kiln_stages Boost::headers CLI11::CLI11)
 add_dependencies(kilnd kiln-worker kiln_kernels)
 

@@ -18,4 +18,11 @@ struct Job {
   proto::FeatureSet features;
 };
 
+/// Which library kernel a job was made from.
+struct LibraryName {
+  std::string library;
+  std::string kernel;
+  proto::ContentsPtr manifest;  ///< The library's kiln.yaml; empty if it has none.
+};
+
 }  // namespace kiln::server

@@ -1,5 +1,7 @@
 #include "server/work_queue.hpp"
 
+#include <algorithm>
+
 namespace kiln::server {
 
 WorkQueue::~WorkQueue() {
@@ -11,15 +13,15 @@ WorkQueue::~WorkQueue() {
   for (std::thread& thread : threads_) thread.join();
 }
 
-void WorkQueue::submit(Task task) {
+void WorkQueue::submit(Task task, Patience patient) {
   const std::scoped_lock lock(mutex_);
-  enqueue(std::move(task));
+  enqueue(std::move(task), std::move(patient));
 }
 
 bool WorkQueue::submit_if_idle(Task task) {
   const std::scoped_lock lock(mutex_);
   if (closing_ || running_ + tasks_.size() >= capacity_) return false;
-  enqueue(std::move(task));
+  enqueue(std::move(task), nullptr);
   return true;
 }
 
@@ -28,11 +30,11 @@ bool WorkQueue::has_backlog() const {
   return running_ + tasks_.size() > capacity_;
 }
 
-void WorkQueue::enqueue(Task task) {
+void WorkQueue::enqueue(Task task, Patience patient) {
   const bool all_taken = running_ + tasks_.size() >= threads_.size();
   if (all_taken && threads_.size() < capacity_ && !closing_)
     threads_.emplace_back([this] { work(); });
-  tasks_.push_back(std::move(task));
+  tasks_.emplace_back(std::move(task), std::move(patient));
   wake_.notify_one();
 }
 
@@ -41,8 +43,11 @@ void WorkQueue::work() {
   while (true) {
     wake_.wait(lock, [&] { return closing_ || !tasks_.empty(); });
     if (tasks_.empty()) return;
-    Task task = std::move(tasks_.front());
-    tasks_.pop_front();
+    auto next = std::ranges::find_if(
+        tasks_, [](const auto& each) { return !each.second || !*each.second; });
+    if (next == tasks_.end()) next = tasks_.begin();
+    Task task = std::move(next->first);
+    tasks_.erase(next);
     ++running_;
     lock.unlock();
     task();

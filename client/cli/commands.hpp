@@ -5,6 +5,8 @@
 
 #include <kiln/kiln.hpp>
 
+#include "proto/wire/messages.hpp"
+
 /// Each command prints its result on standard output and its messages on standard error, and
 /// throws Error if it fails.
 namespace kiln::cli {
@@ -17,7 +19,8 @@ struct Invocation {
   bool json = false;
 };
 
-/// A file if `what` has a slash or ends in .cu or .cuh, else a library kernel.
+/// Whether `what` has a slash or ends in .cu or .cuh. If not, it names a library kernel.
+bool is_file(const std::string& what);
 Source source_for(const std::string& what);
 
 /// `output` is where to write the code; empty for nowhere.
@@ -30,7 +33,8 @@ void stats(const Invocation& invocation);
 void ping(const Invocation& invocation);
 void stop(const Invocation& invocation);
 
-/// Problems are its result, so it gives a status for them and does not throw.
+/// Problems are their result, so they give a status for them and do not throw.
 ExitStatus doctor(const Invocation& invocation);
+ExitStatus cache(const Invocation& invocation, const proto::CacheRequest& request);
 
 }  // namespace kiln::cli

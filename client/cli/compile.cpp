@@ -90,17 +90,18 @@ void print_summary(const std::string& what, const Artifact& artifact, double mil
 
 }  // namespace
 
+bool is_file(const std::string& what) {
+  return what.find('/') != std::string::npos || what.ends_with(".cu") || what.ends_with(".cuh");
+}
+
 Source source_for(const std::string& what) {
-  const bool is_file =
-      what.find('/') != std::string::npos || what.ends_with(".cu") || what.ends_with(".cuh");
-  return is_file ? Source::file(what) : Source::library(what);
+  return is_file(what) ? Source::file(what) : Source::library(what);
 }
 
 void compile(const Invocation& invocation, const std::string& what, const Request& request,
              const std::string& output) {
   std::error_code absent;
-  if (std::filesystem::equivalent(output, what, absent) &&
-      what.find_first_of("/.") != std::string::npos) {
+  if (std::filesystem::equivalent(output, what, absent) && is_file(what)) {
     throw Error(ErrorCode::invalid_argument,
                 concat("The output ", output, " is the source itself."));
   }

@@ -51,9 +51,13 @@ class Examination {
       found_.devices = daemon.client_devices;
       const Client client(options);
       check_devices(daemon);
+      check_libraries(client);
+      if (daemon.no_compile) {
+        note("The daemon runs with --no-compile, so no kernel was compiled or run.");
+        return;
+      }
       check_toolchains(daemon, client);
       check_cache(daemon);
-      check_libraries(client);
       run_on_each_device(client);
     } catch (const Error& error) {
       problem(error.what(), "Stop the daemon with `kiln stop`, and try again with a new one.");
@@ -148,7 +152,8 @@ class Examination {
         for (const std::string& text : plan.notes) note(text);
         if (plan.problem.empty()) continue;
         problem(concat(proto::describe(plan.device), " gets no code. ", plan.problem),
-                "Give the daemon a toolchain that suits this GPU and its driver, or hide the GPU "
+                "Give the daemon a toolchain or a bundle that suits this GPU and its driver, or "
+                "hide the GPU "
                 "with CUDA_VISIBLE_DEVICES.");
       }
     }

@@ -55,6 +55,8 @@ Json daemon_json(const Diagnosis& found, const proto::DoctorReply& daemon) {
           {"release", found.daemon_release},
           {"devices", devices_json(daemon.daemon_devices)},
           {"toolchains", toolchains},
+          {"compiles", !daemon.no_compile},
+          {"bundle_entries", daemon.bundle_entries},
           {"unusable_toolkits", daemon.toolkit_problems},
           {"cache",
            {{"folder", text_or_null(daemon.cache_folder)},
@@ -116,6 +118,8 @@ void add_daemon(Rows& rows, const Diagnosis& found, const proto::DoctorReply& da
                     : concat(daemon.cache_folder, ", ", show_bytes(daemon.cache_bytes), " of ",
                              show_bytes(daemon.cache_limit),
                              can_write_cache(daemon) ? ", writable" : ", not writable")});
+  if (daemon.bundle_entries > 0)
+    rows.push_back({"Bundles", concat(daemon.bundle_entries, " entries")});
   for (const std::string& folder : found.library_folders)
     rows.push_back({"Library folder", folder});
   for (const auto& [name, count] : kernels_by_library(found.listing))

@@ -5,6 +5,8 @@
 
 #include "client/cli/commands.hpp"
 #include "client/cli/output.hpp"
+#include "client/cli/warm.hpp"
+#include "proto/quantity.hpp"
 #include "proto/text.hpp"
 #include "proto/wire/endpoint.hpp"
 
@@ -19,9 +21,11 @@ class CommandLine {
     app_.footer("Exit status: 0 done, 1 the request failed, 2 wrong usage, 3 no daemon.");
     add_shared_options(app_);
     add_compile();
+    add_warm();
     add_command("list", "List the kernels that are served by name", [this] { list(invocation_); });
     add_target_options(add_command("features", "Show which KILN_HAS_* macros a target has",
                                    [this] { features(invocation_, request_); }));
+    add_cache();
     add_command("stats", "Show the daemon's counters", [this] { stats(invocation_); });
     add_command("doctor", "Check the GPUs, the toolchains and the cache, and say what to mend",
                 [this] { status_ = doctor(invocation_); });
@@ -56,12 +60,13 @@ class CommandLine {
     std::ranges::reverse(words);  // CLI11 takes them last first.
     app_.parse(words);
     if (!action_) throw CLI::ValidationError("A command is required");
-    if (!request_.flags.empty() && what_.empty())
-      throw CLI::ValidationError("Only `kiln compile` takes compiler flags after --");
+    if (!request_.flags.empty() && what_.empty() && warm_.what.empty() && !warm_.all)
+      throw CLI::ValidationError("Compiler flags after -- need a name or a file to compile");
   }
 
-  CLI::App& add_command(const char* name, const char* help, std::function<void()> action) {
-    CLI::App& command = *app_.add_subcommand(name, help);
+  CLI::App& add_command(const char* name, const char* help, std::function<void()> action,
+                        CLI::App* parent = nullptr) {
+    CLI::App& command = *(parent != nullptr ? *parent : app_).add_subcommand(name, help);
     command.callback([this, chosen = std::move(action)] { action_ = chosen; });
     add_shared_options(command);
     return command;
@@ -98,6 +103,10 @@ class CommandLine {
         .add_option("--target", request_.target,
                     "sm_90a, or compute_75 for PTX [native: the daemon's GPU]")
         ->type_name("TARGET");
+    add_without(command);
+  }
+
+  void add_without(CLI::App& command) {
     add_list(command, "--without", "FEATURE", request_.without,
              "Turn a feature off, with those that need it")
         ->delimiter(',');
@@ -116,6 +125,11 @@ class CommandLine {
         ->type_name("")
         ->required();
     add_target_options(command);
+    add_compile_options(command);
+    command.add_option("-o,--output", output_, "Write the cubin or PTX here")->type_name("FILE");
+  }
+
+  void add_compile_options(CLI::App& command) {
     add_list(command, "--kernel", "EXPR", request_.kernels,
              "A kernel as C++ names it, such as 'gemm<float, 128>' [all but templates]");
     add_list(command, "-I", "DIR", request_.include_dirs, "Search this folder for headers");
@@ -125,7 +139,68 @@ class CommandLine {
         .add_option("--toolchain", request_.toolchain,
                     "Use this NVRTC, such as 12.9 [the newest that fits]")
         ->type_name("VERSION");
-    command.add_option("-o,--output", output_, "Write the cubin or PTX here")->type_name("FILE");
+  }
+
+  void add_warm() {
+    CLI::App& command =
+        add_command("warm", "Compile many kernels ahead of time, into the cache or a bundle",
+                    [this] { status_ = warm(invocation_, warm_, request_); });
+    command.add_option("what", warm_.what, "Files and names; with --all, libraries too")
+        ->type_name("");
+    command.add_flag("--all", warm_.all,
+                     "Every listed value of each parameter, for the named libraries and kernels or "
+                     "else for all");
+    add_list(command, "--replay", "FILE", warm_.recordings,
+             "The requests that `kilnd --record` kept");
+    add_list(command, "--target", "TARGET,...", warm_.targets,
+             "What to compile for [the recorded ones, or the daemon's GPU]")
+        ->delimiter(',');
+    add_without(command);
+    add_compile_options(command);
+    command.add_option("-o,--output", warm_.output, "Write a bundle for `kilnd --bundle`")
+        ->type_name("FILE");
+    command.parse_complete_callback([this] {
+      if (warm_.what.empty() && !warm_.all && warm_.recordings.empty())
+        throw CLI::ValidationError("Say what to warm: names, files, --all or --replay");
+    });
+  }
+
+  void add_cache() {
+    using Action = proto::CacheRequest::Action;
+    CLI::App& group = *app_.add_subcommand("cache", "List, check or shrink the disk cache")
+                           ->require_subcommand(1);
+    add_shared_options(group);
+    const auto add = [&](const char* name, Action action, const char* help) -> CLI::App& {
+      const auto run_it = [this, action] {
+        cache_.action = action;
+        status_ = cache(invocation_, cache_);
+      };
+      return add_command(name, help, run_it, &group);
+    };
+    add("ls", Action::list, "List the entries, the most recently used first");
+    add("verify", Action::verify, "Check every entry, and remove the damaged ones");
+    CLI::App& prune = add("prune", Action::prune, "Remove the least recently used entries");
+    add("clear", Action::clear, "Remove every entry");
+
+    const auto add_bound = [&](const char* flag, auto& bound, auto parse_it, const char* help) {
+      const auto set = [&bound, parse_it, flag](const std::string& text) {
+        try {
+          bound = parse_it(text);
+        } catch (const Error& error) {
+          throw CLI::ValidationError(flag, error.what());
+        }
+      };
+      return prune.add_option_function<std::string>(flag, set, help);
+    };
+    add_bound("--max-size", cache_.most_bytes, proto::parse_size, "Leave at most so much, as 2G")
+        ->type_name("SIZE");
+    add_bound("--max-age", cache_.most_seconds, proto::parse_age,
+              "Remove what has been unused for so long, as 30d")
+        ->type_name("AGE");
+    prune.parse_complete_callback([this] {
+      if (!cache_.most_bytes && !cache_.most_seconds)
+        throw CLI::ValidationError("Give --max-size or --max-age");
+    });
   }
 
   CLI::App app_{"Asks the Kiln daemon for CUDA kernels, starting it if need be.", "kiln"};
@@ -135,6 +210,8 @@ class CommandLine {
   Request request_{.source = Source::text("")};
   std::string what_;
   std::string output_;
+  WarmOrder warm_;
+  proto::CacheRequest cache_;
 };
 
 }  // namespace

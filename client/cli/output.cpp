@@ -41,6 +41,14 @@ void print_error(const Error& error, bool json) {
             {{"code", to_string(error.code())}, {"message", error.what()}, {"log", error.log()}}}});
 }
 
+std::string show_seconds(std::int64_t seconds) {
+  for (const auto& [unit, name] :
+       {std::pair(86400, " d"), std::pair(3600, " h"), std::pair(60, " min")}) {
+    if (seconds / unit >= 2) return proto::concat(seconds / unit, name);
+  }
+  return proto::concat(std::max<std::int64_t>(seconds, 0), " s");
+}
+
 std::string show_bytes(std::uint64_t bytes) {
   if (bytes < 1024) return proto::concat(bytes, " B");
   constexpr std::array units = {"KiB", "MiB", "GiB", "TiB"};

@@ -26,4 +26,7 @@ void print_error(const Error& error, bool json);
 /// "812 B", "3.4 KiB".
 std::string show_bytes(std::uint64_t bytes);
 
+/// "45 s", "12 min", "3 h", "20 d".
+std::string show_seconds(std::int64_t seconds);
+
 }  // namespace kiln::cli

@@ -1,4 +1,5 @@
 #include <iostream>
+#include <map>
 
 #include <nlohmann/json.hpp>
 
@@ -21,6 +22,7 @@ void list(const Invocation& invocation) {
     kernels.push_back({{"name", kernel.name},
                        {"library", kernel.library},
                        {"variants", kernel.variants},
+                       {"parameters", std::map(kernel.parameters.begin(), kernel.parameters.end())},
                        {"description", kernel.description}});
     rows.push_back(
         {kernel.name, kernel.library, proto::join(kernel.variants, ", "), kernel.description});

@@ -31,15 +31,7 @@ class __attribute__((visibility("hidden"))) Client::State {
 
   template <class Reply>
   Reply ask(const proto::Body& request) {
-    proto::Body answer;
-    const auto take = [&](std::size_t /*index*/, proto::Body body) {
-      answer = std::move(body);
-      return true;
-    };
-    own_.get().connections.run(
-        address_, {.request = [&](std::size_t /*index*/) { return request; }, .reply = take},
-        address_.timeout);
-    return client::expect<Reply>(std::move(answer));
+    return client::expect<Reply>(own_.get().connections.ask(address_, request));
   }
 
   /// With a `context`, the code must run on its device.

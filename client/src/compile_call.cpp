@@ -23,13 +23,15 @@ std::string with_real_paths(std::string_view text, std::span<const std::string> 
     out += text.substr(0, at);
     std::size_t tree = tree_folders.size();
     const char* end = std::from_chars(text.begin() + at + 1, text.end(), tree).ptr;
-    if (tree >= tree_folders.size() || end == text.end() || *end != '/') {
+    if (end == text.begin() + at + 1 || end == text.end() || *end != '/' ||
+        (tree >= tree_folders.size() && !tree_folders.empty())) {
       out += '@';
       text.remove_prefix(at + 1);
       continue;
     }
 
     text = {end + 1, text.end()};
+    if (tree_folders.empty()) continue;  // From a bundle or a recording, so it has no folder here.
     std::string folder = proto::join_path(tree_folders[tree], "");
     const std::string here =
         relative ? proto::join_path(proto::real_path(".").value_or(""), "") : "";
@@ -61,7 +63,11 @@ proto::TargetRequest target_of(const Request& request, std::optional<proto::Devi
 
 CompileCall::CompileCall(const Request& request, std::optional<proto::Device> device,
                          proto::FileCache& files)
-    : request_(request), device_(std::move(device)) {
+    : message_{.name = Access::state(request.source)->library_name,
+               .kernels = request.kernels,
+               .target = target_of(request, std::move(device)),
+               .defines = request.defines,
+               .flags = request.flags} {
   const auto& source = *Access::state(request.source);
   if (source.spec) {
     proto::SourceSpec spec = *source.spec;
@@ -77,15 +83,16 @@ CompileCall::CompileCall(const Request& request, std::optional<proto::Device> de
 }
 
 proto::CompileRequest CompileCall::message() const {
-  return {.name = Access::state(request_.source)->library_name,
-          .sources = gatherer_ ? std::optional(gatherer_->sources()) : std::nullopt,
-          .kernels = request_.kernels,
-          .target = target_of(request_, device_),
-          .defines = request_.defines,
-          .flags = request_.flags};
+  proto::CompileRequest message = message_;
+  if (gatherer_) message.sources = gatherer_->sources();
+  return message;
 }
 
 std::optional<Artifact> CompileCall::accept(proto::Body body) {
+  if (auto* failure = std::get_if<proto::Failure>(&body); failure != nullptr && gatherer_) {
+    failure->message =
+        with_real_paths(failure->message, gatherer_->tree_folders(), relative_paths_);
+  }
   auto reply = expect<proto::CompileReply>(std::move(body));
   proto::Artifact built = proto::decode_artifact(*reply.artifact);
   if (gatherer_ && gatherer_->add_existing(built.missing)) return std::nullopt;

@@ -17,8 +17,11 @@ proto::TargetRequest target_of(const Request& request, std::optional<proto::Devi
 /// find that it needs a header which the scan did not.
 class CompileCall {
  public:
-  /// Gathers the source's files. `request` must outlive this. Throws Error.
+  /// Gathers the source's files. Throws Error.
   CompileCall(const Request& request, std::optional<proto::Device> device, proto::FileCache& files);
+
+  /// For a request whose files have been gathered already, as one from a recording.
+  explicit CompileCall(proto::CompileRequest message) : message_(std::move(message)) {}
 
   [[nodiscard]] proto::CompileRequest message() const;
 
@@ -26,8 +29,7 @@ class CompileCall {
   std::optional<Artifact> accept(proto::Body body);
 
  private:
-  const Request& request_;
-  std::optional<proto::Device> device_;
+  proto::CompileRequest message_;
   std::optional<proto::Gatherer> gatherer_;
   bool relative_paths_ = false;
 };

@@ -38,6 +38,7 @@ const char* to_string(Origin origin) noexcept {
     case Origin::joined: return "joined";
     case Origin::memory: return "memory";
     case Origin::disk: return "disk";
+    case Origin::bundle: return "bundle";
   }
   return "unknown";
 }

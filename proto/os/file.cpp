@@ -94,6 +94,21 @@ void write_file(const std::string& path, std::string_view bytes, mode_t mode) {
   if (::close(file.release()) != 0) throw failure();
 }
 
+void replace_file(const std::string& path, std::string_view bytes) {
+  struct stat status{};
+  if (::stat(path.c_str(), &status) == 0 && !S_ISREG(status.st_mode))
+    return write_file(path, bytes);
+  const std::string real = absolute_path(path);
+  const std::string partial = concat(real, ".partial-", ::getpid());
+  try {
+    write_file(partial, bytes, 0666);
+    if (::rename(partial.c_str(), real.c_str()) != 0) throw system_error("Cannot write " + path);
+  } catch (const Error&) {
+    ::unlink(partial.c_str());
+    throw;
+  }
+}
+
 void make_private_folders(const std::string& path) {
   if (::mkdir(path.c_str(), 0700) == 0 || errno == EEXIST) return;
   const std::string parent(folder_of(path));

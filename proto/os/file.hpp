@@ -40,6 +40,10 @@ FileContents read_file(const std::string& path, std::size_t limit);
 /// Creates or replaces a file, with `mode` less the umask.
 void write_file(const std::string& path, std::string_view bytes, mode_t mode = 0600);
 
+/// Writes a file for others to read too, so that a reader finds the old one or the whole new one.
+/// What is not a regular file, such as /dev/null, is written in place.
+void replace_file(const std::string& path, std::string_view bytes);
+
 /// Creates a folder and its parents, each new one for this user alone.
 void make_private_folders(const std::string& path);
 

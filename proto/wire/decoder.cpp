@@ -57,13 +57,32 @@ SourceSet read_sources(const fb::Sources& table, Decoder::Slots& slots) {
   return sources;
 }
 
+CarriedKernel read_carried(const fb::CarriedKernel& table, Decoder::Slots& slots) {
+  CarriedKernel carried{.library = read(table.library()),
+                        .kernel = read(table.kernel()),
+                        .manifest = read(table.manifest()),
+                        .sources = {}};
+  const std::vector<std::string> files = read(table.files());
+  if (files.size() != (table.sources() != nullptr ? table.sources()->size() : 0) ||
+      files.size() > limits::carried_sources) {
+    throw Error(ErrorCode::protocol, "Received a library kernel with the wrong number of sources.");
+  }
+  for (flatbuffers::uoffset_t i = 0; i < files.size(); ++i) {
+    carried.sources.emplace_back(files[i], read_sources(*table.sources()->Get(i), slots));
+  }
+  return carried;
+}
+
 CompileRequest read_body(const fb::CompileRequest& table, Decoder::Slots& slots) {
   CompileRequest request{.name = read(table.name()),
                          .kernels = read(table.kernels()),
                          .target = read_target(table.target()),
                          .defines = read(table.defines()),
-                         .flags = read(table.flags())};
+                         .flags = read(table.flags()),
+                         .warming = table.warming(),
+                         .for_bundle = table.for_bundle()};
   if (table.sources() != nullptr) request.sources = read_sources(*table.sources(), slots);
+  if (table.carried() != nullptr) request.carried = read_carried(*table.carried(), slots);
   return request;
 }
 
@@ -75,7 +94,8 @@ CompileReply read_body(const fb::CompileReply& table) {
           .tree_folders = read(table.tree_folders()),
           .launch = {.block = read(table.block()),
                      .cluster = read(table.cluster()),
-                     .shared_bytes = table.shared_bytes()}};
+                     .shared_bytes = table.shared_bytes()},
+          .bundle_entries = read(table.bundle_entries())};
 }
 
 Hello read_body(const fb::Hello& table) {
@@ -92,10 +112,16 @@ Welcome read_body(const fb::Welcome& table) {
 
 Listing read_body(const fb::ListReply& table) {
   const auto read_kernel = [](const fb::LibraryKernel* kernel) {
+    const auto items_of = [](const fb::NamedList* list) { return read(list->items()); };
+    const auto name_and_items_of = [](const fb::NamedList* list) {
+      return std::pair(read(list->name()), read(list->items()));
+    };
     return LibraryKernel{.name = read(kernel->name()),
                          .library = read(kernel->library()),
                          .description = read(kernel->description()),
-                         .variants = read(kernel->variants())};
+                         .variants = read(kernel->variants()),
+                         .requirements = flat::read_each(kernel->requirements(), items_of),
+                         .parameters = flat::read_each(kernel->parameters(), name_and_items_of)};
   };
   return {.kernels = flat::read_each(table.kernels(), read_kernel),
           .problems = read(table.problems())};
@@ -160,7 +186,35 @@ DoctorReply read_body(const fb::DoctorReply& table) {
           .cache_folder = read(table.cache_folder()),
           .cache_bytes = table.cache_bytes(),
           .cache_limit = table.cache_limit(),
-          .cache_problem = read(table.cache_problem())};
+          .cache_problem = read(table.cache_problem()),
+          .no_compile = table.no_compile(),
+          .bundle_entries = table.bundle_entries()};
+}
+
+CacheRequest read_body(const fb::CacheRequest& table) {
+  const auto if_given = [](std::int64_t bound) {
+    return bound < 0 ? std::nullopt : std::optional(bound);
+  };
+  return {.action = static_cast<CacheRequest::Action>(table.action()),
+          .most_bytes = if_given(table.most_bytes()),
+          .most_seconds = if_given(table.most_seconds())};
+}
+
+CacheReply read_body(const fb::CacheReply& table) {
+  const auto read_entry = [](const fb::CacheEntry* entry) {
+    return CacheEntry{.key = read(entry->key()),
+                      .source = read(entry->source()),
+                      .kernels = read(entry->kernels()),
+                      .target = read(entry->target()),
+                      .toolchain = read(entry->toolchain()),
+                      .bytes = entry->bytes(),
+                      .last_used = entry->last_used()};
+  };
+  return {.entries = flat::read_each(table.entries(), read_entry),
+          .count = table.count(),
+          .removed = table.removed(),
+          .removed_bytes = table.removed_bytes(),
+          .cache_bytes = table.cache_bytes()};
 }
 
 Body read_body(const fb::Message& root, Decoder::Slots& slots) {
@@ -184,6 +238,8 @@ Body read_body(const fb::Message& root, Decoder::Slots& slots) {
     case fb::Body::Pong: return Pong{root.body_as_Pong()->pid()};
     case fb::Body::DoctorRequest: return read_body(*root.body_as_DoctorRequest());
     case fb::Body::DoctorReply: return read_body(*root.body_as_DoctorReply());
+    case fb::Body::CacheRequest: return read_body(*root.body_as_CacheRequest());
+    case fb::Body::CacheReply: return read_body(*root.body_as_CacheReply());
     case fb::Body::NONE: break;
   }
   return Unknown{};

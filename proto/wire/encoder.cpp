@@ -88,6 +88,18 @@ class Writer {
     return fb::CreateSources(builder_, forget, entries, main, include_dirs);
   }
 
+  flat::Offset<fb::CarriedKernel> table(const CarriedKernel& carried) {
+    const auto library = write(builder_, carried.library);
+    const auto kernel = write(builder_, carried.kernel);
+    const auto manifest = write(builder_, carried.manifest);
+    const auto files = flat::write_each(builder_, carried.sources, [&](const auto& each) {
+      return builder_.CreateString(each.first);
+    });
+    const auto sources = flat::write_each(builder_, carried.sources,
+                                          [&](const auto& each) { return table(each.second); });
+    return fb::CreateCarriedKernel(builder_, library, kernel, manifest, files, sources);
+  }
+
   flat::Offset<fb::CompileRequest> table(const CompileRequest& request) {
     const auto name = write(builder_, request.name);
     const auto sources = request.sources ? table(*request.sources) : 0;
@@ -95,7 +107,9 @@ class Writer {
     const auto target = table(request.target);
     const auto defines = write(builder_, request.defines);
     const auto flags = write(builder_, request.flags);
-    return fb::CreateCompileRequest(builder_, name, sources, kernels, target, defines, flags);
+    const auto carried = request.carried ? table(*request.carried) : 0;
+    return fb::CreateCompileRequest(builder_, name, sources, kernels, target, defines, flags,
+                                    request.warming, request.for_bundle, carried);
   }
 
   flat::Offset<fb::CompileReply> table(const CompileReply& reply) {
@@ -104,11 +118,19 @@ class Writer {
     const auto variant = write(builder_, reply.variant);
     const auto notes = write(builder_, reply.notes);
     const auto folders = write(builder_, reply.tree_folders);
+    const auto entries = write(builder_, reply.bundle_entries);
     const fb::Dim3 block = write(reply.launch.block);
     const fb::Dim3 cluster = write(reply.launch.cluster);
     return fb::CreateCompileReply(builder_, static_cast<std::uint8_t>(reply.origin), artifact,
                                   variant, notes, folders, &block, &cluster,
-                                  reply.launch.shared_bytes);
+                                  reply.launch.shared_bytes, entries);
+  }
+
+  flat::Offset<fb::NamedList> table(const std::string& name,
+                                    const std::vector<std::string>& items) {
+    const auto written_name = write(builder_, name);
+    const auto written_items = write(builder_, items);
+    return fb::CreateNamedList(builder_, written_name, written_items);
   }
 
   flat::Offset<fb::ListReply> table(const Listing& listing) {
@@ -117,7 +139,13 @@ class Writer {
       const auto library = write(builder_, kernel.library);
       const auto description = write(builder_, kernel.description);
       const auto variants = write(builder_, kernel.variants);
-      return fb::CreateLibraryKernel(builder_, name, library, description, variants);
+      const auto requirements = flat::write_each(builder_, kernel.requirements,
+                                                 [&](const auto& each) { return table("", each); });
+      const auto parameters = flat::write_each(builder_, kernel.parameters, [&](const auto& each) {
+        return table(each.first, each.second);
+      });
+      return fb::CreateLibraryKernel(builder_, name, library, description, variants, requirements,
+                                     parameters);
     });
     const auto problems = write(builder_, listing.problems);
     return fb::CreateListReply(builder_, kernels, problems);
@@ -174,7 +202,29 @@ class Writer {
     const auto cache_problem = write(builder_, reply.cache_problem);
     return fb::CreateDoctorReply(builder_, reply.pid, client_devices, daemon_devices, reason,
                                  toolchains, toolkit_problems, cache_folder, reply.cache_bytes,
-                                 reply.cache_limit, cache_problem);
+                                 reply.cache_limit, cache_problem, reply.no_compile,
+                                 reply.bundle_entries);
+  }
+
+  flat::Offset<fb::CacheRequest> table(const CacheRequest& request) {
+    return fb::CreateCacheRequest(builder_, static_cast<std::uint8_t>(request.action),
+                                  request.most_bytes.value_or(-1),
+                                  request.most_seconds.value_or(-1));
+  }
+
+  flat::Offset<fb::CacheEntry> table(const CacheEntry& entry) {
+    const auto key = write(builder_, entry.key);
+    const auto source = write(builder_, entry.source);
+    const auto kernels = write(builder_, entry.kernels);
+    const auto target = write(builder_, entry.target);
+    const auto toolchain = write(builder_, entry.toolchain);
+    return fb::CreateCacheEntry(builder_, key, source, kernels, target, toolchain, entry.bytes,
+                                entry.last_used);
+  }
+
+  flat::Offset<fb::CacheReply> table(const CacheReply& reply) {
+    return fb::CreateCacheReply(builder_, tables(reply.entries), reply.count, reply.removed,
+                                reply.removed_bytes, reply.cache_bytes);
   }
 
   flat::Offset<fb::ListRequest> table(ListRequest /*unused*/) {

@@ -30,7 +30,7 @@ const char* release() {
   return KILN_RELEASE;
 }
 
-std::vector<std::string> folders_in_environment(const char* name) {
+std::vector<std::string> paths_in_environment(const char* name) {
   std::vector<std::string> folders = split(environment(name), ':');
   for (std::string& folder : folders) folder = absolute_path(folder);
   return folders;
@@ -55,10 +55,13 @@ void prepare_runtime_folder(const std::string& folder) {
 }
 
 std::string default_socket_path(const DaemonProfile& profile) {
-  std::string settings =
-      concat(release(), source_digest(), '\n', environment("KILN_NO_TOOLKIT_SEARCH"), '\n',
-             join(profile.libraries, ":"), '\n', join(profile.toolkits, ":"));
+  std::string settings = concat(release(), source_digest(), '\n', join(profile.libraries, ":"),
+                                '\n', join(profile.toolkits, ":"));
   for (const char* name : toolkit_variables()) settings += concat('\n', environment(name));
+  for (const char* name : {"KILN_NO_TOOLKIT_SEARCH", "KILN_NO_COMPILE"})
+    settings += concat('\n', environment(name));
+  for (const char* name : {"KILN_BUNDLE", "KILN_RECORD"})
+    settings += concat('\n', join(paths_in_environment(name), ":"));
   const auto digest = std::bit_cast<std::array<std::uint8_t, 8>>(fnv1a(settings));
   const std::string folder = runtime_folder();
   prepare_runtime_folder(folder);

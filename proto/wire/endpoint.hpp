@@ -24,8 +24,8 @@ struct DaemonProfile {
   std::vector<std::string> toolkits;
 };
 
-/// The folders in a list like `KILN_LIBRARY`, made absolute.
-std::vector<std::string> folders_in_environment(const char* name);
+/// The paths in a list like `KILN_LIBRARY`, made absolute.
+std::vector<std::string> paths_in_environment(const char* name);
 
 /// The environment variables that name prefixes in which the daemon looks for a toolkit.
 const std::vector<const char*>& toolkit_variables();

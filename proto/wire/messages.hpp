@@ -38,6 +38,13 @@ struct TargetRequest {
   std::optional<std::string> visible_devices = {};
 };
 
+struct CarriedKernel {
+  std::string library;
+  std::string kernel;
+  std::string manifest;
+  std::vector<std::pair<std::string, SourceSet>> sources;
+};
+
 struct CompileRequest {
   std::string name = {};
   std::optional<SourceSet> sources = {};
@@ -45,6 +52,9 @@ struct CompileRequest {
   TargetRequest target = {};
   std::vector<std::string> defines = {};
   std::vector<std::string> flags = {};
+  bool warming = false;
+  bool for_bundle = false;
+  std::optional<CarriedKernel> carried = {};
 };
 
 struct CompileReply {
@@ -54,6 +64,7 @@ struct CompileReply {
   std::vector<std::string> notes;
   std::vector<std::string> tree_folders;
   LaunchDefaults launch;
+  std::vector<std::string> bundle_entries = {};
 };
 
 struct FeaturesRequest {
@@ -102,14 +113,43 @@ struct DoctorReply {
   std::uint64_t cache_bytes = 0;
   std::uint64_t cache_limit = 0;
   std::string cache_problem;
+  bool no_compile = false;
+  std::uint64_t bundle_entries = 0;
+};
+
+struct CacheRequest {
+  enum class Action : std::uint8_t { list = 0, verify = 1, prune = 2, clear = 3 };
+
+  Action action = Action::list;
+  std::optional<std::int64_t> most_bytes = {};
+  std::optional<std::int64_t> most_seconds = {};
+};
+
+struct CacheEntry {
+  std::string key;
+  std::string source = {};
+  std::vector<std::string> kernels = {};
+  std::string target = {};
+  std::string toolchain = {};
+  std::uint64_t bytes = 0;
+  std::int64_t last_used = 0;
+};
+
+struct CacheReply {
+  std::vector<CacheEntry> entries;
+  std::uint64_t count = 0;
+  std::uint64_t removed = 0;
+  std::uint64_t removed_bytes = 0;
+  std::uint64_t cache_bytes = 0;
 };
 
 /// A well-formed message of a kind that this release does not know.
 struct Unknown {};
 
-using Body = std::variant<Unknown, Hello, Welcome, Failure, CompileRequest, CompileReply,
-                          ListRequest, Listing, FeaturesRequest, TargetFeatures, StatsRequest,
-                          Stats, Ping, Stop, Pong, DoctorRequest, DoctorReply>;
+using Body =
+    std::variant<Unknown, Hello, Welcome, Failure, CompileRequest, CompileReply, ListRequest,
+                 Listing, FeaturesRequest, TargetFeatures, StatsRequest, Stats, Ping, Stop, Pong,
+                 DoctorRequest, DoctorReply, CacheRequest, CacheReply>;
 
 struct Message {
   std::uint64_t id = 0;

@@ -8,20 +8,32 @@
 
 namespace kiln::server {
 
-/// An artifact as it goes on the wire, with the two facts about it that the daemon acts on.
+/// An artifact as it goes on the wire, with the facts about it that the daemon acts on.
 struct CachedArtifact {
   std::string bytes;
   bool failed = false;
-  std::vector<std::string> missing;
+  bool lacks_a_header = false;
+  std::vector<std::string> missing = {};
+  std::string toolchain = {};
+  std::vector<std::string> kernels = {};  ///< Their names.
 };
 
 using ArtifactPtr = std::shared_ptr<const CachedArtifact>;
 
+/// Whether the compile failed for want of a header. The client may have that header, and every new
+/// process then takes this step on its way to the kernel.
+inline bool lacks_a_header(const proto::Artifact& artifact) {
+  return !artifact.missing.empty() && artifact.log.find("open source file") != std::string::npos;
+}
+
 inline ArtifactPtr make_cached(const proto::Artifact& artifact, std::string bytes) {
-  return std::make_shared<const CachedArtifact>(
-      CachedArtifact{.bytes = std::move(bytes),
-                     .failed = artifact.failure.has_value(),
-                     .missing = artifact.missing});
+  CachedArtifact cached{.bytes = std::move(bytes),
+                        .failed = artifact.failure.has_value(),
+                        .lacks_a_header = artifact.failure && lacks_a_header(artifact),
+                        .missing = artifact.missing,
+                        .toolchain = artifact.toolchain};
+  for (const KernelInfo& kernel : artifact.kernels) cached.kernels.push_back(kernel.name);
+  return std::make_shared<const CachedArtifact>(std::move(cached));
 }
 
 }  // namespace kiln::server

@@ -55,6 +55,14 @@ class Ledger {
   proto::Descriptor file_;
 };
 
+std::optional<Digest> digest_named(const std::string& hex) {
+  Digest digest{};
+  if (hex.size() != 2 * digest.size()) return std::nullopt;
+  for (std::size_t i = 0; i < digest.size(); ++i)
+    std::from_chars(&hex[2 * i], &hex[(2 * i) + 2], digest.at(i), 16);
+  return proto::to_hex(digest) == hex ? std::optional(digest) : std::nullopt;
+}
+
 timespec now() {
   timespec time{};
   ::clock_gettime(CLOCK_REALTIME, &time);
@@ -89,31 +97,61 @@ DiskTier::~DiskTier() {
 }
 
 ArtifactPtr DiskTier::find(const Digest& key) {
-  if (folder_.empty()) return nullptr;
   save_uses();
+  const std::optional<Entry> entry = peek(key);
+  if (!entry) return nullptr;
+  set_last_use(path_of(key), now());
+  return entry->artifact;
+}
+
+std::optional<Entry> DiskTier::peek(const Digest& key) const {
+  if (folder_.empty()) return std::nullopt;
   const std::string path = path_of(key);
   try {
-    if (auto artifact =
-            decode_entry(key, proto::read_file(path, proto::limits::frame_bytes).bytes)) {
-      set_last_use(path, now());
-      return artifact;
-    }
+    if (auto entry =
+            decode_entry(key, proto::read_file(path, 2 * proto::limits::frame_bytes).bytes))
+      return entry;
     log::warn("Ignoring ", path, ": it is damaged, or from a later release");
   } catch (const Error& error) {
     if (error.code() != ErrorCode::not_found) log::warn(error.what());
   }
-  return nullptr;
+  return std::nullopt;
 }
 
-void DiskTier::put(const Digest& key, const CachedArtifact& artifact) {
+bool DiskTier::has(const Digest& key) const {
+  return !folder_.empty() && proto::stamp_of(path_of(key));
+}
+
+void DiskTier::put(const Digest& key, const Entry& entry) {
   if (folder_.empty()) return;
   save_uses();
   try {
-    const std::string bytes = encode_entry(key, artifact);
-    if (bytes.size() <= limit_) publish(key, bytes);
+    publish(path_of(key), encode_entry(key, entry));
   } catch (const std::exception& error) {
     log::warn("An entry was not kept in ", folder_, ": ", error.what());
   }
+}
+
+std::vector<Digest> DiskTier::remember(const Digest& lineage, const Digest& key) {
+  if (folder_.empty()) return {};
+  const std::string path = path_of(lineage, "known");
+  std::array<Digest, 8> known{};
+  const proto::Descriptor file(::open(path.c_str(), O_RDONLY | O_CLOEXEC | O_NONBLOCK));
+  if (::read(file.get(), known.data(), sizeof known) != sizeof known) known = {};
+
+  std::vector<Digest> earlier;
+  std::string bytes(as_text(key));
+  for (const Digest& each : known) {
+    if (each != Digest{}) earlier.push_back(each);
+    if (each != key) bytes += as_text(each);
+  }
+  bytes.resize(sizeof known);
+  try {
+    publish(path, bytes);
+  } catch (const std::exception& error) {
+    log::debug(error.what());  // Only a note is lost.
+  }
+  return earlier;
 }
 
 proto::Descriptor DiskTier::lease(const Digest& key, const std::stop_token& stop,
@@ -152,25 +190,62 @@ std::uint64_t DiskTier::bytes() const {
   return folder_.empty() ? 0 : Ledger(folder_, O_RDONLY).read().value_or(0);
 }
 
-std::string DiskTier::path_of(const Digest& key) const {
-  const std::string name = proto::to_hex(key);
-  return proto::concat(folder_, "/entries/", name.substr(0, 2), "/", name);
+std::vector<DiskTier::File> DiskTier::files() {
+  namespace fs = std::filesystem;
+  if (folder_.empty()) return {};
+  save_uses();
+  std::vector<File> found;
+  for (const std::string_view shelf : {"entries", "known"}) {
+    std::error_code absent;
+    for (const fs::directory_entry& entry :
+         fs::recursive_directory_iterator(proto::join_path(folder_, shelf), absent)) {
+      // The folder is the user's choice, so touch nothing that is not named like an entry.
+      const auto name = digest_named(entry.path().filename());
+      const auto stamp = name ? proto::stamp_of(entry.path()) : std::nullopt;
+      if (!name || !stamp) continue;
+      found.push_back({.path = entry.path(),
+                       .name = *name,
+                       .is_entry = shelf == "entries",
+                       .bytes = static_cast<std::uint64_t>(stamp->size),
+                       .last_used = std::chrono::nanoseconds(stamp->modified_ns)});
+    }
+  }
+  std::ranges::sort(found, {}, &File::last_used);
+  return found;
 }
 
-void DiskTier::publish(const Digest& key, const std::string& bytes) {
-  const std::string path = path_of(key);
+void DiskTier::remove(std::span<const File> files) {
+  const std::scoped_lock lock(writing_);
+  const Ledger ledger(folder_, O_RDWR | O_CREAT);
+  ledger.lock();
+  for (const File& file : files) {
+    if (::unlink(file.path.c_str()) != 0 && errno != ENOENT)
+      throw proto::system_error("Cannot remove " + file.path);
+  }
+  ledger.write(make_room(0));
+}
+
+std::string DiskTier::path_of(const Digest& name, std::string_view shelf) const {
+  const std::string hex = proto::to_hex(name);
+  return proto::concat(folder_, "/", shelf, "/", hex.substr(0, 2), "/", hex);
+}
+
+void DiskTier::publish(const std::string& path, const std::string& bytes) {
+  if (bytes.size() > limit_) return;
   const std::string incoming = folder_ + "/incoming";
   proto::make_private_folders(std::string(proto::folder_of(path)));
 
   const std::scoped_lock lock(writing_);
   const Ledger ledger(folder_, O_RDWR | O_CREAT);
   ledger.lock();
-  // Replacing an entry, a damaged one say, is rare enough to pay for a recount.
-  const bool replaces = ::unlink(path.c_str()) == 0;
-  const auto known = ledger.read();
-  const std::uint64_t total =
-      known && !replaces && *known + bytes.size() <= limit_ ? *known : make_room(bytes.size());
-  ledger.write(total + bytes.size());
+  std::optional<std::uint64_t> total = ledger.read();
+  if (const auto old = proto::stamp_of(path); old && ::unlink(path.c_str()) == 0) {
+    // A file of another size was damaged, so the ledger may have counted it at either.
+    const bool as_counted = total && *total >= bytes.size() && old->size == std::ssize(bytes);
+    total = as_counted ? std::optional(*total - bytes.size()) : std::nullopt;
+  }
+  if (!total || *total + bytes.size() > limit_) total = make_room(bytes.size());
+  ledger.write(*total + bytes.size());
 
   // No fsync: an entry that a power cut tears fails its checksum.
   try {
@@ -180,38 +255,24 @@ void DiskTier::publish(const Digest& key, const std::string& bytes) {
       throw proto::system_error("Cannot publish " + path);
   } catch (const Error&) {
     ::unlink(incoming.c_str());
-    ledger.write(total);
+    ledger.write(*total);
     throw;
   }
 }
 
-// Counts the entries, evicts the least recently used if `needed` more bytes do not fit, and gives
+// Counts the files, evicts the least recently used if `needed` more bytes do not fit, and gives
 // the size of what is left.
 std::uint64_t DiskTier::make_room(std::uint64_t needed) {
-  namespace fs = std::filesystem;
-  std::vector<std::pair<proto::FileStamp, std::string>> entries;
+  const std::vector<File> all = files();
   std::uint64_t total = 0;
-  std::error_code absent;
-  for (const fs::directory_entry& entry :
-       fs::recursive_directory_iterator(folder_ + "/entries", absent)) {
-    // The folder is the user's choice, so touch nothing that is not named like an entry.
-    const std::string name = entry.path().filename();
-    if (name.size() != 2 * sizeof(Digest) ||
-        name.find_first_not_of("0123456789abcdef") != std::string::npos)
-      continue;
-    if (const auto stamp = proto::stamp_of(entry.path())) {
-      entries.emplace_back(*stamp, entry.path());
-      total += static_cast<std::uint64_t>(stamp->size);
-    }
-  }
+  for (const File& file : all) total += file.bytes;
   if (total + needed <= limit_) return total;
 
   // Go a tenth below the limit, so that a full cache is not counted again on every store.
   const std::uint64_t goal = limit_ - limit_ / 10;
-  std::ranges::sort(entries, {}, [](const auto& entry) { return entry.first.modified_ns; });
-  for (const auto& [stamp, path] : entries) {
+  for (const File& file : all) {
     if (total + needed <= goal) break;
-    if (::unlink(path.c_str()) == 0) total -= static_cast<std::uint64_t>(stamp.size);
+    if (::unlink(file.path.c_str()) == 0) total -= file.bytes;
   }
   return total;
 }

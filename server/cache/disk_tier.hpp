@@ -8,16 +8,16 @@
 #include <unordered_map>
 
 #include "proto/os/descriptor.hpp"
-#include "server/cache/cached_artifact.hpp"
-#include "server/key/hasher.hpp"
+#include "server/cache/entry.hpp"
 
 namespace kiln::server {
 
 /// Artifacts in a folder, bounded in size. Thread-safe, and several daemons can share a folder.
-/// It never throws: a fault of the disk is a miss, or an entry that is not kept.
+/// Only `remove` throws: a fault of the disk is a miss, or an entry that is not kept.
 ///
 ///   entries/ab/abcd…   one entry, named by its key; its mtime is its last use
-///   ledger             the entries' total size, in decimal; writers hold a flock on it
+///   known/ab/abcd…     the last 8 keys that one kernel was compiled under, the latest first
+///   ledger             the total size of both, in decimal; writers hold a flock on it
 ///   incoming           the entry being written, before it is renamed into place
 ///   leases             empty; whoever compiles a key locks the byte that its hash picks
 ///
@@ -33,7 +33,26 @@ class DiskTier {
 
   /// Null on a miss.
   ArtifactPtr find(const Digest& key);
-  void put(const Digest& key, const CachedArtifact& artifact);
+  void put(const Digest& key, const Entry& entry);
+  [[nodiscard]] bool has(const Digest& key) const;
+
+  /// Reads an entry without counting that as a use.
+  [[nodiscard]] std::optional<Entry> peek(const Digest& key) const;
+
+  /// Adds `key` to those known for the kernel `lineage`, and gives the earlier ones.
+  std::vector<Digest> remember(const Digest& lineage, const Digest& key);
+
+  struct File {
+    std::string path;
+    Digest name{};
+    bool is_entry = false;
+    std::uint64_t bytes = 0;
+    std::chrono::nanoseconds last_used{};  ///< Since 1970.
+  };
+
+  /// All that counts towards the limit, the least recently used first.
+  std::vector<File> files();
+  void remove(std::span<const File> files);
 
   /// Waits while another daemon on this folder compiles `key`, and makes others wait for as long as
   /// the result is open. At `deadline`, on a stop and on any fault, it just returns.
@@ -48,8 +67,8 @@ class DiskTier {
   [[nodiscard]] std::uint64_t bytes() const;
 
  private:
-  [[nodiscard]] std::string path_of(const Digest& key) const;
-  void publish(const Digest& key, const std::string& bytes);
+  [[nodiscard]] std::string path_of(const Digest& name, std::string_view shelf = "entries") const;
+  void publish(const std::string& path, const std::string& bytes);
   std::uint64_t make_room(std::uint64_t needed);
 
   std::string folder_;

@@ -7,35 +7,32 @@ namespace {
 
 using namespace std::string_view_literals;
 
-std::string_view as_text(const Digest& digest) {
-  return {reinterpret_cast<const char*>(digest.data()), digest.size()};
-}
+constexpr std::string_view magic_and_version = "KENT\1\0\0\0"sv;
+constexpr std::size_t header_bytes = magic_and_version.size() + sizeof(Digest);
 
-std::string header_for(const Digest& key) {
-  return proto::concat("KENT\1\0\0\0"sv, as_text(key));
+bool is_whole(std::string_view bytes) {
+  return bytes.size() >= header_bytes + sizeof(Digest) &&
+         bytes.ends_with(as_text(sha256(bytes.substr(0, bytes.size() - sizeof(Digest)))));
 }
 
 }  // namespace
 
-std::string encode_entry(const Digest& key, const CachedArtifact& artifact) {
-  std::string bytes = header_for(key) + artifact.bytes;
+std::string encode_entry(const Digest& key, const Entry& entry) {
+  std::string bytes = proto::concat(magic_and_version, as_text(key), pack_entry(entry));
   bytes += as_text(sha256(bytes));
   return bytes;
 }
 
-ArtifactPtr decode_entry(const Digest& key, std::string_view bytes) {
-  const std::string header = header_for(key);
-  if (bytes.size() < header.size() + sizeof(Digest) || !bytes.starts_with(header)) return nullptr;
-  const std::string_view covered = bytes.substr(0, bytes.size() - sizeof(Digest));
-  if (!bytes.ends_with(as_text(sha256(covered)))) return nullptr;
+std::optional<Entry> decode_entry(const Digest& key, std::string_view bytes) try {
+  if (!bytes.starts_with(proto::concat(magic_and_version, as_text(key))) || !is_whole(bytes))
+    return std::nullopt;
+  return unpack_entry(bytes.substr(header_bytes, bytes.size() - header_bytes - sizeof(Digest)));
+} catch (const Error&) {
+  return std::nullopt;
+}
 
-  try {
-    std::string payload(covered.substr(header.size()));
-    const proto::Artifact artifact = proto::decode_artifact(payload);
-    return make_cached(artifact, std::move(payload));
-  } catch (const Error&) {
-    return nullptr;
-  }
+bool is_from_a_later_release(std::string_view bytes) {
+  return !bytes.starts_with(magic_and_version) && is_whole(bytes);
 }
 
 }  // namespace kiln::server

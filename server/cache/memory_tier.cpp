@@ -10,13 +10,17 @@ ArtifactPtr MemoryTier::find(const Digest& key) {
 }
 
 void MemoryTier::put(const Digest& key, ArtifactPtr artifact) {
-  if (const auto found = index_.find(key); found != index_.end()) erase(found->second);
+  forget(key);
   if (artifact->bytes.size() > limit_) return;
 
   bytes_ += artifact->bytes.size();
   order_.emplace_front(key, std::move(artifact));
   index_[key] = order_.begin();
   while (bytes_ > limit_) erase(std::prev(order_.end()));
+}
+
+void MemoryTier::forget(const Digest& key) {
+  if (const auto found = index_.find(key); found != index_.end()) erase(found->second);
 }
 
 void MemoryTier::erase(Order::iterator entry) {

@@ -17,6 +17,8 @@ class MemoryTier {
   /// Null on a miss.
   ArtifactPtr find(const Digest& key);
   void put(const Digest& key, ArtifactPtr artifact);
+  void forget(const Digest& key);
+  void clear() { *this = MemoryTier(limit_); }
 
   [[nodiscard]] std::uint64_t bytes() const { return bytes_; }
 

@@ -7,6 +7,7 @@
 #include <algorithm>
 
 #include "server/adapt/old_names.hpp"
+#include "server/cache/cached_artifact.hpp"
 #include "server/compile/outcome.hpp"
 #include "server/compile/prefix.hpp"
 #include "server/compile/source_folder.hpp"

@@ -92,8 +92,4 @@ proto::Artifact make_artifact(const Job& job, const Toolchain& toolchain,
   return artifact;
 }
 
-bool lacks_a_header(const proto::Artifact& artifact) {
-  return !artifact.missing.empty() && artifact.log.find("open source file") != std::string::npos;
-}
-
 }  // namespace kiln::server

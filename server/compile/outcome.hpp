@@ -13,8 +13,4 @@ namespace kiln::server {
 proto::Artifact make_artifact(const Job& job, const Toolchain& toolchain,
                               const orders::ReportT& report, const PrecompiledHeader* header);
 
-/// Whether the compile failed for want of a header. The client may have that header, and every new
-/// process then takes this step on its way to the kernel.
-bool lacks_a_header(const proto::Artifact& artifact);
-
 }  // namespace kiln::server

@@ -67,22 +67,25 @@ class Eventual {
 
 /// Starts `work` on `queue`. What it refers to must live until the result is settled.
 template <class Work, class T = std::invoke_result_t<Work>>
-std::shared_ptr<Eventual<T>> start_on(WorkQueue& queue, asio::io_context& io, Work work) {
+std::shared_ptr<Eventual<T>> start_on(WorkQueue& queue, asio::io_context& io, Work work,
+                                      WorkQueue::Patience patient = nullptr) {
   auto result = std::make_shared<Eventual<T>>(io);
-  queue.submit([&io, result, work]() mutable {
-    std::optional<T> value;
-    std::exception_ptr error;
-    try {
-      value = work();
-    } catch (...) {
-      error = std::current_exception();
-    }
-    // The result moves along, so that its timer is destroyed on the I/O thread.
-    asio::post(io, [result = std::move(result), value = std::move(value),
-                    error = std::move(error)]() mutable {
-      result->settle(std::move(value), std::move(error));
-    });
-  });
+  queue.submit(
+      [&io, result, work]() mutable {
+        std::optional<T> value;
+        std::exception_ptr error;
+        try {
+          value = work();
+        } catch (...) {
+          error = std::current_exception();
+        }
+        // The result moves along, so that its timer is destroyed on the I/O thread.
+        asio::post(io, [result = std::move(result), value = std::move(value),
+                        error = std::move(error)]() mutable {
+          result->settle(std::move(value), std::move(error));
+        });
+      },
+      std::move(patient));
   return result;
 }
 

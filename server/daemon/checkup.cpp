@@ -30,6 +30,23 @@ std::vector<proto::DevicePlan> plans_for(std::span<const proto::Device> devices,
   return plans;
 }
 
+std::vector<proto::DevicePlan> plans_for(std::span<const proto::Device> devices,
+                                         const Bundles& bundles) {
+  std::vector<proto::DevicePlan> plans;
+  for (const proto::Device& device : devices) {
+    proto::DevicePlan& plan = plans.emplace_back(proto::DevicePlan{.device = device});
+    if (const Entry* best = bundles.best_for(device)) {
+      plan.target = best->outline.target;
+      plan.toolchain = best->artifact->toolchain;
+    } else {
+      plan.problem =
+          "The daemon does not compile, and no bundle has code that this GPU and its driver can "
+          "run.";
+    }
+  }
+  return plans;
+}
+
 proto::ToolchainFacts facts_of(const Toolchain& toolchain) {
   const auto [oldest, newest] = std::ranges::minmax(toolchain.capabilities);
   return {.name = toolchain.name(),
@@ -65,12 +82,17 @@ std::string why_not_writable(const std::string& folder) try {
 
 proto::DoctorReply check_up(const proto::DoctorRequest& request, const LocalDevices& local,
                             const Settings& settings, Toolchains& toolchains,
-                            const DiskTier& disk) {
+                            const Bundles& bundles, const DiskTier& disk) {
   const auto state = toolchains.find_new();
   proto::DoctorReply reply;
   reply.pid = static_cast<std::uint32_t>(::getpid());
-  reply.client_devices = plans_for(request.devices, *state);
-  reply.daemon_devices = plans_for(local.devices, *state);
+  const auto plan = [&](std::span<const proto::Device> devices) {
+    return settings.no_compile ? plans_for(devices, bundles) : plans_for(devices, *state);
+  };
+  reply.client_devices = plan(request.devices);
+  reply.daemon_devices = plan(local.devices);
+  reply.no_compile = settings.no_compile;
+  reply.bundle_entries = bundles.size();
   reply.no_device_reason = local.problem;
 
   for (const ToolchainPtr& toolchain : state->usable)

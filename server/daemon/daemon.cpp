@@ -36,11 +36,11 @@ void refuse(Socket& stranger, uid_t user) {
 
 class Daemon {
  public:
-  Daemon(const Settings& settings, SocketFile& socket)
+  Daemon(const Settings& settings, Archives& archives, SocketFile& socket)
       : settings_(settings),
         socket_(socket),
         acceptor_(io_, asio::local::stream_protocol(), socket.take_listener().release()),
-        service_(io_, settings),
+        service_(io_, settings, archives),
         host_{.io = io_,
               .service = service_,
               .welcome = {.release = proto::release(), .libraries = settings.libraries},
@@ -171,8 +171,8 @@ class Daemon {
 
 }  // namespace
 
-void run_daemon(const Settings& settings, SocketFile& socket) {
-  Daemon(settings, socket).run();
+void run_daemon(const Settings& settings, Archives& archives, SocketFile& socket) {
+  Daemon(settings, archives, socket).run();
 }
 
 }  // namespace kiln::server

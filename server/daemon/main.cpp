@@ -39,6 +39,7 @@ int run(const Settings& settings) try {
   if (::access(installation().worker.c_str(), X_OK) != 0)
     throw proto::system_error("Cannot run " + installation().worker);
 
+  Archives archives(settings);
   SocketFile socket(settings.socket, settings.guests);
   if (settings.detach) {
     log::open(settings.log_level, settings.log_format, settings.socket + ".log");
@@ -47,7 +48,7 @@ int run(const Settings& settings) try {
   if (settings.cache_dir.empty())
     log::warn("HOME is not set, so there is no disk cache. Name one with --cache-dir.");
   try {
-    run_daemon(settings, socket);
+    run_daemon(settings, archives, socket);
   } catch (const std::exception& error) {
     log::error(error.what());
     return 1;

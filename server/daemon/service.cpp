@@ -1,40 +1,39 @@
 #include "server/daemon/service.hpp"
 
-#include <unistd.h>
-
-#include <boost/asio/co_spawn.hpp>
-#include <boost/asio/detached.hpp>
-
+#include "proto/archive/records.hpp"
 #include "proto/limits.hpp"
 #include "server/compile/fork.hpp"
-#include "server/compile/source_folder.hpp"
 #include "server/daemon/checkup.hpp"
 #include "server/installation.hpp"
 #include "server/key/key.hpp"
 
 namespace kiln::server {
+namespace {
 
-Service::Service(asio::io_context& io, const Settings& settings)
+using proto::concat;
+
+// The entry by which a bundle gives this answer again.
+Entry entry_for_bundle(const Entry* bundled, const Found& found, const Job& job,
+                       const Choice& choice) {
+  if (!found.worth_keeping) {
+    throw Error(ErrorCode::invalid_argument,
+                "The source uses __TIME__, __DATE__ or __TIMESTAMP__, so it cannot be bundled.");
+  }
+  if (bundled != nullptr) return {bundled->artifact, bundled->outline, bundled->builder};
+  return {found.artifact, Outline::of(job), choice.toolchain->identity};
+}
+
+}  // namespace
+
+Service::Service(asio::io_context& io, const Settings& settings, Archives& archives)
     : io_(io),
       settings_(settings),
-      compile_time_(settings.limits.time),
+      bundles_(archives.bundles),
+      recorder_(archives.recorder),
       detection_(io),
       toolchains_(settings.toolkits, settings.toolkit_search),
-      resolver_(settings.libraries, installation().builtin_library),
-      memory_(settings.memory_cache_size),
-      disk_(settings.cache_dir, settings.cache_size),
-      compiler_(settings.jobs, settings.limits, settings.header_cache_size) {
-  files_.submit(SourceFolder::sweep);
-  const auto toolchains = toolchains_.state();
-  if (toolchains->usable.empty()) {
-    log::warn(
-        "No NVRTC was found, so nothing can be compiled. Name a CUDA toolkit with --toolkit.");
-    return;
-  }
-  files_.submit([this, first = toolchains->usable.front()] { compiler_.prepare(first); });
-  if (!toolchains->usable.front()->confines)
-    log::warn("This kernel has no Landlock, so compiles are not confined by it");
-}
+      resolver_(settings.libraries, installation().builtin_library, bundles_.recipes()),
+      supplier_(io, settings, toolchains_) {}
 
 Async<proto::Body> Service::answer(proto::Body request, Caller caller) {
   proto::Failure failure;
@@ -43,6 +42,8 @@ Async<proto::Body> Service::answer(proto::Body request, Caller caller) {
       co_return co_await serve(*compile, caller);
     if (const auto* asked = std::get_if<proto::FeaturesRequest>(&request))
       co_return co_await features(*asked);
+    if (const auto* asked = std::get_if<proto::CacheRequest>(&request))
+      co_return co_await supplier_.maintain(*asked, caller);
     if (std::holds_alternative<proto::StatsRequest>(request)) co_return co_await stats();
     if (std::holds_alternative<proto::ListRequest>(request)) co_return resolver_.list();
     if (const auto* asked = std::get_if<proto::DoctorRequest>(&request))
@@ -65,27 +66,52 @@ Async<proto::Body> Service::answer(proto::Body request, Caller caller) {
 // The way of a request.
 Async<proto::CompileReply> Service::serve_once(const proto::CompileRequest& request,
                                                const Caller& caller) {
-  const Choice choice = co_await choose_target(request.target);
-  Resolved resolved = resolver_.resolve(request, choice.target, choice.features);
-  Found found;
-  do {
-    const Digest key = co_await key_of(resolved.job, *choice.toolchain);
-    found = co_await fetch(key, resolved.job, choice.toolchain, caller);
-  } while (resolved.add_existing(found.artifact->missing));
+  const Choices choices = co_await choose_targets(request.target);
+  const Resolver::IsBundled is_bundled = [&](const Resolved& named) {
+    return bundles_.find(named, Outline::in_brief(named.job), choices.asked) != nullptr;
+  };
 
-  proto::CompileReply reply;
-  reply.origin = found.origin;
-  reply.artifact = {found.artifact, &found.artifact->bytes};
-  reply.variant = resolved.variant;
-  reply.notes = choice.notes;
-  reply.launch = resolved.launch;
-  if (resolved.gatherer) reply.tree_folders = resolved.gatherer->tree_folders();
-  if (found.artifact->failed) {
-    ++errors_;
-  } else if (found.origin != Origin::compiled) {
-    ++hits_;
+  std::vector<Resolved> tried;
+  for (const Choice& choice : choices.list) {
+    try {
+      tried.push_back(resolver_.resolve(request, choice.target, choice.features, is_bundled));
+    } catch (const Error& error) {
+      if (error.code() != ErrorCode::unsupported_target || tried.empty()) throw;
+      continue;  // No variant suits this lesser target.
+    }
+    Resolved& resolved = tried.back();
+
+    Found found;
+    std::vector<Entry> steps;
+    do {
+      const Outline outline = co_await outline_of(resolved.job);
+      const Entry* bundled = bundles_.find(resolved, outline, choices.asked);
+      found = {.artifact = bundled != nullptr ? bundled->artifact : nullptr,
+               .origin = Origin::bundle};
+      if (!found.artifact && choice.toolchain && resolved.has_sources()) {
+        const Digest key = make_key(request_digest(outline), choice.toolchain->identity);
+        found =
+            co_await supplier_.fetch(key, resolved.job, choice.toolchain, caller, request.warming);
+      }
+      if (found.artifact && request.for_bundle)
+        steps.push_back(entry_for_bundle(bundled, found, resolved.job, choice));
+    } while (found.artifact && resolved.add_existing(found.artifact->missing));
+    if (!found.artifact) continue;
+
+    if (recorder_ &&
+        (!found.artifact->failed || (found.artifact->lacks_a_header && !resolved.name))) {
+      co_await record(request, resolved,
+                      found.artifact->failed ? proto::record::step : proto::record::request);
+    }
+    proto::CompileReply reply = make_reply(found, choice, resolved);
+    if (!steps.empty()) steps.back().served_as = resolved.name;
+    for (const Entry& step : steps) reply.bundle_entries.push_back(pack_entry(step));
+    co_return reply;
   }
-  co_return reply;
+
+  // What a daemon that cannot compile has missed is just what its next bundle needs.
+  if (recorder_) co_await record(request, tried.front(), proto::record::request);
+  explain_miss(request, choices, tried);
 }
 
 Async<proto::CompileReply> Service::serve(const proto::CompileRequest& request,
@@ -101,135 +127,128 @@ Async<proto::CompileReply> Service::serve(const proto::CompileRequest& request,
               "The CUDA toolkit's files keep changing. Ask again once it is installed.");
 }
 
-Async<Choice> Service::choose_target(proto::TargetRequest request) {
+Async<Service::Choices> Service::choose_targets(proto::TargetRequest request) {
   if (proto::is_native(request.target) && !request.device) {
     const LocalDevices local = co_await detection_.devices(request.visible_devices);
     if (local.devices.empty()) {
       throw Error(ErrorCode::no_device,
-                  proto::concat("There is no GPU to compile for (", local.problem,
-                                ") and no target was given. Name one, as in --target sm_90a."));
+                  concat("There is no GPU to compile for (", local.problem,
+                         ") and no target was given. Name one, as in --target sm_90a."));
     }
     request.device = local.devices.front();
   }
-  try {
-    co_return choose(request, *toolchains_.state());
-  } catch (const Error& error) {
-    if (error.code() != ErrorCode::unsupported_target) throw;
+
+  Choices choices;
+  std::optional<Choice> compilable;
+  for (auto toolchains = toolchains_.state(); !compilable;) {
+    try {
+      compilable = choose(request, *toolchains);
+      break;
+    } catch (const Error& error) {
+      if (error.code() != ErrorCode::unsupported_target) throw;
+      choices.why_no_compile = error.what();
+    }
+    if (settings_.no_compile) break;
+    // That error says what to install, and the user may have done so since the daemon last looked.
+    const auto look_again = [&] { return toolchains_.find_new(); };
+    const auto now = co_await run_on(supplier_.files(), io_, look_again);
+    if (std::exchange(toolchains, now) != now) continue;
+    if (bundles_.size() == 0) throw Error(ErrorCode::unsupported_target, choices.why_no_compile);
+    break;
   }
-  // That error says what to install, and the user may have done so since the daemon last looked.
-  const auto look_again = [&] { return toolchains_.find_new(); };
-  const auto toolchains = co_await run_on(files_, io_, look_again);
-  co_return choose(request, *toolchains);
+
+  if (compilable && !settings_.no_compile) {
+    choices.why_no_compile.clear();
+    choices.list.push_back(std::move(*compilable));
+  } else {
+    if (settings_.no_compile)
+      choices.why_no_compile =
+          "The daemon runs with --no-compile, so add it to a bundle with `kiln warm --output`.";
+    choices.list = choose_prebuilt(request, bundles_.targets(), compilable);
+  }
+  choices.asked = std::move(request);
+  co_return choices;
 }
 
-Async<Digest> Service::key_of(const Job& job, const Toolchain& toolchain) {
+Async<Outline> Service::outline_of(const Job& job) {
   std::size_t bytes = 0;
   for (const auto& [path, entry] : job.sources.entries)
     bytes += entry.contents ? entry.contents->text().size() : 0;
-  const auto hash = [&] { return make_key(job, toolchain.identity); };
+  const auto hash = [&] { return Outline::in_brief(job); };
   if (bytes < proto::limits::mebibyte) co_return hash();
-  co_return co_await run_on(files_, io_, hash);  // It could hold up other clients' hits.
+  co_return co_await run_on(supplier_.files(), io_, hash);  // It could hold up other clients' hits.
 }
 
-Async<Service::Found> Service::fetch(const Digest& key, const Job& job,
-                                     const ToolchainPtr& toolchain, const Caller& caller) {
-  Found found;
-  found.artifact = memory_.find(key);
-  if (found.artifact) {
-    disk_.note_use(key);
-    found.origin = Origin::memory;
-    co_return found;
-  }
+Async<> Service::record(const proto::CompileRequest& request, const Resolved& resolved, char kind) {
+  const std::string name =
+      resolved.name ? concat(resolved.name->library, ':', resolved.name->kernel) : "";
+  const Digest identity = Hasher()
+                              .add(request_digest(Outline::in_brief(resolved.job)))
+                              .add(name)
+                              .add(request.target.toolchain)
+                              .finish();
+  if (!recorder_ || recorder_->has(identity)) co_return;
 
-  const auto [place, leads] = flights_.try_emplace(key);
-  if (leads) place->second = std::make_shared<Flight>(io_);
-  const std::shared_ptr<Flight> flight = place->second;
-  if (leads) {
-    asio::co_spawn(io_, fly(flight, key, job, toolchain, caller.user), asio::detached);
-  } else {
-    log::debug("Joining the request in flight for ", proto::file_name_of(job.sources.main));
-  }
-
-  ++flight->waiters;
-  const std::stop_callback on_leaving(caller.gone, [&] {
-    if (--flight->waiters > 0) return;
-    flight->unwanted.request_stop();
-    land(key, *flight);
-  });
-  found = co_await flight->found.get();
-  if (!leads && found.origin == Origin::compiled) found.origin = Origin::joined;
-  co_return found;
-}
-
-Async<> Service::fly(std::shared_ptr<Flight> flight, Digest key, Job job, ToolchainPtr toolchain,
-                     uid_t user) {
-  const auto read_disk = [&] { return disk_.find(key); };
-  const auto run_compiler = [&] {
-    return compile(key, job, toolchain, user, flight->unwanted.get_token());
+  proto::CompileRequest recorded = request;
+  recorded.name = name;
+  recorded.target.target = resolved.job.target.name();
+  recorded.target.device.reset();
+  recorded.target.visible_devices.reset();
+  recorded.warming = recorded.for_bundle = false;
+  if (auto carried = resolver_.carry(resolved)) recorded.carried = std::move(carried);
+  const auto write = [&, &recorder = *recorder_] {
+    recorder.add(identity, kind, std::move(recorded));
+    return true;
   };
-  try {
-    Found found;
-    found.origin = Origin::disk;
-    found.artifact = co_await run_on(files_, io_, read_disk);
-    if (!found.artifact) found = co_await run_on(compiler_.slots(), io_, run_compiler);
-    if (found.worth_keeping) memory_.put(key, found.artifact);
-    flight->found.settle(found, nullptr);
-  } catch (...) {
-    flight->found.settle(std::nullopt, std::current_exception());
-  }
-  land(key, *flight);
+  co_await run_on(supplier_.files(), io_, write);
 }
 
-// Runs in one of the compiler's slots.
-Service::Found Service::compile(const Digest& key, const Job& job, const ToolchainPtr& toolchain,
-                                uid_t user, const std::stop_token& stop) {
-  if (stop.stop_requested()) throw Cancelled();
-  const std::string what =
-      proto::concat(proto::file_name_of(job.sources.main), " for ", job.target.name());
-  const proto::Descriptor lease = disk_.lease(key, stop, proto::Clock::now() + compile_time_);
-  if (ArtifactPtr theirs = disk_.find(key))
-    return {.artifact = std::move(theirs), .origin = Origin::disk};
-
-  const auto start = proto::Clock::now();
-  ++compiles_;
-  try {
-    Compiled compiled = compiler_.compile(job, toolchain, user, stop);
-    if (compiled.warm) ++warm_compiles_;
-    compiled.artifact.key = proto::to_hex(key);
-    const ArtifactPtr artifact =
-        make_cached(compiled.artifact, proto::encode_artifact(compiled.artifact));
-    if (compiled.keep == Keep::disk) disk_.put(key, *artifact);
-
-    log::info(artifact->failed ? "Could not compile " : "Compiled ", what, " in ",
-              (proto::Clock::now() - start) / std::chrono::milliseconds(1), " ms",
-              compiled.warm ? ", with precompiled headers" : "");
-    return {.artifact = artifact,
-            .origin = Origin::compiled,
-            .worth_keeping = compiled.keep != Keep::never};
-  } catch (const ToolchainChanged&) {
-    toolchains_.replace(*toolchain);
-    throw;
-  } catch (const Cancelled&) {
-    log::info("Cancelled ", what, ": nobody waits for it");
-    throw;
-  } catch (const Error& error) {
-    log::warn(what, ": ", error.what());
-    throw;
+proto::CompileReply Service::make_reply(const Found& found, const Choice& choice,
+                                        const Resolved& resolved) {
+  proto::CompileReply reply;
+  reply.origin = found.origin;
+  reply.artifact = {found.artifact, &found.artifact->bytes};
+  reply.variant = resolved.variant;
+  reply.notes = choice.notes;
+  if (!found.why_compiled.empty()) reply.notes.push_back(found.why_compiled);
+  reply.launch = resolved.launch;
+  if (resolved.gatherer) reply.tree_folders = resolved.gatherer->tree_folders();
+  if (found.artifact->failed) {
+    ++errors_;
+  } else if (found.origin != Origin::compiled) {
+    ++hits_;
   }
+  return reply;
 }
 
-// From here on, a request for `key` starts a flight of its own.
-void Service::land(const Digest& key, const Flight& flight) {
-  const auto found = flights_.find(key);
-  if (found != flights_.end() && found->second.get() == &flight) flights_.erase(found);
+void Service::explain_miss(const proto::CompileRequest& request, const Choices& choices,
+                           std::span<const Resolved> tried) const {
+  std::vector<Outline> outlines;
+  for (const Resolved& each : tried) outlines.push_back(Outline::of(each.job));
+  const Job& job = tried.front().job;
+  const std::string source(
+      proto::file_name_of(request.sources ? job.sources.main : tried.front().source));
+
+  std::string what = request.sources ? source : request.name;
+  if (!job.kernels.empty()) what += concat(" (", proto::join(job.kernels, ", "), ")");
+  what += concat(" for ", choices.asked.device && proto::is_native(request.target.target)
+                              ? proto::describe(*choices.asked.device)
+                              : job.target.name());
+  if (!job.options.empty()) what += " with " + proto::join(job.options, " ");
+  throw Error(ErrorCode::not_found,
+              concat("There is no code for ", what, ". ",
+                     bundles_.describe_nearest(source, outlines, choices.asked), " ",
+                     choices.why_no_compile.empty()
+                         ? "To compile it, give the daemon its library with --library."
+                         : choices.why_no_compile));
 }
 
 Async<TargetFeatures> Service::features(const proto::FeaturesRequest& request) {
   // What a named target has does not depend on a toolchain for it being installed.
   proto::Target target;
   if (proto::is_native(request.target.target)) {
-    const Choice choice = co_await choose_target(request.target);
-    target = choice.target;
+    const Choices choices = co_await choose_targets(request.target);
+    target = choices.list.front().target;
   } else {
     target = proto::Target::parse(request.target.target);
   }
@@ -243,22 +262,17 @@ Async<TargetFeatures> Service::features(const proto::FeaturesRequest& request) {
 
 Async<proto::DoctorReply> Service::doctor(const proto::DoctorRequest& request) {
   const LocalDevices local = co_await detection_.devices(request.visible_devices);
-  const auto look = [&] { return check_up(request, local, settings_, toolchains_, disk_); };
-  co_return co_await run_on(files_, io_, look);
+  const auto look = [&] {
+    return check_up(request, local, settings_, toolchains_, bundles_, supplier_.disk());
+  };
+  co_return co_await run_on(supplier_.files(), io_, look);
 }
 
 Async<Stats> Service::stats() {
-  const auto read_ledger = [&] { return disk_.bytes(); };
-  const std::uint64_t cache_bytes = co_await run_on(files_, io_, read_ledger);
-  co_return Stats{.pid = static_cast<std::uint32_t>(::getpid()),
-                  .jobs = compiler_.slots().capacity(),
-                  .compiles = compiles_,
-                  .warm_compiles = warm_compiles_,
-                  .hits = hits_,
-                  .errors = errors_,
-                  .cache_bytes = cache_bytes,
-                  .memory_cache_bytes = memory_.bytes(),
-                  .header_cache_bytes = compiler_.header_bytes()};
+  Stats counts = co_await supplier_.stats();
+  counts.hits = hits_;
+  counts.errors = errors_;
+  co_return counts;
 }
 
 }  // namespace kiln::server

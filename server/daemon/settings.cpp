@@ -3,7 +3,6 @@
 #include <sched.h>
 
 #include <cctype>
-#include <charconv>
 #include <cstring>
 #include <filesystem>
 #include <iostream>
@@ -14,6 +13,7 @@
 #include "proto/os/accounts.hpp"
 #include "proto/os/file.hpp"
 #include "proto/os/process.hpp"
+#include "proto/quantity.hpp"
 #include "proto/wire/endpoint.hpp"
 #include "server/daemon/machine.hpp"
 #include "server/target/toolkit_search.hpp"
@@ -35,22 +35,12 @@ std::string twin_of(std::string_view flag) {
   return name;
 }
 
-// Rewrites "5G", "1.5GiB" or "512 mb" as a number of bytes. Gives a complaint, or nothing.
-std::string to_bytes(std::string& text) {
-  double amount = -1;
-  const char* rest =
-      std::from_chars(text.data(), text.data() + text.size(), amount, std::chars_format::fixed).ptr;
-  const std::string unit = CLI::detail::to_lower(CLI::detail::trim_copy(rest));
-  const std::size_t power =
-      unit.empty() || unit == "b" ? 0 : std::string_view("kmgt").find(unit[0]) + 1;
-  const std::string tail = power > 0 ? unit.substr(1) : unit;
-  for (std::size_t i = 0; i < power; ++i) amount *= 1024;
-  if (!(amount >= 0 && amount < 0x1p62) ||
-      (!tail.empty() && tail != "b" && (tail != "ib" || power == 0))) {
-    return concat("'", text, "' is not a size; write it like 512M or 5G");
-  }
-  text = std::to_string(static_cast<std::uint64_t>(amount));
+// Rewrites a size as a number of bytes. Gives a complaint, or nothing.
+std::string to_bytes(std::string& text) try {
+  text = std::to_string(proto::parse_size(text));
   return {};
+} catch (const Error& error) {
+  return error.what();
 }
 
 std::chrono::milliseconds to_duration(double seconds) {
@@ -65,7 +55,7 @@ std::string default_cache_dir() {
 }
 
 std::vector<std::string> checked_folders(const char* flag, std::vector<std::string> folders) {
-  if (folders.empty()) folders = proto::folders_in_environment(twin_of(flag).c_str());
+  if (folders.empty()) folders = proto::paths_in_environment(twin_of(flag).c_str());
   for (std::string& folder : folders) {
     folder = proto::absolute_path(folder);
     std::error_code absent;
@@ -128,6 +118,12 @@ class Flags {
              "A CUDA toolkit, conda prefix or folder of NVIDIA's wheels");
     app_.add_flag("--no-toolkit-search", no_search_, "Use only the toolkits that --toolkit names")
         ->envname(twin_of("--no-toolkit-search"));
+    add_list("--bundle", settings_.bundles, "A file from `kiln warm --output` to serve")
+        ->type_name("FILE");
+    app_.add_flag("--no-compile", settings_.no_compile, "Serve only what is bundled or cached")
+        ->envname(twin_of("--no-compile"));
+    add("--record", "FILE", settings_.recording,
+        "Keep each distinct request, for `kiln warm --replay`");
     add("--jobs", "N", settings_.jobs, "Compiles at once [what the CPU and memory limits allow]")
         ->check(CLI::Range(1, 1024).description(""));
     add("--compile-timeout", "SECONDS", compile_timeout_, "When a compile is killed [120]")
@@ -203,6 +199,9 @@ class Flags {
             concat("--toolkit (KILN_TOOLKIT): there is no libnvrtc under ", prefix));
     }
     settings_.toolkit_search = !no_search_;
+    if (settings_.bundles.empty()) settings_.bundles = proto::paths_in_environment("KILN_BUNDLE");
+    if (!settings_.recording.empty())
+      settings_.recording = proto::absolute_path(settings_.recording);
 
     settings_.socket = settings_.socket.empty()
                            ? default_socket(profile_)

@@ -24,6 +24,9 @@ struct Settings {
   std::vector<std::string> libraries;
   std::vector<std::string> toolkits;
   bool toolkit_search = true;  ///< In the usual places, after `toolkits`.
+  std::vector<std::string> bundles;
+  bool no_compile = false;
+  std::string recording;  ///< Empty for none.
   unsigned jobs = 0;
   CompileLimits limits;
   std::chrono::milliseconds idle_exit{};  ///< 0 for never.

@@ -26,6 +26,10 @@ struct DigestHash {
 
 Digest sha256(std::string_view bytes);
 
+inline std::string_view as_text(const Digest& digest) {
+  return {reinterpret_cast<const char*>(digest.data()), digest.size()};
+}
+
 inline const Digest& digest_of(const proto::Contents& contents) {
   return contents.digest(sha256);
 }

@@ -2,16 +2,26 @@
 
 namespace kiln::server {
 
-Digest request_digest(const Job& job) {
+Digest sources_digest(const proto::SourceSet& sources) {
   Hasher hasher;
-  hasher.add(job.target.name()).add(job.features.names()).add(job.options).add(job.kernels);
-  hasher.add(job.sources.main).add(job.sources.include_dirs).add(job.sources.entries.size());
-  for (const auto& [path, entry] : job.sources.entries) add_entry(hasher, path, entry);
+  hasher.add(sources.main).add(sources.include_dirs).add(sources.entries.size());
+  for (const auto& [path, entry] : sources.entries) add_entry(hasher, path, entry);
   return hasher.finish();
 }
 
-Digest make_key(const Job& job, const Digest& builder) {
-  return Hasher().add(request_digest(job)).add(builder).finish();
+// It covers the features that are off and not those that are on, so that it outlasts a new feature.
+Digest request_digest(const Outline& job) {
+  return Hasher()
+      .add(job.target)
+      .add(job.without)
+      .add(job.options)
+      .add(job.kernels)
+      .add(job.sources)
+      .finish();
+}
+
+Digest make_key(const Digest& request, const Digest& builder) {
+  return Hasher().add(request).add(builder).finish();
 }
 
 void add_entry(Hasher& hasher, std::string_view path, const proto::SourceEntry& entry) {

@@ -1,15 +1,18 @@
 #pragma once
 
-#include "server/job.hpp"
-#include "server/key/hasher.hpp"
+#include "server/key/outline.hpp"
 
+/// Bundles are matched on these digests, so what they cover must stay as it is in every release.
+/// None covers an absolute path or a time.
 namespace kiln::server {
 
-/// Covers all of `job`, and so no absolute path and no time.
-Digest request_digest(const Job& job);
+Digest sources_digest(const proto::SourceSet& sources);
+
+/// Covers all of a job.
+Digest request_digest(const Outline& job);
 
 /// The cache key: a request, as built by the toolchain with the identity `builder`.
-Digest make_key(const Job& job, const Digest& builder);
+Digest make_key(const Digest& request, const Digest& builder);
 
 /// Adds one entry of a source set.
 void add_entry(Hasher& hasher, std::string_view path, const proto::SourceEntry& entry);

@@ -38,11 +38,16 @@ std::string Library::name() const {
   return manifest_.name.empty() ? std::string(proto::file_name_of(folder_)) : manifest_.name;
 }
 
+LibraryName Library::name_of(const std::string& kernel) const {
+  static const auto none = std::make_shared<const proto::Contents>("");
+  return {.library = name(), .kernel = kernel, .manifest = text_ ? text_ : none};
+}
+
 std::optional<Recipe> Library::find(const std::string& kernel) const {
   if (const auto found = manifest_.recipes.find(kernel); found != manifest_.recipes.end())
     return found->second;
   const bool plain = has_plain_source(kernel);
-  if (!problem_.empty() && (plain || (text_ && mentions(text_->text(), kernel)))) {
+  if (!problem_.empty() && (plain || !text_ || mentions(text_->text(), kernel))) {
     throw Error(ErrorCode::invalid_argument, problem_);
   }
   return plain ? std::optional(Recipe::plain(kernel)) : std::nullopt;

@@ -5,6 +5,7 @@
 #include <string>
 
 #include "proto/source/file_cache.hpp"
+#include "server/job.hpp"
 #include "server/resolve/manifest.hpp"
 
 namespace kiln::server {
@@ -22,6 +23,8 @@ class Library {
 
   /// From the manifest, else the folder's own.
   [[nodiscard]] std::string name() const;
+
+  [[nodiscard]] LibraryName name_of(const std::string& kernel) const;
 
   /// What is wrong with the manifest; empty if nothing is.
   [[nodiscard]] const std::string& problem() const { return problem_; }

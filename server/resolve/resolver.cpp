@@ -3,79 +3,56 @@
 #include <algorithm>
 #include <set>
 
+#include "proto/limits.hpp"
 #include "proto/text.hpp"
-#include "server/resolve/options.hpp"
 
 namespace kiln::server {
 namespace {
 
 using proto::concat;
 
-std::vector<std::string> checked_expressions(const std::vector<std::string>& expressions) {
-  std::vector<std::string> distinct;
-  std::set<std::string_view> seen;
-  for (const std::string& expression : expressions) {
-    if (expression.empty() || expression.find('\n') != std::string::npos ||
-        proto::printable(expression) != expression) {
-      throw Error(ErrorCode::invalid_argument,
-                  concat("'", expression,
-                         "' cannot name a kernel: write it on one line, like scale<float>."));
-    }
-    if (seen.insert(expression).second) distinct.push_back(expression);
-  }
-  return distinct;
+constexpr std::string_view builtin_name = "builtin";
+
+std::string kernel_in(const std::string& name) {
+  return name.substr(name.rfind(':') + 1);
 }
 
-const Variant& pick_variant(const std::string& name, const Recipe& recipe, const Job& job) {
-  std::string lacks;
-  for (const Variant& variant : recipe.variants) {
-    std::vector<std::string> absent;
-    for (const std::string& need : variant.needs) {
-      const proto::Feature& feature = proto::feature_named(need);
-      if (job.features.has(feature)) continue;
-      absent.push_back(
-          concat(need, " (", feature.is_on(job.target) ? "turned off" : feature.targets(), ")"));
-    }
-    if (absent.empty()) return variant;
-    lacks += concat("\n  ", variant.name.empty() ? name : variant.name, " needs ",
-                    proto::join(absent, " and "));
-  }
-  throw Error(ErrorCode::unsupported_target,
-              concat("No variant of ", name, " can be built for ", job.target.name(), ":", lacks));
+bool may_be_in(const std::string& library, const std::string& name) {
+  const std::size_t colon = name.rfind(':');
+  return colon == std::string::npos || name.substr(0, colon) == library;
 }
 
-// A parameter goes into the entry if any variant's entry names it, and else becomes a macro.
-void apply_parameters(const Recipe& recipe, std::string& entry, std::vector<std::string>& defines) {
-  for (const Parameter& parameter : recipe.parameters) {
-    std::string value = parameter.fallback;
-    std::erase_if(defines, [&](const std::string& define) {
-      if (define != parameter.name && !define.starts_with(parameter.name + '=')) return false;
-      value = define == parameter.name ? "1" : define.substr(parameter.name.size() + 1);
-      return true;
-    });
+[[noreturn]] void refuse_ambiguous(const std::string& name, std::span<const std::string> choices) {
+  throw Error(ErrorCode::invalid_argument,
+              concat("More than one library has a kernel named ", kernel_in(name), ". Ask for ",
+                     proto::join(choices, " or "), "; `name` in kiln.yaml renames a library."));
+}
 
-    const std::string slot = concat("${", parameter.name, "}");
-    const auto names_it = [&](const Variant& variant) {
-      return variant.entry.find(slot) != std::string::npos;
-    };
-    if (std::ranges::none_of(recipe.variants, names_it))
-      defines.push_back(concat(parameter.name, '=', value));
-    for (std::size_t at = entry.find(slot); at != std::string::npos;
-         at = entry.find(slot, at + value.size())) {
-      entry.replace(at, slot.size(), value);
-    }
+proto::SourceSpec spec_of(const Library& library, const std::string& source) {
+  return {.main = proto::join_path(library.folder(), source), .include_dirs = {library.folder()}};
+}
+
+Resolved resolve_carried(const proto::CarriedKernel& carried, const proto::CompileRequest& request,
+                         const proto::Target& target, const proto::FeatureSet& features) {
+  const LibraryName name{.library = carried.library,
+                         .kernel = carried.kernel,
+                         .manifest = std::make_shared<const proto::Contents>(carried.manifest)};
+  Resolved resolved = NamedRecipe::from(name, "kiln.yaml").resolve(request, target, features);
+  for (const auto& [file, sources] : carried.sources) {
+    if (file != resolved.source) continue;
+    sources.validate();
+    resolved.job.sources = sources;
+    return resolved;
   }
+  throw Error(ErrorCode::not_found,
+              concat("The recording of ", request.name, " lacks ", resolved.source, "."));
 }
 
 }  // namespace
 
-bool Resolved::add_existing(std::span<const std::string> missing) {
-  if (!gatherer || !gatherer->add_existing(missing)) return false;
-  job.sources = gatherer->sources();
-  return true;
-}
-
-Resolver::Resolver(std::span<const std::string> folders, const std::string& builtin) {
+Resolver::Resolver(std::span<const std::string> folders, const std::string& builtin,
+                   std::vector<NamedRecipe> bundled)
+    : bundled_(std::move(bundled)) {
   for (const std::string& folder : folders) {
     const bool is_new = std::ranges::find(libraries_, folder, &Library::folder) == libraries_.end();
     if (is_new && folder != builtin) libraries_.emplace_back(folder);
@@ -85,82 +62,113 @@ Resolver::Resolver(std::span<const std::string> folders, const std::string& buil
 }
 
 Resolved Resolver::resolve(const proto::CompileRequest& request, const proto::Target& target,
-                           const proto::FeatureSet& features) {
+                           const proto::FeatureSet& features, const IsBundled& is_bundled) {
   if (request.name.empty() != request.sources.has_value()) {
     throw Error(ErrorCode::invalid_argument,
                 "A request needs either a library kernel's name or a source.");
   }
-  Resolved resolved;
-  Job& job = resolved.job;
-  job.target = target;
-  job.features = features;
+  if (request.sources) return resolve_sources(request, target, features);
 
-  if (request.sources) {
-    request.sources->validate();
-    job.sources = *request.sources;
-    job.kernels = checked_expressions(request.kernels);
-    job.options = allowed_options(request.defines, request.flags);
-    return resolved;
+  std::optional<Located> located = find_in(own(), request.name);
+  if (!located && request.carried)
+    return resolve_carried(*request.carried, request, target, features);
+  if (!located) {
+    const std::vector<const NamedRecipe*> bundled = find_bundled(request.name);
+    for (const NamedRecipe* each : bundled) {
+      Resolved resolved = each->resolve(request, target, features);
+      if (is_bundled(resolved)) return resolved;
+    }
+    // The built-in kernel must not stand in for the user's own of that name.
+    if (!bundled.empty() && bundled.front()->name.library != builtin_name) {
+      return bundled.front()->resolve(request, target, features);
+    }
+    located = find_in(builtin(), request.name);
   }
+  if (!located) explain_unknown(request.name);
 
-  const auto [library, recipe] = find(request.name);
-  Variant variant = pick_variant(request.name, recipe, job);
-  std::vector<std::string> defines = request.defines;
-  apply_parameters(recipe, variant.entry, defines);
-  variant.flags.insert(variant.flags.end(), request.flags.begin(), request.flags.end());
-
-  const proto::SourceSpec spec{.main = proto::join_path(library->folder(), variant.source),
-                               .include_dirs = {library->folder()}};
-  job.sources = resolved.gatherer.emplace(spec, files_).sources();
-  job.kernels = checked_expressions(request.kernels.empty() && !variant.entry.empty()
-                                        ? std::vector{variant.entry}
-                                        : request.kernels);
-  job.options = allowed_options(defines, variant.flags);
-  resolved.variant = variant.name;
-  // The defaults describe the entry, and need not suit another kernel in its file.
-  if (request.kernels.empty() || variant.entry.empty()) resolved.launch = variant.launch;
+  Resolved resolved = located->named.resolve(request, target, features);
+  resolved.job.sources =
+      resolved.gatherer.emplace(spec_of(*located->library, resolved.source), files_).sources();
   return resolved;
+}
+
+std::optional<proto::CarriedKernel> Resolver::carry(const Resolved& resolved) {
+  if (!resolved.name || !resolved.gatherer) return std::nullopt;
+  const LibraryName& name = *resolved.name;
+  const auto located = find_in(own(), concat(name.library, ':', name.kernel));
+  if (!located) return std::nullopt;
+
+  proto::CarriedKernel carried{.library = name.library,
+                               .kernel = name.kernel,
+                               .manifest = name.manifest->text(),
+                               .sources = {{resolved.source, resolved.job.sources}}};
+  std::set<std::string> seen = {resolved.source};
+  for (const Variant& variant : located->named.recipe.variants) {
+    if (seen.size() == proto::limits::carried_sources || !seen.insert(variant.source).second)
+      continue;
+    try {
+      carried.sources.emplace_back(
+          variant.source,
+          proto::Gatherer(spec_of(*located->library, variant.source), files_).sources());
+    } catch (const Error&) {  // NOLINT(bugprone-empty-catch): a replay that needs it says so.
+    }
+  }
+  return carried;
 }
 
 Listing Resolver::list() {
   Listing listing;
+  std::set<std::pair<std::string, std::string>> seen;
   for (Library& library : libraries_) {
     library.refresh(files_);
     if (!library.problem().empty()) listing.problems.push_back(proto::printable(library.problem()));
-    for (const auto& [name, recipe] : library.recipes()) {
-      LibraryKernel& kernel = listing.kernels.emplace_back();
-      kernel.name = name;
-      kernel.library = library.name();
-      kernel.description = proto::printable(recipe.description);
-      for (const Variant& variant : recipe.variants) {
-        if (!variant.name.empty()) kernel.variants.push_back(variant.name);
-      }
+    for (auto& [kernel, recipe] : library.recipes()) {
+      seen.emplace(library.name(), kernel);
+      listing.kernels.push_back(NamedRecipe{library.name_of(kernel), std::move(recipe)}.describe());
     }
+  }
+  for (const NamedRecipe& each : bundled_) {
+    if (seen.emplace(each.name.library, each.name.kernel).second)
+      listing.kernels.push_back(each.describe());
   }
   return listing;
 }
 
-std::pair<const Library*, Recipe> Resolver::find(const std::string& name) {
-  const std::size_t colon = name.rfind(':');
-  const std::string kernel = name.substr(colon + 1);
-
-  std::vector<std::pair<const Library*, Recipe>> found;
-  for (Library& library : libraries_) {
-    if (&library == &libraries_.back() && !found.empty()) break;
+std::optional<Resolver::Located> Resolver::find_in(std::span<Library> libraries,
+                                                   const std::string& name) {
+  const std::string kernel = kernel_in(name);
+  std::vector<Located> found;
+  for (Library& library : libraries) {
     library.refresh(files_);
-    if (colon != std::string::npos && library.name() != name.substr(0, colon)) continue;
-    if (auto recipe = library.find(kernel)) found.emplace_back(&library, std::move(*recipe));
+    if (!may_be_in(library.name(), name)) continue;
+    if (auto recipe = library.find(kernel))
+      found.push_back({&library, {library.name_of(kernel), std::move(*recipe)}});
   }
-  if (found.empty()) explain_unknown(name);
+  if (found.empty()) return std::nullopt;
   if (found.size() == 1) return std::move(found.front());
 
   std::vector<std::string> choices;
   choices.reserve(found.size());
-  for (const auto& [library, recipe] : found)
+  for (const auto& [library, named] : found)
     choices.push_back(concat(library->name(), ':', kernel, " (", library->folder(), ")"));
-  throw Error(ErrorCode::invalid_argument,
-              concat("More than one library has a kernel named ", kernel, ". Ask for ",
-                     proto::join(choices, " or "), "; `name` in kiln.yaml renames a library."));
+  refuse_ambiguous(name, choices);
+}
+
+// Several bundles can hold one library, each as it was at another time.
+std::vector<const NamedRecipe*> Resolver::find_bundled(const std::string& name) const {
+  std::vector<const NamedRecipe*> found;
+  std::set<std::string> choices;
+  for (const NamedRecipe& each : bundled_) {
+    if (each.name.kernel != kernel_in(name) || !may_be_in(each.name.library, name)) continue;
+    found.push_back(&each);
+    if (each.name.library != builtin_name)
+      choices.insert(concat(each.name.library, ':', each.name.kernel));
+  }
+  if (choices.size() > 1) refuse_ambiguous(name, std::vector(choices.begin(), choices.end()));
+  if (!choices.empty())
+    std::erase_if(found,
+                  [](const NamedRecipe* each) { return each->name.library == builtin_name; });
+  return found;
 }
 
 void Resolver::explain_unknown(const std::string& name) {

@@ -1,46 +1,52 @@
 #pragma once
 
+#include <functional>
 #include <optional>
 #include <span>
 #include <string>
 #include <vector>
 
-#include "proto/source/gatherer.hpp"
-#include "proto/wire/messages.hpp"
-#include "server/job.hpp"
 #include "server/resolve/library.hpp"
+#include "server/resolve/recipe.hpp"
 
 namespace kiln::server {
 
-/// A job, and what the reply says about where it came from.
-struct Resolved {
-  Job job;
-  std::string variant;
-  LaunchDefaults launch;
-  std::optional<proto::Gatherer> gatherer;  ///< For a library kernel, whose files the daemon reads.
-
-  /// For a library kernel: adds to the job those of an artifact's failed look-ups that exist.
-  bool add_existing(std::span<const std::string> missing);
-};
-
-/// Turns a request into a job, finding a name in the kernel libraries. For one thread.
+/// Turns a request into a job. It looks for a name in the user's libraries, then among the files
+/// that the request carries, then in the bundles, and last in the built-in library. For one thread.
 class Resolver {
  public:
-  /// `builtin` yields to the others.
-  Resolver(std::span<const std::string> folders, const std::string& builtin);
+  /// Whether a bundle has code for a job that has a name and no sources.
+  using IsBundled = std::function<bool(const Resolved&)>;
+
+  Resolver(std::span<const std::string> folders, const std::string& builtin,
+           std::vector<NamedRecipe> bundled = {});
 
   /// Throws Error for a request that is malformed, or names nothing that `features` can build.
   Resolved resolve(const proto::CompileRequest& request, const proto::Target& target,
-                   const proto::FeatureSet& features);
+                   const proto::FeatureSet& features, const IsBundled& is_bundled = {});
+
+  /// What another daemon needs to build any variant of `resolved`. Nothing unless that is from one
+  /// of the user's libraries.
+  std::optional<proto::CarriedKernel> carry(const Resolved& resolved);
 
   Listing list();
 
  private:
-  std::pair<const Library*, Recipe> find(const std::string& name);
+  struct Located {
+    const Library* library;
+    NamedRecipe named;
+  };
+
+  std::optional<Located> find_in(std::span<Library> libraries, const std::string& name);
+  [[nodiscard]] std::vector<const NamedRecipe*> find_bundled(const std::string& name) const;
   [[noreturn]] void explain_unknown(const std::string& name);
 
+  std::span<Library> own() { return std::span(libraries_).first(libraries_.size() - 1); }
+  std::span<Library> builtin() { return std::span(libraries_).last(1); }
+
   proto::FileCache files_;
-  std::vector<Library> libraries_;  // The built-in one last.
+  std::vector<Library> libraries_;
+  std::vector<NamedRecipe> bundled_;
 };
 
 }  // namespace kiln::server

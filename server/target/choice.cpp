@@ -44,9 +44,7 @@ std::vector<ToolchainPtr> candidates(const std::string& pin, const Toolchains::S
   std::vector<ToolchainPtr> pinned = state.usable;
   if (pin.empty()) return pinned;
 
-  std::erase_if(pinned, [&](const ToolchainPtr& each) {
-    return each->name() != pin && !each->name().starts_with(pin + '.');
-  });
+  std::erase_if(pinned, [&](const ToolchainPtr& each) { return !matches_pin(each->name(), pin); });
   if (pinned.empty()) {
     refuse(concat(
         "The request pins toolchain ", pin, ", but the daemon has ", describe(state.usable),
@@ -181,6 +179,44 @@ Choice choose(const proto::TargetRequest& request, const Toolchains::State& tool
                       : choose_named(request, allowed);
   choice.features = proto::FeatureSet::of(choice.target, request.without);
   return choice;
+}
+
+std::vector<Choice> choose_prebuilt(const proto::TargetRequest& request,
+                                    std::span<const Target> bundled,
+                                    const std::optional<Choice>& compilable) {
+  std::vector<Target> targets;
+  if (proto::is_native(request.target) && request.device) {
+    const int capability = request.device->capability;
+    targets.assign(bundled.begin(), bundled.end());
+    targets.push_back(Target::native(capability));
+    if (compilable) targets.push_back(compilable->target);
+    std::erase_if(targets, [&](const Target& target) { return !target.runs_on(capability); });
+    std::ranges::sort(targets, std::greater(), [](const Target& target) {
+      return std::tuple(target.format == Format::cubin, target.capability, target.scope);
+    });
+    targets.erase(std::unique(targets.begin(), targets.end()), targets.end());
+  } else {
+    targets.push_back(Target::parse(request.target));
+    if (request.device) proto::require_runs_on(targets.front(), *request.device);
+  }
+
+  std::vector<Choice> choices;
+  for (const Target& target : targets) {
+    Choice& choice = choices.emplace_back();
+    choice.target = target;
+    choice.features = proto::FeatureSet::of(target, request.without);
+    if (compilable && compilable->target == target) choice.toolchain = compilable->toolchain;
+    if (target != targets.front() && request.device) {
+      choice.notes.push_back(concat("Nothing was built ahead of time for ", targets.front().name(),
+                                    ", so ", proto::describe(*request.device), " gets code for ",
+                                    target.name(), "."));
+    }
+  }
+  return choices;
+}
+
+bool matches_pin(std::string_view toolchain, std::string_view pin) {
+  return pin.empty() || toolchain == pin || toolchain.starts_with(concat(pin, '.'));
 }
 
 }  // namespace kiln::server

@@ -92,6 +92,34 @@ TEST_F(Devices, EachGpuAndDriverGetsTheBestCodeThatItCanLoad) {
   }
 }
 
+TEST_F(Devices, WithNoCompilerEachGetsTheBestBundledCodeThatItAndItsDriverCanRun) {
+  const TempDir dir;
+  const auto make = [&](const char* name, const char* targets, const char* toolchain) {
+    EXPECT_EQ(daemon()
+                  .kiln({"warm", "saxpy", "--target", targets, "--toolchain", toolchain, "-o",
+                         dir.path(name)})
+                  .status,
+              0);
+    return "--bundle=" + dir.path(name);
+  };
+  const Daemon serving({make("new", "sm_80,sm_86,sm_90,sm_90a,sm_100f,compute_80", "13"),
+                        make("old", "sm_80", "12.9"), "--no-compile", "--no-toolkit-search"},
+                       {"KILN_TOOLKIT="});
+  const auto served = [&](int gpu, int driver) {
+    install({gpu}, driver);
+    return serving.client().kernel("saxpy").artifact();
+  };
+  EXPECT_SAYS(summary(served(90, 13000)), "sm_90a by 13.");
+  EXPECT_SAYS(summary(served(89, 13000)), "sm_86 by 13.");
+  EXPECT_SAYS(summary(served(103, 13000)), "sm_100f by 13.");
+  EXPECT_SAYS(summary(served(120, 14000)), "compute_80 by 13.");
+  EXPECT_EQ(summary(served(86, 12040)), "sm_80 by 12.9");
+  EXPECT_SAYS(served(89, 13000).notes().at(0), "gets code for sm_86");
+  EXPECT_ERROR(served(90, 12040), not_found, "Fake 90 (sm_90)",
+               "the driver, for CUDA 12.4, cannot load");
+  EXPECT_ERROR(served(75, 13000), not_found, "the target is sm_75, not ");
+}
+
 TEST_F(Devices, CodeThatTheDeviceCannotRunIsRefusedBeforeAnyLoad) {
   install({86}, 12040);
   for (const char* target : {"sm_90a", "sm_89", "sm_75", "compute_90"}) {

@@ -12,7 +12,7 @@ namespace kiln::test {
 namespace {
 
 server::Toolkit first_toolkit() {
-  std::vector<std::string> prefixes = proto::folders_in_environment("KILN_TOOLKIT");
+  std::vector<std::string> prefixes = proto::paths_in_environment("KILN_TOOLKIT");
   for (std::string& prefix : server::usual_prefixes()) prefixes.push_back(std::move(prefix));
   return server::find_toolkits(prefixes).at(0);
 }

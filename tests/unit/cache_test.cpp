@@ -32,11 +32,15 @@ Job sample_job() {
   return job;
 }
 
+Digest key_of(const Job& job, const Digest& builder) {
+  return make_key(request_digest(Outline::in_brief(job)), builder);
+}
+
 TEST(Keys, ChangeWithEveryField) {
   const Digest builder = sha256("builder");
-  std::set keys = {make_key(sample_job(), builder)};
-  EXPECT_TRUE(keys.contains(make_key(sample_job(), builder)));
-  EXPECT_TRUE(keys.insert(make_key(sample_job(), sha256("another"))).second);
+  std::set keys = {key_of(sample_job(), builder)};
+  EXPECT_TRUE(keys.contains(key_of(sample_job(), builder)));
+  EXPECT_TRUE(keys.insert(key_of(sample_job(), sha256("another"))).second);
 
   for (const auto change : std::initializer_list<void (*)(Job&)>{
            [](Job& job) { job.target.capability = 89; },
@@ -59,7 +63,7 @@ TEST(Keys, ChangeWithEveryField) {
            }}) {
     Job job = sample_job();
     change(job);
-    EXPECT_TRUE(keys.insert(make_key(job, builder)).second) << "after " << keys.size() << " keys";
+    EXPECT_TRUE(keys.insert(key_of(job, builder)).second) << "after " << keys.size() << " keys";
   }
 }
 
@@ -116,8 +120,8 @@ TEST(EntryFile, IsAMissAfterAnyDamageOrUnderAnotherKey) {
   built.missing = {"@0/x.h"};
   built.failure = {ErrorCode::compile_failed, "no"};
   const ArtifactPtr stored = make_cached(built, proto::encode_artifact(built));
-  const std::string bytes = encode_entry(key('a'), *stored);
-  const ArtifactPtr read = decode_entry(key('a'), bytes);
+  const std::string bytes = encode_entry(key('a'), {stored});
+  const ArtifactPtr read = decode_entry(key('a'), bytes).value_or(Entry()).artifact;
   ASSERT_TRUE(read);
   EXPECT_EQ(read->bytes, stored->bytes);
   EXPECT_EQ(read->missing, built.missing);
@@ -126,7 +130,7 @@ TEST(EntryFile, IsAMissAfterAnyDamageOrUnderAnotherKey) {
 
   EXPECT_FALSE(decode_entry(key('b'), bytes));
   EXPECT_FALSE(decode_entry(key('a'), bytes + '\0'));
-  EXPECT_FALSE(decode_entry(key('a'), encode_entry(key('a'), {"no artifact", false, {}})));
+  EXPECT_FALSE(decode_entry(key('a'), encode_entry(key('a'), {make_cached({}, "no artifact")})));
   for (std::size_t at = 0; at < bytes.size(); ++at) {
     std::string changed = bytes;
     changed[at] = static_cast<char>(changed[at] + 1);
@@ -137,7 +141,7 @@ TEST(EntryFile, IsAMissAfterAnyDamageOrUnderAnotherKey) {
 
 struct Disk : testing::Test {
   static void put(DiskTier& tier, std::string_view names) {
-    for (const char name : names) tier.put(key(name), *artifact(name));
+    for (const char name : names) tier.put(key(name), {artifact(name)});
   }
   static std::string entry(char name) {
     const std::string hex = proto::to_hex(key(name));
@@ -151,7 +155,7 @@ struct Disk : testing::Test {
   }
 
   test::TempDir dir;
-  std::uint64_t each = encode_entry(key('a'), *artifact('a')).size();
+  std::uint64_t each = encode_entry(key('a'), {artifact('a')}).size();
   std::uint64_t room_for_three = 3 * each + each / 2;
 };
 
@@ -163,7 +167,7 @@ TEST_F(Disk, EvictsTheLeastRecentlyUsedCountingUsesInMemory) {
   EXPECT_EQ(held(tier, "abcd"), "acd");
   tier.note_use(key('a'));
   put(tier, "e");
-  tier.put(key('f'), *artifact('f', room_for_three));
+  tier.put(key('f'), {artifact('f', room_for_three)});
   EXPECT_EQ(held(tier, "acdef"), "ade");
   EXPECT_EQ(tier.bytes(), 3 * each);
   EXPECT_EQ(bytes_on_disk(), 3 * each);

@@ -54,8 +54,8 @@ Address Address::of(const ClientOptions& options) {
   for (const std::string& folder : options.libraries)
     address.profile.libraries.push_back(proto::absolute_path(folder));
   if (options.libraries.empty())
-    address.profile.libraries = proto::folders_in_environment("KILN_LIBRARY");
-  address.profile.toolkits = proto::folders_in_environment("KILN_TOOLKIT");
+    address.profile.libraries = proto::paths_in_environment("KILN_LIBRARY");
+  address.profile.toolkits = proto::paths_in_environment("KILN_TOOLKIT");
   address.daemon_user = trusted_user(options);
   address.timeout =
       options.timeout ? *options.timeout : seconds_in_environment("KILN_TIMEOUT", 600);

@@ -13,7 +13,7 @@ constexpr int most_losses = 5;  // In a row, with no request answered between th
 // A request's id is its number plus one: 0 marks a complaint about the connection itself.
 // False if the deadline passes.
 bool converse(Connection& connection, const Exchange& exchange, std::vector<bool>& done,
-              int& losses, proto::Deadline deadline) {
+              int& losses, std::chrono::milliseconds timeout, proto::Deadline& deadline) {
   const auto ask = [&](std::size_t index) {
     connection.send({.id = index + 1, .body = exchange.request(index)});
   };
@@ -35,6 +35,7 @@ bool converse(Connection& connection, const Exchange& exchange, std::vector<bool
                                            : "The daemon answered a request that was never made.");
     }
     losses = 0;
+    if (exchange.times_each_reply) deadline = deadline_after(timeout);
     if (exchange.reply(index, std::move(message->body))) {
       done[index] = true;
       --open;
@@ -49,12 +50,12 @@ bool converse(Connection& connection, const Exchange& exchange, std::vector<bool
 
 void ConnectionPool::run(const Address& address, const Exchange& exchange,
                          std::chrono::milliseconds timeout) {
-  const proto::Deadline deadline = deadline_after(timeout);
+  proto::Deadline deadline = deadline_after(timeout);
   std::vector<bool> done(exchange.count);
   for (int losses = 0; losses < most_losses; ++losses) {
     Connection connection = take(address, deadline);
     try {
-      if (!converse(connection, exchange, done, losses, deadline)) {
+      if (!converse(connection, exchange, done, losses, timeout, deadline)) {
         throw Error(
             ErrorCode::deadline_exceeded,
             proto::concat("The daemon did not answer within the timeout of ", timeout.count(),
@@ -71,6 +72,17 @@ void ConnectionPool::run(const Address& address, const Exchange& exchange,
   throw Error(ErrorCode::no_daemon,
               proto::concat("The daemon on ", address.socket, " went away ", most_losses,
                             " times during one call. See its log."));
+}
+
+proto::Body ConnectionPool::ask(const Address& address, const proto::Body& request) {
+  proto::Body answer;
+  const auto keep = [&](std::size_t /*index*/, proto::Body body) {
+    answer = std::move(body);
+    return true;
+  };
+  run(address, {.request = [&](std::size_t /*index*/) { return request; }, .reply = keep},
+      address.timeout);
+  return answer;
 }
 
 Connection ConnectionPool::take(const Address& address, proto::Deadline deadline) {

@@ -17,6 +17,9 @@ struct Exchange {
 
   /// Takes a reply. False asks for the request to be made and sent again.
   std::function<bool(std::size_t, proto::Body)> reply;
+
+  /// Starts the timeout anew at each reply, for work of no known length.
+  bool times_each_reply = false;
 };
 
 /// Lends each call a connection of its own, so that no thread waits for another's. Thread-safe.
@@ -26,6 +29,9 @@ class ConnectionPool {
   /// that have not are sent to its successor. Throws Error after `timeout`; closing the connection
   /// then cancels the compiles.
   void run(const Address& address, const Exchange& exchange, std::chrono::milliseconds timeout);
+
+  /// One request and its reply.
+  proto::Body ask(const Address& address, const proto::Body& request);
 
  private:
   Connection take(const Address& address, proto::Deadline deadline);

@@ -81,6 +81,7 @@ enum class Origin : std::uint8_t {
   joined = 1,    ///< Compiled for an identical request that was already in flight.
   memory = 2,
   disk = 3,
+  bundle = 4,
 };
 
 KILN_API const char* to_string(Format format) noexcept;
@@ -92,6 +93,12 @@ struct LibraryKernel {
   std::string library;  ///< `library:name` asks for exactly this one.
   std::string description;
   std::vector<std::string> variants;
+
+  /// For each variant, or for the kernel if it has none: the features that it requires.
+  std::vector<std::vector<std::string>> requirements = {};
+
+  /// Each parameter, with the values that are worth compiling ahead of time.
+  std::vector<std::pair<std::string, std::vector<std::string>>> parameters = {};
 };
 
 /// What the daemon's kernel libraries hold.

@@ -1,0 +1,167 @@
+#include "client/cli/warm.hpp"
+
+#include <unistd.h>
+
+#include <iomanip>
+#include <iostream>
+
+#include <nlohmann/json.hpp>
+
+#include "client/cli/output.hpp"
+#include "client/cli/progress.hpp"
+#include "client/src/daemon/connection_pool.hpp"
+#include "proto/archive/archive.hpp"
+#include "proto/archive/records.hpp"
+#include "proto/text.hpp"
+
+namespace kiln::cli {
+namespace {
+
+using proto::concat;
+
+// Before the compiles, which can take minutes, and not after.
+void check_output(const std::string& path) {
+  const std::string folder(proto::folder_of(proto::absolute_path(path)));
+  if (::access(folder.c_str(), W_OK) != 0)
+    throw proto::system_error("Cannot write " + path, ErrorCode::invalid_argument);
+  const auto old = proto::stamp_of(path);
+  if (old && old->size > 0 && !proto::is_bundle(path)) {
+    throw Error(ErrorCode::invalid_argument,
+                concat(path, " exists and is not a bundle. Remove it, or name another --output."));
+  }
+}
+
+class WarmUp {
+ public:
+  WarmUp(std::vector<WarmTask> tasks, bool for_bundle)
+      : tasks_(std::move(tasks)),
+        for_bundle_(for_bundle),
+        progress_(std::in_place, tasks_.size()) {}
+
+  void run(const client::Address& address) {
+    std::vector<WarmTask*> open;
+    for (WarmTask& task : tasks_) {
+      if (task.error) {
+        fail(task, *task.error);
+      } else if (task.call) {
+        open.push_back(&task);
+      } else {
+        ++skipped_;
+        progress_->step(task.label, "skipped, since no variant suits the target", true);
+      }
+    }
+    const auto request = [&](std::size_t index) {
+      proto::CompileRequest message = open[index]->call.value().message();
+      message.warming = true;
+      message.for_bundle = for_bundle_;
+      return message;
+    };
+    const auto reply = [&](std::size_t index, proto::Body body) {
+      return take(*open[index], std::move(body));
+    };
+    client::ConnectionPool().run(
+        address,
+        {.count = open.size(), .request = request, .reply = reply, .times_each_reply = true},
+        address.timeout);
+    seconds_ = progress_->seconds();
+    progress_.reset();
+  }
+
+  void write_bundle(const std::string& path) {
+    const std::size_t entries = records_.size();
+    if (entries == 0)
+      return print_message(concat("Nothing was built, so ", path, " was not written."));
+    const std::string bytes = proto::pack_bundle(std::move(records_));
+    proto::replace_file(path, bytes);
+    bundle_ = {{"path", path}, {"entries", entries}, {"bytes", bytes.size()}};
+    bundle_line_ =
+        concat("Wrote ", proto::printable(path), ": ", entries,
+               entries == 1 ? " entry, " : " entries, ", show_bytes(bytes.size()), ".\n");
+  }
+
+  void report(bool json) const {
+    if (json) {
+      print({{"total", tasks_.size()},
+             {"compiled", compiled_},
+             {"cached", cached_},
+             {"skipped", skipped_},
+             {"failed", failures_.size()},
+             {"seconds", seconds_},
+             {"failures", failures_},
+             {"bundle", bundle_}});
+      return;
+    }
+    std::cout << compiled_ << " compiled, " << cached_ << " cached, " << skipped_ << " skipped, "
+              << failures_.size() << " failed, in " << std::fixed << std::setprecision(1)
+              << seconds_ << " s.\n";
+    for (const Json& failure : failures_)
+      std::cout << "Failed: " << failure.at("what").get<std::string>() << '\n';
+    std::cout << bundle_line_;
+  }
+
+  [[nodiscard]] bool has_failures() const { return !failures_.empty(); }
+
+ private:
+  // False if the request must be sent again.
+  bool take(WarmTask& task, proto::Body body) {
+    std::vector<std::string> entries;
+    if (auto* reply = std::get_if<proto::CompileReply>(&body)) entries.swap(reply->bundle_entries);
+    try {
+      const std::optional<Artifact> artifact = task.call.value().accept(std::move(body));
+      keep(std::move(entries));
+      if (!artifact) return false;
+      const bool compiled = artifact->origin() == Origin::compiled;
+      ++(compiled ? compiled_ : cached_);
+      progress_->step(task.label, compiled ? "compiled" : "cached", !compiled);
+    } catch (const Error& error) {
+      if (task.may_lack_a_header && error.log().find("open source file") != std::string::npos) {
+        keep(std::move(entries));
+        ++skipped_;
+        progress_->step(task.label, "skipped, since it was recorded without one of its headers",
+                        true);
+      } else {
+        fail(task, error);
+      }
+    }
+    task.call.reset();
+    return true;
+  }
+
+  void keep(std::vector<std::string> entries) {
+    for (std::string& entry : entries)
+      records_.insert({.kind = proto::record::entry, .bytes = std::move(entry)});
+  }
+
+  void fail(const WarmTask& task, const Error& error) {
+    failures_.push_back(
+        {{"what", task.label}, {"code", to_string(error.code())}, {"message", error.what()}});
+    progress_->step(task.label, "failed", true, error.what());
+  }
+
+  std::vector<WarmTask> tasks_;
+  bool for_bundle_;
+  std::optional<Progress> progress_;
+  std::size_t compiled_ = 0;
+  std::size_t cached_ = 0;
+  std::size_t skipped_ = 0;
+  Json failures_ = Json::array();
+  double seconds_ = 0;
+  std::set<proto::Record> records_;
+  Json bundle_;
+  std::string bundle_line_;
+};
+
+}  // namespace
+
+ExitStatus warm(const Invocation& invocation, const WarmOrder& order, const Request& options) {
+  if (!order.output.empty()) check_output(order.output);
+  proto::FileCache files;
+  WarmUp warm_up(plan_warm_up(Client(invocation.client), order, options, files),
+                 !order.output.empty());
+  warm_up.run(client::Address::of(invocation.client));
+  if (!order.output.empty()) warm_up.write_bundle(order.output);
+  warm_up.report(invocation.json);
+  return warm_up.has_failures() ? request_failed : done;
+}
+
+}  // namespace kiln::cli

@@ -1,0 +1,119 @@
+#include "server/bundle/bundles.hpp"
+
+#include <algorithm>
+
+#include "proto/archive/archive.hpp"
+#include "proto/archive/records.hpp"
+#include "proto/text.hpp"
+#include "server/key/key.hpp"
+#include "server/log.hpp"
+#include "server/target/choice.hpp"
+
+namespace kiln::server {
+namespace {
+
+using proto::concat;
+
+// With no library there are no sources to digest. The name and the manifest stand for them.
+Digest named_digest(const LibraryName& name, Outline outline) {
+  outline.sources =
+      Hasher().add(name.library).add(name.kernel).add(digest_of(*name.manifest)).finish();
+  return request_digest(outline);
+}
+
+// Why `entry` does not suit the asker even if it is for the same request; empty if it does.
+std::string objection_to(const Entry& entry, const proto::TargetRequest& asked) {
+  const std::string& toolchain = entry.artifact->toolchain;
+  if (!matches_pin(toolchain, asked.toolchain)) {
+    return concat("the request pins NVRTC ", asked.toolchain, ", not ", toolchain);
+  }
+  const Format format = proto::Target::parse(entry.outline.target).format;
+  if (asked.device &&
+      !proto::driver_loads(*asked.device, proto::parse_cuda_version(toolchain), format)) {
+    return concat("the driver, for CUDA ", proto::cuda_version_name(asked.device->driver_version),
+                  ", cannot load its code from NVRTC ", toolchain);
+  }
+  return {};
+}
+
+}  // namespace
+
+Bundles::Bundles(std::span<const std::string> paths) {
+  for (const std::string& path : paths) {
+    const std::size_t before = entries_.size();
+    proto::read_archive(proto::ArchiveKind::bundle, path, [&](const proto::Record& record) {
+      if (record.kind == proto::record::entry) add(unpack_entry(record.bytes), path);
+    });
+    log::info("Bundle ", path, ": ", entries_.size() - before, " entries");
+  }
+}
+
+void Bundles::add(Entry added, const std::string& path) {
+  Entry& entry = entries_.emplace_back(std::move(added));
+  index_[request_digest(entry.outline)].push_back(&entry);
+  const auto target = proto::Target::parse(entry.outline.target);
+  if (std::ranges::find(targets_, target) == targets_.end()) targets_.push_back(target);
+  if (!entry.served_as) return;
+
+  LibraryName& name = *entry.served_as;
+  const auto known = std::ranges::find_if(recipes_, [&](const NamedRecipe& each) {
+    return each.name.kernel == name.kernel && each.name.library == name.library &&
+           each.name.manifest->text() == name.manifest->text();
+  });
+  name = known != recipes_.end() ? known->name
+                                 : recipes_.emplace_back(NamedRecipe::from(name, path)).name;
+  index_[named_digest(name, entry.outline)].push_back(&entry);
+}
+
+const Entry* Bundles::find(const Resolved& resolved, const Outline& outline,
+                           const proto::TargetRequest& asked) const {
+  if (entries_.empty()) return nullptr;
+  const bool by_name = resolved.name && !resolved.has_sources();
+  const auto found =
+      index_.find(by_name ? named_digest(*resolved.name, outline) : request_digest(outline));
+  if (found == index_.end()) return nullptr;
+  const auto fit = std::ranges::find_if(
+      found->second, [&](const Entry* entry) { return objection_to(*entry, asked).empty(); });
+  return fit != found->second.end() ? *fit : nullptr;
+}
+
+const Entry* Bundles::best_for(const proto::Device& device) const {
+  const proto::TargetRequest asked{.device = device};
+  for (const Choice& choice : choose_prebuilt(asked, targets_, std::nullopt)) {
+    for (const Entry& entry : entries_) {
+      if (entry.outline.target == choice.target.name() && objection_to(entry, asked).empty())
+        return &entry;
+    }
+  }
+  return nullptr;
+}
+
+std::string Bundles::describe_nearest(std::string_view source, std::span<const Outline> outlines,
+                                      const proto::TargetRequest& asked) const {
+  const Entry* nearest = nullptr;
+  std::vector<std::string> fewest;
+  std::vector<std::string> sources;
+  for (const Entry& entry : entries_) {
+    if (entry.artifact->failed) continue;
+    if (sources.emplace_back(proto::file_name_of(entry.outline.main)) != source) continue;
+    for (const Outline& outline : outlines) {
+      std::vector<std::string> clauses = differences(outline, entry.outline);
+      if (std::string objection = objection_to(entry, asked); !objection.empty())
+        clauses.push_back(std::move(objection));
+      if (nearest != nullptr && clauses.size() >= fewest.size()) continue;
+      nearest = &entry;
+      fewest = std::move(clauses);
+    }
+  }
+
+  if (nearest == nullptr) {
+    std::ranges::sort(sources);
+    sources.erase(std::unique(sources.begin(), sources.end()), sources.end());
+    return concat("No bundle has an entry for ", source, ".", proto::did_you_mean(source, sources));
+  }
+  if (fewest.empty()) fewest.emplace_back("it is asked for from another library");
+  return concat("The nearest entry is ", source, " for ", nearest->outline.target,
+                ", but in this request ", show_differences(fewest), ".");
+}
+
+}  // namespace kiln::server

@@ -1,0 +1,80 @@
+#include "server/cache/entry.hpp"
+
+#include "proto/wire/flat.hpp"
+#include "server/cache/entry_generated.h"
+
+namespace kiln::server {
+namespace {
+
+using proto::flat::read;
+using proto::flat::write;
+
+Digest read_digest(const flatbuffers::String* bytes) {
+  Digest digest{};
+  std::memcpy(digest.data(), bytes->data(), std::min<std::size_t>(bytes->size(), digest.size()));
+  return digest;
+}
+
+}  // namespace
+
+std::string pack_entry(const Entry& entry) {
+  const Outline& outline = entry.outline;
+  const LibraryName named = entry.served_as.value_or(LibraryName());
+  std::vector<std::string> all_paths;
+  std::vector<std::string> all_marks;
+  for (const auto& [path, mark] : outline.files) {
+    all_paths.push_back(path);
+    all_marks.push_back(mark);
+  }
+
+  proto::flat::Builder builder(entry.artifact->bytes.size() + 1024);
+  const auto artifact = builder.CreateString(entry.artifact->bytes);
+  const auto identity = builder.CreateString(std::string(as_text(entry.builder)));
+  const auto target = write(builder, outline.target);
+  const auto without = write(builder, outline.without);
+  const auto options = write(builder, outline.options);
+  const auto kernels = write(builder, outline.kernels);
+  const auto sources = builder.CreateString(std::string(as_text(outline.sources)));
+  const auto main = write(builder, outline.main);
+  const auto include_dirs = write(builder, outline.include_dirs);
+  const auto paths = write(builder, all_paths);
+  const auto marks = write(builder, all_marks);
+  const auto library = write(builder, named.library);
+  const auto name = write(builder, named.kernel);
+  const auto manifest = write(builder, named.manifest ? named.manifest->text() : "");
+  fb::FinishEntryBuffer(
+      builder,
+      fb::CreateEntry(builder, artifact, identity, entry.user, target, without, options, kernels,
+                      sources, main, include_dirs, paths, marks, library, name, manifest));
+  return proto::flat::finished(builder);
+}
+
+Entry unpack_entry(std::string_view bytes) {
+  const auto& root = proto::flat::verified<fb::Entry>(bytes, fb::EntryIdentifier(), "entry");
+  std::string artifact = read(root.artifact());
+  const proto::Artifact decoded = proto::decode_artifact(artifact);
+  Entry entry{.artifact = make_cached(decoded, std::move(artifact)),
+              .outline = {.target = read(root.target()),
+                          .without = read(root.without()),
+                          .options = read(root.options()),
+                          .kernels = read(root.kernels()),
+                          .sources = read_digest(root.sources()),
+                          .main = read(root.main()),
+                          .include_dirs = read(root.include_dirs()),
+                          .files = {}},
+              .builder = read_digest(root.builder()),
+              .user = root.user()};
+
+  const std::vector<std::string> paths = read(root.paths());
+  const std::vector<std::string> marks = read(root.marks());
+  for (std::size_t i = 0; i < std::min(paths.size(), marks.size()); ++i)
+    entry.outline.files[paths[i]] = marks[i];
+  if (root.name() != nullptr) {
+    entry.served_as = {.library = read(root.library()),
+                       .kernel = read(root.name()),
+                       .manifest = std::make_shared<const proto::Contents>(read(root.manifest()))};
+  }
+  return entry;
+}
+
+}  // namespace kiln::server

@@ -1,0 +1,28 @@
+#pragma once
+
+#include <sys/types.h>
+
+#include <optional>
+#include <string>
+#include <string_view>
+
+#include "server/cache/cached_artifact.hpp"
+#include "server/key/outline.hpp"
+
+namespace kiln::server {
+
+/// An artifact, with what it was made from. entry.fbs describes the fields.
+struct Entry {
+  ArtifactPtr artifact;
+  Outline outline = {};
+  Digest builder = {};
+  uid_t user = 0;
+  std::optional<LibraryName> served_as = {};
+};
+
+std::string pack_entry(const Entry& entry);
+
+/// Verifies `bytes` first, and throws Error if they are not an entry.
+Entry unpack_entry(std::string_view bytes);
+
+}  // namespace kiln::server

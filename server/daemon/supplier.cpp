@@ -1,0 +1,196 @@
+#include "server/daemon/supplier.hpp"
+
+#include <unistd.h>
+
+#include <boost/asio/co_spawn.hpp>
+#include <boost/asio/detached.hpp>
+
+#include "server/cache/history.hpp"
+#include "server/cache/maintenance.hpp"
+#include "server/compile/fork.hpp"
+#include "server/compile/source_folder.hpp"
+
+namespace kiln::server {
+
+/// One look-up on disk and, on a miss, one compile, shared by all who want its key meanwhile.
+struct Supplier::Flight {
+  explicit Flight(asio::io_context& io) : found(io) {}
+
+  Digest key{};
+  Job job;
+  ToolchainPtr toolchain;
+  uid_t user = 0;
+
+  Eventual<Found> found;
+  std::stop_source unwanted;
+  std::atomic<bool> patient = true;
+  int waiters = 0;
+};
+
+Supplier::Supplier(asio::io_context& io, const Settings& settings, Toolchains& toolchains)
+    : io_(io),
+      settings_(settings),
+      toolchains_(toolchains),
+      memory_(settings.memory_cache_size),
+      disk_(settings.cache_dir, settings.cache_size),
+      compiler_(settings.jobs, settings.limits, settings.header_cache_size) {
+  if (settings.no_compile) return;
+  files_.submit(SourceFolder::sweep);
+  const auto state = toolchains.state();
+  if (state->usable.empty()) {
+    log::warn(
+        "No NVRTC was found, so nothing can be compiled. Name a CUDA toolkit with --toolkit.");
+    return;
+  }
+  files_.submit([this, first = state->usable.front()] { compiler_.prepare(first); });
+  if (!state->usable.front()->confines)
+    log::warn("This kernel has no Landlock, so compiles are not confined by it");
+}
+
+Async<Found> Supplier::fetch(const Digest& key, const Job& job, const ToolchainPtr& toolchain,
+                             const Caller& caller, bool warming) {
+  Found found;
+  found.artifact = memory_.find(key);
+  if (found.artifact) {
+    disk_.note_use(key);
+    found.origin = Origin::memory;
+    // A warm cache is one on disk, and memory can outlast an entry there.
+    const auto restore = [&] {
+      if (disk_.has(key)) return false;
+      disk_.put(key, {found.artifact, Outline::of(job), toolchain->identity, caller.user});
+      return true;
+    };
+    if (warming && !found.artifact->failed) co_await run_on(files_, io_, restore);
+    co_return found;
+  }
+
+  const auto [place, leads] = flights_.try_emplace(key);
+  if (leads) place->second = std::make_shared<Flight>(io_);
+  const std::shared_ptr<Flight> flight = place->second;
+  if (!warming) flight->patient = false;
+  if (leads) {
+    flight->key = key;
+    flight->job = job;
+    flight->toolchain = toolchain;
+    flight->user = caller.user;
+    asio::co_spawn(io_, fly(flight), asio::detached);
+  } else {
+    log::debug("Joining the request in flight for ", proto::file_name_of(job.sources.main));
+  }
+
+  ++flight->waiters;
+  const std::stop_callback on_leaving(caller.gone, [&] {
+    if (--flight->waiters > 0) return;
+    flight->unwanted.request_stop();
+    land(*flight);
+  });
+  found = co_await flight->found.get();
+  if (!leads && found.origin == Origin::compiled) found.origin = Origin::joined;
+  if (caller.user != flight->user) found.why_compiled.clear();
+  co_return found;
+}
+
+Async<> Supplier::fly(std::shared_ptr<Flight> flight) {
+  const auto read_disk = [&] { return disk_.find(flight->key); };
+  const auto run_compiler = [&] { return compile(*flight); };
+  try {
+    Found found;
+    found.origin = Origin::disk;
+    found.artifact = co_await run_on(files_, io_, read_disk);
+    if (!found.artifact && !settings_.no_compile) {
+      const auto compiled = start_on(compiler_.slots(), io_, run_compiler,
+                                     WorkQueue::Patience(flight, &flight->patient));
+      log::debug("Queued ", proto::file_name_of(flight->job.sources.main));
+      found = co_await compiled->get();
+    }
+    if (found.artifact && found.worth_keeping) memory_.put(flight->key, found.artifact);
+    flight->found.settle(found, nullptr);
+  } catch (...) {
+    flight->found.settle(std::nullopt, std::current_exception());
+  }
+  land(*flight);
+}
+
+// Runs in one of the compiler's slots.
+Found Supplier::compile(const Flight& flight) {
+  const std::stop_token stop = flight.unwanted.get_token();
+  if (stop.stop_requested()) throw Cancelled();
+  const proto::Descriptor lease =
+      disk_.lease(flight.key, stop, proto::Clock::now() + settings_.limits.time);
+  if (ArtifactPtr theirs = disk_.find(flight.key))
+    return {.artifact = std::move(theirs), .origin = Origin::disk};
+
+  const std::string what = proto::concat(proto::file_name_of(flight.job.sources.main), " for ",
+                                         flight.job.target.name());
+  const auto start = proto::Clock::now();
+  ++compiles_;
+  try {
+    Compiled compiled = compiler_.compile(flight.job, flight.toolchain, flight.user, stop);
+    if (compiled.warm) ++warm_compiles_;
+    compiled.artifact.key = proto::to_hex(flight.key);
+    Found found{
+        .artifact = make_cached(compiled.artifact, proto::encode_artifact(compiled.artifact)),
+        .origin = Origin::compiled,
+        .worth_keeping = compiled.keep != Keep::never};
+    if (compiled.keep == Keep::disk) {
+      const Entry entry{found.artifact, Outline::of(flight.job), flight.toolchain->identity,
+                        flight.user};
+      if (!found.artifact->failed) found.why_compiled = explain_recompile(disk_, flight.key, entry);
+      disk_.put(flight.key, entry);
+    }
+
+    log::info(found.artifact->failed ? "Could not compile " : "Compiled ", what, " in ",
+              (proto::Clock::now() - start) / std::chrono::milliseconds(1), " ms",
+              compiled.warm ? ", with precompiled headers" : "",
+              found.why_compiled.empty() ? "" : ". ", found.why_compiled);
+    return found;
+  } catch (const ToolchainChanged&) {
+    toolchains_.replace(*flight.toolchain);
+    throw;
+  } catch (const Cancelled&) {
+    log::info("Cancelled ", what, ": nobody waits for it");
+    throw;
+  } catch (const Error& error) {
+    log::warn(what, ": ", error.what());
+    throw;
+  }
+}
+
+// From here on, a request for its key starts a flight of its own.
+void Supplier::land(const Flight& flight) {
+  const auto found = flights_.find(flight.key);
+  if (found != flights_.end() && found->second.get() == &flight) flights_.erase(found);
+}
+
+Async<proto::CacheReply> Supplier::maintain(const proto::CacheRequest& request,
+                                            const Caller& caller) {
+  using Action = proto::CacheRequest::Action;
+  if (request.action > Action::clear)
+    throw Error(ErrorCode::protocol, "This daemon does not know that cache command.");
+  if (request.action != Action::list && !caller.owns_daemon) {
+    throw Error(ErrorCode::permission_denied,
+                "Only the daemon's own user may verify, prune or clear its cache.");
+  }
+  const auto work = [&] {
+    return server::maintain(disk_, request,
+                            caller.owns_daemon ? std::nullopt : std::optional(caller.user));
+  };
+  Maintained done = co_await run_on(files_, io_, work);
+  for (const Digest& key : done.removed) memory_.forget(key);
+  if (request.action == Action::clear) memory_.clear();
+  co_return std::move(done.reply);
+}
+
+Async<Stats> Supplier::stats() {
+  const auto read_ledger = [&] { return disk_.bytes(); };
+  const std::uint64_t cache_bytes = co_await run_on(files_, io_, read_ledger);
+  co_return Stats{.pid = static_cast<std::uint32_t>(::getpid()),
+                  .jobs = compiler_.slots().capacity(),
+                  .compiles = compiles_,
+                  .warm_compiles = warm_compiles_,
+                  .cache_bytes = cache_bytes,
+                  .memory_cache_bytes = memory_.bytes(),
+                  .header_cache_bytes = compiler_.header_bytes()};
+}
+
+}  // namespace kiln::server

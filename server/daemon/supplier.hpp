@@ -1,0 +1,61 @@
+#pragma once
+
+#include <unordered_map>
+
+#include "proto/wire/messages.hpp"
+#include "server/cache/disk_tier.hpp"
+#include "server/cache/memory_tier.hpp"
+#include "server/compile/compiler.hpp"
+#include "server/daemon/async.hpp"
+#include "server/daemon/caller.hpp"
+#include "server/daemon/settings.hpp"
+#include "server/target/toolchains.hpp"
+
+namespace kiln::server {
+
+struct Found {
+  ArtifactPtr artifact;  ///< Null if it is not cached and compiles are off.
+  Origin origin = Origin::compiled;
+  bool worth_keeping = true;
+  std::string why_compiled = {};  ///< A note for the user who caused the compile.
+};
+
+/// Gets the artifact for a key: from memory, from disk, or from one compile that all who want it
+/// share.
+class Supplier {
+ public:
+  Supplier(asio::io_context& io, const Settings& settings, Toolchains& toolchains);
+
+  /// With `warming`, the compile waits behind others for as long as nobody else wants it.
+  Async<Found> fetch(const Digest& key, const Job& job, const ToolchainPtr& toolchain,
+                     const Caller& caller, bool warming);
+
+  Async<proto::CacheReply> maintain(const proto::CacheRequest& request, const Caller& caller);
+
+  /// All the counters but those of requests.
+  Async<Stats> stats();
+
+  /// For blocking work other than compiles, which so never waits behind one.
+  WorkQueue& files() { return files_; }
+  DiskTier& disk() { return disk_; }
+
+ private:
+  struct Flight;
+
+  Async<> fly(std::shared_ptr<Flight> flight);
+  Found compile(const Flight& flight);
+  void land(const Flight& flight);
+
+  asio::io_context& io_;
+  const Settings& settings_;
+  Toolchains& toolchains_;
+  MemoryTier memory_;
+  DiskTier disk_;
+  std::unordered_map<Digest, std::shared_ptr<Flight>, DigestHash> flights_;
+  std::atomic<std::uint64_t> compiles_ = 0;
+  std::atomic<std::uint64_t> warm_compiles_ = 0;
+  Compiler compiler_;
+  WorkQueue files_{4};
+};
+
+}  // namespace kiln::server

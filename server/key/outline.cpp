@@ -1,0 +1,101 @@
+#include "server/key/outline.hpp"
+
+#include <algorithm>
+#include <set>
+
+#include "proto/text.hpp"
+#include "server/key/key.hpp"
+
+namespace kiln::server {
+namespace {
+
+using proto::concat;
+using Words = std::vector<std::string>;
+
+// Adds a clause for each word that `some` has and `others` lacks.
+void add_extras(Words& clauses, const Words& some, const Words& others, std::string_view before,
+                std::string_view after) {
+  const std::set<std::string_view> known(others.begin(), others.end());
+  for (const std::string& word : some) {
+    if (!known.contains(word)) clauses.push_back(concat(before, word, after));
+  }
+}
+
+std::string show_kernels(const Words& kernels) {
+  return kernels.empty() ? "all that are no templates" : proto::join(kernels, " and ");
+}
+
+void compare_files(Words& clauses, const Outline& now, const Outline& before) {
+  const std::size_t count = clauses.size();
+  for (const auto& [path, mark] : now.files) {
+    const auto old = before.files.find(path);
+    if (old == before.files.end()) {
+      clauses.push_back(path + " is new");
+    } else if (old->second != mark) {
+      clauses.push_back(path + " has changed");
+    }
+  }
+  for (const auto& [path, mark] : before.files) {
+    if (!now.files.contains(path)) clauses.push_back(path + " is no longer included");
+  }
+  if (now.include_dirs != before.include_dirs ||
+      (clauses.size() == count && now.sources != before.sources)) {
+    clauses.emplace_back("the include folders differ");
+  }
+}
+
+}  // namespace
+
+Outline Outline::in_brief(const Job& job) {
+  Outline outline;
+  outline.target = job.target.name();
+  outline.without = job.features.turned_off(job.target);
+  outline.options = job.options;
+  outline.kernels = job.kernels;
+  outline.sources = sources_digest(job.sources);
+  return outline;
+}
+
+Outline Outline::of(const Job& job) {
+  Outline outline = in_brief(job);
+  outline.main = job.sources.main;
+  outline.include_dirs = job.sources.include_dirs;
+  for (const auto& [path, entry] : job.sources.entries) {
+    if (entry.is_folder()) continue;
+    outline.files[path] =
+        entry.contents ? proto::to_hex(std::span(digest_of(*entry.contents)).first(8)) : entry.link;
+  }
+  return outline;
+}
+
+Words differences(const Outline& now, const Outline& before) {
+  Words clauses;
+  if (now.target != before.target)
+    clauses.push_back(concat("the target is ", now.target, ", not ", before.target));
+  add_extras(clauses, now.without, before.without, "the feature ", " is turned off");
+  add_extras(clauses, before.without, now.without, "the feature ", " is not turned off");
+  if (now.kernels != before.kernels) {
+    clauses.push_back(concat("the kernels are ", show_kernels(now.kernels), ", not ",
+                             show_kernels(before.kernels)));
+  }
+
+  const std::size_t count = clauses.size();
+  add_extras(clauses, now.options, before.options, "the option ", " is new");
+  add_extras(clauses, before.options, now.options, "the option ", " is gone");
+  if (clauses.size() == count && now.options != before.options) {
+    clauses.emplace_back("the options are in another order");
+  }
+  if (!now.main.empty()) compare_files(clauses, now, before);
+  return clauses;
+}
+
+std::string show_differences(Words clauses) {
+  constexpr std::size_t most_shown = 6;
+  if (const std::size_t count = clauses.size(); count > most_shown) {
+    clauses.resize(most_shown - 1);
+    clauses.push_back(concat("and ", count - clauses.size(), " more"));
+  }
+  return proto::join(clauses, "; ");
+}
+
+}  // namespace kiln::server

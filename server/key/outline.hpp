@@ -1,0 +1,36 @@
+#pragma once
+
+#include <map>
+#include <string>
+#include <vector>
+
+#include "server/job.hpp"
+#include "server/key/hasher.hpp"
+
+namespace kiln::server {
+
+/// A job without the text of its files: enough to know it again, and to say how another differs.
+struct Outline {
+  std::string target;
+  std::vector<std::string> without;  ///< The target's features that are turned off.
+  std::vector<std::string> options;
+  std::vector<std::string> kernels;
+  Digest sources{};
+
+  std::string main;  ///< Empty if the job's files are not known.
+  std::vector<std::string> include_dirs;
+  std::map<std::string, std::string> files;  ///< A short mark of each file's text or link.
+
+  static Outline of(const Job& job);
+
+  /// All but the last three fields, which only people need.
+  static Outline in_brief(const Job& job);
+};
+
+/// How `now` differs from `before`, as clauses like "@0/tile.h has changed".
+std::vector<std::string> differences(const Outline& now, const Outline& before);
+
+/// The first few of them, with semicolons between.
+std::string show_differences(std::vector<std::string> clauses);
+
+}  // namespace kiln::server

@@ -1,0 +1,138 @@
+#include "server/resolve/recipe.hpp"
+
+#include <algorithm>
+#include <set>
+
+#include "proto/text.hpp"
+#include "server/resolve/options.hpp"
+
+namespace kiln::server {
+namespace {
+
+using proto::concat;
+
+std::vector<std::string> checked_expressions(const std::vector<std::string>& expressions) {
+  std::vector<std::string> distinct;
+  std::set<std::string_view> seen;
+  for (const std::string& expression : expressions) {
+    if (expression.empty() || expression.find('\n') != std::string::npos ||
+        proto::printable(expression) != expression) {
+      throw Error(ErrorCode::invalid_argument,
+                  concat("'", expression,
+                         "' cannot name a kernel: write it on one line, like scale<float>."));
+    }
+    if (seen.insert(expression).second) distinct.push_back(expression);
+  }
+  return distinct;
+}
+
+const Variant& pick_variant(const std::string& name, const Recipe& recipe, const Job& job) {
+  std::string lacks;
+  for (const Variant& variant : recipe.variants) {
+    std::vector<std::string> absent;
+    for (const std::string& need : variant.needs) {
+      const proto::Feature& feature = proto::feature_named(need);
+      if (job.features.has(feature)) continue;
+      absent.push_back(
+          concat(need, " (", feature.is_on(job.target) ? "turned off" : feature.targets(), ")"));
+    }
+    if (absent.empty()) return variant;
+    lacks += concat("\n  ", variant.name.empty() ? name : variant.name, " needs ",
+                    proto::join(absent, " and "));
+  }
+  throw Error(ErrorCode::unsupported_target,
+              concat("No variant of ", name, " can be built for ", job.target.name(), ":", lacks));
+}
+
+// A parameter goes into the entry if any variant's entry names it, and else becomes a macro.
+void apply_parameters(const Recipe& recipe, std::string& entry, std::vector<std::string>& defines) {
+  for (const Parameter& parameter : recipe.parameters) {
+    std::string value = parameter.fallback;
+    std::erase_if(defines, [&](const std::string& define) {
+      if (define != parameter.name && !define.starts_with(parameter.name + '=')) return false;
+      value = define == parameter.name ? "1" : define.substr(parameter.name.size() + 1);
+      return true;
+    });
+
+    const std::string slot = concat("${", parameter.name, "}");
+    const auto names_it = [&](const Variant& variant) {
+      return variant.entry.find(slot) != std::string::npos;
+    };
+    if (std::ranges::none_of(recipe.variants, names_it))
+      defines.push_back(concat(parameter.name, '=', value));
+    for (std::size_t at = entry.find(slot); at != std::string::npos;
+         at = entry.find(slot, at + value.size())) {
+      entry.replace(at, slot.size(), value);
+    }
+  }
+}
+
+}  // namespace
+
+bool Resolved::add_existing(std::span<const std::string> missing) {
+  if (!gatherer || !gatherer->add_existing(missing)) return false;
+  job.sources = gatherer->sources();
+  return true;
+}
+
+Resolved resolve_sources(const proto::CompileRequest& request, const proto::Target& target,
+                         const proto::FeatureSet& features) {
+  Resolved resolved;
+  resolved.job = {.sources = request.sources.value_or(proto::SourceSet()),
+                  .kernels = checked_expressions(request.kernels),
+                  .options = allowed_options(request.defines, request.flags),
+                  .target = target,
+                  .features = features};
+  resolved.job.sources.validate();
+  return resolved;
+}
+
+NamedRecipe NamedRecipe::from(LibraryName name, const std::string& origin) {
+  Manifest manifest = Manifest::parse(name.manifest->text(), origin);
+  const auto listed = manifest.recipes.find(name.kernel);
+  Recipe recipe =
+      listed != manifest.recipes.end() ? std::move(listed->second) : Recipe::plain(name.kernel);
+  return {.name = std::move(name), .recipe = std::move(recipe)};
+}
+
+Resolved NamedRecipe::resolve(const proto::CompileRequest& request, const proto::Target& target,
+                              const proto::FeatureSet& features) const {
+  Resolved resolved;
+  Job& job = resolved.job;
+  job.target = target;
+  job.features = features;
+  Variant variant = pick_variant(request.name, recipe, job);
+  std::vector<std::string> defines = request.defines;
+  apply_parameters(recipe, variant.entry, defines);
+  variant.flags.insert(variant.flags.end(), request.flags.begin(), request.flags.end());
+
+  job.kernels = checked_expressions(request.kernels.empty() && !variant.entry.empty()
+                                        ? std::vector{variant.entry}
+                                        : request.kernels);
+  job.options = allowed_options(defines, variant.flags);
+  resolved.name = name;
+  resolved.variant = variant.name;
+  resolved.source = variant.source;
+  // The defaults describe the entry, and need not suit another kernel in its file.
+  if (request.kernels.empty() || variant.entry.empty()) resolved.launch = variant.launch;
+  return resolved;
+}
+
+LibraryKernel NamedRecipe::describe() const {
+  LibraryKernel kernel{.name = name.kernel,
+                       .library = name.library,
+                       .description = proto::printable(recipe.description),
+                       .variants = {}};
+  for (const Variant& variant : recipe.variants) {
+    if (!variant.name.empty()) kernel.variants.push_back(variant.name);
+    kernel.requirements.push_back(variant.needs);
+  }
+  for (const Parameter& parameter : recipe.parameters) {
+    auto& values = kernel.parameters.emplace_back(parameter.name, parameter.values).second;
+    if (std::ranges::find(values, parameter.fallback) == values.end())
+      values.insert(values.begin(), parameter.fallback);
+  }
+  return kernel;
+}
+
+}  // namespace kiln::server

@@ -1,0 +1,51 @@
+#pragma once
+
+#include <optional>
+#include <span>
+#include <string>
+
+#include "proto/source/gatherer.hpp"
+#include "proto/wire/messages.hpp"
+#include "server/job.hpp"
+#include "server/resolve/manifest.hpp"
+
+namespace kiln::server {
+
+/// A job, and what the reply says about where it came from.
+struct Resolved {
+  Job job;
+
+  // For a library kernel:
+  std::optional<LibraryName> name;
+  std::string variant;
+  std::string source;  ///< The variant's, as the manifest spells it.
+  LaunchDefaults launch;
+  std::optional<proto::Gatherer> gatherer;  ///< If the daemon has read its files.
+
+  /// False for a kernel that the daemon knows only from a bundle.
+  [[nodiscard]] bool has_sources() const { return !job.sources.entries.empty(); }
+
+  /// Adds to the job those of an artifact's failed look-ups that exist in its library.
+  bool add_existing(std::span<const std::string> missing);
+};
+
+/// The job for a request that has its own sources. Throws Error if it is malformed.
+Resolved resolve_sources(const proto::CompileRequest& request, const proto::Target& target,
+                         const proto::FeatureSet& features);
+
+struct NamedRecipe {
+  LibraryName name;
+  Recipe recipe;
+
+  /// From the manifest in `name`. `origin` says where that came from, in an Error.
+  static NamedRecipe from(LibraryName name, const std::string& origin);
+
+  /// Picks the variant and applies the parameters, which leaves only the job's sources to fill in.
+  /// Throws Error if the request is malformed or `features` suit no variant.
+  [[nodiscard]] Resolved resolve(const proto::CompileRequest& request, const proto::Target& target,
+                                 const proto::FeatureSet& features) const;
+
+  [[nodiscard]] LibraryKernel describe() const;
+};
+
+}  // namespace kiln::server
