@@ -30,6 +30,33 @@ void expect_only_grid_sync_is_cooperative(const Artifact& artifact) {
   EXPECT_EQ(cooperative, has(artifact, "grid_sync") ? Words{"grid_rounds"} : Words{});
 }
 
+TEST(DeviceHeaders, AreUntouchedByTheUsersOwnNamesAndTakeArrays) {
+  Request request = text_request(R"(
+#define T float
+#define A 1
+#include <kiln/async_copy.cuh>
+#include <kiln/block_scan.cuh>
+#include <kiln/cluster_reduce.cuh>
+struct Own { T v; };
+struct Add { __device__ Own operator()(Own a, Own b) const { return {a.v + b.v}; } };
+__device__ Own shuffle_up(unsigned, Own, unsigned) = delete;
+__device__ Own shuffle_down(unsigned, Own, unsigned) = delete;
+__device__ Own block_reduce(Own, Add) = delete;
+template <class... Any> __device__ Own exchange_words(Own, Any...) = delete;
+template <class Action> __device__ Own with_warp_mask(Action) = delete;
+__global__ void k(Own* out, const T (*rows)[4]) {
+  __shared__ T row[4];
+  kiln::async_copy(&row, rows);
+  *out = kiln::block_inclusive_scan(kiln::cluster_reduce(Own{row[1]}, Add()), Add());
+})",
+                                 "sm_75");
+
+  const Daemon daemon;
+  EXPECT_EQ(daemon.client().compile(request).log(), "");
+  request.flags = {"-std=c++14"};
+  EXPECT_ERROR(daemon.client().compile(request), compile_failed, "need C++17");
+}
+
 TEST(DeviceHeaders, EveryPrimitiveCompilesCleanlyForEveryGeneration) {
   std::vector<Request> requests;
   for (const char* target : {"sm_52", "sm_61", "sm_75", "sm_80", "sm_90a", "sm_120"}) {

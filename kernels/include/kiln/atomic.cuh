@@ -36,7 +36,8 @@ __device__ inline double atomic_add_double(double* address, double value) {
     // Unlike `+`, this is never fused with a multiplication that made `value`.
     return __double_as_longlong(__dadd_rn(__longlong_as_double(bits), value));
   };
-  return __longlong_as_double(atomic_update(reinterpret_cast<unsigned long long*>(address), add));
+  return __longlong_as_double(
+      detail::atomic_update(reinterpret_cast<unsigned long long*>(address), add));
 #endif
 }
 
@@ -64,7 +65,8 @@ __device__ inline unsigned short atomic_add_half(void* address, unsigned short v
     asm("cvt.rn.f16.f32 %0, %1;" : "=h"(sum) : "f"(to_float(word >> shift) + to_float(value)));
     return (word & ~(0xffffU << shift)) | unsigned{sum} << shift;
   };
-  return atomic_update(reinterpret_cast<unsigned*>(static_cast<char*>(address) - offset), add) >>
+  return detail::atomic_update(reinterpret_cast<unsigned*>(static_cast<char*>(address) - offset),
+                               add) >>
          shift;
 #endif
 }
@@ -74,24 +76,25 @@ __device__ inline unsigned short atomic_add_half(void* address, unsigned short v
 /// Adds `value` to `*address`, in global or shared memory, and returns what was there before. Like
 /// `atomicAdd`, it is atomic across the device and orders no other access.
 ///
-/// T is an integer of 32 or 64 bits, which wraps, or float, double or `__half`. For a half, the
+/// Value is an integer of 32 or 64 bits, which wraps, or float, double or `__half`. For a half, the
 /// whole aligned 4-byte word around it must be valid memory.
-template <class T>
-__device__ T atomic_add(T* address, detail::Converted<T> value) {
-  if constexpr (detail::is_one_of<T, int, unsigned, float>()) {
+template <class Value>
+__device__ Value atomic_add(Value* address, detail::Converted<Value> value) {
+  if constexpr (detail::is_one_of<Value, int, unsigned, float>()) {
     return atomicAdd(address, value);
-  } else if constexpr (detail::is_one_of<T, double>()) {
+  } else if constexpr (detail::is_one_of<Value, double>()) {
     return detail::atomic_add_double(address, value);
-  } else if constexpr (detail::is_one_of<T, __half>()) {
+  } else if constexpr (detail::is_one_of<Value, __half>()) {
     const unsigned short old =
         detail::atomic_add_half(address, detail::widen_bits<unsigned short>(value));
     memcpy(&value, &old, sizeof(old));
     return value;
   } else {
     using Word = unsigned long long;
-    static_assert(detail::is_one_of<T, long, unsigned long, long long, Word>(),
+    static_assert(detail::is_one_of<Value, long, unsigned long, long long, Word>(),
                   "kiln::atomic_add takes 32-bit and 64-bit integers, float, double and __half.");
-    return static_cast<T>(atomicAdd(reinterpret_cast<Word*>(address), static_cast<Word>(value)));
+    return static_cast<Value>(
+        atomicAdd(reinterpret_cast<Word*>(address), static_cast<Word>(value)));
   }
 }
 

@@ -11,11 +11,11 @@ namespace detail {
 
 /// Takes each warp's inclusive scan, and returns the inclusive scan of the warps' totals, which
 /// stays valid until the block's next barrier.
-template <class T, class Op>
-__device__ Uninitialized<T>* scan_warps(T in_warp, Op op) {
+template <class Value, class Op>
+__device__ Uninitialized<Value>* scan_warps(Value in_warp, Op op) {
   // Two arrays, so that each barrier also keeps one of them from the next call's writes.
-  __shared__ Uninitialized<T> totals[warp_size];  // A block has at most 32 warps.
-  __shared__ Uninitialized<T> scanned[warp_size];
+  __shared__ Uninitialized<Value> totals[warp_size];  // Left block has at most 32 warps.
+  __shared__ Uninitialized<Value> scanned[warp_size];
 
   if (lane_index() == lane_count() - 1) totals[warp_index()].get() = in_warp;
   __syncthreads();
@@ -23,7 +23,8 @@ __device__ Uninitialized<T>* scan_warps(T in_warp, Op op) {
   // The first warp has a lane for each total: it is full whenever there is a second.
   if (warp_index() == 0) {
     const bool has_total = lane_index() < warp_count();
-    const T sum = scan_lanes(has_total ? totals[lane_index()].get() : in_warp, op, warp_count());
+    const Value sum =
+        detail::scan_lanes(has_total ? totals[lane_index()].get() : in_warp, op, warp_count());
     if (has_total) scanned[lane_index()].get() = sum;
   }
   __syncthreads();
@@ -34,12 +35,13 @@ __device__ Uninitialized<T>* scan_warps(T in_warp, Op op) {
 
 /// Combines the values of the threads up to and including this one, in the order of
 /// `thread_rank()`. If `total` is given, every thread gets there all the block's values combined.
-/// T and `op` are as for `warp_reduce`.
+/// Value and `op` are as for `warp_reduce`.
 ///
 /// Every thread of the block must make the same call; the block may have any size and shape. It
 /// brings its own static shared memory, and calls may follow each other with no barrier between.
-template <class T, class Op>
-__device__ T block_inclusive_scan(T value, Op op, detail::Converted<T>* total = nullptr) {
+template <class Value, class Op>
+__device__ Value block_inclusive_scan(Value value, Op op,
+                                      detail::Converted<Value>* total = nullptr) {
   value = kiln::warp_inclusive_scan(value, op);
   auto* const warps = detail::scan_warps(value, op);
   if (total != nullptr) *total = warps[warp_count() - 1].get();
@@ -48,9 +50,9 @@ __device__ T block_inclusive_scan(T value, Op op, detail::Converted<T>* total = 
 
 /// Combines `initial` and the values of the threads before this one, so thread 0 gets `initial`.
 /// Otherwise as `block_inclusive_scan`: `total` covers every thread's value, and not `initial`.
-template <class T, class Op>
-__device__ T block_exclusive_scan(T value, detail::Converted<T> initial, Op op,
-                                  detail::Converted<T>* total = nullptr) {
+template <class Value, class Op>
+__device__ Value block_exclusive_scan(Value value, detail::Converted<Value> initial, Op op,
+                                      detail::Converted<Value>* total = nullptr) {
   value = kiln::warp_inclusive_scan(value, op);
   auto* const warps = detail::scan_warps(value, op);
   if (total != nullptr) *total = warps[warp_count() - 1].get();

@@ -67,10 +67,10 @@ __device__ inline void cluster_sync() {
 ///
 /// A block's shared memory exists only while it runs. Call `cluster_sync()` before the first access
 /// to a peer's, and again between the last access and the end of the kernel.
-template <class T>
-__device__ T* cluster_peer(T* shared, [[maybe_unused]] unsigned rank) {
+template <class Value>
+__device__ Value* cluster_peer(Value* shared, [[maybe_unused]] unsigned rank) {
 #if KILN_HAS_CLUSTERS
-  T* peer;
+  Value* peer;
   asm("mapa.u64 %0, %1, %2;" : "=l"(peer) : "l"(shared), "r"(rank));
   return peer;
 #else

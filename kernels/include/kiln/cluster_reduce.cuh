@@ -33,17 +33,17 @@ __device__ inline void cluster_sync_shared() {
 
 /// Combines every block's copy of `*shared`, in rank order. A whole warp calls it, and only lane 0
 /// gets the result. Each lane reads one peer, so that the slow remote reads overlap.
-template <class T, class Op>
-__device__ T reduce_peers(const T* shared, Op op) {
+template <class Value, class Op>
+__device__ Value reduce_peers(const Value* shared, Op op) {
   if (cluster_size() <= lane_count()) {
-    const T value = *cluster_peer(shared, ::min(lane_index(), cluster_size() - 1));
-    return reduce_to_first_lane(value, op, cluster_size());
+    const Value value = *kiln::cluster_peer(shared, ::min(lane_index(), cluster_size() - 1));
+    return detail::reduce_to_first_lane(value, op, cluster_size());
   }
   // The warp is too small to have a lane for each.
-  T total = *cluster_peer(shared, 0);
+  Value total = *kiln::cluster_peer(shared, 0);
 #pragma unroll 1
   for (unsigned rank = 1; rank < cluster_size(); ++rank) {
-    total = op(total, *cluster_peer(shared, rank));
+    total = op(total, *kiln::cluster_peer(shared, rank));
   }
   return total;
 }
@@ -51,16 +51,16 @@ __device__ T reduce_peers(const T* shared, Op op) {
 }  // namespace detail
 
 /// Combines one value from each thread of the cluster, in the order of `cluster_rank()` and then
-/// `thread_rank()`, and gives them all the same result. T and `op` are as for `warp_reduce`.
+/// `thread_rank()`, and gives them all the same result. Value and `op` are as for `warp_reduce`.
 ///
 /// Every thread of the cluster must make the same call. It needs no barrier before or after: once
 /// it returns, no peer is still reading, so the block may call it again or exit. It does not
 /// publish the caller's other writes; `cluster_sync()` does.
-template <class T, class Op>
-__device__ T cluster_reduce(T value, Op op) {
+template <class Value, class Op>
+__device__ Value cluster_reduce(Value value, Op op) {
 #if KILN_HAS_CLUSTERS
-  __shared__ detail::Uninitialized<T> partial;
-  __shared__ detail::Uninitialized<T> result;
+  __shared__ detail::Uninitialized<Value> partial;
+  __shared__ detail::Uninitialized<Value> result;
 
   value = detail::reduce_to_first_thread(value, op);
   if (thread_rank() == 0) partial.get() = value;
@@ -76,7 +76,7 @@ __device__ T cluster_reduce(T value, Op op) {
   detail::cluster_sync_relaxed();
   return result.get();
 #else
-  return block_reduce(value, op);
+  return kiln::block_reduce(value, op);
 #endif
 }
 

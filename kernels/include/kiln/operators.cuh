@@ -1,20 +1,20 @@
-// Operators for the reductions. Any other associative callable `T(T, T)` works too; these have
-// names so that a primitive can recognise them and use an instruction made for the job.
+// Operators for the reductions. Any other associative callable `Value(Value, Value)` works too;
+// these have names so that a primitive can recognise them and use an instruction made for the job.
 #pragma once
 
 namespace kiln {
 
 struct Sum {
-  template <class T>
-  __device__ T operator()(T a, T b) const {
+  template <class Value>
+  __device__ Value operator()(Value a, Value b) const {
     return a + b;
   }
 };
 
 /// For float and double, a NaN loses to a number on either side, as in `fmin`.
 struct Min {
-  template <class T>
-  __device__ T operator()(T a, T b) const {
+  template <class Value>
+  __device__ Value operator()(Value a, Value b) const {
     return b < a ? b : a;
   }
   __device__ float operator()(float a, float b) const { return fminf(a, b); }
@@ -23,8 +23,8 @@ struct Min {
 
 /// For float and double, a NaN loses to a number on either side, as in `fmax`.
 struct Max {
-  template <class T>
-  __device__ T operator()(T a, T b) const {
+  template <class Value>
+  __device__ Value operator()(Value a, Value b) const {
     return a < b ? b : a;
   }
   __device__ float operator()(float a, float b) const { return fmaxf(a, b); }

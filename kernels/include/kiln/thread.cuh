@@ -2,6 +2,10 @@
 // numbered as one line, x fastest, which is also how the hardware packs threads into warps.
 #pragma once
 
+#if __cplusplus < 201703L
+#error "Kiln's device headers need C++17 or later. Drop the -std flag."
+#endif
+
 namespace kiln {
 
 /// The lanes of a full warp. Unlike `warpSize`, it is a constant expression.

@@ -13,16 +13,17 @@
 namespace kiln {
 namespace detail {
 
-template <class T, class Op>
+template <class Value, class Op>
 __device__ constexpr bool has_redux() {
-  return KILN_HAS_WARP_REDUCE && is_one_of<T, int, unsigned>() && is_one_of<Op, Sum, Min, Max>();
+  return KILN_HAS_WARP_REDUCE && is_one_of<Value, int, unsigned>() &&
+         is_one_of<Op, Sum, Min, Max>();
 }
 
-/// Combines the values of the whole warp in one instruction. Only if `has_redux<T, Op>()`.
-template <class T, class Op>
-__device__ T redux(T value, Op) {
-  // The intrinsics depend on T, so a target that lacks them never looks them up.
-  return with_warp_mask([=](unsigned mask) {
+/// Combines the values of the whole warp in one instruction. Only if `has_redux<Value, Op>()`.
+template <class Value, class Op>
+__device__ Value redux(Value value, Op) {
+  // The intrinsics depend on Value, so a target that lacks them never looks them up.
+  return detail::with_warp_mask([=](unsigned mask) {
     if constexpr (is_one_of<Op, Sum>()) {
       return __reduce_add_sync(mask, value);
     } else if constexpr (is_one_of<Op, Min>()) {
@@ -34,17 +35,17 @@ __device__ T redux(T value, Op) {
 }
 
 /// The value that leaves any other unchanged under an operator that `redux` takes.
-template <class T, class Op>
-__device__ constexpr T redux_identity() {
-  constexpr unsigned lowest = is_one_of<T, int>() ? 1U << 31 : 0;
-  return static_cast<T>(is_one_of<Op, Sum>() ? 0 : is_one_of<Op, Max>() ? lowest : ~lowest);
+template <class Value, class Op>
+__device__ constexpr Value redux_identity() {
+  constexpr unsigned lowest = is_one_of<Value, int>() ? 1U << 31 : 0;
+  return static_cast<Value>(is_one_of<Op, Sum>() ? 0 : is_one_of<Op, Max>() ? lowest : ~lowest);
 }
 
 /// Lanes without a partner sit a step out, so `op` needs no identity.
-template <class T, class Op>
-__device__ T shuffle_to_first_lane(T value, Op op, unsigned count) {
+template <class Value, class Op>
+__device__ Value shuffle_to_first_lane(Value value, Op op, unsigned count) {
   const auto fold = [&](unsigned mask, unsigned step) {
-    const T other = shuffle_down(mask, value, step);
+    const Value other = detail::shuffle_down(mask, value, step);
     if (lane_index() + step < count) value = op(value, other);
   };
   // As `with_warp_mask`, but only the full warp's loop is worth unrolling.
@@ -62,12 +63,12 @@ __device__ T shuffle_to_first_lane(T value, Op op, unsigned count) {
 
 /// Combines the values of the first `count` lanes, in order. The whole warp calls it, and only
 /// lane 0 is sure to get the result.
-template <class T, class Op>
-__device__ T reduce_to_first_lane(T value, Op op, unsigned count) {
-  if constexpr (has_redux<T, Op>()) {
-    return detail::redux(lane_index() < count ? value : redux_identity<T, Op>(), op);
+template <class Value, class Op>
+__device__ Value reduce_to_first_lane(Value value, Op op, unsigned count) {
+  if constexpr (has_redux<Value, Op>()) {
+    return detail::redux(lane_index() < count ? value : redux_identity<Value, Op>(), op);
   } else {
-    return shuffle_to_first_lane(value, op, count);
+    return detail::shuffle_to_first_lane(value, op, count);
   }
 }
 
@@ -75,13 +76,13 @@ __device__ T reduce_to_first_lane(T value, Op op, unsigned count) {
 
 /// Combines one value from each thread of the warp, and gives them all the same result.
 ///
-/// Every thread of the warp must make the same call; a block's last warp may be partial. T is
+/// Every thread of the warp must make the same call; a block's last warp may be partial. Value is
 /// trivially copyable. `op` is associative and need not commute: values are combined in lane order,
 /// with a grouping that is the same on every run. It may be called more often than the result
 /// needs, so it must have no side effects.
-template <class T, class Op>
-__device__ T warp_reduce(T value, Op op) {
-  if constexpr (detail::has_redux<T, Op>()) {
+template <class Value, class Op>
+__device__ Value warp_reduce(Value value, Op op) {
+  if constexpr (detail::has_redux<Value, Op>()) {
     return detail::redux(value, op);
   } else {
     // A butterfly would save the broadcast, but needs a full warp and an `op` that commutes

@@ -11,12 +11,12 @@ namespace detail {
 
 /// The inclusive scan of the first `count` lanes. The whole warp calls it; `op` never sees the
 /// values of the other lanes.
-template <class T, class Op>
-__device__ T scan_lanes(T value, Op op, unsigned count) {
-  return with_warp_mask([&](unsigned mask) {
+template <class Value, class Op>
+__device__ Value scan_lanes(Value value, Op op, unsigned count) {
+  return detail::with_warp_mask([&](unsigned mask) {
 #pragma unroll
     for (unsigned step = 1; step < warp_size; step *= 2) {
-      const T below = shuffle_up(mask, value, step);
+      const Value below = detail::shuffle_up(mask, value, step);
       if (lane_index() >= step && lane_index() < count) value = op(below, value);
     }
     return value;
@@ -24,9 +24,10 @@ __device__ T scan_lanes(T value, Op op, unsigned count) {
 }
 
 /// Turns an inclusive scan into an exclusive one that starts from `initial`.
-template <class T, class Op>
-__device__ T shift_scan(T inclusive, T initial, Op op) {
-  const T below = with_warp_mask([&](unsigned mask) { return shuffle_up(mask, inclusive, 1); });
+template <class Value, class Op>
+__device__ Value shift_scan(Value inclusive, Value initial, Op op) {
+  const Value below =
+      detail::with_warp_mask([&](unsigned mask) { return detail::shuffle_up(mask, inclusive, 1); });
   return lane_index() == 0 ? initial : op(initial, below);
 }
 
@@ -35,10 +36,11 @@ __device__ T shift_scan(T inclusive, T initial, Op op) {
 /// Combines the values of the lanes up to and including this one. If `total` is given, every lane
 /// gets there the last lane's result.
 ///
-/// Every thread of the warp must make the same call; a block's last warp may be partial. T and `op`
-/// are as for `warp_reduce`.
-template <class T, class Op>
-__device__ T warp_inclusive_scan(T value, Op op, detail::Converted<T>* total = nullptr) {
+/// Every thread of the warp must make the same call; a block's last warp may be partial. Value and
+/// `op` are as for `warp_reduce`.
+template <class Value, class Op>
+__device__ Value warp_inclusive_scan(Value value, Op op,
+                                     detail::Converted<Value>* total = nullptr) {
   value = detail::scan_lanes(value, op, lane_count());
   if (total != nullptr) {
     *total = detail::with_warp_mask(
@@ -49,9 +51,9 @@ __device__ T warp_inclusive_scan(T value, Op op, detail::Converted<T>* total = n
 
 /// Combines `initial` and the values of the lanes below this one, so lane 0 gets `initial`.
 /// Otherwise as `warp_inclusive_scan`: `total` covers every lane's value, and not `initial`.
-template <class T, class Op>
-__device__ T warp_exclusive_scan(T value, detail::Converted<T> initial, Op op,
-                                 detail::Converted<T>* total = nullptr) {
+template <class Value, class Op>
+__device__ Value warp_exclusive_scan(Value value, detail::Converted<Value> initial, Op op,
+                                     detail::Converted<Value>* total = nullptr) {
   return detail::shift_scan(kiln::warp_inclusive_scan(value, op, total), initial, op);
 }
 

@@ -20,32 +20,35 @@ __device__ auto with_warp_mask(Action action) {
 }
 
 /// Passes each 32-bit word of `value` through `exchange`, since a shuffle moves no more than that.
-template <class T, class Exchange>
-__device__ T exchange_words(T value, Exchange exchange) {
-  unsigned words[(sizeof(T) + sizeof(unsigned) - 1) / sizeof(unsigned)] = {};
-  memcpy(words, &value, sizeof(T));
+template <class Value, class Exchange>
+__device__ Value exchange_words(Value value, Exchange exchange) {
+  unsigned words[(sizeof(Value) + sizeof(unsigned) - 1) / sizeof(unsigned)] = {};
+  memcpy(words, &value, sizeof(Value));
 #pragma unroll
   for (unsigned& word : words) word = exchange(word);
-  memcpy(&value, words, sizeof(T));
+  memcpy(&value, words, sizeof(Value));
   return value;
 }
 
 /// The `value` of lane `source`. Every lane in `mask` calls it, and `source` is one of them.
-template <class T>
-__device__ T shuffle(unsigned mask, T value, unsigned source) {
-  return exchange_words(value, [=](unsigned word) { return __shfl_sync(mask, word, source); });
+template <class Value>
+__device__ Value shuffle(unsigned mask, Value value, unsigned source) {
+  return detail::exchange_words(value,
+                                [=](unsigned word) { return __shfl_sync(mask, word, source); });
 }
 
 /// The `value` of the lane `step` above; meaningless if `mask` lacks that lane.
-template <class T>
-__device__ T shuffle_down(unsigned mask, T value, unsigned step) {
-  return exchange_words(value, [=](unsigned word) { return __shfl_down_sync(mask, word, step); });
+template <class Value>
+__device__ Value shuffle_down(unsigned mask, Value value, unsigned step) {
+  return detail::exchange_words(value,
+                                [=](unsigned word) { return __shfl_down_sync(mask, word, step); });
 }
 
 /// The `value` of the lane `step` below, or this lane's own if there is none.
-template <class T>
-__device__ T shuffle_up(unsigned mask, T value, unsigned step) {
-  return exchange_words(value, [=](unsigned word) { return __shfl_up_sync(mask, word, step); });
+template <class Value>
+__device__ Value shuffle_up(unsigned mask, Value value, unsigned step) {
+  return detail::exchange_words(value,
+                                [=](unsigned word) { return __shfl_up_sync(mask, word, step); });
 }
 
 }  // namespace kiln::detail

@@ -3,12 +3,12 @@
 
 namespace kiln::detail {
 
-/// Room for a T that runs no constructor, because a `__shared__` variable may not have one.
-template <class T>
+/// Room for a Value that runs no constructor, because a `__shared__` variable may not have one.
+template <class Value>
 struct Uninitialized {
-  __device__ T& get() { return *reinterpret_cast<T*>(bytes); }
+  __device__ Value& get() { return *reinterpret_cast<Value*>(bytes); }
 
-  alignas(T) unsigned char bytes[sizeof(T)];
+  alignas(Value) unsigned char bytes[sizeof(Value)];
 };
 
 }  // namespace kiln::detail
