@@ -51,14 +51,14 @@ class Examination {
       found_.devices = daemon.client_devices;
       const Client client(options);
       check_devices(daemon);
-      check_libraries(client);
       if (daemon.no_compile) {
         note("The daemon runs with --no-compile, so no kernel was compiled or run.");
-        return;
+      } else {
+        check_toolchains(daemon, client);
+        check_cache(daemon);
       }
-      check_toolchains(daemon, client);
-      check_cache(daemon);
-      run_on_each_device(client);
+      check_libraries(client);
+      if (!daemon.no_compile) run_on_each_device(client);
     } catch (const Error& error) {
       problem(error.what(), "Stop the daemon with `kiln stop`, and try again with a new one.");
     }

@@ -56,6 +56,26 @@ TEST_F(Library, SaxpyMatchesTheHost) {
   EXPECT_EQ(device_y.read(), expected);
 }
 
+TEST_F(Library, ABundleMadeWithNoGpuRunsWithNoCompiler) {
+  SKIP_WITHOUT_GPU(75);
+  const TempDir dir;
+  const Finished made =
+      run(daemon().command({"warm", "saxpy", "--target=sm_75,sm_86,sm_90a,compute_75", "-o",
+                            dir.path("bundle")}),
+          {"CUDA_VISIBLE_DEVICES="});
+  ASSERT_EQ(made.status, 0) << made.err;
+  const Daemon serving({"--bundle", dir.path("bundle"), "--no-compile", "--no-toolkit-search"},
+                       {"KILN_TOOLKIT="});
+
+  const DeviceArray x(std::vector{3.0F});
+  const DeviceArray y(std::vector{1.0F});
+  const Kernel saxpy = serving.client().kernel("saxpy");
+  saxpy.launch({.grid = 1}, 1, 2.0F, x.data(), y.data());
+  EXPECT_EQ(y.read(), std::vector{7.0F});
+  EXPECT_EQ(saxpy.artifact().origin(), Origin::bundle);
+  EXPECT_EQ(serving.stats().compiles, 0);
+}
+
 class Softmax : public GpuTest {
  protected:
   static void expect_matches_the_reference(const Kernel& softmax) {

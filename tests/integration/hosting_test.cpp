@@ -103,6 +103,29 @@ TEST_F(OtherUsers, AreServedIfListedAndElseRefusedByBothSocketAndDaemon) {
   EXPECT_SAYS(refused.out, "permission_denied", "does not serve user 7200");
 }
 
+TEST_F(OtherUsers, SeeOnlyTheirOwnRequestsAndCannotChangeTheCache) {
+  const Hosted daemon({}, {"--allow-user=7100", "--allow-user=7101"});
+  ASSERT_TRUE(daemon.listens()) << daemon.log();
+  const auto compile = [&](int user, const char* define) {
+    return daemon.kiln(as(user), {"compile", "saxpy", "--target=sm_80", define}).err;
+  };
+  EXPECT_EQ(compile(7100, "-DSECRET"), "");
+  EXPECT_EQ(compile(7101, "-DOTHER"), "");
+  EXPECT_SAYS(compile(7100, "-DSECRET=2"), "SECRET is gone");
+
+  const auto listed = [&](const Words& user) {
+    return nlohmann::json::parse(daemon.kiln(user, {"cache", "ls", "--json"}).out)
+        .at("entries")
+        .size();
+  };
+  for (const Words& command : {Words{"clear"}, Words{"verify"}, Words{"prune", "--max-size=0"}}) {
+    EXPECT_SAYS(daemon.kiln(as(7100), Words{"cache", "--json"} + command).out, "permission_denied");
+  }
+  EXPECT_EQ(listed(as(7100)), 2);
+  EXPECT_EQ(listed(as(7101)), 1);
+  EXPECT_EQ(listed({}), 3);
+}
+
 TEST_F(OtherUsers, TrustADaemonOnlyWhenToldAndCannotStopIt) {
   Hosted daemon(as(7300), {"--allow-user=7100"});
   ASSERT_TRUE(daemon.listens()) << daemon.log();
