@@ -37,8 +37,9 @@ constexpr auto symptoms = std::to_array<Symptom>({
     {"async_copy", "cp.async*", "<kiln/async_copy.cuh>"},
     {"warp_reduce", "__reduce_*_sync|redux*", "<kiln/warp_reduce.cuh>"},
     {"nanosleep", "__nanosleep|nanosleep"},
-    {"warp_match", "__match_a*_sync|match|labeled_partition",
+    {"warp_match", "__match_any_sync|match|labeled_partition",
      "kiln::match_any from <kiln/match.cuh>"},
+    {"warp_match", "__match_all_sync"},
     {"dp4a", "__dp[24]a*|dp[24]a", "<kiln/dp4a.cuh>"},
     {"fp64_atomics", "atomicAdd(double*|atom.add.f64*|red.add.f64*",
      "kiln::atomic_add from <kiln/atomic.cuh>"},
@@ -67,7 +68,7 @@ const Symptom* symptom_of(const std::string& name) {
 }  // namespace
 
 std::string explain_missing_feature(std::string_view what, const proto::Feature& feature,
-                                    const Job& job) {
+                                    const Job& job, std::string_view portable) {
   std::string text =
       concat(what, " needs ", feature.title, " (", feature.targets(), "), but ",
              feature.is_on(job.target) ? concat("the request turns ", feature.name, " off")
@@ -78,9 +79,8 @@ std::string explain_missing_feature(std::string_view what, const proto::Feature&
     return concat(text, "Ask for ", native.name(),
                   ", which such a GPU gets when no target is named.");
   }
-  const auto* symptom = std::ranges::find(symptoms, feature.name, &Symptom::feature);
-  if (symptom != symptoms.end() && !symptom->portable.empty()) {
-    return concat(text, "Guard it with #if ", feature.macro(), ", or use ", symptom->portable, ".");
+  if (!portable.empty()) {
+    return concat(text, "Guard it with #if ", feature.macro(), ", or use ", portable, ".");
   }
   return concat(text, "Guard it with #if ", feature.macro(),
                 ", or give its library a variant that does without.");
@@ -93,10 +93,13 @@ std::vector<std::string> advice_for(std::string_view log, const Job& job) {
     const std::string place = error.place.empty() ? "" : error.place + ": ";
     for (const std::string& name : subjects_of(error)) {
       const Symptom* symptom = symptom_of(name);
-      if (symptom == nullptr) continue;
+      // From the front end, a plain word like `match` is the user's own, and no instruction.
+      const bool is_plain_word =
+          name.find_first_of("_(ABCDEFGHIJKLMNOPQRSTUVWXYZ") == std::string::npos;
+      if (symptom == nullptr || (!error.place.empty() && is_plain_word)) continue;
       const proto::Feature& feature = proto::feature_named(symptom->feature);
       if (feature.is_on(job.target) || !explained.insert(symptom).second) continue;
-      advice.push_back(place + explain_missing_feature(name, feature, job));
+      advice.push_back(place + explain_missing_feature(name, feature, job, symptom->portable));
     }
     if (error.argument_types.starts_with("(__half *") ||
         error.argument_types.starts_with("(half *")) {

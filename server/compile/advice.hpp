@@ -8,9 +8,9 @@
 
 namespace kiln::server {
 
-/// "`what` needs …, but the target is …", and what to do about it.
+/// "`what` needs …, but the target is …", and what to do about it, such as to use `portable`.
 std::string explain_missing_feature(std::string_view what, const proto::Feature& feature,
-                                    const Job& job);
+                                    const Job& job, std::string_view portable = {});
 
 /// The causes of the errors in a tidied `log` that the compiler does not name itself, one line
 /// each.

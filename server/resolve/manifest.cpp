@@ -23,8 +23,11 @@ class Field {
       : node_(node), file_(&file), key_(std::move(key)), line_(line) {}
 
   [[noreturn]] void fail(std::string_view problem) const {
-    throw Error(ErrorCode::invalid_argument,
-                concat(*file_, ":", line_ + 1, ": ", key_, key_.empty() ? "" : ": ", problem));
+    throw Error(ErrorCode::invalid_argument, concat(position(), problem));
+  }
+
+  [[nodiscard]] std::string position() const {
+    return concat(*file_, ":", line_ + 1, ": ", key_, key_.empty() ? "" : ": ");
   }
 
   /// Runs `check`, and gives any Error from it this field's position.
@@ -96,13 +99,16 @@ class Field {
     return value;
   }
 
-  [[nodiscard]] Dim3 extent() const {
+  [[nodiscard]] Dim3 extent(std::uint32_t most) const {
     const std::vector<Field> sizes = items();
     if (sizes.empty() || sizes.size() > 3) fail("expected one to three numbers.");
     const auto size = [&](std::size_t axis) {
       return axis < sizes.size() ? sizes[axis].number(1) : 1;
     };
-    return {size(0), size(1), size(2)};
+    const Dim3 found(size(0), size(1), size(2));
+    if (std::max({found.x, found.y, found.z}) > most || found.count() > most)
+      fail(concat("no GPU allows more than ", most, " in all."));
+    return found;
   }
 
   void require_plain(const std::string& name) const {
@@ -126,8 +132,8 @@ const Field* find(const Keys& keys, const char* name) {
 
 void read_launch(const Field& field, LaunchDefaults& launch) {
   const Keys keys = field.keys({"block", "cluster", "shared_bytes"});
-  if (const Field* block = find(keys, "block")) launch.block = block->extent();
-  if (const Field* cluster = find(keys, "cluster")) launch.cluster = cluster->extent();
+  if (const Field* block = find(keys, "block")) launch.block = block->extent(1024);
+  if (const Field* cluster = find(keys, "cluster")) launch.cluster = cluster->extent(16);
   if (const Field* shared = find(keys, "shared_bytes")) launch.shared_bytes = shared->number(0);
 }
 
@@ -147,6 +153,7 @@ std::string read_entry(const Field& field, const std::vector<Parameter>& paramet
 void read_build(const Keys& keys, const std::vector<Parameter>& parameters, Variant& variant) {
   if (const Field* source = find(keys, "source")) {
     variant.source = source->text();
+    variant.source_position = source->position();
     if (variant.source.starts_with('/')) source->fail("expected a path relative to the library.");
   }
   if (const Field* entry = find(keys, "entry")) variant.entry = read_entry(*entry, parameters);

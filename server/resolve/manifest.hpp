@@ -16,6 +16,7 @@ struct Variant {
   std::string entry;               ///< A name expression; empty for every kernel in the source.
   std::vector<std::string> flags;
   LaunchDefaults launch;
+  std::string source_position = {};  ///< "kiln.yaml:7: kernels.k.source: ", to start a message.
 };
 
 struct Parameter {

@@ -113,6 +113,7 @@ Resolved NamedRecipe::resolve(const proto::CompileRequest& request, const proto:
   resolved.name = name;
   resolved.variant = variant.name;
   resolved.source = variant.source;
+  resolved.source_position = variant.source_position;
   // The defaults describe the entry, and need not suit another kernel in its file.
   if (request.kernels.empty() || variant.entry.empty()) resolved.launch = variant.launch;
   return resolved;

@@ -19,6 +19,7 @@ struct Resolved {
   std::optional<LibraryName> name;
   std::string variant;
   std::string source;  ///< The variant's, as the manifest spells it.
+  std::string source_position;
   LaunchDefaults launch;
   std::optional<proto::Gatherer> gatherer;  ///< If the daemon has read its files.
 

@@ -87,8 +87,12 @@ Resolved Resolver::resolve(const proto::CompileRequest& request, const proto::Ta
   if (!located) explain_unknown(request.name);
 
   Resolved resolved = located->named.resolve(request, target, features);
-  resolved.job.sources =
-      resolved.gatherer.emplace(spec_of(*located->library, resolved.source), files_).sources();
+  try {
+    resolved.job.sources =
+        resolved.gatherer.emplace(spec_of(*located->library, resolved.source), files_).sources();
+  } catch (const Error& error) {
+    throw Error(error.code(), resolved.source_position + error.what());
+  }
   return resolved;
 }
 

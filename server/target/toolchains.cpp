@@ -6,10 +6,17 @@
 #include "server/log.hpp"
 
 namespace kiln::server {
+namespace {
+
+std::vector<std::optional<proto::FileStamp>> stamps_of(const Toolkit& toolkit) {
+  return {proto::stamp_of(toolkit.nvrtc), proto::stamp_of(toolkit.builtins)};
+}
+
+}  // namespace
 
 Toolchains::Toolchains(std::vector<std::string> named, bool search)
     : named_(std::move(named)), search_(search) {
-  identify(installed());
+  identify();
 }
 
 std::shared_ptr<const Toolchains::State> Toolchains::state() const {
@@ -23,37 +30,55 @@ void Toolchains::replace(const Toolchain& stale) {
   if (std::ranges::find(now->usable, &stale, &ToolchainPtr::get) == now->usable.end()) return;
   log::warn("The files of NVRTC ", stale.name(),
             " or Kiln's headers have changed; identifying them again");
-  identify(installed());
+  identify();
 }
 
 std::shared_ptr<const Toolchains::State> Toolchains::find_new() {
   const std::scoped_lock lock(searching_);
-  if (std::vector<Toolkit> now = installed(); now != toolkits_) identify(std::move(now));
+  if (installed() != toolkits_ || broken_.size() != state()->problems.size()) identify();
   return state();
 }
 
-std::vector<Toolkit> Toolchains::installed() const {
+// A broken toolkit is left out, so that it hides no other of its version, until its files change.
+std::vector<Toolkit> Toolchains::installed() {
   std::vector<std::string> prefixes = named_;
   if (search_) std::ranges::move(usual_prefixes(), std::back_inserter(prefixes));
-  return find_toolkits(prefixes);
+  std::map<std::string, Broken> still_broken;
+  std::vector<Toolkit> found = find_toolkits(prefixes, [&](const Toolkit& toolkit) {
+    const auto known = broken_.find(toolkit.nvrtc);
+    if (known == broken_.end() || known->second.stamps != stamps_of(toolkit)) return false;
+    still_broken.insert(*known);
+    return true;
+  });
+  broken_ = std::move(still_broken);
+  return found;
 }
 
-void Toolchains::identify(std::vector<Toolkit> toolkits) {
-  toolkits_ = std::move(toolkits);
-  std::vector<std::future<ToolchainPtr>> pending;
-  for (const Toolkit& toolkit : toolkits_) {
-    pending.push_back(std::async(std::launch::async, Toolchain::identify, toolkit));
-  }
-
+void Toolchains::identify() {
+  constexpr int most_rounds = 4;
   auto found = std::make_shared<State>();
-  for (std::future<ToolchainPtr>& each : pending) {
-    try {
-      const Toolchain& toolchain = *found->usable.emplace_back(each.get());
-      log::info("Toolchain ", toolchain.name(), ": ", toolchain.toolkit.nvrtc);
-    } catch (const Error& error) {
-      log::warn(found->problems.emplace_back(error.what()));
+  for (int round = 0;
+       round < most_rounds && (round == 0 || found->usable.size() < toolkits_.size()); ++round) {
+    toolkits_ = installed();
+    std::vector<std::future<ToolchainPtr>> pending;
+    pending.reserve(toolkits_.size());
+    for (const Toolkit& toolkit : toolkits_)
+      pending.push_back(std::async(std::launch::async, Toolchain::identify, toolkit));
+
+    found->usable.clear();
+    for (std::size_t i = 0; i < pending.size(); ++i) {
+      try {
+        found->usable.push_back(pending[i].get());
+      } catch (const Error& error) {
+        log::warn(error.what());
+        broken_[toolkits_[i].nvrtc] = {.stamps = stamps_of(toolkits_[i]), .problem = error.what()};
+      }
     }
   }
+
+  for (const ToolchainPtr& each : found->usable)
+    log::info("Toolchain ", each->name(), ": ", each->toolkit.nvrtc);
+  for (const auto& [path, each] : broken_) found->problems.push_back(each.problem);
   const std::scoped_lock lock(mutex_);
   state_ = std::move(found);
 }

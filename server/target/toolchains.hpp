@@ -29,12 +29,18 @@ class Toolchains {
   std::shared_ptr<const State> find_new();
 
  private:
-  [[nodiscard]] std::vector<Toolkit> installed() const;
-  void identify(std::vector<Toolkit> toolkits);
+  struct Broken {
+    std::vector<std::optional<proto::FileStamp>> stamps;  // Of its libraries, when it failed.
+    std::string problem;
+  };
+
+  [[nodiscard]] std::vector<Toolkit> installed();
+  void identify();
 
   std::vector<std::string> named_;
   bool search_;
-  std::vector<Toolkit> toolkits_;  // Those that `state_` was made from.
+  std::vector<Toolkit> toolkits_;         // Those that `state_` was made from.
+  std::map<std::string, Broken> broken_;  // By the path of NVRTC.
   std::mutex searching_;
   mutable std::mutex mutex_;
   std::shared_ptr<const State> state_;

@@ -86,7 +86,7 @@ void add_layout(std::vector<Toolkit>& toolkits, const std::string& root, std::st
 std::vector<Toolkit> toolkits_under(const std::string& prefix) {
   std::vector<Toolkit> toolkits;
   add_layout(toolkits, proto::join_path(prefix, host_target), "lib", "include");
-  if (toolkits.empty()) add_layout(toolkits, prefix, "{lib64,lib}", "include");
+  if (toolkits.empty()) add_layout(toolkits, prefix, "{lib64,lib,lib/*-linux-gnu}", "include");
 
   // The wheels share one folder from CUDA 13 on. Before that, each had its own.
   for (const std::string& wheels :
@@ -108,7 +108,7 @@ std::vector<std::string> usual_prefixes() {
   for (std::string& prefix : matches(installation().toolkits, "*"))
     prefixes.push_back(std::move(prefix));
   for (std::string& prefix :
-       matches("/", "{usr/local/cuda,usr/local/cuda-*,opt/cuda,opt/conda,usr/local}")) {
+       matches("/", "{usr/local/cuda,usr/local/cuda-*,opt/cuda,opt/conda,usr/local,usr}")) {
     prefixes.push_back(std::move(prefix));
   }
   if (const std::string home = proto::environment("HOME"); !home.empty())
@@ -116,11 +116,13 @@ std::vector<std::string> usual_prefixes() {
   return prefixes;
 }
 
-std::vector<Toolkit> find_toolkits(std::span<const std::string> prefixes) {
+std::vector<Toolkit> find_toolkits(std::span<const std::string> prefixes,
+                                   const std::function<bool(const Toolkit&)>& is_broken) {
   std::vector<Toolkit> toolkits;
   for (const std::string& prefix : prefixes) {
     for (Toolkit& toolkit : toolkits_under(prefix)) toolkits.push_back(std::move(toolkit));
   }
+  if (is_broken) std::erase_if(toolkits, is_broken);
   std::ranges::stable_sort(toolkits, std::greater(), [](const Toolkit& toolkit) {
     return std::pair(toolkit.has_headers, toolkit.version);
   });

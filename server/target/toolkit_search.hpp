@@ -1,5 +1,6 @@
 #pragma once
 
+#include <functional>
 #include <span>
 #include <string>
 #include <vector>
@@ -26,6 +27,7 @@ std::vector<std::string> usual_prefixes();
 
 /// The toolkits under all of `prefixes`, one for each version, in order of preference: those with
 /// headers first, then the newest. Among equals, the earlier prefix wins.
-std::vector<Toolkit> find_toolkits(std::span<const std::string> prefixes);
+std::vector<Toolkit> find_toolkits(std::span<const std::string> prefixes,
+                                   const std::function<bool(const Toolkit&)>& is_broken = {});
 
 }  // namespace kiln::server

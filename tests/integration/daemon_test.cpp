@@ -203,6 +203,16 @@ TEST(DaemonLife, BadSettingsAreWrongUsageAndNamed) {
   EXPECT_SAYS(complaint({}, {"KILN_JOBS=many"}), "--jobs");
 }
 
+TEST(DaemonLife, ABrokenToolkitHidesNoOtherOfItsVersion) {
+  const TempDir broken;
+  broken.write("lib/libnvrtc.so.12", "half a download");
+  broken.write("lib/libnvrtc-builtins.so.12.9", "");
+  for (const char* header : {"include/cuda_fp16.h", "include/cuda/std/cstdint"})
+    broken.write(header, "");
+  const Daemon daemon({"--toolkit", broken.path()});
+  EXPECT_EQ(daemon.client().compile(text_request(sized("1"), "sm_61")).toolchain(), "12.9");
+}
+
 // The daemon finds device headers and toolkits beside itself, so a copy of the tree has toolchains
 // that a test may change.
 class CopiedTree : public ::testing::Test {

@@ -53,7 +53,9 @@ TEST_F(MissingFeature, TheOldLaneMasksAreSuppliedOnlyToASourceThatLacksThem) {
   EXPECT_SAYS(supplied.notes().at(0), "__lanemask_lt or __lanemask_ge");
 
   const std::string own = "__device__ unsigned __lanemask_lt() { return 12345; }\n";
-  EXPECT_TRUE(compile(own + doing("*o = __lanemask_lt()"), "sm_61").notes().empty());
+  EXPECT_TRUE(compile(own + "__global__ void own(unsigned* o) { *o = __lanemask_lt(); }", "sm_61")
+                  .notes()
+                  .empty());
   EXPECT_SAYS(
       compile(own + doing("o[0] = __lanemask_lt(); o[1] = __lanemask_eq()"), "compute_86").code(),
       "12345", "%lanemask_eq");
@@ -118,13 +120,16 @@ TEST_F(MissingFeature, EveryOtherIntrinsicAndInstructionNamesItsFeature) {
   }
 }
 
-TEST_F(MissingFeature, IsNotBlamedWhereTheTargetHasIt) {
-  try {
-    std::ignore = compile(doing("*o = __match_any_sync(o, o, o)"), "sm_90a");
-    FAIL();
-  } catch (const Error& error) {
-    EXPECT_SAYS(error.what(), "__match_any_sync");
-    EXPECT_EQ(std::string_view(error.what()).find("KILN_HAS"), std::string_view::npos);
+TEST_F(MissingFeature, IsNotBlamedWhereTheTargetHasItOrTheNameIsTheUsers) {
+  for (const auto& [statement, target] :
+       {std::pair("*o = __match_any_sync(o, o, o)", "sm_90a"), std::pair("*o = match", "sm_61")}) {
+    try {
+      std::ignore = compile(doing(statement), target);
+      ADD_FAILURE();
+    } catch (const Error& error) {
+      EXPECT_SAYS(error.what(), "match");
+      EXPECT_EQ(std::string_view(error.what()).find("KILN_HAS"), std::string_view::npos);
+    }
   }
 }
 

@@ -231,6 +231,12 @@ TEST_F(Libraries, AddAHeaderThatOnlyTheCompilerFinds) {
 TEST_F(Libraries, RefuseAMalformedRequest) {
   dir.write("one/k.cu", "");
   const proto::SourceSet sources = resolve({.name = "k"}).job.sources;
+  dir.write("two/kiln.yaml", "kernels:\n  lost:\n    source: nope.cu\n");
+  EXPECT_ERROR(resolve({.name = "lost"}), not_found,
+               "kiln.yaml:3: kernels.lost.source: ", "nope.cu");
+  dir.write("two/kiln.yaml", "kernels:\n  lost:\n    launch: {block: [64, 32]}\n");
+  EXPECT_ERROR(resolve({.name = "lost"}), invalid_argument,
+               "kiln.yaml:3: kernels.lost.launch.block: ", "1024");
   EXPECT_ERROR(resolve({}), invalid_argument, "either");
   EXPECT_ERROR(resolve({.name = "k", .sources = sources}), invalid_argument, "either");
   EXPECT_ERROR(resolve({.sources = proto::SourceSet{}}), invalid_argument, "malformed");
