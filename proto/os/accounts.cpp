@@ -15,7 +15,7 @@ std::optional<id_t> id_of(const std::string& text, id_t Account::* field, auto l
   const char* end = text.data() + text.size();
   if (const auto read = std::from_chars(text.data(), end, number); read.ptr == end) {
     // To the kernel, -1 is no id at all.
-    if (read.ec != std::errc() || number == static_cast<id_t>(-1)) return std::nullopt;
+    if (read.ec != std::errc() || number == ~id_t{0}) return std::nullopt;
     return number;
   }
 

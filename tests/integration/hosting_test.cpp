@@ -40,11 +40,12 @@ class Hosted {
       fs::copy(built(part), home_.path(part),
                fs::copy_options::recursive | fs::copy_options::copy_symlinks);
     }
-    program_.emplace(launcher + Words{home_.path("bin/kilnd")} + flags,
-                     Words{"KILN_SOCKET=" + socket(), "KILN_CACHE_DIR=" + home_.path("cache"),
-                           "KILN_ALLOW_UNCONFINED=1", "KILN_IDLE_EXIT=600"} +
-                         environment,
-                     home_.path());
+    program_ = std::make_unique<Program>(
+        launcher + Words{home_.path("bin/kilnd")} + flags,
+        Words{"KILN_SOCKET=" + socket(), "KILN_CACHE_DIR=" + home_.path("cache"),
+              "KILN_ALLOW_UNCONFINED=1", "KILN_IDLE_EXIT=600"} +
+            environment,
+        home_.path());
   }
 
   [[nodiscard]] bool listens() const {
@@ -66,7 +67,7 @@ class Hosted {
 
  private:
   TempDir home_;
-  std::optional<Program> program_;
+  std::unique_ptr<Program> program_;
 };
 
 Words as(int user, int group = 7000, const std::string& groups = "7001") {
@@ -74,6 +75,7 @@ Words as(int user, int group = 7000, const std::string& groups = "7001") {
 }
 
 class OtherUsers : public ::testing::Test {
+ protected:
   void SetUp() override {
     if (run(as(7100) + Words{"true"}).status != 0) GTEST_SKIP() << "Only root can change user.";
   }
@@ -218,7 +220,6 @@ class FirstProcess : public ::testing::Test {
     return children.at(0);
   }
 
- private:
   void SetUp() override {
     if (run(contained() + Words{"true"}).status != 0) GTEST_SKIP() << "Namespaces need root.";
   }
