@@ -182,7 +182,7 @@ class Flags {
           "Other users cannot reach the default socket. With --allow-user or --allow-group, name "
           "one with --socket.");
     }
-    if (!unconfined_ && landlock_version() == 0) {
+    if (!unconfined_ && !settings_.no_compile && landlock_version() == 0) {
       throw CLI::ValidationError(
           "Landlock is not available, so another user's source could read any file that the daemon "
           "can, the cache included. If you trust them all with that, add --allow-unconfined.");

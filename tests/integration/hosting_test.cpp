@@ -176,6 +176,7 @@ TEST(Guests, NeedAKnownNameANamedSocketAndLandlockOrAFlag) {
            {{socket, "--allow-group=4294967295"}, 2, "'4294967295' is neither"},
            {{"--allow-user=7100"}, 2, "name one with --socket"},
            {{socket, "--allow-group=root"}, 2, "--allow-unconfined"},
+           {{socket, "--allow-group=root", "--no-compile"}, 0, "listens on"},
            {{socket, "--allow-group=root", "--allow-unconfined"}, 0, "Other users cannot enter"}}) {
     const Finished finished = run_without_landlock(kilnd + flags);
     EXPECT_EQ(finished.status, status) << says;
