@@ -1,6 +1,7 @@
 #pragma once
 
 #include <string>
+#include <string_view>
 #include <vector>
 
 #include "proto/features.hpp"
@@ -8,6 +9,9 @@
 #include "proto/target.hpp"
 
 namespace kiln::server {
+
+/// The one option that is Kiln's own. The worker keeps it from NVRTC.
+constexpr std::string_view no_prune_option = "--no-prune";
 
 /// A request with nothing left to decide. This and a toolchain fix what the compile yields.
 struct Job {

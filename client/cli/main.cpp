@@ -139,6 +139,9 @@ class CommandLine {
         .add_option("--toolchain", request_.toolchain,
                     "Use this NVRTC, such as 12.9 [the newest that fits]")
         ->type_name("VERSION");
+    command.add_flag_callback(
+        "--no-prune", [this] { request_.prune = false; },
+        "Keep NVRTC's own code, with the library variables that nothing uses");
   }
 
   void add_warm() {

@@ -67,7 +67,8 @@ CompileCall::CompileCall(const Request& request, std::optional<proto::Device> de
                .kernels = request.kernels,
                .target = target_of(request, std::move(device)),
                .defines = request.defines,
-               .flags = request.flags} {
+               .flags = request.flags,
+               .prune = request.prune} {
   const auto& source = *Access::state(request.source);
   if (source.spec) {
     proto::SourceSpec spec = *source.spec;

@@ -80,7 +80,8 @@ CompileRequest read_body(const fb::CompileRequest& table, Decoder::Slots& slots)
                          .defines = read(table.defines()),
                          .flags = read(table.flags()),
                          .warming = table.warming(),
-                         .for_bundle = table.for_bundle()};
+                         .for_bundle = table.for_bundle(),
+                         .prune = table.prune()};
   if (table.sources() != nullptr) request.sources = read_sources(*table.sources(), slots);
   if (table.carried() != nullptr) request.carried = read_carried(*table.carried(), slots);
   return request;

@@ -109,7 +109,7 @@ class Writer {
     const auto flags = write(builder_, request.flags);
     const auto carried = request.carried ? table(*request.carried) : 0;
     return fb::CreateCompileRequest(builder_, name, sources, kernels, target, defines, flags,
-                                    request.warming, request.for_bundle, carried);
+                                    request.warming, request.for_bundle, carried, request.prune);
   }
 
   flat::Offset<fb::CompileReply> table(const CompileReply& reply) {

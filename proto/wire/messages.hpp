@@ -55,6 +55,7 @@ struct CompileRequest {
   bool warming = false;
   bool for_bundle = false;
   std::optional<CarriedKernel> carried = {};
+  bool prune = true;
 };
 
 struct CompileReply {

@@ -83,6 +83,7 @@ Resolved resolve_sources(const proto::CompileRequest& request, const proto::Targ
                   .options = allowed_options(request.defines, request.flags),
                   .target = target,
                   .features = features};
+  if (!request.prune) resolved.job.options.emplace_back(no_prune_option);
   resolved.job.sources.validate();
   return resolved;
 }
@@ -110,6 +111,7 @@ Resolved NamedRecipe::resolve(const proto::CompileRequest& request, const proto:
                                         ? std::vector{variant.entry}
                                         : request.kernels);
   job.options = allowed_options(defines, variant.flags);
+  if (!request.prune) job.options.emplace_back(no_prune_option);
   resolved.name = name;
   resolved.variant = variant.name;
   resolved.source = variant.source;

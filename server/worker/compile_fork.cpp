@@ -7,6 +7,7 @@
 #include "proto/limits.hpp"
 #include "proto/os/file.hpp"
 #include "server/inspect/inspect.hpp"
+#include "server/job.hpp"
 #include "server/worker/channel.hpp"
 #include "server/worker/confine.hpp"
 #include "server/worker/file_watch.hpp"
@@ -41,6 +42,7 @@ void confine(const orders::OrderT& order) {
 
 orders::ReportT carry_out(const Nvrtc& nvrtc, orders::OrderT order, int header) {
   confine(order);
+  std::erase(order.options, no_prune_option);
   std::string source = proto::read_file(order.main, proto::limits::source_bytes).bytes;
   const bool precompiling = order.prefix_bytes != 0;
   if (precompiling) source.replace(order.prefix_bytes, std::string::npos, prefix_ending);

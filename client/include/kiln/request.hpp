@@ -66,6 +66,9 @@ struct Request {
 
   /// Replaces the client's timeout for this call.
   std::optional<std::chrono::milliseconds> timeout = {};
+
+  /// False keeps NVRTC's own code, with the unused library variables that make it slow to load.
+  bool prune = true;
 };
 
 }  // namespace kiln
