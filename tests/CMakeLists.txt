@@ -35,6 +35,7 @@ configure_file(gpu/primitives.cu primitives.cu COPYONLY)
 add_subdirectory(unit)
 add_subdirectory(embedding)
 add_subdirectory(integration)
+add_subdirectory(bench bench_objects)  # The program itself is tests/bench.
 if(KILN_INSTALL)
   add_subdirectory(install)
 endif()

@@ -5,17 +5,10 @@
 #include <stdexcept>
 
 #include "proto/wire/endpoint.hpp"
-#include "server/target/toolkit_search.hpp"
 #include "server/worker/nvrtc.hpp"
 
 namespace kiln::test {
 namespace {
-
-server::Toolkit first_toolkit() {
-  std::vector<std::string> prefixes = proto::paths_in_environment("KILN_TOOLKIT");
-  for (std::string& prefix : server::usual_prefixes()) prefixes.push_back(std::move(prefix));
-  return server::find_toolkits(prefixes).at(0);
-}
 
 template <class T>
 T load(std::string_view bytes, std::size_t offset) {
@@ -25,6 +18,12 @@ T load(std::string_view bytes, std::size_t offset) {
 }
 
 }  // namespace
+
+server::Toolkit first_toolkit() {
+  std::vector<std::string> prefixes = proto::paths_in_environment("KILN_TOOLKIT");
+  for (std::string& prefix : server::usual_prefixes()) prefixes.push_back(std::move(prefix));
+  return server::find_toolkits(prefixes).at(0);
+}
 
 std::string compile_with_raw_nvrtc(const std::string& source, const std::string& target,
                                    std::vector<std::string> options) {

@@ -5,7 +5,12 @@
 #include <string_view>
 #include <vector>
 
+#include "server/target/toolkit_search.hpp"
+
 namespace kiln::test {
+
+/// The toolkit that a daemon with this environment prefers.
+server::Toolkit first_toolkit();
 
 /// The cubin that the daemon's first NVRTC gives when it is called in this process, with the
 /// toolkit's headers and nothing of Kiln's. Throws with the log if the compile fails.

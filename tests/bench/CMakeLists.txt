@@ -1,0 +1,14 @@
+add_executable(bench
+  big_cache.cpp gpu.cpp hits.cpp loads.cpp main.cpp system_calls.cpp
+  ../fake_driver/allocations.cpp ${PROJECT_SOURCE_DIR}/client/src/cuda/driver.cpp)
+kiln_own_target(bench)
+target_compile_options(bench PRIVATE -O2)
+target_link_libraries(bench PRIVATE kiln::kiln kiln_raw_nvrtc kiln_stages)
+add_dependencies(bench kiln_cli)
+
+find_package(Python3 3.11 COMPONENTS Interpreter)
+if(Python3_FOUND)
+  add_test(NAME Bench.ReportsARowAsTableJsonAndChart
+    COMMAND Python3::Interpreter -B ${CMAKE_CURRENT_SOURCE_DIR}/smoke_test.py ${PROJECT_BINARY_DIR})
+  set_tests_properties(Bench.ReportsARowAsTableJsonAndChart PROPERTIES TIMEOUT 300 LABELS bench)
+endif()

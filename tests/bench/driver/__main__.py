@@ -1,0 +1,115 @@
+"""Times Kiln beside its peers. docs/performance.md gives the method.
+
+The exit status is 1 if something could not be measured. A missed goal does not change it.
+"""
+
+import argparse
+import json
+import signal
+import sys
+import tempfile
+import time
+from collections.abc import Callable, Iterator
+from pathlib import Path
+
+import capacity_rows
+import chart
+import load_rows
+import overhead_rows
+import report
+from child import BenchError
+from figures import Figure
+from rig import Machine, Rig
+from sources import Sources
+
+ROWS: dict[str, Callable[[Rig], Iterator[Figure]]] = {
+    "cached": load_rows.cached,
+    "hit": overhead_rows.hit,
+    "headers": overhead_rows.headers,
+    "cold": load_rows.cold,
+    "unwarmed": load_rows.unwarmed,
+    "crowd": load_rows.crowd,
+    "warm-up": capacity_rows.warm_up,
+    "launch": overhead_rows.launch,
+    "memory": capacity_rows.memory,
+    # Last, because the disk is busy with its files for a while afterwards.
+    "big-cache": capacity_rows.big_cache,
+}
+
+
+def parse_arguments() -> argparse.Namespace:
+    parser = argparse.ArgumentParser(
+        prog="./dev bench",
+        description=__doc__,
+        epilog="rows:\n" + "\n".join(f"  {name:10} {row.__doc__}" for name, row in ROWS.items()),
+        formatter_class=argparse.RawDescriptionHelpFormatter,
+    )
+    parser.add_argument("rows", nargs="*", metavar="ROW", help="what to measure [all]")
+    parser.add_argument("--quick", action="store_true", help="fewer samples, and smaller sizes")
+    parser.add_argument(
+        "--build",
+        type=Path,
+        default=Path(__file__).resolve().parents[3] / "build",
+        metavar="DIR",
+        help="a build tree, taken as it is [build]",
+    )
+    parser.add_argument("--output", type=Path, metavar="DIR", help="for the results [BUILD/bench]")
+    arguments = parser.parse_intermixed_args()
+    if unknown := [name for name in arguments.rows if name not in ROWS]:
+        parser.error(f"There is no row '{unknown[0]}'. The rows are: {', '.join(ROWS)}.")
+    if not (arguments.build / "tests/bench").is_file():
+        parser.error(f"{arguments.build} has no tests/bench. Run ./dev build.")
+    return arguments
+
+
+def measure(name: str, rig: Rig) -> report.RowResult:
+    """Keeps the figures that came before a failure."""
+    print(f"{name}: ", end="", file=sys.stderr, flush=True)
+    result = report.RowResult(name, problems=rig.problems)
+    start = time.monotonic()
+    try:
+        with rig:
+            for figure in ROWS[name](rig):
+                result.figures.append(figure)
+    except Exception as error:
+        result.problems.append(str(error) if isinstance(error, BenchError) else repr(error))
+    result.seconds = time.monotonic() - start
+    outcome = f"{result.seconds:.0f} s" if result.figures or result.problems else "needs a GPU"
+    print(outcome, *result.problems, sep="\n  failed: ", file=sys.stderr)
+    return result
+
+
+def main() -> int:
+    arguments = parse_arguments()
+    build, quick = arguments.build.resolve(), arguments.quick
+    output = arguments.output or build / "bench"
+    output.mkdir(parents=True, exist_ok=True)
+    signal.signal(signal.SIGTERM, signal.default_int_handler)  # So that the daemons are stopped.
+    machine = Machine.of(build)
+    description = report.describe(machine, quick=quick)
+
+    results: list[report.RowResult] = []
+    # Not under TMPDIR, which may be too deep: a socket's path has at most 107 bytes.
+    with tempfile.TemporaryDirectory(prefix="kiln-bench.", dir="/tmp") as folder:
+        sources = Sources(Path(folder))
+        for name in dict.fromkeys(arguments.rows or ROWS):
+            results.append(measure(name, Rig(build, machine, Path(folder), sources, quick=quick)))
+            # After every row, so that a run which is cut short leaves what it has.
+            table = f"{description}\n\n{report.markdown(results)}"
+            figures = [figure for result in results for figure in result.figures]
+            document = report.as_json(machine, results, quick=quick)
+            (output / "results.md").write_text(table, "utf-8")
+            (output / "results.json").write_text(json.dumps(document, indent=2) + "\n")
+            (output / "results.svg").write_text(chart.draw(figures, description), "utf-8")
+    print(table)
+    print(f"Wrote results.md, results.json and results.svg in {output}", file=sys.stderr)
+    return int(any(result.problems for result in results))
+
+
+if __name__ == "__main__":
+    try:
+        sys.exit(main())
+    except BenchError as failure:
+        sys.exit(str(failure))
+    except KeyboardInterrupt:
+        sys.exit(130)

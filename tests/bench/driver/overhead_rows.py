@@ -1,0 +1,80 @@
+"""What Kiln adds to the system's own floors: a socket, stat and the driver's launch."""
+
+from collections.abc import Iterator
+
+from child import BenchError
+from daemon import Daemon
+from figures import AtMost, Figure, Samples, Within, amount, quantile
+from relay import bytes_of_a_hit
+from rig import Rig
+from sources import Job
+
+
+def time_hits(
+    rig: Rig, daemon: Daemon, job: Job, sizes: tuple[int, int], seconds: int
+) -> tuple[Samples, Samples]:
+    child = rig.bench(daemon.socket, "hits", rig.machine.target, seconds, *sizes)
+    child.send([job])
+    return child.read("kiln"), child.read("bare")
+
+
+def hit(rig: Rig) -> Iterator[Figure]:
+    """A hit over the socket, idle and while every worker but one compiles."""
+    daemon = rig.daemon()
+    jobs = {kind: rig.sources.fresh(kind) for kind in ("plain", "cg", "cub")}
+    # A second cg kernel has its headers precompiled now, and not later by the one spare worker.
+    rig.compile(daemon, [jobs["plain"], jobs["cub"]], [jobs["cg"], rig.sources.fresh("cg")])
+    sizes = {kind: bytes_of_a_hit(rig, daemon, job) for kind, job in jobs.items()}
+    for kind, job in jobs.items():
+        hits, bare = time_hits(rig, daemon, job, sizes[kind], 1)
+        case = f"Hit, {kind} ({sizes[kind][0]} B out, {amount(sizes[kind][1], 'bytes')} back)"
+        yield Figure(case, hits, {"bare socket": bare}, Within(3))
+
+    seconds = rig.repeats(2, quick=1)
+    idle, _ = time_hits(rig, daemon, jobs["plain"], sizes["plain"], seconds)
+    askers = [rig.asker(daemon.socket) for _ in range(daemon.counter("jobs") - 1)]
+    # Each has far more to compile than the time allows.
+    backlogs = [rig.sources.several("cg", 60) for _ in askers]
+    compiles_at_the_end = daemon.counter("compiles") + sum(map(len, backlogs))
+    for asker, backlog in zip(askers, backlogs, strict=True):
+        asker.send(backlog)
+    busy, bare = time_hits(rig, daemon, jobs["plain"], sizes["plain"], seconds)
+    if daemon.counter("compiles") == compiles_at_the_end and askers:
+        raise BenchError("The workers ran out of sources to compile before the hits were timed")
+    yield Figure(
+        f"Hit, p99 with {len(askers)} of {len(askers) + 1} workers compiling",
+        [quantile(busy, 0.99)],
+        {"Kiln idle": [quantile(idle, 0.99)], "bare socket": [quantile(bare, 0.99)]},
+        Within(2),
+        rivals=("Kiln idle",),
+    )
+
+
+def headers(rig: Rig) -> Iterator[Figure]:
+    """A hit with 500 user headers, checked on disk or frozen in a snapshot."""
+    daemon = rig.daemon()
+    job = rig.sources.fresh("500 headers")
+
+    child = rig.bench(daemon.socket, "header-hits", rig.machine.target, rig.repeats(60, quick=15))
+    child.send([job])
+    child.read("ready")
+    daemon.wait_until_idle()
+    child.send([])
+    hits, stats = child.read("kiln"), child.read("stat")
+    yield Figure("Hit, 500 headers", hits, {"stat": stats}, Within(1.5))
+
+    child = rig.bench(daemon.socket, "system-calls", rig.machine.target)
+    child.send([job])
+    calls = "system calls besides the socket's"
+    yield Figure(f"Hit, 500 headers: {calls}", child.read("kiln")[1:], unit="count")
+
+
+def launch(rig: Rig) -> Iterator[Figure]:
+    """Kernel::launch beside cuLaunchKernelEx. Needs a GPU."""
+    if not rig.machine.gpu:
+        return
+    child = rig.bench(rig.daemon().socket, "launches", rig.repeats(500, quick=100))
+    child.send([rig.sources.fresh("plain")])
+    launches, allocations, raw = child.read("kiln"), child.read("allocations"), child.read("driver")
+    yield Figure("Launch", launches, {"cuLaunchKernelEx": raw}, Within(1.05))
+    yield Figure("Launch: allocations", [sum(allocations)], goal=AtMost(0), unit="count")

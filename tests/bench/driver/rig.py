@@ -1,0 +1,151 @@
+"""What a row works with: sources, daemons and measuring processes, all ended with the row."""
+
+import contextlib
+import importlib.metadata
+import importlib.util
+import os
+import sys
+import tempfile
+from collections.abc import Iterator
+from dataclasses import dataclass
+from pathlib import Path
+
+from child import BenchError, Child
+from daemon import Daemon
+from sources import Job, Sources
+
+KILN, NVRTC, CUPY, CUDA_CORE, PYTORCH = "Kiln", "raw NVRTC", "CuPy", "cuda.core", "PyTorch"
+PYTHON_PEERS = {CUPY: "cupy", CUDA_CORE: "cuda.core", PYTORCH: "torch"}
+
+
+@dataclass(frozen=True)
+class Machine:
+    gpu: str  # Empty if there is none.
+    target: str
+    nvrtc: str
+    include_dirs: list[str]
+    cores: int
+    peers: dict[str, str]  # The Python peers that can run here, with their versions.
+
+    @staticmethod
+    def of(build: Path) -> "Machine":
+        child = Child("bench machine", [build / "tests/bench", "machine"], dict(os.environ))
+        try:
+            facts = child.read_object()
+        finally:
+            child.stop()
+        peers = installed_peers() if facts["gpu"] else {}
+        return Machine(**facts, cores=len(os.sched_getaffinity(0)), peers=peers)
+
+
+def installed_peers() -> dict[str, str]:
+    """Looks without importing, which would take seconds."""
+    found = {}
+    for peer, module in PYTHON_PEERS.items():
+        with contextlib.suppress(ImportError):
+            if importlib.util.find_spec(module):
+                found[peer] = "of unknown version"
+                for package in (module, f"{module}-cuda13x", f"{module}-cuda12x"):
+                    with contextlib.suppress(importlib.metadata.PackageNotFoundError):
+                        found[peer] = importlib.metadata.version(package)
+    return found
+
+
+class Rig(contextlib.ExitStack):
+    def __init__(
+        self, build: Path, machine: Machine, folder: Path, sources: Sources, *, quick: bool
+    ) -> None:
+        super().__init__()
+        self.machine = machine
+        self.sources = sources
+        self.problems: list[str] = []
+        self._build = build
+        self._folder = Path(tempfile.mkdtemp(dir=folder))
+        self._quick = quick
+        self._failed_peers: set[str] = set()
+        # The user's own settings would change what is measured. The choice of toolkit stays.
+        self._environment = {
+            name: value
+            for name, value in os.environ.items()
+            if not name.startswith("KILN_") or name == "KILN_TOOLKIT"
+        } | {"XDG_RUNTIME_DIR": str(folder)}
+
+    def repeats(self, full: int, quick: int) -> int:
+        return quick if self._quick else full
+
+    def python_peers(self) -> list[str]:
+        return [peer for peer in self.machine.peers if peer not in self._failed_peers]
+
+    @contextlib.contextmanager
+    def tolerating(self, contender: str) -> Iterator[None]:
+        """A Python peer that fails is reported and left out, and the row goes on."""
+        try:
+            yield
+        except BenchError as error:
+            if contender not in PYTHON_PEERS:
+                raise
+            if contender not in self._failed_peers:
+                self.problems.append(str(error))
+            self._failed_peers.add(contender)
+
+    def new_folder(self) -> Path:
+        return Path(tempfile.mkdtemp(dir=self._folder))
+
+    def daemon(self, *flags: str) -> Daemon:
+        """With an empty cache, idle, and with its toolkit identified."""
+        daemon = Daemon(self._build, self.new_folder(), self._environment, flags)
+        self.callback(daemon.stop)
+        daemon.start()
+        daemon.command("features", "--target", self.machine.target)
+        daemon.wait_until_idle()
+        return daemon
+
+    def bench(self, socket: Path, *words: object) -> Child:
+        """A subcommand of the C++ program."""
+        command = [self._build / "tests/bench", *words]
+        return self._start(f"bench {words[0]}", command, {"KILN_SOCKET": str(socket)})
+
+    def asker(self, socket: Path) -> Child:
+        """A Kiln loader that stops at the cubin, even where there is a GPU."""
+        child = self.bench(socket, "loads", "kiln", self.machine.target, "")
+        child.read("ready")
+        return child
+
+    def compile(self, daemon: Daemon, *batches: list[Job]) -> None:
+        """Off the clock: the batches side by side, each in its order, until the daemon is idle."""
+        askers = [self.asker(daemon.socket) for _ in batches]
+        for asker, batch in zip(askers, batches, strict=True):
+            asker.send(batch)
+        for asker in askers:
+            asker.finish_batch()
+            asker.stop()
+        daemon.wait_until_idle()
+
+    def loaders(self, contenders: list[str], daemon: Daemon) -> list[Child]:
+        """New processes, each with its imports done and its context made, and no kernel loaded."""
+        children = [self._loader(contender, daemon) for contender in contenders]
+        for child in children:
+            with self.tolerating(child.name):
+                child.read("ready")
+        return children
+
+    def _loader(self, contender: str, daemon: Daemon) -> Child:
+        # Each has a driver's cache of its own too, so that none gains from another's compile.
+        cache = self._folder / contender.replace(" ", "-")
+        cache.mkdir(exist_ok=True)
+        environment = {"KILN_SOCKET": str(daemon.socket), "CUDA_CACHE_PATH": f"{cache}/driver"}
+        command: list[object]
+        if contender in PYTHON_PEERS:
+            program = Path(__file__).with_name("peers.py")
+            command = [sys.executable, program, contender, cache, self.machine.target]
+            command += self.machine.include_dirs
+        else:
+            way = "kiln" if contender == KILN else "nvrtc"
+            target = "device" if self.machine.gpu else self.machine.target
+            command = [self._build / "tests/bench", "loads", way, target, cache]
+        return self._start(contender, command, environment)
+
+    def _start(self, name: str, command: list[object], environment: dict[str, str]) -> Child:
+        child = Child(name, command, self._environment | environment)
+        self.callback(child.stop)
+        return child
