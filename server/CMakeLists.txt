@@ -12,7 +12,8 @@ kiln_flatbuffers(kiln_entry SCHEMAS cache/entry.fbs)
 
 # What the worker shares with the daemon and the tests.
 add_library(kiln_channel STATIC
-  inspect/cubin.cpp inspect/inspect.cpp inspect/names.cpp inspect/ptx.cpp
+  inspect/cubin.cpp inspect/elf.cpp inspect/inspect.cpp inspect/names.cpp inspect/ptx.cpp
+  prune/elf_writer.cpp prune/lean_cubin.cpp prune/prune.cpp prune/unused_variables.cpp
   worker/channel.cpp worker/confine.cpp worker/nvrtc.cpp)
 target_link_libraries(kiln_channel PUBLIC kiln_proto kiln_orders ${CMAKE_DL_LIBS})
 

@@ -96,8 +96,22 @@ std::string_view take_identifier(std::string_view& mangled) {
   return identifier;
 }
 
+// What the libraries define is internal, or in a template, or in a namespace that tells their
+// version. A name like `nv::counter` is none of these, so it is the user's.
+bool is_plain_name(std::string_view nested) {
+  while (!nested.starts_with('E')) {
+    const std::string_view scope = take_identifier(nested);
+    if (scope.empty() || scope.starts_with('_') || scope.starts_with("CUB_") ||
+        scope.starts_with("THRUST_")) {
+      return false;
+    }
+  }
+  return true;
+}
+
 // Works on the mangled name: demangling a library's thousand constants would take milliseconds.
 bool in_library_namespace(std::string_view nested) {
+  if (is_plain_name(nested)) return false;
   std::string_view scope = take_identifier(nested);
   while (scope.starts_with(internal_namespace) || scope.starts_with("_GLOBAL__N")) {
     scope = take_identifier(nested);

@@ -8,6 +8,7 @@
 #include "proto/os/file.hpp"
 #include "server/inspect/inspect.hpp"
 #include "server/job.hpp"
+#include "server/prune/prune.hpp"
 #include "server/worker/channel.hpp"
 #include "server/worker/confine.hpp"
 #include "server/worker/file_watch.hpp"
@@ -42,6 +43,7 @@ void confine(const orders::OrderT& order) {
 
 orders::ReportT carry_out(const Nvrtc& nvrtc, orders::OrderT order, int header) {
   confine(order);
+  const bool pruning = allows_pruning(order.options);
   std::erase(order.options, no_prune_option);
   std::string source = proto::read_file(order.main, proto::limits::source_bytes).bytes;
   const bool precompiling = order.prefix_bytes != 0;
@@ -82,6 +84,7 @@ orders::ReportT carry_out(const Nvrtc& nvrtc, orders::OrderT order, int header) 
 
   if (output.succeeded) {
     if (order.wants_ptx) output.cubin.clear();
+    if (pruning) prune(output.cubin, output.ptx, report.symbols);
     Inventory inventory = inspect(output.cubin, output.ptx);
     artifact.kernels = std::move(inventory.kernels);
     artifact.variables = std::move(inventory.variables);

@@ -2,8 +2,10 @@
 
 #include <elf.h>
 
+#include <algorithm>
 #include <stdexcept>
 
+#include "proto/target.hpp"
 #include "proto/wire/endpoint.hpp"
 #include "server/worker/nvrtc.hpp"
 
@@ -17,23 +19,37 @@ T load(std::string_view bytes, std::size_t offset) {
   return value;
 }
 
+std::vector<server::Toolkit> all_toolkits() {
+  std::vector<std::string> prefixes = proto::paths_in_environment("KILN_TOOLKIT");
+  for (std::string& prefix : server::usual_prefixes()) prefixes.push_back(std::move(prefix));
+  return server::find_toolkits(prefixes);
+}
+
 }  // namespace
 
 server::Toolkit first_toolkit() {
-  std::vector<std::string> prefixes = proto::paths_in_environment("KILN_TOOLKIT");
-  for (std::string& prefix : server::usual_prefixes()) prefixes.push_back(std::move(prefix));
-  return server::find_toolkits(prefixes).at(0);
+  return all_toolkits().at(0);
+}
+
+RawOutput raw_nvrtc_output(const std::string& source, const std::string& target,
+                           std::vector<std::string> options) {
+  static const std::vector<server::Toolkit> toolkits = all_toolkits();
+  for (const server::Toolkit& toolkit : toolkits) {
+    const server::Nvrtc nvrtc(toolkit.nvrtc, toolkit.builtins);
+    if (std::ranges::count(nvrtc.capabilities(), proto::Target::parse(target).capability) == 0)
+      continue;
+    options.push_back("--gpu-architecture=" + target);
+    for (const std::string& dir : toolkit.include_dirs) options.push_back("--include-path=" + dir);
+    server::Nvrtc::Output output = nvrtc.compile(source, "source.cu", options);
+    if (!output.succeeded) throw std::runtime_error(output.log);
+    return {.cubin = std::move(output.cubin), .ptx = std::move(output.ptx)};
+  }
+  throw std::runtime_error("No toolkit compiles for " + target);
 }
 
 std::string compile_with_raw_nvrtc(const std::string& source, const std::string& target,
                                    std::vector<std::string> options) {
-  static const server::Toolkit toolkit = first_toolkit();
-  static const server::Nvrtc nvrtc(toolkit.nvrtc, toolkit.builtins);
-  options.push_back("--gpu-architecture=" + target);
-  for (const std::string& dir : toolkit.include_dirs) options.push_back("--include-path=" + dir);
-  server::Nvrtc::Output output = nvrtc.compile(source, "source.cu", options);
-  if (!output.succeeded) throw std::runtime_error(output.log);
-  return std::move(output.cubin);
+  return raw_nvrtc_output(source, target, std::move(options)).cubin;
 }
 
 std::map<std::string, std::string> instructions_of(std::string_view cubin) {

@@ -67,7 +67,8 @@ TEST(Names, SignaturesTellOverloadsApart) {
 TEST(Names, CountTheUsersVariablesEvenIfTheyResembleALibrarys) {
   for (const char* symbol :
        {"counter", "cuda", "__mine", "_ZN4demo4cuda5tableE", "_ZN5cubes5tableE", "_Z4slotIdE",
-        "_ZN14_GLOBAL__N__ab3cubE", "_ZN4demo4slotIN4cuda3std4byteEEE"}) {
+        "_ZN14_GLOBAL__N__ab3cubE", "_ZN4demo4slotIN4cuda3std4byteEEE", "_ZN2nv7counterE",
+        "_ZN4cuda4mine5tableE"}) {
     EXPECT_TRUE(is_user_variable(symbol)) << symbol;
   }
 }
