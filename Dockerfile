@@ -43,9 +43,12 @@ WORKDIR /
 
 FROM compiler AS warm
 ARG TARGETS=sm_75,sm_80,sm_86,sm_89,sm_90a,sm_100a,sm_120a
+ARG TOOLCHAIN=
 COPY --from=library --chown=kiln:kiln / /library
 RUN export KILN_LIBRARY=/library && kilnd --detach \
- && kiln warm --all --target "${TARGETS}" --output /tmp/kernels.bundle && kiln stop
+ && kiln warm --all --target "${TARGETS}" ${TOOLCHAIN:+--toolchain "${TOOLCHAIN}"} \
+      --output /tmp/kernels.bundle \
+ && kiln stop
 
 FROM runtime AS bundle
 COPY --from=warm /tmp/kernels.bundle /usr/share/kiln/kernels.bundle

@@ -137,7 +137,8 @@ bool run_on_gpu(const kiln::Client& client) {
 
   const std::size_t rows = rows_that_fit();
   std::cout << "Running it on " << rows << " random rows of " << columns << " columns:\n"
-            << "  request            variant    median time   worst error" << std::endl;
+            << "  request            variant    median time   worst error\n"
+            << std::flush;
   const Problem problem(rows);
 
   // In turns, so that a drifting clock speed affects both alike.

@@ -36,9 +36,9 @@ add_library(kiln_stages STATIC
   compile/zygote.cpp
   daemon/checkup.cpp daemon/guests.cpp daemon/init_process.cpp daemon/machine.cpp
   key/hasher.cpp key/key.cpp key/outline.cpp
-  record/recorder.cpp
-  resolve/library.cpp resolve/manifest.cpp resolve/options.cpp resolve/recipe.cpp
-  resolve/resolver.cpp
+  record/recorded_request.cpp record/recorder.cpp
+  resolve/carried.cpp resolve/library.cpp resolve/manifest.cpp resolve/options.cpp
+  resolve/recipe.cpp resolve/resolver.cpp
   target/choice.cpp target/devices.cpp target/toolchain.cpp target/toolchains.cpp
   target/toolkit_search.cpp
   worker/program.cpp)

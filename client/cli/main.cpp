@@ -163,8 +163,11 @@ class CommandLine {
     command.add_option("-o,--output", warm_.output, "Write a bundle for `kilnd --bundle`")
         ->type_name("FILE");
     command.parse_complete_callback([this] {
-      if (warm_.what.empty() && !warm_.all && warm_.recordings.empty())
+      if (!warm_.what.empty() || warm_.all) return;
+      if (warm_.recordings.empty())
         throw CLI::ValidationError("Say what to warm: names, files, --all or --replay");
+      if (!request_.kernels.empty() || !request_.include_dirs.empty() || !request_.defines.empty())
+        throw CLI::ValidationError("--kernel, -I and -D do not apply to recorded requests");
     });
   }
 

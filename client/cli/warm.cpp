@@ -71,6 +71,9 @@ class WarmUp {
     const std::size_t entries = records_.size();
     if (entries == 0)
       return print_message(concat("Nothing was built, so ", path, " was not written."));
+    if (has_failures() && proto::is_bundle(path))
+      return print_message(
+          concat(path, " was left as it is, since the new bundle would be incomplete."));
     const std::string bytes = proto::pack_bundle(std::move(records_));
     proto::replace_file(path, bytes);
     bundle_ = {{"path", path}, {"entries", entries}, {"bytes", bytes.size()}};
@@ -114,7 +117,13 @@ class WarmUp {
       ++(compiled ? compiled_ : cached_);
       progress_->step(task.label, compiled ? "compiled" : "cached", !compiled);
     } catch (const Error& error) {
-      if (task.may_lack_a_header && error.log().find("open source file") != std::string::npos) {
+      const bool lacks_a_header = error.log().find("open source file") != std::string::npos;
+      if (task.recorded_as == proto::record::miss && error.code() == ErrorCode::compile_failed) {
+        ++skipped_;
+        progress_->step(task.label,
+                        "skipped, since it was recorded uncompiled and does not compile", true,
+                        error.what());
+      } else if (task.recorded_as == proto::record::step && lacks_a_header) {
         keep(std::move(entries));
         ++skipped_;
         progress_->step(task.label, "skipped, since it was recorded without one of its headers",
@@ -155,8 +164,8 @@ class WarmUp {
 
 ExitStatus warm(const Invocation& invocation, const WarmOrder& order, const Request& options) {
   if (!order.output.empty()) check_output(order.output);
-  proto::FileCache files;
-  WarmUp warm_up(plan_warm_up(Client(invocation.client), order, options, files),
+  proto::GathererPool gatherers;
+  WarmUp warm_up(plan_warm_up(Client(invocation.client), order, options, gatherers),
                  !order.output.empty());
   warm_up.run(client::Address::of(invocation.client));
   if (!order.output.empty()) warm_up.write_bundle(order.output);

@@ -23,13 +23,13 @@ struct WarmTask {
   std::string label;                        ///< "reduce TYPE=float for sm_90a".
   std::optional<client::CompileCall> call;  ///< Nothing if it is skipped or has failed already.
   std::optional<Error> error = {};
-  bool may_lack_a_header = false;  ///< It is only a step towards another recorded request.
+  char recorded_as = 0;  ///< Its kind of record, if it is from a recording.
 };
 
 /// Everything that `order` stands for. `options` holds what applies to each name and file.
 /// Throws Error for a bad target or recording.
 std::vector<WarmTask> plan_warm_up(const Client& client, const WarmOrder& order,
-                                   const Request& options, proto::FileCache& files);
+                                   const Request& options, proto::GathererPool& gatherers);
 
 ExitStatus warm(const Invocation& invocation, const WarmOrder& order, const Request& options);
 

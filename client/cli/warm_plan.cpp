@@ -1,11 +1,9 @@
 #include <algorithm>
 #include <set>
 
+#include "client/cli/recording.hpp"
 #include "client/cli/warm.hpp"
-#include "proto/archive/archive.hpp"
-#include "proto/archive/records.hpp"
 #include "proto/text.hpp"
-#include "proto/wire/decoder.hpp"
 
 namespace kiln::cli {
 namespace {
@@ -15,13 +13,19 @@ using Words = std::vector<std::string>;
 
 constexpr std::size_t most_combinations = 100'000;
 
+std::string exact_name(const LibraryKernel& kernel) {
+  return concat(kernel.library, ':', kernel.name);
+}
+
+std::string name_in(const std::string& define) {
+  return define.substr(0, define.find('='));
+}
+
 // Each combination of the listed values, as defines. A parameter that `fixed` sets is left to it.
 std::vector<Words> combinations_of(const LibraryKernel& kernel, const Words& fixed) {
   std::vector<Words> combinations = {{}};
   for (const auto& [name, values] : kernel.parameters) {
-    const auto sets_it = [&](const std::string& define) {
-      return define.substr(0, define.find('=')) == name;
-    };
+    const auto sets_it = [&](const std::string& define) { return name_in(define) == name; };
     if (std::ranges::any_of(fixed, sets_it)) continue;
     if (combinations.size() * values.size() > most_combinations) {
       throw Error(ErrorCode::limit_exceeded,
@@ -57,8 +61,8 @@ std::string label_of(const std::string& what, const Words& kernels, const Words&
 class Planner {
  public:
   Planner(const Client& client, const WarmOrder& order, const Request& options,
-          proto::FileCache& files)
-      : client_(client), order_(order), options_(options), files_(files) {}
+          proto::GathererPool& gatherers)
+      : client_(client), order_(order), options_(options), gatherers_(gatherers) {}
 
   std::vector<WarmTask> plan() && {
     const bool needs_targets = order_.all || !order_.what.empty();
@@ -69,25 +73,28 @@ class Planner {
         targets_.push_back(std::move(target));
     }
 
-    for (const std::string& path : order_.recordings) add_recording(path);
+    for (auto& [request, kind] : read_recordings(order_.recordings))
+      add_recorded(std::move(request), kind);
     const Words unlisted = order_.all ? add_libraries() : order_.what;
     for (const TargetFeatures& target : targets_) {
-      for (const std::string& what : unlisted) add(what, {}, target.target);
+      for (const std::string& what : unlisted) add(what, nullptr, {}, target.target);
     }
     return std::move(tasks_);
   }
 
  private:
-  void add(const std::string& what, const Words& parameters, const std::string& target) {
+  void add(const std::string& what, const LibraryKernel* kernel, const Words& parameters,
+           const std::string& target) {
     WarmTask& task = tasks_.emplace_back();
     task.label = label_of(what, options_.kernels, parameters, target);
     try {
       Request request = options_;
       request.source = source_for(what);
       request.target = target;
+      request.defines = defines_for(kernel);
       request.defines.insert(request.defines.end(), parameters.begin(), parameters.end());
       if (!is_file(what)) request.include_dirs.clear();
-      task.call.emplace(request, std::nullopt, files_);
+      task.call.emplace(request, std::nullopt, gatherers_);
     } catch (const Error& error) {
       task.error = error;
     }
@@ -102,67 +109,74 @@ class Planner {
     }
     const bool names_some = !std::ranges::all_of(order_.what, is_file);
     Words unlisted = order_.what;
+    std::vector<LibraryKernel> chosen;
+    for (const LibraryKernel& kernel : listing.kernels) {
+      const auto names_it = [&](const std::string& word) {
+        return word == exact_name(kernel) || word == kernel.name || word == kernel.library;
+      };
+      if (names_some && std::ranges::none_of(order_.what, names_it)) continue;
+      std::erase_if(unlisted, names_it);
+      for (const auto& [name, values] : chosen.emplace_back(kernel).parameters)
+        parameter_names_.insert(name);
+    }
+
     for (const TargetFeatures& target : targets_) {
-      for (const LibraryKernel& kernel : listing.kernels) {
-        const std::string exact = concat(kernel.library, ':', kernel.name);
-        const auto names_it = [&](const std::string& word) {
-          return word == exact || word == kernel.name || word == kernel.library;
-        };
-        if (names_some && std::ranges::none_of(order_.what, names_it)) continue;
-        std::erase_if(unlisted, names_it);
+      for (const LibraryKernel& kernel : chosen) {
         if (!has_a_variant_for(kernel, target)) {
-          tasks_.push_back({.label = label_of(exact, {}, {}, target.target), .call = {}});
+          tasks_.push_back(
+              {.label = label_of(exact_name(kernel), {}, {}, target.target), .call = {}});
           continue;
         }
         for (const Words& parameters : combinations_of(kernel, options_.defines))
-          add(exact, parameters, target.target);
+          add(exact_name(kernel), &kernel, parameters, target.target);
       }
     }
     return unlisted;
   }
 
-  void add_recording(const std::string& path) {
-    proto::Decoder decoder;
-    proto::read_archive(proto::ArchiveKind::recording, path, [&](proto::Record record) {
-      if (record.kind == proto::record::restart) decoder = {};
-      if (record.kind != proto::record::request && record.kind != proto::record::step) return;
-      const std::string identity = record.bytes.substr(0, proto::record::request_digest_bytes);
-      proto::Message message = decoder.message(record.bytes.erase(0, identity.size()));
-      auto* request = std::get_if<proto::CompileRequest>(&message.body);
-      if (request == nullptr || !replayed_.insert(identity).second) return;
+  void add_recorded(proto::CompileRequest request, char kind) {
+    proto::TargetRequest& asked = request.target;
+    if (!options_.toolchain.empty()) asked.toolchain = options_.toolchain;
+    asked.without.insert(asked.without.end(), options_.without.begin(), options_.without.end());
+    if (!order_.targets.empty()) asked.device.reset();
 
-      if (order_.targets.empty()) add_recorded(*request, record.kind);
-      for (const TargetFeatures& target :
-           order_.targets.empty() ? std::vector<TargetFeatures>() : targets_) {
-        request->target.target = target.target;
-        add_recorded(*request, record.kind);
-      }
-    });
-  }
-
-  void add_recorded(const proto::CompileRequest& request, char kind) {
     const std::string what(request.sources ? proto::file_name_of(request.sources->main)
                                            : request.name);
-    tasks_.push_back(
-        {.label = label_of(what, request.kernels, request.defines, request.target.target),
-         .call = client::CompileCall(request),
-         .may_lack_a_header = kind == proto::record::step});
+    for (std::size_t i = 0; i < (order_.targets.empty() ? 1 : targets_.size()); ++i) {
+      if (!order_.targets.empty()) asked.target = targets_[i].target;
+      tasks_.push_back({.label = label_of(what, request.kernels, request.defines, asked.target),
+                        .call = client::CompileCall(request),
+                        .recorded_as = kind});
+    }
+  }
+
+  // A define that fixes a parameter is not meant for the kernels that lack it.
+  [[nodiscard]] Words defines_for(const LibraryKernel* kernel) const {
+    Words defines = options_.defines;
+    std::erase_if(defines, [&](const std::string& define) {
+      const std::string name = name_in(define);
+      return parameter_names_.contains(name) &&
+             (kernel == nullptr ||
+              std::ranges::count(kernel->parameters, name,
+                                 [](const auto& each) { return each.first; }) == 0);
+    });
+    return defines;
   }
 
   const Client& client_;
   const WarmOrder& order_;
   const Request& options_;
-  proto::FileCache& files_;
+  proto::GathererPool& gatherers_;
   std::vector<TargetFeatures> targets_;
-  std::set<std::string> replayed_;
+  std::set<std::string> parameter_names_;  // Of the kernels that --all covers.
   std::vector<WarmTask> tasks_;
 };
 
 }  // namespace
 
 std::vector<WarmTask> plan_warm_up(const Client& client, const WarmOrder& order,
-                                   const Request& options, proto::FileCache& files) {
-  return Planner(client, order, options, files).plan();
+                                   const Request& options, proto::GathererPool& gatherers) {
+  return Planner(client, order, options, gatherers).plan();
 }
 
 }  // namespace kiln::cli

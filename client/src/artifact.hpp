@@ -9,4 +9,5 @@ struct __attribute__((visibility("hidden"))) kiln::Artifact::State {
   std::string variant;
   LaunchDefaults launch;
   Origin origin = Origin::compiled;
+  bool fleeting = false;
 };

@@ -7,6 +7,7 @@
 #include "client/src/cuda/shared_modules.hpp"
 #include "client/src/daemon/connection_pool.hpp"
 #include "client/src/per_process.hpp"
+#include "client/src/snapshot_memo.hpp"
 
 namespace kiln {
 namespace {
@@ -37,30 +38,34 @@ class __attribute__((visibility("hidden"))) Client::State {
   /// With a `context`, the code must run on its device.
   std::vector<Artifact> compile(std::span<const Request> requests, const Context* context) {
     Own& own = own_.get();
-    std::vector<client::CompileCall> calls;
-    calls.reserve(requests.size());
+    std::vector<std::optional<Artifact>> results(requests.size());
+    std::vector<Asked> asked;
     auto timeout = std::chrono::milliseconds::max();
-    for (const Request& request : requests) {
-      calls.emplace_back(request, context != nullptr ? context->device : device_for(request.target),
-                         own.files);
-      timeout = std::min(timeout, request.timeout.value_or(address_.timeout));
+    for (std::size_t i = 0; i < requests.size(); ++i) {
+      const auto device = context != nullptr ? context->device : device_for(requests[i].target);
+      results[i] = own.snapshots.find(requests[i], device);
+      if (results[i]) continue;
+      asked.push_back({.place = i, .device = device, .call = {requests[i], device, own.gatherers}});
+      timeout = std::min(timeout, requests[i].timeout.value_or(address_.timeout));
     }
 
-    std::vector<std::optional<Artifact>> results(requests.size());
     std::vector<std::exception_ptr> failures(requests.size());
     const auto take = [&](std::size_t index, proto::Body body) {
+      auto& [place, device, call] = asked[index];
       try {
-        results[index] = calls[index].accept(std::move(body));
+        std::optional<Artifact> artifact = call.accept(std::move(body));
+        if (!artifact) return false;
+        own.snapshots.keep(requests[place], device, *artifact);
+        results[place] = std::move(artifact);
       } catch (const Error&) {
-        failures[index] = std::current_exception();
+        failures[place] = std::current_exception();
       }
-      return results[index] || failures[index];
+      return true;
     };
-    own.connections.run(address_,
-                        {.count = calls.size(),
-                         .request = [&](std::size_t index) { return calls[index].message(); },
-                         .reply = take},
-                        timeout);
+    const auto make = [&](std::size_t index) { return asked[index].call.message(); };
+    if (!asked.empty())
+      own.connections.run(address_, {.count = asked.size(), .request = make, .reply = take},
+                          timeout);
 
     std::vector<Artifact> artifacts;
     artifacts.reserve(results.size());
@@ -69,6 +74,25 @@ class __attribute__((visibility("hidden"))) Client::State {
       artifacts.push_back(std::move(*result));
     }
     return artifacts;
+  }
+
+  void prefetch(std::span<const Request> requests) {
+    Own& own = own_.get();
+    std::vector<proto::CompileRequest> messages;
+    for (const Request& request : requests) {
+      try {
+        messages.push_back(
+            client::CompileCall(request, device_for(request.target), own.gatherers).message());
+        messages.back().ahead = true;
+      } catch (const Error&) {  // NOLINT(bugprone-empty-catch): the later call reports it.
+      }
+    }
+    own.connections.run(
+        address_,
+        {.count = messages.size(),
+         .request = [&](std::size_t index) { return messages[index]; },
+         .reply = [](std::size_t /*index*/, const proto::Body& /*pong*/) { return true; }},
+        address_.timeout);
   }
 
   std::vector<Kernel> kernels(std::span<const Request> requests) {
@@ -81,9 +105,17 @@ class __attribute__((visibility("hidden"))) Client::State {
   }
 
  private:
+  // A request that has to go to the daemon.
+  struct Asked {
+    std::size_t place = 0;
+    std::optional<proto::Device> device;
+    client::CompileCall call;
+  };
+
   struct Own {
     client::ConnectionPool connections;
-    proto::FileCache files;
+    proto::GathererPool gatherers;
+    client::SnapshotMemo snapshots;
     client::cuda::SharedModules modules;
   };
 
@@ -126,6 +158,10 @@ Artifact Client::compile(const Request& request) const {
 
 std::vector<Artifact> Client::compile_all(const std::vector<Request>& requests) const {
   return state_->compile(requests, nullptr);
+}
+
+void Client::prefetch(const std::vector<Request>& requests) const {
+  state_->prefetch(requests);
 }
 
 Listing Client::list() const {

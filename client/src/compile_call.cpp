@@ -61,20 +61,31 @@ proto::TargetRequest target_of(const Request& request, std::optional<proto::Devi
   return target;
 }
 
+proto::CompileRequest message_without_sources(const Request& request,
+                                              std::optional<proto::Device> device) {
+  return {.name = Access::state(request.source)->library_name,
+          .kernels = request.kernels,
+          .target = target_of(request, std::move(device)),
+          .defines = request.defines,
+          .flags = request.flags, .prune = request.prune};
+}
+
 CompileCall::CompileCall(const Request& request, std::optional<proto::Device> device,
-                         proto::FileCache& files)
-    : message_{.name = Access::state(request.source)->library_name,
-               .kernels = request.kernels,
-               .target = target_of(request, std::move(device)),
-               .defines = request.defines,
-               .flags = request.flags,
-               .prune = request.prune} {
+                         proto::GathererPool& gatherers)
+    : message_(message_without_sources(request, std::move(device))) {
   const auto& source = *Access::state(request.source);
-  if (source.spec) {
+  relative_paths_ = source.spec && !source.spec->main.starts_with('/');
+  if (source.frozen) {
+    if (!request.include_dirs.empty()) {
+      throw Error(ErrorCode::invalid_argument,
+                  "The source is a snapshot, so its include folders are fixed. Give them to "
+                  "Source::snapshot.");
+    }
+    gatherer_ = gatherers.copy(*source.frozen);
+  } else if (source.spec) {
     proto::SourceSpec spec = *source.spec;
     spec.include_dirs = request.include_dirs;
-    relative_paths_ = !spec.main.starts_with('/');
-    gatherer_.emplace(spec, files);
+    gatherer_ = gatherers.borrow(spec);
   } else if (!request.include_dirs.empty()) {
     throw Error(ErrorCode::invalid_argument,
                 proto::concat(source.library_name,
@@ -113,7 +124,8 @@ std::optional<Artifact> CompileCall::accept(proto::Body body) {
       std::make_shared<const State>(State{.built = std::move(built),
                                           .variant = std::move(reply.variant),
                                           .launch = reply.launch,
-                                          .origin = reply.origin}));
+                                          .origin = reply.origin,
+                                          .fleeting = reply.fleeting}));
 }
 
 }  // namespace kiln::client

@@ -5,7 +5,7 @@
 #include <kiln/artifact.hpp>
 #include <kiln/request.hpp>
 
-#include "proto/source/gatherer.hpp"
+#include "proto/source/gatherer_pool.hpp"
 #include "proto/wire/messages.hpp"
 
 namespace kiln::client {
@@ -13,12 +13,16 @@ namespace kiln::client {
 /// What the daemon needs to pick the target of `request`, for a caller that has `device` or none.
 proto::TargetRequest target_of(const Request& request, std::optional<proto::Device> device);
 
+proto::CompileRequest message_without_sources(const Request& request,
+                                              std::optional<proto::Device> device);
+
 /// One Request on its way to an Artifact. That can take several messages, since the compiler may
 /// find that it needs a header which the scan did not.
 class CompileCall {
  public:
   /// Gathers the source's files. Throws Error.
-  CompileCall(const Request& request, std::optional<proto::Device> device, proto::FileCache& files);
+  CompileCall(const Request& request, std::optional<proto::Device> device,
+              proto::GathererPool& gatherers);
 
   /// For a request whose files have been gathered already, as one from a recording.
   explicit CompileCall(proto::CompileRequest message) : message_(std::move(message)) {}
@@ -30,7 +34,7 @@ class CompileCall {
 
  private:
   proto::CompileRequest message_;
-  std::optional<proto::Gatherer> gatherer_;
+  proto::GathererPool::Loan gatherer_;
   bool relative_paths_ = false;
 };
 

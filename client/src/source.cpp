@@ -39,11 +39,28 @@ Source Source::with_header(std::string name, std::string code) const {
                 proto::concat(state.library_name,
                               " is a library kernel, so its headers are the daemon's."));
   }
+  if (state.frozen)
+    throw Error(ErrorCode::invalid_argument,
+                "A snapshot cannot change. Add the header before taking it.");
   if (state.spec->main_in_memory && name == state.spec->main) {
     throw Error(ErrorCode::invalid_argument,
                 proto::concat(name, " is the name of the source itself."));
   }
   state.spec->in_memory[std::move(name)] = std::make_shared<const proto::Contents>(std::move(code));
+  return Source(std::make_shared<const State>(std::move(state)));
+}
+
+Source Source::snapshot(std::vector<std::string> include_dirs) const {
+  State state = *state_;
+  if (!state.spec || state.frozen) {
+    throw Error(ErrorCode::invalid_argument,
+                state.frozen
+                    ? "This source is a snapshot already. Take a new one from the original."
+                    : state.library_name + " is a library kernel, so its files are the daemon's.");
+  }
+  state.spec->include_dirs = std::move(include_dirs);
+  proto::FileCache files;
+  state.frozen = std::make_shared<const proto::Gatherer>(*state.spec, files);
   return Source(std::make_shared<const State>(std::move(state)));
 }
 

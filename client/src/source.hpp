@@ -10,4 +10,6 @@
 struct __attribute__((visibility("hidden"))) kiln::Source::State {
   std::string library_name;
   std::optional<proto::SourceSpec> spec;  ///< Set unless it is a library kernel.
+  std::shared_ptr<const proto::Gatherer> frozen =
+      nullptr;  ///< Set for a snapshot. Use only copies.
 };

@@ -1,6 +1,7 @@
 #include "proto/source/gatherer.hpp"
 
 #include <algorithm>
+#include <cerrno>
 #include <charconv>
 
 #include "proto/limits.hpp"
@@ -20,7 +21,7 @@ bool climbs(std::string_view path) {
 
 }  // namespace
 
-Gatherer::Gatherer(const SourceSpec& spec, FileCache& files) : files_(files) {
+Gatherer::Gatherer(const SourceSpec& spec, FileCache& files) : files_(&files) {
   for (const auto& [name, contents] : spec.in_memory) add_in_memory(name, contents);
 
   if (spec.main_in_memory) {
@@ -70,6 +71,8 @@ bool Gatherer::add_existing(std::span<const std::string> missing) {
   for (const std::string& path : missing) added = add_if_exists(path) || added;
   if (!added) return false;
 
+  repeatable_ = false;  // Other options may make the macro name another file.
+
   if (++rounds_ > limits::discovery_rounds) {
     throw Error(ErrorCode::limit_exceeded,
                 concat(main_, " needs more than ", limits::discovery_rounds,
@@ -102,30 +105,74 @@ void Gatherer::add_in_memory(const std::string& name, const ContentsPtr& content
 
 std::optional<std::string> Gatherer::add_root(const std::string& folder) {
   auto root = real_path(folder);
-  if (!root || look(*root).kind != Node::Kind::folder) return std::nullopt;
+  if (root && look(*root).kind != Node::Kind::folder) root.reset();
+  spelled_roots_.emplace_back(folder, root.value_or(""));
+  if (!root) return std::nullopt;
   keep_folder(*root);
   roots_.insert(*root);
   return root;
 }
 
+Gatherer::Node Gatherer::Node::at(const std::string& path) {
+  struct stat status{};
+  if (::lstat(path.c_str(), &status) != 0) return {.settled = errno == ENOENT};
+
+  Node node{.kind = Kind::other, .stamp = FileStamp::of(status)};
+  if (S_ISLNK(status.st_mode)) {
+    node.link = real_path(path).value_or("");
+    node.kind = node.link.empty() ? Kind::absent : Kind::link;
+    return node;
+  }
+  if (S_ISDIR(status.st_mode)) node.kind = Kind::folder;
+  if (S_ISREG(status.st_mode)) node.kind = Kind::file;
+  node.settled = node.stamp.is_settled();
+  return node;
+}
+
 const Gatherer::Node& Gatherer::look(const std::string& path) {
   const auto [found, is_new] = nodes_.try_emplace(path);
   Node& node = found->second;
-  struct stat status{};
-  if (!is_new || !path.starts_with('/') || ::lstat(path.c_str(), &status) != 0) return node;
-
-  node.stamp = FileStamp::of(status);
-  if (S_ISDIR(status.st_mode)) {
-    node.kind = Node::Kind::folder;
-  } else if (S_ISREG(status.st_mode)) {
-    node.kind = Node::Kind::file;
-  } else if (!S_ISLNK(status.st_mode)) {
-    node.kind = Node::Kind::other;
-  } else if (auto target = real_path(path)) {
-    node.kind = Node::Kind::link;
-    node.link = std::move(*target);
-  }
+  if (!is_new || !path.starts_with('/')) return node;
+  node = Node::at(path);
+  if (node.kind == Node::Kind::absent && !nodes_.contains(std::string(folder_of(path))))
+    node.settled = false;
   return node;
+}
+
+bool Gatherer::is_current() {
+  if (!repeatable_) return false;
+  const auto is_watched_by_folder = [](const Node& node) {
+    return node.kind == Node::Kind::absent && node.settled;
+  };
+
+  // Most look-ups fail, and a name cannot appear in a folder without changing the folder's stamp.
+  bool folders_are_unchanged = true;
+  repeatable_ = false;
+  for (auto& [path, node] : nodes_) {
+    if (!path.starts_with('/') || is_watched_by_folder(node)) continue;
+    const Node now = Node::at(path);
+    if (now.kind != node.kind || now.link != node.link) return false;
+    if (node.settled && now.stamp == node.stamp) continue;
+    if (node.kind == Node::Kind::file) return false;
+    if (node.kind != Node::Kind::folder) continue;
+    folders_are_unchanged = false;
+    node = now;
+  }
+  const auto has_appeared = [&](const auto& each) {
+    return is_watched_by_folder(each.second) && Node::at(each.first).kind != Node::Kind::absent;
+  };
+  if (!folders_are_unchanged && std::ranges::any_of(nodes_, has_appeared)) return false;
+  return repeatable_ = still_has_roots(folders_are_unchanged);
+}
+
+// The working folder can change, and so can a link on the way to a root.
+bool Gatherer::still_has_roots(bool folders_are_unchanged) {
+  return std::ranges::all_of(spelled_roots_, [&](const auto& root) {
+    const auto& [spelled, real] = root;
+    if (real.empty()) return !stamp_of(spelled);
+    return folders_are_unchanged ? stamp_of(spelled) == look(real).stamp
+                                 : real_path(spelled) == real;
+  });
 }
 
 Gatherer::Route Gatherer::walk(const std::string& start, std::string_view relative) {
@@ -155,7 +202,7 @@ void Gatherer::keep(const Route& route) {
       const auto in_memory = in_memory_.find(route.end);
       const ContentsPtr contents = in_memory != in_memory_.end()
                                        ? in_memory->second
-                                       : files_.read(route.end, look(route.end).stamp);
+                                       : files_->read(route.end, look(route.end).stamp);
       keep_folder(std::string(folder_of(route.end)));
       kept_[route.end].contents = contents;
       bytes_ += contents->text().size();
@@ -191,6 +238,7 @@ bool Gatherer::try_include(const std::string& folder, const std::string& name) {
     keep(route);
   } catch (const Error&) {
     // It may sit under `#if 0`. If the compiler does ask for it, add_existing reports why not.
+    repeatable_ = false;
     return true;
   }
   return route.kind == Node::Kind::file;
@@ -279,16 +327,18 @@ void Gatherer::lay_out() {
   sources_ = {};
   sources_.main = name_of(main_);
   for (const std::string& folder : include_dirs_) sources_.include_dirs.push_back(name_of(folder));
+  SourceEntries::Map entries;
   for (const auto& [path, entry] : kept_) {
     const std::string name = name_of(path);
-    sources_.entries[name] = {.contents = entry.contents,
-                              .link = entry.link.empty() ? "" : name_of(entry.link)};
+    entries[name] = {.contents = entry.contents,
+                     .link = entry.link.empty() ? "" : name_of(entry.link)};
     auto parent = folder_of(name);
-    while (!parent.empty() && !sources_.entries.contains(parent)) {
-      sources_.entries.try_emplace(std::string(parent));
+    while (!parent.empty() && !entries.contains(parent)) {
+      entries.try_emplace(std::string(parent));
       parent = folder_of(parent);
     }
   }
+  sources_.entries = SourceEntries(std::move(entries));
   sources_.validate();
 }
 

@@ -21,12 +21,18 @@ struct SourceSpec {
   std::vector<std::string> include_dirs = {};
 };
 
-/// Collects a source and the headers that it can reach into a SourceSet. It takes a fresh look at
-/// the disk, so make one for each request.
+/// Collects a source and the headers that it can reach into a SourceSet. It looks at each path
+/// once, so it stands for one moment. For one thread at a time.
 class Gatherer {
  public:
   /// Follows every include that is spelled out. Throws Error if the main file cannot be read.
   Gatherer(const SourceSpec& spec, FileCache& files);
+
+  /// A copy that reads any further file through `files`.
+  Gatherer(Gatherer other, FileCache& files) : Gatherer(std::move(other)) { files_ = &files; }
+
+  /// Whether a new one would gather the same. It costs about one stat for each file.
+  [[nodiscard]] bool is_current();
 
   [[nodiscard]] const SourceSet& sources() const { return sources_; }
 
@@ -44,6 +50,9 @@ class Gatherer {
     Kind kind = Kind::absent;
     FileStamp stamp = {};
     std::string link = {};  // A link's final target.
+    bool settled = false;   // Any change will show in `stamp`; if absent, in that of its folder.
+
+    static Node at(const std::string& path);
   };
 
   // The way to a path, as far as it exists.
@@ -54,6 +63,7 @@ class Gatherer {
     std::vector<std::string> steps = {};  // Each folder and link on the way.
   };
 
+  bool still_has_roots(bool folders_are_unchanged);
   void add_in_memory(const std::string& name, const ContentsPtr& contents);
   std::optional<std::string> add_root(const std::string& folder);
   const Node& look(const std::string& path);
@@ -65,7 +75,10 @@ class Gatherer {
   bool add_if_exists(const std::string& path);
   void lay_out();
 
-  FileCache& files_;
+  FileCache* files_;
+  std::vector<std::pair<std::string, std::string>>
+      spelled_roots_;       // With each one's real path, if any.
+  bool repeatable_ = true;  // False if more than the paths in `nodes_` decided the result.
   std::unordered_map<std::string, Node> nodes_;
   std::map<std::string, ContentsPtr> in_memory_;
   std::map<std::string, SourceEntry, std::less<>> kept_;  // By real path.

@@ -22,6 +22,17 @@ bool is_tree_name(std::string_view name) {
          name.find_first_not_of("0123456789", 1) == std::string_view::npos;
 }
 
+void require(bool holds, std::string_view path, std::string_view rule) {
+  if (holds) return;
+  throw Error(ErrorCode::invalid_argument,
+              concat("The request's sources are malformed: '", path, "' ", rule, "."));
+}
+
+bool is_folder(const SourceEntries& entries, std::string_view path) {
+  const auto found = entries.find(path);
+  return found != entries.end() && found->second.is_folder();
+}
+
 }  // namespace
 
 Contents::Contents(std::string text) : text_(std::move(text)), serial_(next_serial()) {
@@ -75,46 +86,60 @@ Resolution SourceSet::resolve(std::string_view path) const {
   return at;
 }
 
-void SourceSet::validate() const {
-  const auto require = [](bool holds, std::string_view path, std::string_view rule) {
-    if (holds) return;
-    throw Error(ErrorCode::invalid_argument,
-                concat("The request's sources are malformed: '", path, "' ", rule, "."));
-  };
-  const auto is_folder = [&](std::string_view path) {
-    const auto found = entries.find(path);
-    return found != entries.end() && found->second.is_folder();
-  };
+SourceEntries::SourceEntries() {
+  static const SourceEntries none{Map()};
+  shared_ = none.shared_;
+}
 
-  std::size_t bytes = 0;
-  for (const auto& [path, entry] : entries) {
+SourceEntries::SourceEntries(Map map) : shared_(std::make_shared<Shared>()) {
+  shared_->map = std::move(map);
+  shared_->serial = next_serial();
+  for (const auto& [path, entry] : shared_->map)
+    shared_->text_bytes += entry.contents ? entry.contents->text().size() : 0;
+}
+
+const Contents::Digest& SourceEntries::digest(Contents::Digest (*hash)(const Map&)) const {
+  std::call_once(shared_->digested, [&] {
+    shared_->digest = hash(map());
+    shared_->has_digest = true;
+  });
+  return shared_->digest;
+}
+
+void SourceEntries::validate() const {
+  if (shared_->is_valid) return;
+  for (const auto& [path, entry] : map()) {
     require(path.size() <= limits::path_bytes && path.find('\0') == std::string::npos, path,
             "is too long or holds a NUL byte");
     const std::string_view name = file_name_of(path);
     if (name.size() == path.size()) {
       require(is_tree_name(path) && entry.is_folder(), path, "is not in a tree");
     } else {
-      require(is_folder(folder_of(path)), path, "is not in a folder of the request");
+      require(is_folder(*this, folder_of(path)), path, "is not in a folder of the request");
       require(!name.empty() && name != "." && name != "..", path, "is not a plain name");
     }
     if (!entry.link.empty()) {
-      const auto target = entries.find(entry.link);
-      require(!entry.contents && target != entries.end() && target->second.link.empty(), path,
+      const auto target = find(entry.link);
+      require(!entry.contents && target != end() && target->second.link.empty(), path,
               "does not link to a file or folder of the request");
     }
-    if (entry.contents) bytes += entry.contents->text().size();
   }
-
-  require(entries.contains(main) && resolve(main).entry->contents, main, "is not a file");
-  for (const std::string& folder : include_dirs)
-    require(is_folder(folder), folder, "is not a folder");
-
-  if (entries.size() > limits::source_entries || bytes > limits::source_bytes) {
+  if (size() > limits::source_entries || text_bytes() > limits::source_bytes) {
     throw Error(ErrorCode::limit_exceeded,
-                concat("The source and its headers are ", entries.size(), " files and folders of ",
-                       bytes, " bytes in all; the limits are ", limits::source_entries, " and ",
-                       limits::source_bytes, "."));
+                concat("The source and its headers are ", size(), " files and folders of ",
+                       text_bytes(), " bytes in all; the limits are ", limits::source_entries,
+                       " and ", limits::source_bytes, "."));
   }
+  shared_->is_valid = true;
+}
+
+void SourceSet::validate() const {
+  entries.validate();
+  const auto found = entries.find(main);
+  require(found != entries.end() && (found->second.contents || resolve(main).entry->contents), main,
+          "is not a file");
+  for (const std::string& folder : include_dirs)
+    require(is_folder(entries, folder), folder, "is not a folder");
 }
 
 std::string tree_name(std::size_t index) {

@@ -1,6 +1,7 @@
 #pragma once
 
 #include <array>
+#include <atomic>
 #include <cstdint>
 #include <functional>
 #include <map>
@@ -54,6 +55,47 @@ struct SourceEntry {
   [[nodiscard]] bool is_folder() const { return !contents && link.empty(); }
 };
 
+/// The entries of a SourceSet, by path. Immutable and shared, so that a copy costs nothing and what
+/// is derived from them is derived once, however many headers there are.
+class SourceEntries {
+ public:
+  using Map = std::map<std::string, SourceEntry, std::less<>>;
+
+  SourceEntries();
+  explicit SourceEntries(Map map);
+  SourceEntries(std::initializer_list<Map::value_type> entries) : SourceEntries(Map(entries)) {}
+
+  [[nodiscard]] const Map& map() const { return shared_->map; }
+  [[nodiscard]] Map::const_iterator begin() const { return map().begin(); }
+  [[nodiscard]] Map::const_iterator end() const { return map().end(); }
+  [[nodiscard]] Map::const_iterator find(std::string_view path) const { return map().find(path); }
+  [[nodiscard]] bool contains(std::string_view path) const { return map().contains(path); }
+  [[nodiscard]] std::size_t size() const { return map().size(); }
+  [[nodiscard]] bool empty() const { return map().empty(); }
+  [[nodiscard]] std::size_t text_bytes() const { return shared_->text_bytes; }
+
+  /// As for Contents.
+  [[nodiscard]] std::uint64_t serial() const { return shared_->serial; }
+  [[nodiscard]] const Contents::Digest& digest(Contents::Digest (*hash)(const Map&)) const;
+  [[nodiscard]] bool has_digest() const { return shared_->has_digest; }
+
+  /// The part of SourceSet::validate that concerns the entries alone.
+  void validate() const;
+
+ private:
+  struct Shared {
+    Map map;
+    std::uint64_t serial = 0;
+    std::size_t text_bytes = 0;
+    std::atomic<bool> is_valid = false;
+    std::once_flag digested;
+    std::atomic<bool> has_digest = false;
+    Contents::Digest digest{};
+  };
+
+  std::shared_ptr<Shared> shared_;
+};
+
 /// Where a look-up in a SourceSet ends.
 struct Resolution {
   const SourceEntry* entry = nullptr;  ///< A file or a folder; null if the look-up fails.
@@ -68,7 +110,7 @@ struct Resolution {
 /// its includes touch. Each separate part is a tree, named `@0`, `@1` and so on, so no path tells
 /// where the files came from.
 struct SourceSet {
-  std::map<std::string, SourceEntry, std::less<>> entries;
+  SourceEntries entries;
   std::string main;                       ///< Such as "@0/scale.cu".
   std::vector<std::string> include_dirs;  ///< In search order.
 

@@ -43,7 +43,13 @@ SourceSet read_sources(const fb::Sources& table, Decoder::Slots& slots) {
   if (table.forget()) slots = {};
   SourceSet sources{
       .entries = {}, .main = read(table.main()), .include_dirs = read(table.include_dirs())};
+  if (table.list_slot() > slots.lists.size()) {
+    throw Error(ErrorCode::protocol, "Received a request for a list of files that was never sent.");
+  }
+  if (table.list_slot() > 0) sources.entries = slots.lists[table.list_slot() - 1];
   if (table.entries() == nullptr) return sources;
+
+  SourceEntries::Map entries;
   std::size_t name_bytes = 0;  // Entries can share their strings, as a list's items can.
   for (const fb::SourceEntry* entry : *table.entries()) {
     std::string path = read(entry->path());
@@ -52,7 +58,16 @@ SourceSet read_sources(const fb::Sources& table, Decoder::Slots& slots) {
     if (name_bytes > limits::frame_bytes) {
       throw Error(ErrorCode::protocol, "Received paths that unpack to more than a frame may hold.");
     }
-    sources.entries.emplace_hint(sources.entries.end(), std::move(path), std::move(value));
+    entries.emplace_hint(entries.end(), std::move(path), std::move(value));
+  }
+  sources.entries = SourceEntries(std::move(entries));
+  if (table.keep_list()) {
+    slots.listed += std::max<std::size_t>(1, sources.entries.size());
+    if (slots.listed > limits::source_entries ||
+        name_bytes > sources.entries.size() * 2 * limits::path_bytes) {
+      throw Error(ErrorCode::protocol, "Received more lists of files than a connection may hold.");
+    }
+    slots.lists.push_back(sources.entries);
   }
   return sources;
 }
@@ -62,6 +77,8 @@ CarriedKernel read_carried(const fb::CarriedKernel& table, Decoder::Slots& slots
                         .kernel = read(table.kernel()),
                         .manifest = read(table.manifest()),
                         .sources = {}};
+  if (const auto* left_out = table.left_out())
+    carried.left_out.assign(left_out->begin(), left_out->end());
   const std::vector<std::string> files = read(table.files());
   if (files.size() != (table.sources() != nullptr ? table.sources()->size() : 0) ||
       files.size() > limits::carried_sources) {
@@ -81,7 +98,7 @@ CompileRequest read_body(const fb::CompileRequest& table, Decoder::Slots& slots)
                          .flags = read(table.flags()),
                          .warming = table.warming(),
                          .for_bundle = table.for_bundle(),
-                         .prune = table.prune()};
+                         .prune = table.prune(), .ahead = table.ahead()};
   if (table.sources() != nullptr) request.sources = read_sources(*table.sources(), slots);
   if (table.carried() != nullptr) request.carried = read_carried(*table.carried(), slots);
   return request;
@@ -96,7 +113,8 @@ CompileReply read_body(const fb::CompileReply& table) {
           .launch = {.block = read(table.block()),
                      .cluster = read(table.cluster()),
                      .shared_bytes = table.shared_bytes()},
-          .bundle_entries = read(table.bundle_entries())};
+          .bundle_entries = read(table.bundle_entries()),
+          .fleeting = table.fleeting()};
 }
 
 Hello read_body(const fb::Hello& table) {

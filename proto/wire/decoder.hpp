@@ -13,10 +13,12 @@ class Decoder {
   /// Verifies `payload` first. After an Error the connection is of no further use.
   Message message(std::string_view payload);
 
-  /// The file texts that the other side has sent.
+  /// The file texts, and the lists of entries, that the other side has sent.
   struct Slots {
     std::vector<ContentsPtr> texts;
     std::size_t bytes = 0;
+    std::vector<SourceEntries> lists;
+    std::size_t listed = 0;  ///< The entries of all those lists.
   };
 
  private:

@@ -10,6 +10,9 @@ namespace {
 
 using flat::write;
 
+// A shorter list costs less to send again than to keep.
+constexpr std::size_t fewest_kept_entries = 8;
+
 class Writer {
  public:
   Writer(flat::Builder& builder, Encoder::Slots& slots) : builder_(builder), slots_(slots) {}
@@ -78,14 +81,29 @@ class Writer {
   }
 
   flat::Offset<fb::Sources> table(const SourceSet& sources) {
-    const bool forget = slots_.stale || would_overflow(sources);
+    const auto main_and_dirs = [&] {
+      const auto main = write(builder_, sources.main);
+      return std::pair(main, write(builder_, sources.include_dirs));
+    };
+    if (const auto kept = slots_.lists.find(sources.entries.serial());
+        kept != slots_.lists.end() && !slots_.stale) {
+      const auto [main, dirs] = main_and_dirs();
+      return fb::CreateSources(builder_, false, 0, main, dirs, false, kept->second);
+    }
+
+    const bool keep = sources.entries.size() >= fewest_kept_entries;
+    const bool forget = slots_.stale || would_overflow(sources) ||
+                        (keep && slots_.listed + sources.entries.size() > limits::source_entries);
     if (forget) slots_ = {};
-    const auto entries = flat::write_each(builder_, sources.entries, [&](const auto& each) {
+    if (keep) {
+      slots_.lists.emplace(sources.entries.serial(), slots_.lists.size() + 1);
+      slots_.listed += sources.entries.size();
+    }
+    const auto entries = flat::write_each(builder_, sources.entries.map(), [&](const auto& each) {
       return table(each.first, each.second);
     });
-    const auto main = write(builder_, sources.main);
-    const auto include_dirs = write(builder_, sources.include_dirs);
-    return fb::CreateSources(builder_, forget, entries, main, include_dirs);
+    const auto [main, dirs] = main_and_dirs();
+    return fb::CreateSources(builder_, forget, entries, main, dirs, keep);
   }
 
   flat::Offset<fb::CarriedKernel> table(const CarriedKernel& carried) {
@@ -97,7 +115,8 @@ class Writer {
     });
     const auto sources = flat::write_each(builder_, carried.sources,
                                           [&](const auto& each) { return table(each.second); });
-    return fb::CreateCarriedKernel(builder_, library, kernel, manifest, files, sources);
+    const auto left_out = carried.left_out.empty() ? 0 : builder_.CreateVector(carried.left_out);
+    return fb::CreateCarriedKernel(builder_, library, kernel, manifest, files, sources, left_out);
   }
 
   flat::Offset<fb::CompileRequest> table(const CompileRequest& request) {
@@ -109,7 +128,7 @@ class Writer {
     const auto flags = write(builder_, request.flags);
     const auto carried = request.carried ? table(*request.carried) : 0;
     return fb::CreateCompileRequest(builder_, name, sources, kernels, target, defines, flags,
-                                    request.warming, request.for_bundle, carried, request.prune);
+                                    request.warming, request.for_bundle, carried, request.prune, request.ahead);
   }
 
   flat::Offset<fb::CompileReply> table(const CompileReply& reply) {
@@ -123,7 +142,7 @@ class Writer {
     const fb::Dim3 cluster = write(reply.launch.cluster);
     return fb::CreateCompileReply(builder_, static_cast<std::uint8_t>(reply.origin), artifact,
                                   variant, notes, folders, &block, &cluster,
-                                  reply.launch.shared_bytes, entries);
+                                  reply.launch.shared_bytes, entries, reply.fleeting);
   }
 
   flat::Offset<fb::NamedList> table(const std::string& name,

@@ -15,11 +15,13 @@ class Encoder {
   /// Throws Error if the frame would be over the limit.
   std::string frame(const Message& message);
 
-  /// What the other side holds, by the text's serial.
+  /// What the other side holds, by the serial of the text or the list.
   struct Slots {
     std::unordered_map<std::uint64_t, std::uint32_t> by_serial;
     std::size_t bytes = 0;
-    bool stale = false;  ///< The two sides may disagree, so both must start afresh.
+    std::unordered_map<std::uint64_t, std::uint32_t> lists;
+    std::size_t listed = 0;  ///< The entries of all those lists.
+    bool stale = false;      ///< The two sides may disagree, so both must start afresh.
   };
 
  private:

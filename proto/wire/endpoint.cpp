@@ -62,6 +62,9 @@ std::string default_socket_path(const DaemonProfile& profile) {
     settings += concat('\n', environment(name));
   for (const char* name : {"KILN_BUNDLE", "KILN_RECORD"})
     settings += concat('\n', join(paths_in_environment(name), ":"));
+  // A daemon keeps its bundles as it read them, so a rebuilt one needs another daemon.
+  for (const std::string& bundle : paths_in_environment("KILN_BUNDLE"))
+    settings += concat('\n', stamp_of(bundle).value_or(FileStamp()).changed_ns);
   const auto digest = std::bit_cast<std::array<std::uint8_t, 8>>(fnv1a(settings));
   const std::string folder = runtime_folder();
   prepare_runtime_folder(folder);

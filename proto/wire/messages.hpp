@@ -43,6 +43,7 @@ struct CarriedKernel {
   std::string kernel;
   std::string manifest;
   std::vector<std::pair<std::string, SourceSet>> sources;
+  std::vector<std::uint64_t> left_out = {};
 };
 
 struct CompileRequest {
@@ -56,6 +57,7 @@ struct CompileRequest {
   bool for_bundle = false;
   std::optional<CarriedKernel> carried = {};
   bool prune = true;
+  bool ahead = false;
 };
 
 struct CompileReply {
@@ -66,6 +68,7 @@ struct CompileReply {
   std::vector<std::string> tree_folders;
   LaunchDefaults launch;
   std::vector<std::string> bundle_entries = {};
+  bool fleeting = false;
 };
 
 struct FeaturesRequest {

@@ -62,7 +62,14 @@ void Bundles::add(Entry added, const std::string& path) {
   });
   name = known != recipes_.end() ? known->name
                                  : recipes_.emplace_back(NamedRecipe::from(name, path)).name;
-  index_[named_digest(name, entry.outline)].push_back(&entry);
+  std::vector<const Entry*>& namesakes = index_[named_digest(name, entry.outline)];
+  if (!namesakes.empty() && namesakes.front()->outline.sources != entry.outline.sources) {
+    throw Error(ErrorCode::invalid_argument,
+                concat("it holds ", name.library, ':', name.kernel, " for ", entry.outline.target,
+                       " from other sources than an earlier entry does. Build the bundles from one "
+                       "version of the library."));
+  }
+  namesakes.push_back(&entry);
 }
 
 const Entry* Bundles::find(const Resolved& resolved, const Outline& outline,
@@ -108,7 +115,7 @@ std::string Bundles::describe_nearest(std::string_view source, std::span<const O
 
   if (nearest == nullptr) {
     std::ranges::sort(sources);
-    sources.erase(std::unique(sources.begin(), sources.end()), sources.end());
+    sources.erase(std::ranges::unique(sources).begin(), sources.end());
     return concat("No bundle has an entry for ", source, ".", proto::did_you_mean(source, sources));
   }
   if (fewest.empty()) fewest.emplace_back("it is asked for from another library");

@@ -40,7 +40,7 @@ class Bundles {
                                              const proto::TargetRequest& asked) const;
 
  private:
-  void add(Entry entry, const std::string& path);
+  void add(Entry added, const std::string& path);
 
   std::deque<Entry> entries_;
   std::unordered_map<Digest, std::vector<const Entry*>, DigestHash> index_;

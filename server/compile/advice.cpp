@@ -69,7 +69,7 @@ const Symptom* symptom_of(const std::string& name) {
 
 std::string explain_missing_feature(std::string_view what, const proto::Feature& feature,
                                     const Job& job, std::string_view portable) {
-  std::string text =
+  const std::string text =
       concat(what, " needs ", feature.title, " (", feature.targets(), "), but ",
              feature.is_on(job.target) ? concat("the request turns ", feature.name, " off")
                                        : "the target is " + job.target.name(),

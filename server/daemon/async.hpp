@@ -67,7 +67,7 @@ class Eventual {
 
 /// Starts `work` on `queue`. What it refers to must live until the result is settled.
 template <class Work, class T = std::invoke_result_t<Work>>
-std::shared_ptr<Eventual<T>> start_on(WorkQueue& queue, asio::io_context& io, Work work,
+std::shared_ptr<Eventual<T>> start_on(WorkQueue& queue, asio::io_context& io, const Work& work,
                                       WorkQueue::Patience patient = nullptr) {
   auto result = std::make_shared<Eventual<T>>(io);
   queue.submit(
@@ -90,8 +90,8 @@ std::shared_ptr<Eventual<T>> start_on(WorkQueue& queue, asio::io_context& io, Wo
 }
 
 template <class Work>
-Async<std::invoke_result_t<Work>> run_on(WorkQueue& queue, asio::io_context& io, Work work) {
-  const auto result = start_on(queue, io, std::move(work));
+Async<std::invoke_result_t<Work>> run_on(WorkQueue& queue, asio::io_context& io, const Work& work) {
+  const auto result = start_on(queue, io, work);
   co_return co_await result->get();
 }
 

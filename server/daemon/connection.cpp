@@ -1,5 +1,6 @@
 #include "server/daemon/connection.hpp"
 
+#include <sys/socket.h>
 #include <unistd.h>
 
 #include <boost/asio/co_spawn.hpp>
@@ -14,11 +15,21 @@ namespace {
 
 // Past this the daemon stops reading, so a client that never reads costs bounded memory.
 constexpr std::size_t most_unanswered = 256;
+constexpr std::size_t most_open_ahead = 1024;
+
+bool asks_ahead(const proto::Message& message) {
+  const auto* request = std::get_if<proto::CompileRequest>(&message.body);
+  return request != nullptr && request->ahead;
+}
 
 }  // namespace
 
 Connection::Connection(Socket socket, uid_t user, Host& host)
-    : socket_(std::move(socket)), user_(user), host_(host), progress_(host.io) {}
+    : socket_(std::move(socket)),
+      user_(user),
+      owns_daemon_(owns_daemon(user)),
+      host_(host),
+      progress_(host.io) {}
 
 Async<> Connection::run() {
   asio::co_spawn(host_.io, write_replies(shared_from_this()), asio::detached);
@@ -63,28 +74,35 @@ Async<> Connection::read_requests() {
   }
 }
 
+// Writes what `reply` could not write at once.
 Async<> Connection::write_replies(std::shared_ptr<Connection> /*self*/) {
   while (socket_.is_open() && (!draining_ || unanswered_ > 0)) {
-    if (replies_.empty()) {
+    if (unsent_.empty() && replies_.empty()) {
       co_await progress_.wait();
       continue;
     }
-    std::string frame;
-    try {
-      frame = encoder_.frame(replies_.front());
-    } catch (const Error& error) {
-      replies_.front().body = proto::Failure{error.code(), error.what()};
-      continue;
+    if (unsent_.empty()) {
+      unsent_ = encode(replies_.front());
+      replies_.pop_front();
     }
-    replies_.pop_front();
-
     boost::system::error_code failed;
-    co_await asio::async_write(socket_, asio::buffer(frame),
+    co_await asio::async_write(socket_, asio::buffer(unsent_),
                                asio::redirect_error(asio::use_awaitable, failed));
     if (failed) break;
-    if (unanswered_-- == most_unanswered) progress_.notify_all();
+    unsent_ = std::string();
+    note_answered();
   }
   close();
+}
+
+std::string Connection::encode(const proto::Message& message) try {
+  return encoder_.frame(message);
+} catch (const Error& error) {
+  return encoder_.frame({.id = message.id, .body = proto::Failure{error.code(), error.what()}});
+}
+
+void Connection::note_answered() {
+  if (unanswered_-- == most_unanswered || draining_) progress_.notify_all();
 }
 
 void Connection::receive(proto::Message message) {
@@ -98,13 +116,18 @@ void Connection::receive(proto::Message message) {
   } else if (std::holds_alternative<proto::Stop>(message.body)) {
     stop_daemon(message.id, pong);
   } else {
+    if (asks_ahead(message)) {
+      reply(message.id, pong);
+      if (open_ahead_ == most_open_ahead) return;  // It is only a hint.
+      ++open_ahead_;
+    }
     ++host_.requests_open;
     asio::co_spawn(host_.io, answer(shared_from_this(), std::move(message)), asio::detached);
   }
 }
 
 void Connection::stop_daemon(std::uint64_t id, const proto::Pong& pong) {
-  if (!owns_daemon(user_)) {
+  if (!owns_daemon_) {
     log::warn("Refused to stop for user ", user_);
     reply(id, proto::Failure{ErrorCode::permission_denied,
                              proto::concat("The daemon belongs to user ", ::geteuid(),
@@ -116,10 +139,14 @@ void Connection::stop_daemon(std::uint64_t id, const proto::Pong& pong) {
 }
 
 Async<> Connection::answer(std::shared_ptr<Connection> /*self*/, proto::Message request) {
-  const Caller caller{
-      .user = user_, .owns_daemon = owns_daemon(user_), .gone = closed_.get_token()};
+  const Caller caller{.user = user_, .owns_daemon = owns_daemon_, .gone = closed_.get_token()};
+  const bool ahead = asks_ahead(request);
   proto::Body body = co_await host_.service.answer(std::move(request.body), caller);
-  reply(request.id, std::move(body));
+  if (ahead) {
+    --open_ahead_;
+  } else {
+    reply(request.id, std::move(body));
+  }
   --host_.requests_open;
   host_.last_active = proto::Clock::now();
 }
@@ -144,7 +171,20 @@ proto::Body Connection::greet(const proto::Body& first) {
 }
 
 void Connection::reply(std::uint64_t id, proto::Body body) {
-  replies_.push_back({.id = id, .body = std::move(body)});
+  proto::Message message{.id = id, .body = std::move(body)};
+  if (unsent_.empty() && replies_.empty()) {
+    // Waking the writer would cost a hit more than all its other work does.
+    unsent_ = encode(message);
+    const ssize_t count = ::send(socket_.native_handle(), unsent_.data(), unsent_.size(),
+                                 MSG_DONTWAIT | MSG_NOSIGNAL);
+    if (count == std::ssize(unsent_)) {
+      unsent_ = std::string();
+      return note_answered();
+    }
+    unsent_.erase(0, static_cast<std::size_t>(std::max<ssize_t>(count, 0)));
+  } else {
+    replies_.push_back(std::move(message));
+  }
   progress_.notify_all();
 }
 

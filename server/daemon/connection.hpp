@@ -51,14 +51,19 @@ class Connection : public std::enable_shared_from_this<Connection> {
   void stop_daemon(std::uint64_t id, const proto::Pong& pong);
   proto::Body greet(const proto::Body& first);
   void reply(std::uint64_t id, proto::Body body);
+  std::string encode(const proto::Message& message);
+  void note_answered();
 
   Socket socket_;
   uid_t user_;
+  bool owns_daemon_;
   Host& host_;
   proto::FrameReader frames_;
   proto::Decoder decoder_;
   proto::Encoder encoder_;
-  std::deque<proto::Message> replies_;
+  std::string unsent_;                  // The rest of the frame that is being written.
+  std::deque<proto::Message> replies_;  // Those after it.
+  std::size_t open_ahead_ = 0;
   std::size_t unanswered_ = 0;  // Requests whose reply has not been written.
   Condition progress_;
   std::stop_source closed_;

@@ -6,6 +6,8 @@
 #include "server/daemon/checkup.hpp"
 #include "server/installation.hpp"
 #include "server/key/key.hpp"
+#include "server/record/recorded_request.hpp"
+#include "server/resolve/carried.hpp"
 
 namespace kiln::server {
 namespace {
@@ -13,13 +15,13 @@ namespace {
 using proto::concat;
 
 // The entry by which a bundle gives this answer again.
-Entry entry_for_bundle(const Entry* bundled, const Found& found, const Job& job,
-                       const Choice& choice) {
+Entry entry_for_bundle(const Found& found, const Job& job, const Choice& choice) {
   if (!found.worth_keeping) {
     throw Error(ErrorCode::invalid_argument,
                 "The source uses __TIME__, __DATE__ or __TIMESTAMP__, so it cannot be bundled.");
   }
-  if (bundled != nullptr) return {bundled->artifact, bundled->outline, bundled->builder};
+  if (const Entry* bundled = found.bundled)
+    return {bundled->artifact, bundled->outline, bundled->builder};
   return {found.artifact, Outline::of(job), choice.toolchain->identity};
 }
 
@@ -63,55 +65,67 @@ Async<proto::Body> Service::answer(proto::Body request, Caller caller) {
   co_return failure;
 }
 
-// The way of a request.
+// The way of a request. Unless it is left to bundles, there is one choice and it has the code.
 Async<proto::CompileReply> Service::serve_once(const proto::CompileRequest& request,
                                                const Caller& caller) {
   const Choices choices = co_await choose_targets(request.target);
-  const Resolver::IsBundled is_bundled = [&](const Resolved& named) {
-    return bundles_.find(named, Outline::in_brief(named.job), choices.asked) != nullptr;
-  };
-
   std::vector<Resolved> tried;
   for (const Choice& choice : choices.list) {
-    try {
-      tried.push_back(resolver_.resolve(request, choice.target, choice.features, is_bundled));
-    } catch (const Error& error) {
-      if (error.code() != ErrorCode::unsupported_target || tried.empty()) throw;
-      continue;  // No variant suits this lesser target.
-    }
-    Resolved& resolved = tried.back();
+    std::optional<Resolved> resolved = resolve(request, choices, choice);
+    if (!resolved) continue;
 
     Found found;
     std::vector<Entry> steps;
     do {
-      const Outline outline = co_await outline_of(resolved.job);
-      const Entry* bundled = bundles_.find(resolved, outline, choices.asked);
-      found = {.artifact = bundled != nullptr ? bundled->artifact : nullptr,
-               .origin = Origin::bundle};
-      if (!found.artifact && choice.toolchain && resolved.has_sources()) {
-        const Digest key = make_key(request_digest(outline), choice.toolchain->identity);
-        found =
-            co_await supplier_.fetch(key, resolved.job, choice.toolchain, caller, request.warming);
-      }
+      found = co_await look_up(request, choices.asked, choice, *resolved, caller);
       if (found.artifact && request.for_bundle)
-        steps.push_back(entry_for_bundle(bundled, found, resolved.job, choice));
-    } while (found.artifact && resolved.add_existing(found.artifact->missing));
-    if (!found.artifact) continue;
+        steps.push_back(entry_for_bundle(found, resolved->job, choice));
+    } while (found.artifact && resolved->add_existing(found.artifact->missing));
 
-    if (recorder_ &&
-        (!found.artifact->failed || (found.artifact->lacks_a_header && !resolved.name))) {
-      co_await record(request, resolved,
-                      found.artifact->failed ? proto::record::step : proto::record::request);
+    if (found.artifact) {
+      if (request.carried && !resolved->gatherer)
+        require_nothing_left_out(*request.carried, resolved->source, found.artifact->missing);
+      if (recorder_)
+        co_await record(request, choices.asked, *resolved, found.artifact.get(), caller);
+      co_return make_reply(found, choice, *resolved, std::move(steps));
     }
-    proto::CompileReply reply = make_reply(found, choice, resolved);
-    if (!steps.empty()) steps.back().served_as = resolved.name;
-    for (const Entry& step : steps) reply.bundle_entries.push_back(pack_entry(step));
-    co_return reply;
+    tried.push_back(std::move(*resolved));
   }
-
-  // What a daemon that cannot compile has missed is just what its next bundle needs.
-  if (recorder_) co_await record(request, tried.front(), proto::record::request);
+  if (recorder_) co_await record(request, choices.asked, tried.front(), nullptr, caller);
   explain_miss(request, choices, tried);
+}
+
+// Nothing if no variant suits one of the lesser choices.
+std::optional<Resolved> Service::resolve(const proto::CompileRequest& request,
+                                         const Choices& choices, const Choice& choice) try {
+  return resolver_.resolve(request, choice.target, choice.features, [&](const Resolved& named) {
+    return bundles_.find(named, Outline::in_brief(named.job), choices.asked) != nullptr;
+  });
+} catch (const Error& error) {
+  if (error.code() != ErrorCode::unsupported_target || &choice == &choices.list.front()) throw;
+  return std::nullopt;
+}
+
+Async<Found> Service::look_up(const proto::CompileRequest& request,
+                              const proto::TargetRequest& asked, const Choice& choice,
+                              const Resolved& resolved, const Caller& caller) {
+  // Hashing much text could hold up other clients' hits.
+  const proto::SourceEntries& entries = resolved.job.sources.entries;
+  const auto hash = [&] { return sources_digest(resolved.job.sources); };
+  if (!entries.has_digest() && entries.text_bytes() > proto::limits::mebibyte)
+    co_await run_on(supplier_.files(), io_, hash);
+
+  const Outline outline = Outline::in_brief(resolved.job);
+  Found found;
+  found.bundled = bundles_.find(resolved, outline, asked);
+  if (found.bundled != nullptr) {
+    found.artifact = found.bundled->artifact;
+    found.origin = Origin::bundle;
+  } else if (choice.toolchain && resolved.has_sources()) {
+    const Digest key = make_key(request_digest(outline), choice.toolchain->identity);
+    found = co_await supplier_.fetch(key, resolved.job, choice.toolchain, caller, request.warming);
+  }
+  co_return found;
 }
 
 Async<proto::CompileReply> Service::serve(const proto::CompileRequest& request,
@@ -170,32 +184,20 @@ Async<Service::Choices> Service::choose_targets(proto::TargetRequest request) {
   co_return choices;
 }
 
-Async<Outline> Service::outline_of(const Job& job) {
-  std::size_t bytes = 0;
-  for (const auto& [path, entry] : job.sources.entries)
-    bytes += entry.contents ? entry.contents->text().size() : 0;
-  const auto hash = [&] { return Outline::in_brief(job); };
-  if (bytes < proto::limits::mebibyte) co_return hash();
-  co_return co_await run_on(supplier_.files(), io_, hash);  // It could hold up other clients' hits.
-}
+// With no `answer`, it is a miss of a daemon that cannot compile: just what its next bundle needs.
+Async<> Service::record(const proto::CompileRequest& request, const proto::TargetRequest& asked,
+                        const Resolved& resolved, const CachedArtifact* answer,
+                        const Caller& caller) {
+  const bool failed = answer != nullptr && answer->failed;
+  if (failed && (!answer->lacks_a_header || resolved.name)) co_return;
+  // A replay would bundle that kernel under its name, for every user.
+  if (request.carried && !caller.owns_daemon) co_return;
+  const RequestIdentity identity = identify_request(resolver_, request, asked, resolved);
+  if (recorder_->has(identity)) co_return;
 
-Async<> Service::record(const proto::CompileRequest& request, const Resolved& resolved, char kind) {
-  const std::string name =
-      resolved.name ? concat(resolved.name->library, ':', resolved.name->kernel) : "";
-  const Digest identity = Hasher()
-                              .add(request_digest(Outline::in_brief(resolved.job)))
-                              .add(name)
-                              .add(request.target.toolchain)
-                              .finish();
-  if (!recorder_ || recorder_->has(identity)) co_return;
-
-  proto::CompileRequest recorded = request;
-  recorded.name = name;
-  recorded.target.target = resolved.job.target.name();
-  recorded.target.device.reset();
-  recorded.target.visible_devices.reset();
-  recorded.warming = recorded.for_bundle = false;
-  if (auto carried = resolver_.carry(resolved)) recorded.carried = std::move(carried);
+  char kind = failed ? proto::record::step : proto::record::request;
+  if (answer == nullptr) kind = proto::record::miss;
+  proto::CompileRequest recorded = request_to_record(resolver_, request, asked, resolved);
   const auto write = [&, &recorder = *recorder_] {
     recorder.add(identity, kind, std::move(recorded));
     return true;
@@ -204,8 +206,11 @@ Async<> Service::record(const proto::CompileRequest& request, const Resolved& re
 }
 
 proto::CompileReply Service::make_reply(const Found& found, const Choice& choice,
-                                        const Resolved& resolved) {
+                                        const Resolved& resolved, std::vector<Entry> steps) {
   proto::CompileReply reply;
+  if (!steps.empty()) steps.back().served_as = resolved.name;
+  for (const Entry& step : steps) reply.bundle_entries.push_back(pack_entry(step));
+  reply.fleeting = !found.worth_keeping;
   reply.origin = found.origin;
   reply.artifact = {found.artifact, &found.artifact->bytes};
   reply.variant = resolved.variant;

@@ -28,10 +28,14 @@ class Service {
   Async<proto::CompileReply> serve(const proto::CompileRequest& request, const Caller& caller);
   Async<proto::CompileReply> serve_once(const proto::CompileRequest& request, const Caller& caller);
   Async<Choices> choose_targets(proto::TargetRequest request);
-  Async<Outline> outline_of(const Job& job);
-  Async<> record(const proto::CompileRequest& request, const Resolved& resolved, char kind);
-  proto::CompileReply make_reply(const Found& found, const Choice& choice,
-                                 const Resolved& resolved);
+  std::optional<Resolved> resolve(const proto::CompileRequest& request, const Choices& choices,
+                                  const Choice& choice);
+  Async<Found> look_up(const proto::CompileRequest& request, const proto::TargetRequest& asked,
+                       const Choice& choice, const Resolved& resolved, const Caller& caller);
+  Async<> record(const proto::CompileRequest& request, const proto::TargetRequest& asked,
+                 const Resolved& resolved, const CachedArtifact* answer, const Caller& caller);
+  proto::CompileReply make_reply(const Found& found, const Choice& choice, const Resolved& resolved,
+                                 std::vector<Entry> steps);
   [[noreturn]] void explain_miss(const proto::CompileRequest& request, const Choices& choices,
                                  std::span<const Resolved> tried) const;
 

@@ -18,6 +18,7 @@ struct Found {
   Origin origin = Origin::compiled;
   bool worth_keeping = true;
   std::string why_compiled = {};  ///< A note for the user who caused the compile.
+  const Entry* bundled = nullptr;
 };
 
 /// Gets the artifact for a key: from memory, from disk, or from one compile that all who want it

@@ -3,6 +3,7 @@
 #include <cxxabi.h>
 
 #include <algorithm>
+#include <array>
 #include <charconv>
 #include <cstdlib>
 #include <memory>
@@ -16,13 +17,13 @@ constexpr std::string_view digits = "0123456789";
 // NVRTC wraps whatever has internal linkage in a namespace that starts like this.
 constexpr std::string_view internal_namespace = "_INTERNAL_";
 
-constexpr std::string_view library_namespaces[] = {"cuda", "cub",    "thrust", "cooperative_groups",
-                                                   "nv",   "nvcuda", "std"};
+constexpr auto library_namespaces = std::to_array<std::string_view>(
+    {"cuda", "cub", "thrust", "cooperative_groups", "nv", "nvcuda", "std"});
 
 // How the names start that the compiler, the maths library and cuRAND put at global scope. Other
 // reserved names stay: to hide a variable of the user's does more harm than to list a stray one.
-constexpr std::string_view toolkit_prefixes[] = {
-    "$", "__unnamed_", "__const_", "__cuda", "__nv", "__cr_", "precalc_xorwow_", "mrg32k3aM"};
+constexpr auto toolkit_prefixes = std::to_array<std::string_view>(
+    {"$", "__unnamed_", "__const_", "__cuda", "__nv", "__cr_", "precalc_xorwow_", "mrg32k3aM"});
 
 bool is_number(std::string_view text) {
   return !text.empty() && text.find_first_not_of(digits) == npos;

@@ -175,8 +175,8 @@ class Lexer {
 
 // The size of `.u32`, `.b8`, `.f16x2` and their like; 0 for any other directive.
 std::uint64_t type_size(std::string_view directive) {
-  static constexpr std::pair<std::string_view, std::uint64_t> widths[] = {
-      {"8", 1}, {"16", 2}, {"32", 4}, {"16x2", 4}, {"64", 8}, {"128", 16}};
+  static constexpr auto widths = std::to_array<std::pair<std::string_view, std::uint64_t>>(
+      {{"8", 1}, {"16", 2}, {"32", 4}, {"16x2", 4}, {"64", 8}, {"128", 16}});
   if (directive.size() < 3 || std::string_view("bsuf").find(directive[1]) == npos) return 0;
   for (const auto& [bits, size] : widths) {
     if (directive.substr(2) == bits) return size;
@@ -224,7 +224,7 @@ Dim3 read_extent(Lexer& lexer) {
 }
 
 // What a function's instructions do that bears on syncing the grid.
-enum Trait : unsigned {
+enum Trait : std::uint8_t {
   finds_workspace = 1,  // Reads %envreg1 or %envreg2, the address of the grid's barrier.
   has_atomic = 2,
   has_trap = 4,

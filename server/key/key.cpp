@@ -3,10 +3,12 @@
 namespace kiln::server {
 
 Digest sources_digest(const proto::SourceSet& sources) {
-  Hasher hasher;
-  hasher.add(sources.main).add(sources.include_dirs).add(sources.entries.size());
-  for (const auto& [path, entry] : sources.entries) add_entry(hasher, path, entry);
-  return hasher.finish();
+  const Digest& entries = sources.entries.digest([](const proto::SourceEntries::Map& map) {
+    Hasher hasher;
+    for (const auto& [path, entry] : map) add_entry(hasher, path, entry);
+    return hasher.finish();
+  });
+  return Hasher().add(sources.main).add(sources.include_dirs).add(entries).finish();
 }
 
 // It covers the features that are off and not those that are on, so that it outlasts a new feature.

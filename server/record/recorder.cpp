@@ -58,29 +58,37 @@ Recorder::Recorder(std::string path) : path_(std::move(path)) {
   const LockedFile file(path_);
   std::ignore = file.head();
   proto::read_archive(kind_of_file, path_, [&](const proto::Record& record) {
-    Digest identity{};
+    RequestIdentity identity;
     static_assert(sizeof identity == proto::record::request_digest_bytes);
-    if (record.bytes.copy(reinterpret_cast<char*>(identity.data()), identity.size()) > 0)
-      known_.insert(identity);
+    if (record.bytes.copy(reinterpret_cast<char*>(&identity), sizeof identity) > 0) note(identity);
   });
 }
 
-bool Recorder::has(const Digest& identity) const {
+bool Recorder::has(const RequestIdentity& identity) {
   const std::scoped_lock lock(known_mutex_);
-  return known_.contains(identity);
+  const proto::FileStamp now = proto::stamp_of(path_).value_or(proto::FileStamp());
+  // The file has been moved away or emptied, and its successor needs every request anew.
+  if (now.inode != inode_ || now.size == 0) known_.clear();
+  return known_.contains(identity) && last_versions_[identity.kernel] == identity.version;
 }
 
-void Recorder::add(const Digest& identity, char kind, proto::CompileRequest request) try {
+void Recorder::add(const RequestIdentity& identity, char kind, proto::CompileRequest request) try {
   const std::scoped_lock lock(writing_);
   if (has(identity)) return;
   append(identity, kind, std::move(request));
-  const std::scoped_lock known(known_mutex_);
-  known_.insert(identity);
+  note(identity);
 } catch (const Error& error) {
   log::warn("A request was not recorded: ", error.what());
 }
 
-void Recorder::append(const Digest& identity, char kind, proto::CompileRequest request) {
+void Recorder::note(const RequestIdentity& identity) {
+  const std::scoped_lock lock(known_mutex_);
+  inode_ = proto::stamp_of(path_).value_or(proto::FileStamp()).inode;
+  known_.insert(identity);
+  last_versions_[identity.kernel] = identity.version;
+}
+
+void Recorder::append(const RequestIdentity& identity, char kind, proto::CompileRequest request) {
   const LockedFile file(path_);
   ArchiveHead head = file.head();
   std::vector<proto::Record> records;
@@ -98,7 +106,9 @@ void Recorder::append(const Digest& identity, char kind, proto::CompileRequest r
   const std::string frame = encoder_.frame({.id = 0, .body = std::move(request)});
   records.push_back(
       {.kind = kind,
-       .bytes = proto::concat(as_text(identity), frame.substr(sizeof(std::uint32_t)))});
+       .bytes = proto::concat(
+           std::string_view(reinterpret_cast<const char*>(&identity), sizeof identity),
+           frame.substr(sizeof(std::uint32_t)))});
 
   const std::uint64_t end = head.length;
   file.write(head.add_block(records, compression_level), end);
@@ -109,12 +119,14 @@ void Recorder::append(const Digest& identity, char kind, proto::CompileRequest r
 // Each connection has its own copy of a header, and the encoder knows a text again only as one
 // object.
 void Recorder::share_texts(proto::SourceSet& sources) {
-  for (auto& [path, entry] : sources.entries) {
+  proto::SourceEntries::Map entries = sources.entries.map();
+  for (auto& [path, entry] : entries) {
     if (!entry.contents) continue;
     const auto [known, is_new] = texts_.try_emplace(digest_of(*entry.contents), entry.contents);
     if (is_new) text_bytes_ += entry.contents->text().size();
     entry.contents = known->second;
   }
+  sources.entries = proto::SourceEntries(std::move(entries));
 }
 
 }  // namespace kiln::server

@@ -4,7 +4,7 @@
 #include <span>
 #include <string>
 
-#include "proto/source/gatherer.hpp"
+#include "proto/source/gatherer_pool.hpp"
 #include "proto/wire/messages.hpp"
 #include "server/job.hpp"
 #include "server/resolve/manifest.hpp"
@@ -21,7 +21,7 @@ struct Resolved {
   std::string source;  ///< The variant's, as the manifest spells it.
   std::string source_position;
   LaunchDefaults launch;
-  std::optional<proto::Gatherer> gatherer;  ///< If the daemon has read its files.
+  proto::GathererPool::Loan gatherer;  ///< If the daemon has read its files.
 
   /// False for a kernel that the daemon knows only from a bundle.
   [[nodiscard]] bool has_sources() const { return !job.sources.entries.empty(); }

@@ -5,6 +5,7 @@
 
 #include "proto/limits.hpp"
 #include "proto/text.hpp"
+#include "server/resolve/carried.hpp"
 
 namespace kiln::server {
 namespace {
@@ -30,22 +31,6 @@ bool may_be_in(const std::string& library, const std::string& name) {
 
 proto::SourceSpec spec_of(const Library& library, const std::string& source) {
   return {.main = proto::join_path(library.folder(), source), .include_dirs = {library.folder()}};
-}
-
-Resolved resolve_carried(const proto::CarriedKernel& carried, const proto::CompileRequest& request,
-                         const proto::Target& target, const proto::FeatureSet& features) {
-  const LibraryName name{.library = carried.library,
-                         .kernel = carried.kernel,
-                         .manifest = std::make_shared<const proto::Contents>(carried.manifest)};
-  Resolved resolved = NamedRecipe::from(name, "kiln.yaml").resolve(request, target, features);
-  for (const auto& [file, sources] : carried.sources) {
-    if (file != resolved.source) continue;
-    sources.validate();
-    resolved.job.sources = sources;
-    return resolved;
-  }
-  throw Error(ErrorCode::not_found,
-              concat("The recording of ", request.name, " lacks ", resolved.source, "."));
 }
 
 }  // namespace
@@ -88,36 +73,29 @@ Resolved Resolver::resolve(const proto::CompileRequest& request, const proto::Ta
 
   Resolved resolved = located->named.resolve(request, target, features);
   try {
-    resolved.job.sources =
-        resolved.gatherer.emplace(spec_of(*located->library, resolved.source), files_).sources();
+    resolved.gatherer = gatherers_.borrow(spec_of(*located->library, resolved.source));
+    resolved.job.sources = resolved.gatherer->sources();
   } catch (const Error& error) {
     throw Error(error.code(), resolved.source_position + error.what());
   }
   return resolved;
 }
 
-std::optional<proto::CarriedKernel> Resolver::carry(const Resolved& resolved) {
-  if (!resolved.name || !resolved.gatherer) return std::nullopt;
-  const LibraryName& name = *resolved.name;
-  const auto located = find_in(own(), concat(name.library, ':', name.kernel));
-  if (!located) return std::nullopt;
+bool Resolver::visit_sources(const Resolved& resolved, const SourceVisitor& visit) {
+  if (!resolved.name || !resolved.gatherer) return false;
+  const auto located = find_in(own(), concat(resolved.name->library, ':', resolved.name->kernel));
+  if (!located) return false;
 
-  proto::CarriedKernel carried{.library = name.library,
-                               .kernel = name.kernel,
-                               .manifest = name.manifest->text(),
-                               .sources = {{resolved.source, resolved.job.sources}}};
-  std::set<std::string> seen = {resolved.source};
+  std::set<std::string> seen;
   for (const Variant& variant : located->named.recipe.variants) {
     if (seen.size() == proto::limits::carried_sources || !seen.insert(variant.source).second)
       continue;
     try {
-      carried.sources.emplace_back(
-          variant.source,
-          proto::Gatherer(spec_of(*located->library, variant.source), files_).sources());
+      visit(variant.source, *gatherers_.borrow(spec_of(*located->library, variant.source)));
     } catch (const Error&) {  // NOLINT(bugprone-empty-catch): a replay that needs it says so.
     }
   }
-  return carried;
+  return true;
 }
 
 Listing Resolver::list() {

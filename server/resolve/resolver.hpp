@@ -25,15 +25,16 @@ class Resolver {
   Resolved resolve(const proto::CompileRequest& request, const proto::Target& target,
                    const proto::FeatureSet& features, const IsBundled& is_bundled = {});
 
-  /// What another daemon needs to build any variant of `resolved`. Nothing unless that is from one
-  /// of the user's libraries.
-  std::optional<proto::CarriedKernel> carry(const Resolved& resolved);
+  using SourceVisitor = std::function<void(const std::string& source, const proto::Gatherer&)>;
+
+  /// Visits the source of each variant of `resolved`. False unless it is from a user's library.
+  bool visit_sources(const Resolved& resolved, const SourceVisitor& visit);
 
   Listing list();
 
  private:
   struct Located {
-    const Library* library;
+    const Library* library = nullptr;
     NamedRecipe named;
   };
 
@@ -44,7 +45,8 @@ class Resolver {
   std::span<Library> own() { return std::span(libraries_).first(libraries_.size() - 1); }
   std::span<Library> builtin() { return std::span(libraries_).last(1); }
 
-  proto::FileCache files_;
+  proto::FileCache files_;  // The manifests.
+  proto::GathererPool gatherers_;
   std::vector<Library> libraries_;
   std::vector<NamedRecipe> bundled_;
 };

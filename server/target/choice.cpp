@@ -194,7 +194,7 @@ std::vector<Choice> choose_prebuilt(const proto::TargetRequest& request,
     std::ranges::sort(targets, std::greater(), [](const Target& target) {
       return std::tuple(target.format == Format::cubin, target.capability, target.scope);
     });
-    targets.erase(std::unique(targets.begin(), targets.end()), targets.end());
+    targets.erase(std::ranges::unique(targets).begin(), targets.end());
   } else {
     targets.push_back(Target::parse(request.target));
     if (request.device) proto::require_runs_on(targets.front(), *request.device);

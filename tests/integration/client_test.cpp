@@ -81,6 +81,59 @@ TEST(ClientCalls, ADeadlineEndsTheCallAndItsCompileButNotTheClient) {
   EXPECT_EQ(size_in(client.compile(request)), 1);
 }
 
+TEST(ClientCalls, PrefetchReturnsAtOnceAndTheLaterCallSharesItsCompile) {
+  const Daemon daemon;
+  const Client client = daemon.client();
+  const Request good = text_request(sized("3"));
+  const HeldCompile held(daemon);
+  client.prefetch({good,
+                   file_request("/no/such/file.cu"),
+                   {.source = Source::library("nothing"), .target = "sm_80"}});
+  held.wait_for_start();
+  auto later = std::async([&] { return client.compile(good); });
+  ASSERT_TRUE(daemon.wait_for_log("Joining"));
+  held.release();
+  EXPECT_EQ(size_in(later.get()), 3);
+  EXPECT_EQ(client.stats().compiles, 1);
+}
+
+TEST(ClientCalls, ASnapshotIgnoresLaterEditsAndNeedsNoDaemonTheSecondTime) {
+  const TempDir dir;
+  Daemon daemon;
+  const Client client = daemon.client();
+  dir.write("include/n.h", "#define N (3 + MORE)\n");
+  const Source live = Source::file(dir.write("k.cu", "#include <n.h>\n" + sized("N")));
+  Request request{
+      .source = live.snapshot({dir.path("include")}), .target = "sm_80", .defines = {"MORE=0"}};
+  dir.write("include/n.h", "#define N (5 + MORE)\n");
+  EXPECT_EQ(size_in(client.compile(request)), 3);
+  Request other = request;
+  other.defines = {"MORE=1"};
+  EXPECT_EQ(size_in(client.compile(other)), 4);
+  other.source = live.snapshot({dir.path("include")});
+  EXPECT_EQ(size_in(client.compile(other)), 6);
+  other.include_dirs = {dir.path()};
+  EXPECT_ERROR(client.compile(other), invalid_argument, "Source::snapshot");
+
+  const Request clock{.source = Source::text(storing("__TIME__[7]")).snapshot(), .target = "sm_80"};
+  for (int i = 0; i < 2; ++i) EXPECT_EQ(client.compile(clock).origin(), Origin::compiled);
+
+  daemon.stop();
+  request.timeout = 0ms;
+  EXPECT_EQ(size_in(client.compile(request)), 3);
+  EXPECT_EQ(client.compile(request).origin(), Origin::memory);
+}
+
+TEST(ClientCalls, RepliesThatOverflowTheSocketArriveWhole) {
+  const Daemon daemon;
+  const Request large =
+      text_request("__device__ int table[100000] = {1};\n" + storing("table[*out]"));
+  const std::string code(daemon.client().compile(large).code());
+  ASSERT_GT(code.size(), 400000);
+  for (const Artifact& each : daemon.client().compile_all(std::vector(300, large)))
+    EXPECT_TRUE(each.code() == code);
+}
+
 TEST(ClientCalls, ThreadsShareOneClient) {
   const Daemon daemon;
   const Client client = daemon.client();

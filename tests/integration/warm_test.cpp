@@ -48,8 +48,8 @@ TEST_F(Warm, AllCoversEveryListedValueAndTargetAndASecondRunCompilesNothing) {
   EXPECT_EQ(size_in(daemon.client().compile(sample_request("pad", "sm_90a", {"EXTRA=20", "N=2"}))),
             122);
   EXPECT_EQ(daemon.stats().compiles, 0);
-  EXPECT_EQ(counts(report(daemon, {"warm", "--all", "pad", "-DN=2", "--target=sm_80"})),
-            "0 2 0 0 ");
+  EXPECT_EQ(counts(report(daemon, {"warm", "--all", "acme", "-DN=2", "--target=sm_80"})),
+            "0 3 1 0 ");
 }
 
 TEST_F(Warm, GoesOnPastFailuresInPlainLinesAndEndsWithASummary) {
@@ -94,11 +94,11 @@ TEST(WarmOrder, AnInteractiveRequestGoesAheadAndTakesAlongTheWarmUpThatItJoins) 
   const Daemon daemon({"--jobs", "1"});
   const HeldCompile held(daemon);
   for (const char* name : {"a.cu", "b.cu", "c.cu"}) dir.write(name, sized("1"));
-  Program first(daemon.command({"warm", "--target=sm_90a", dir.path("a.cu")}));
+  const Program first(daemon.command({"warm", "--target=sm_90a", dir.path("a.cu")}));
   held.wait_for_start();
   Program second(daemon.command({"warm", "--target=sm_90a", dir.path("b.cu")}));
   ASSERT_TRUE(daemon.wait_for_log("Queued b.cu"));
-  Program third(daemon.command({"warm", "--target=sm_90a", dir.path("c.cu")}));
+  const Program third(daemon.command({"warm", "--target=sm_90a", dir.path("c.cu")}));
   ASSERT_TRUE(daemon.wait_for_log("Queued c.cu"));
 
   auto own = std::async([&] { return daemon.client().compile(text_request(sized("2"))); });
@@ -108,6 +108,8 @@ TEST(WarmOrder, AnInteractiveRequestGoesAheadAndTakesAlongTheWarmUpThatItJoins) 
   ASSERT_TRUE(daemon.wait_for_log("Joining"));
   held.release();
 
+  EXPECT_EQ(own.get().origin(), Origin::compiled);
+  EXPECT_EQ(joining.get().origin(), Origin::joined);
   EXPECT_EQ(second.wait().status, 0);
   const std::string log = daemon.program().err_so_far();
   EXPECT_LT(log.find("Compiled source.cu"), log.find("Compiled b.cu"));
@@ -162,6 +164,47 @@ TEST_F(Recording, ReplaysWithTheFilesAndTheLibraryGoneForTheRecordedTargetsOrOth
   EXPECT_EQ(size_in(pad), 17);
 }
 
+TEST_F(Recording, ReplaysALibraryAsItWasLastAndNeverGuessesAtAHeaderThatItLacks) {
+  const Daemon recording({"--record", file, "--library", write_sample_library(dir, "lib")});
+  const auto ask_with = [&](const char* sum, const char* define) {
+    dir.write("lib/sum.h", proto::concat("#define SUM (N + ", sum, ")\n"));
+    std::ignore = recording.client().compile(sample_request("pad", "sm_80", {define}));
+  };
+  ask_with("30", "N=1");
+  ask_with("40", "N=2");
+  ask_with("30", "N=1");
+  const Daemon builder;
+  const auto replay = [&] {
+    EXPECT_EQ(builder.kiln({"warm", "--replay", file, "-o", dir.path("out")}).status, 0);
+    return Daemon({"--bundle", dir.path("out"), "--no-compile"})
+        .client()
+        .compile(sample_request("pad", "sm_80", {"N=2"}));
+  };
+  EXPECT_EQ(size_in(replay()), 32);
+
+  std::string manifest = read_text(dir.path("lib/kiln.yaml"));
+  dir.write("lib/kiln.yaml", manifest.replace(manifest.find("block: 32"), 9, "block: 96"));
+  ask_with("30", "N=1");
+  EXPECT_EQ(replay().launch_defaults().block.x, 96);
+
+  fs::remove(file);
+  dir.write("lib/tuning.h", "");
+  dir.write("lib/tuned.cu",
+            "#define NAME \"tuning.h\"\n#if KILN_HAS_CLUSTERS\n#if "
+            "__has_include(NAME)\n#endif\n#endif\n" +
+                sized("1"));
+  ask_with("30", "N=1");
+  std::ignore = recording.client().compile(sample_request("tuned", "sm_80"));
+  const std::string good_bundle = read_text(dir.path("out"));
+  const Finished other_target =
+      builder.kiln({"warm", "--replay", file, "--target=sm_90a", "-o", dir.path("out")});
+  EXPECT_SAYS(other_target.err, "tuned reads tuning.h", "left as it is");
+  EXPECT_SAYS(other_target.out, "1 compiled, 0 cached, 0 skipped, 1 failed");
+  EXPECT_TRUE(read_text(dir.path("out")) == good_bundle);
+  EXPECT_SAYS(builder.kiln({"warm", "--replay", file, "--toolchain=99"}).err, "pins toolchain 99");
+  EXPECT_EQ(builder.kiln({"warm", "--replay", file, "-DN=1"}).status, 2);
+}
+
 TEST_F(Recording, KeepsWhatADaemonThatCannotCompileMissedAndIsSharedByDaemons) {
   const Daemon serving({"--record", file, "--no-compile"});
   const Daemon other({"--record", file});
@@ -174,7 +217,8 @@ TEST_F(Recording, KeepsWhatADaemonThatCannotCompileMissedAndIsSharedByDaemons) {
   std::ignore = other.client().compile(request("N + 1"));
   EXPECT_ERROR(serving.client().compile(request("N + 2")), not_found, "--no-compile");
   EXPECT_ERROR(serving.client().compile(request("N + 3")), not_found, "--no-compile");
-  EXPECT_EQ(counts(report(other, {"warm", "--replay", file})), "3 1 0 0 ");
+  EXPECT_ERROR(serving.client().compile(request("absent")), not_found, "--no-compile");
+  EXPECT_EQ(counts(report(other, {"warm", "--replay", file})), "3 1 1 0 ");
 }
 
 TEST_F(Recording, ThatIsDamagedIsRefusedByNameAndLeftAsItIs) {

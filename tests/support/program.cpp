@@ -37,7 +37,7 @@ std::string built(const std::string& path) {
 
 Program::Program(const Words& command, const Words& environment, const std::string& folder) {
   Words words = {"/usr/bin/env", "--chdir=" + folder};
-  for (char** variable = environ; *variable != nullptr; ++variable) {
+  for (char* const* variable = environ; *variable != nullptr; ++variable) {
     const std::string_view text = *variable;
     const std::string_view name = text.substr(0, text.find('='));
     if (name.starts_with("KILN_") && name != "KILN_TOOLKIT")

@@ -9,6 +9,7 @@
 #include "server/cache/entry_file.hpp"
 #include "server/cache/memory_tier.hpp"
 #include "server/key/key.hpp"
+#include "tests/support/sources.hpp"
 #include "tests/support/temp_dir.hpp"
 
 namespace kiln::server {
@@ -53,13 +54,13 @@ TEST(Keys, ChangeWithEveryField) {
            [](Job& job) { job.options.push_back(std::exchange(job.kernels, {"l"}).front()); },
            [](Job& job) { job.sources.main = "@0/b.h"; },
            [](Job& job) { job.sources.include_dirs = {"@1", "@0"}; },
-           [](Job& job) { job.sources.entries["@0/a.cu"] = file("b"); },
-           [](Job& job) { job.sources.entries["@0/b.h"] = {}; },
-           [](Job& job) { job.sources.entries["@0/b.h"] = {nullptr, "@0/a.cu"}; },
-           [](Job& job) { job.sources.entries["@0/b.h"] = {nullptr, "@0"}; },
-           [](Job& job) { job.sources.entries.erase("@0/b.h"); },
+           [](Job& job) { test::put(job.sources, "@0/a.cu", file("b")); },
+           [](Job& job) { test::put(job.sources, "@0/b.h", {}); },
+           [](Job& job) { test::put(job.sources, "@0/b.h", {nullptr, "@0/a.cu"}); },
+           [](Job& job) { test::put(job.sources, "@0/b.h", {nullptr, "@0"}); },
+           [](Job& job) { job.sources.entries = {{"@0", {}}, {"@0/a.cu", file("a")}}; },
            [](Job& job) {
-             job.sources.entries["@0/c.h"] = job.sources.entries.extract("@0/b.h").mapped();
+             job.sources.entries = {{"@0", {}}, {"@0/a.cu", file("a")}, {"@0/c.h", file("")}};
            }}) {
     Job job = sample_job();
     change(job);

@@ -45,7 +45,7 @@ TEST(Prefixes, AreSharedBetweenFilesOnlyIfTheyAreTheSamePlainIncludes) {
 TEST(MacroUse, IsSeenInFilesOptionsAndExpressionsButNotInComments) {
   const auto in_header = [](const char* text) {
     Job job;
-    job.sources.entries["@0/a.h"].contents = std::make_shared<const proto::Contents>(text);
+    job.sources.entries = {{"@0/a.h", {std::make_shared<const proto::Contents>(text), ""}}};
     return MacroUse::of(job);
   };
   for (const char* text : {"__TIME__", "f(__DATE__)", "__TIME\\\nSTAMP__"})

@@ -9,6 +9,7 @@
 #include "proto/source/lexer.hpp"
 #include "proto/text.hpp"
 #include "tests/support/errors.hpp"
+#include "tests/support/sources.hpp"
 #include "tests/support/temp_dir.hpp"
 
 namespace kiln::proto {
@@ -221,7 +222,7 @@ TEST_F(Gathering, GivesUpAfterTooManyRounds) {
 TEST_F(Gathering, SeesAnEditWithSizeAndMtimeRestored) {
   const std::string path = dir.write("a.cu", "one");
   const auto read = [&] {
-    return Gatherer({.main = path}, files).sources().entries.at("@0/a.cu").contents;
+    return Gatherer({.main = path}, files).sources().entries.map().at("@0/a.cu").contents;
   };
   const auto edit = [&](std::string_view bytes) {
     const auto modified = std::filesystem::last_write_time(path);
@@ -253,7 +254,7 @@ SourceSet small_set() {
 
 TEST(SourceSet, CutsAFailedLookUpAtTheFirstMissingComponent) {
   const SourceSet sources = small_set();
-  EXPECT_EQ(sources.resolve("@0/./link/../a.cu").entry, &sources.entries.at("@0/a.cu"));
+  EXPECT_EQ(sources.resolve("@0/./link/../a.cu").entry, &sources.entries.map().at("@0/a.cu"));
   for (const auto& [path, expected] : Cases{{"@0/x.h", "@0/x.h"},
                                             {"@0/cuda/std/x", "@0/cuda/"},
                                             {"@0/link/x.h", "@0/sub/x.h"},
@@ -271,7 +272,7 @@ TEST(SourceSet, RefusesWhatCouldReachOutsideItsFolder) {
   EXPECT_NO_THROW(small_set().validate());
   const auto with = [](const std::string& path, SourceEntry entry) {
     SourceSet sources = small_set();
-    sources.entries[path] = std::move(entry);
+    test::put(sources, path, std::move(entry));
     sources.validate();
   };
   for (const std::string& path :
@@ -291,14 +292,15 @@ TEST(SourceSet, RefusesTooManyBytesOrEntries) {
   SourceSet large = small_set();
   const ContentsPtr mebibyte = text(std::string(limits::mebibyte, ' '));
   for (std::size_t i = 0; i < limits::source_bytes / limits::mebibyte; ++i)
-    large.entries[concat("@0/", i)].contents = mebibyte;
+    test::put(large, concat("@0/", i), {mebibyte, ""});
   EXPECT_ERROR(large.validate(), limit_exceeded, "the limits are");
 
   SourceSet many = small_set();
-  while (many.entries.size() < limits::source_entries)
-    many.entries[concat("@0/", many.entries.size())];
+  SourceEntries::Map entries = many.entries.map();
+  while (entries.size() < limits::source_entries) entries[concat("@0/", entries.size())];
+  many.entries = SourceEntries(entries);
   EXPECT_NO_THROW(many.validate());
-  many.entries["@1"];
+  test::put(many, "@1", {});
   EXPECT_ERROR(many.validate(), limit_exceeded, "20001 files");
 }
 

@@ -215,7 +215,7 @@ TEST(Wire, ASmallFrameCannotUnpackToAHugeRequest) {
 struct Slots : testing::Test {
   static Message request(const ContentsPtr& file) {
     SourceSet sources;
-    sources.entries["@0/a.cu"].contents = file;
+    sources.entries = {{"@0/a.cu", {file, ""}}};
     return {1, CompileRequest{.sources = sources}};
   }
 
@@ -224,7 +224,7 @@ struct Slots : testing::Test {
     const std::string frame = encoder.frame(request(file));
     const Message received = decode(frame, decoder);
     const SourceSet sources = std::get<CompileRequest>(received.body).sources.value_or(SourceSet{});
-    EXPECT_TRUE(sources.entries.at("@0/a.cu").contents->text() == file->text());
+    EXPECT_TRUE(sources.entries.map().at("@0/a.cu").contents->text() == file->text());
     return frame.size() > file->text().size();
   }
 

@@ -67,6 +67,11 @@ class KILN_API Client {
   [[nodiscard]] Artifact compile(const Request& request) const;
   [[nodiscard]] std::vector<Artifact> compile_all(const std::vector<Request>& requests) const;
 
+  /// Has the daemon start on `requests`, and returns without waiting for them, so that they compile
+  /// during the caller's own start-up. Errors in them are left for the later call that asks. It
+  /// never initialises CUDA. The compiles may be cancelled when this client ends.
+  void prefetch(const std::vector<Request>& requests) const;
+
   [[nodiscard]] Listing list() const;
 
   /// `target` and `without` are as in a Request.

@@ -30,6 +30,11 @@ class KILN_API Source {
   /// searched before the request's `include_dirs`.
   [[nodiscard]] Source with_header(std::string name, std::string code) const;
 
+  /// A copy whose file and headers, searched for in `include_dirs` too, are read now and never
+  /// again. A client answers a repeated request for it by itself, with no system call. A header
+  /// that only a macro names is read when a request first needs it.
+  [[nodiscard]] Source snapshot(std::vector<std::string> include_dirs = {}) const;
+
  private:
   friend detail::Access;
   struct State;
