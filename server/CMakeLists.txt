@@ -19,9 +19,9 @@ target_link_libraries(kiln_channel PUBLIC kiln_proto kiln_orders ${CMAKE_DL_LIBS
 
 add_executable(kiln-worker
   worker/compile_fork.cpp worker/detect_devices.cpp worker/file_watch.cpp
-  worker/main.cpp worker/zygote_loop.cpp)
+  worker/main.cpp worker/paging.cpp worker/vocabulary.cpp worker/zygote_loop.cpp)
 target_link_libraries(kiln-worker PRIVATE kiln_channel)
-# NVRTC must bind to the stand-ins in file_watch.cpp.
+# NVRTC must bind to the stand-ins in file_watch.cpp and paging.cpp.
 set_target_properties(kiln-worker PROPERTIES ENABLE_EXPORTS ON)
 
 # The stages of a request. None of them includes Asio.
@@ -32,7 +32,8 @@ add_library(kiln_stages STATIC
   cache/disk_tier.cpp cache/entry.cpp cache/entry_file.cpp cache/history.cpp cache/maintenance.cpp
   cache/memory_tier.cpp
   compile/advice.cpp compile/compiler.cpp compile/compiler_log.cpp compile/fork.cpp
-  compile/header_store.cpp compile/outcome.cpp compile/prefix.cpp compile/source_folder.cpp
+  compile/header_plan.cpp compile/header_store.cpp compile/idle_timer.cpp
+  compile/outcome.cpp compile/prefix.cpp compile/source_folder.cpp
   compile/zygote.cpp
   daemon/checkup.cpp daemon/guests.cpp daemon/init_process.cpp daemon/machine.cpp
   key/hasher.cpp key/key.cpp key/outline.cpp

@@ -1,6 +1,7 @@
 #include "server/compile/compiler.hpp"
 
 #include <fcntl.h>
+#include <malloc.h>
 #include <sys/mman.h>
 #include <unistd.h>
 
@@ -20,6 +21,9 @@ namespace {
 // NVRTC's own declarations alone make a header of about 7 MB. One that holds little more saves a
 // few milliseconds, and is not worth its memory.
 constexpr std::uint64_t smallest_useful_header = std::uint64_t{13} << 20U;
+
+// When one plan fails the next is tried, but a broken first header fails them all.
+constexpr int most_builds_for_a_job = 3;
 
 std::vector<std::string> nvrtc_options(const Job& job) {
   // NVRTC checks inline PTX and undefined functions only when it assembles, so it always does.
@@ -73,7 +77,8 @@ class Compiler::Worker {
 class Compiler::Run : public std::enable_shared_from_this<Run> {
  public:
   Run(Compiler& compiler, std::shared_ptr<Worker> worker, Job job)
-      : compiler_(compiler),
+      : busy_(compiler.idle_),
+        compiler_(compiler),
         worker_(std::move(worker)),
         job_(std::move(job)),
         folder_(job_.sources) {
@@ -90,12 +95,14 @@ class Compiler::Run : public std::enable_shared_from_this<Run> {
     const MacroUse macros = MacroUse::of(job_);
     const bool may_precompile = worker_->toolchain().precompiles && !macros.clock &&
                                 !macros.base_file && !wants_debug_information(job_);
-    HeaderPtr header = may_precompile ? obtain_header(user, stop) : nullptr;
+    if (may_precompile) choices_ = compiler_.headers_.note(plans_for(job_, context(user)));
+    const HeaderStore::Lookup lookup = obtain_header(stop);
+    HeaderPtr header = lookup.header;
 
     orders::OrderT order = order_;
     order.expressions = job_.kernels;
     orders::ReportT report;
-    if (auto warm = header ? execute_with(header, order, stop) : std::nullopt) {
+    if (auto warm = header ? execute_with(header, *lookup.plan, order, stop) : std::nullopt) {
       report = std::move(*warm);
     } else {
       header = nullptr;
@@ -126,12 +133,39 @@ class Compiler::Run : public std::enable_shared_from_this<Run> {
     return report;
   }
 
+  // All that a header depends on but its prefix, the user's macros and the user's files.
+  Digest context(uid_t user) const {
+    std::vector<std::string> options = order_.options;
+    std::erase_if(options, [&](const std::string& option) { return is_users_macro(option); });
+    return Hasher()
+        .add(worker_->serial())
+        .add(user)
+        .add(options)
+        .add(proto::folder_of(order_.main))
+        .finish();
+  }
+
+  bool is_users_macro(const std::string& option) const {
+    return is_macro_option(option) && std::ranges::find(job_.options, option) != job_.options.end();
+  }
+
+  void follow_plan(orders::OrderT& order, const HeaderPlan& plan,
+                   std::span<const std::string> built_with) const {
+    std::erase_if(order.options, [&](const std::string& option) { return is_users_macro(option); });
+    std::ranges::move(plan.options(built_with), std::back_inserter(order.options));
+    order.prefix_bytes = plan.bytes;
+    order.prefix = order.precompiles ? plan.text : plan.resumption(built_with);
+  }
+
   // Nothing if the compile must be run again without the header. One that NVRTC crashes with, or
   // turns down, is not offered again.
-  std::optional<orders::ReportT> execute_with(const HeaderPtr& header, const orders::OrderT& order,
-                                              const std::stop_token& stop) {
+  std::optional<orders::ReportT> execute_with(const HeaderPtr& header, const HeaderPlan& plan,
+                                              orders::OrderT order, const std::stop_token& stop) {
+    follow_plan(order, plan, header->open_options);
     try {
       orders::ReportT report = execute(order, header->file.get(), stop);
+      if (plan.redefines_open_macro(proto::decode_artifact(report.artifact).log))
+        return std::nullopt;
       if (reads_again_by_another_name(*header, job_.sources, report.source_lookups))
         return std::nullopt;
       if (report.header_used) return report;
@@ -145,94 +179,97 @@ class Compiler::Run : public std::enable_shared_from_this<Run> {
 
   // Building a header takes about as long as the compile that it would shorten. So a free slot
   // builds it on the side. With none free it is built first, if that is likely to be repaid.
-  HeaderPtr obtain_header(uid_t user, const std::stop_token& stop) {
-    const std::vector<Prefix> prefixes =
-        prefixes_of(job_.sources.main_contents().text(), order_.main);
-    if (prefixes.empty()) return nullptr;
-    std::vector<Digest> names;
-    names.reserve(prefixes.size());
-    for (const Prefix& prefix : prefixes) {
-      names.push_back(Hasher()
-                          .add(worker_->serial())
-                          .add(user)
-                          .add(order_.options)
-                          .add(proto::folder_of(order_.main))
-                          .add(prefix.identity)
-                          .finish());
+  HeaderStore::Lookup obtain_header(const std::stop_token& stop) {
+    for (int builds = 0;; ++builds) {
+      HeaderStore::Lookup lookup = compiler_.headers_.find(choices_, job_.sources, stop);
+      // Let go of as soon as the build ends, since others wait for that.
+      const auto claim = std::exchange(lookup.claim, nullptr);
+      if (!claim || builds == most_builds_for_a_job) return lookup;
+
+      auto on_the_side = [self = shared_from_this(), held = claim]() mutable {
+        self->precompile_on_the_side(std::move(held));
+      };
+      if (compiler_.slots_.submit_if_idle(std::move(on_the_side))) return lookup;
+      if (lookup.header || (compiler_.slots_.has_backlog() && !lookup.asked_before)) return lookup;
+      claim->deliver(precompile(claim->plan(), stop));
     }
-
-    const HeaderStore::Lookup lookup = compiler_.headers_.find(names, job_.sources, stop);
-    if (!lookup.claim) return lookup.header;
-
-    const std::size_t bytes = prefixes.front().bytes;
-    auto on_the_side = [self = shared_from_this(), claim = lookup.claim, bytes] {
-      self->precompile_on_the_side(*claim, bytes);
-    };
-    if (compiler_.slots_.submit_if_idle(std::move(on_the_side))) return lookup.header;
-    if (lookup.header || (compiler_.slots_.has_backlog() && !lookup.asked_before))
-      return lookup.header;
-
-    HeaderPtr header = precompile(bytes, stop);
-    lookup.claim->deliver(header);
-    return header->file ? header : nullptr;
   }
 
-  void precompile_on_the_side(HeaderStore::Claim& claim, std::size_t prefix_bytes) {
+  void precompile_on_the_side(std::shared_ptr<HeaderStore::Claim> claim) {
     const std::stop_callback on_close(compiler_.closing_.get_token(),
                                       [&] { abandoned_.request_stop(); });
+    const std::stop_token stop = abandoned_.get_token();
     try {
-      claim.deliver(precompile(prefix_bytes, abandoned_.get_token()));
+      for (int builds = 1; claim; ++builds) {
+        const HeaderPtr header = precompile(claim->plan(), stop);
+        claim->deliver(header);
+        claim = nullptr;
+        if (header->file || builds == most_builds_for_a_job) return;
+        claim = compiler_.headers_.find(choices_, job_.sources, stop).claim;
+      }
     } catch (const std::exception& error) {
       log::debug("No precompiled header for ", order_.main, ": ", error.what());
     }
   }
 
-  HeaderPtr precompile(std::size_t prefix_bytes, const std::stop_token& stop) {
+  HeaderPtr precompile(const HeaderPlan& plan, const std::stop_token& stop) {
     proto::Descriptor file(::memfd_create("kiln.pch", MFD_CLOEXEC | MFD_ALLOW_SEALING));
     if (!file) throw proto::system_error("Cannot make a precompiled header");
     orders::OrderT order = order_;
-    order.prefix_bytes = prefix_bytes;
+    auto header = std::make_shared<PrecompiledHeader>();
+    header->open_options = plan.open_options();
+    order.precompiles = true;
+    follow_plan(order, plan, header->open_options);
     orders::ReportT report;
     try {
       report = execute(order, file.get(), stop);
+      header->log = proto::decode_artifact(report.artifact).log;
+      header->failed = !report.succeeded || plan.redefines_open_macro(header->log);
     } catch (const Error& error) {
       // Precompiling needs more of every limit than compiling does, so the source may yet be fine.
       log::debug("No precompiled header for ", order_.main, ": ", error.what());
     }
 
-    auto header = std::make_shared<PrecompiledHeader>();
     header->lookups = std::move(report.source_lookups);
     header->found = digest_lookups(job_.sources, header->lookups);
     const auto bytes =
         static_cast<std::uint64_t>(std::max<off_t>(0, ::lseek(file.get(), 0, SEEK_END)));
     log::debug("Precompiling the includes of ", order_.main, " gave ", bytes, " bytes");
     // Sealed, so that no later compile can change what the next one reads.
-    if (report.succeeded && bytes >= smallest_useful_header &&
+    if (report.succeeded && !header->failed && bytes >= smallest_useful_header &&
         ::fcntl(file.get(), F_ADD_SEALS,
                 F_SEAL_FUTURE_WRITE | F_SEAL_SHRINK | F_SEAL_GROW | F_SEAL_SEAL) == 0) {
       header->file = std::move(file);
       header->bytes = bytes;
-      header->log = proto::decode_artifact(report.artifact).log;
+      header->vocabulary = std::move(report.vocabulary);
+    } else {
+      header->log = {};
     }
     return header;
   }
 
+  IdleTimer::Busy busy_;
   Compiler& compiler_;
   std::shared_ptr<Worker> worker_;
   Job job_;
   SourceFolder folder_;
   orders::OrderT order_;
+  std::vector<HeaderStore::Choice> choices_;
   std::stop_source abandoned_;
 };
 
-Compiler::Compiler(unsigned jobs, const CompileLimits& limits, std::uint64_t header_bytes)
-    : limits_(limits), headers_(header_bytes), slots_(jobs) {}
+Compiler::Compiler(unsigned jobs, const CompileLimits& limits, const WarmLimits& warm)
+    : limits_(limits),
+      headers_(warm.header_bytes),
+      idle_(warm.idle, [this] { release_memory(); }),
+      slots_(jobs) {}
 
 Compiler::~Compiler() {
   closing_.request_stop();
 }
 
 void Compiler::prepare(const ToolchainPtr& toolchain) {
+  const IdleTimer::Busy busy(idle_);
   try {
     worker_for(toolchain)->zygote();
   } catch (const std::exception& error) {
@@ -242,6 +279,7 @@ void Compiler::prepare(const ToolchainPtr& toolchain) {
 
 Compiled Compiler::compile(const Job& job, const ToolchainPtr& toolchain, uid_t user,
                            const std::stop_token& stop) {
+  const IdleTimer::Busy busy(idle_);
   Compiled compiled = compile_as_it_is(job, toolchain, user, stop);
   if (!compiled.artifact.failure) return compiled;
   if (const auto adapted = supply_old_names(job, compiled.artifact.log)) {
@@ -282,6 +320,16 @@ std::shared_ptr<Compiler::Worker> Compiler::worker_for(const ToolchainPtr& toolc
 void Compiler::forget(const std::shared_ptr<Worker>& worker) {
   const std::scoped_lock lock(mutex_);
   std::erase(workers_, worker);
+}
+
+void Compiler::release_memory() {
+  headers_.clear();
+  {
+    const std::scoped_lock lock(mutex_);
+    workers_.clear();
+  }
+  ::malloc_trim(0);
+  log::debug("Released the idle workers and their precompiled headers");
 }
 
 }  // namespace kiln::server

@@ -8,6 +8,7 @@
 
 #include "proto/wire/artifact.hpp"
 #include "server/compile/header_store.hpp"
+#include "server/compile/idle_timer.hpp"
 #include "server/compile/limits.hpp"
 #include "server/job.hpp"
 #include "server/target/toolchain.hpp"
@@ -31,7 +32,7 @@ struct Compiled {
 /// Runs jobs on workers, and keeps their headers precompiled.
 class Compiler {
  public:
-  Compiler(unsigned jobs, const CompileLimits& limits, std::uint64_t header_bytes);
+  Compiler(unsigned jobs, const CompileLimits& limits, const WarmLimits& warm);
   ~Compiler();
 
   /// The threads on which `compile` must be called; one for each compile that may run at once.
@@ -56,6 +57,7 @@ class Compiler {
                             const std::stop_token& stop);
   std::shared_ptr<Worker> worker_for(const ToolchainPtr& toolchain);
   void forget(const std::shared_ptr<Worker>& worker);
+  void release_memory();
 
   CompileLimits limits_;
   HeaderStore headers_;
@@ -63,6 +65,7 @@ class Compiler {
   std::vector<std::shared_ptr<Worker>> workers_;
   std::uint64_t workers_started_ = 0;
   std::stop_source closing_;
+  IdleTimer idle_;
   WorkQueue slots_;  // Last, so that its tasks end before what they use.
 };
 

@@ -12,6 +12,7 @@
 #include <vector>
 
 #include "proto/os/descriptor.hpp"
+#include "server/compile/header_plan.hpp"
 #include "server/key/hasher.hpp"
 
 namespace kiln::server {
@@ -27,6 +28,9 @@ struct PrecompiledHeader {
   std::string log;                   ///< The warnings that a compile with it no longer gives.
   std::vector<std::string> lookups;  ///< Every path in the user's files that it tried.
   Digest found{};                    ///< What those look-ups found.
+  bool failed = false;               ///< The prefix does not compile this way; another plan may.
+  std::vector<std::string> open_options;  ///< The plan's, when it was built.
+  std::vector<std::uint64_t> vocabulary;  ///< See worker/vocabulary.hpp.
 };
 
 /// Whether a compile with `header`, whose look-ups were `paths`, reached one of the header's files
@@ -43,32 +47,43 @@ class HeaderStore {
   /// The right, and the duty, to build one header. Those who need it wait until this is destroyed.
   class Claim {
    public:
-    Claim(HeaderStore& store, const Digest& name, const Digest& ticket)
-        : store_(store), name_(name), ticket_(ticket) {}
+    Claim(HeaderStore& store, HeaderPlan plan) : store_(store), plan_(std::move(plan)) {}
     Claim(const Claim&) = delete;
     Claim& operator=(const Claim&) = delete;
     ~Claim();
 
+    [[nodiscard]] const HeaderPlan& plan() const { return plan_; }
     void deliver(HeaderPtr header);
 
    private:
     HeaderStore& store_;
-    Digest name_;
-    Digest ticket_;
+    HeaderPlan plan_;
+  };
+
+  /// One plan of a job, and what earlier jobs say of it.
+  struct Choice {
+    HeaderPlan plan;
+    bool asked_before = false;
+    bool changing = false;  ///< Its includes were asked for before, with other files or macros.
   };
 
   struct Lookup {
-    HeaderPtr header;              ///< The best one that is current and has a file.
-    std::shared_ptr<Claim> claim;  ///< Set if nobody has tried to build the first name.
-    bool asked_before = false;     ///< For the first name.
+    HeaderPtr header;                  ///< The best one that is current and has a file.
+    const HeaderPlan* plan = nullptr;  ///< The one among the choices that it serves.
+    std::shared_ptr<Claim> claim;      ///< Set if a better one is worth building.
+    bool asked_before = false;         ///< For the claim's plan.
   };
 
   explicit HeaderStore(std::uint64_t limit) : limit_(limit) {}
 
-  /// `names` cover the zygote, the options and a prefix each, the best first. If the first is being
-  /// built from the same headers as `sources` has, this waits for it.
-  Lookup find(std::span<const Digest> names, const proto::SourceSet& sources,
+  /// Notes that a job has these plans. Call it once for each job.
+  std::vector<Choice> note(std::vector<HeaderPlan> plans);
+
+  /// If the header that is worth building is being built already, this waits for it.
+  Lookup find(std::span<const Choice> choices, const proto::SourceSet& sources,
               const std::stop_token& stop);
+
+  void clear();
 
   /// Keeps the record that `header` was tried, without its file.
   void retire(const HeaderPtr& header);
@@ -76,7 +91,9 @@ class HeaderStore {
   [[nodiscard]] std::uint64_t bytes() const;
 
  private:
-  HeaderPtr current(const Digest& name, const proto::SourceSet& sources);
+  HeaderPtr current(const HeaderPlan& plan, const proto::SourceSet& sources);
+  const Choice* survey(std::span<const Choice> choices, const proto::SourceSet& sources,
+                       Lookup& lookup);
 
   std::uint64_t limit_;
   mutable std::mutex mutex_;
@@ -84,7 +101,7 @@ class HeaderStore {
   std::list<std::pair<Digest, HeaderPtr>> headers_;  // The most recent first.
   std::uint64_t bytes_ = 0;
   std::unordered_set<Digest, DigestHash> building_;
-  std::unordered_set<Digest, DigestHash> asked_;
+  std::unordered_set<Digest, DigestHash> asked_;  // Tickets and lineages.
 };
 
 }  // namespace kiln::server

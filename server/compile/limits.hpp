@@ -11,4 +11,11 @@ struct CompileLimits {
   std::uint64_t memory = 0;
 };
 
+/// What the compiler keeps between compiles.
+struct WarmLimits {
+  std::uint64_t header_bytes = 0;
+  std::chrono::milliseconds
+      idle{};  ///< After so long with no compile it keeps nothing; 0 for never.
+};
+
 }  // namespace kiln::server

@@ -109,7 +109,7 @@ class Flags {
     add("--memory-cache-size", "SIZE", settings_.memory_cache_size,
         "The memory cache's bound [256M]")
         ->transform(size);
-    header_size_ = add("--header-cache-size", "SIZE", settings_.header_cache_size,
+    header_size_ = add("--header-cache-size", "SIZE", settings_.warm.header_bytes,
                        "The bound on precompiled headers, which are kept in memory [1G, at most an "
                        "eighth of the memory]")
                        ->transform(size);
@@ -131,6 +131,9 @@ class Flags {
     add("--compile-memory", "SIZE", settings_.limits.memory,
         "The memory at which it is killed [4G]")
         ->transform(size);
+    add("--idle-release", "SECONDS", idle_release_,
+        "Drop workers and precompiled headers after so long with no compile; 0 for never [600]")
+        ->check(seconds);
     idle_ = add("--idle-exit", "SECONDS", idle_exit_,
                 "Exit after so long with no request; 0 for never [0, or 600 with --detach]")
                 ->check(seconds);
@@ -209,13 +212,14 @@ class Flags {
     settings_.cache_dir = settings_.cache_dir.empty() ? default_cache_dir()
                                                       : proto::absolute_path(settings_.cache_dir);
     settings_.limits.time = to_duration(compile_timeout_);
+    settings_.warm.idle = to_duration(idle_release_);
     settings_.idle_exit = to_duration(idle_->empty() && settings_.detach ? 600 : idle_exit_);
     settings_.log_level = levels_.at(log_level_);
     settings_.log_format = log_format_ == "json" ? log::Format::json : log::Format::text;
 
     const Machine machine = Machine::read();
     if (settings_.jobs == 0) settings_.jobs = machine.jobs(settings_.limits.memory);
-    if (header_size_->empty()) settings_.header_cache_size = std::min(gibibyte, machine.memory / 8);
+    if (header_size_->empty()) settings_.warm.header_bytes = std::min(gibibyte, machine.memory / 8);
   }
 
   CLI::App app_{
@@ -234,6 +238,7 @@ class Flags {
   bool unconfined_ = false;
   bool no_search_ = false;
   double compile_timeout_ = 120;
+  double idle_release_ = 600;
   double idle_exit_ = 0;
   std::string log_format_ = "text";
   std::string log_level_ = "info";

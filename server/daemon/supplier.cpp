@@ -33,7 +33,7 @@ Supplier::Supplier(asio::io_context& io, const Settings& settings, Toolchains& t
       toolchains_(toolchains),
       memory_(settings.memory_cache_size),
       disk_(settings.cache_dir, settings.cache_size),
-      compiler_(settings.jobs, settings.limits, settings.header_cache_size) {
+      compiler_(settings.jobs, settings.limits, settings.warm) {
   if (settings.no_compile) return;
   files_.submit(SourceFolder::sweep);
   const auto state = toolchains.state();

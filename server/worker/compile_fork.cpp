@@ -12,6 +12,7 @@
 #include "server/worker/channel.hpp"
 #include "server/worker/confine.hpp"
 #include "server/worker/file_watch.hpp"
+#include "server/worker/vocabulary.hpp"
 
 namespace kiln::server {
 namespace {
@@ -46,8 +47,9 @@ orders::ReportT carry_out(const Nvrtc& nvrtc, orders::OrderT order, int header) 
   const bool pruning = allows_pruning(order.options);
   std::erase(order.options, no_prune_option);
   std::string source = proto::read_file(order.main, proto::limits::source_bytes).bytes;
-  const bool precompiling = order.prefix_bytes != 0;
+  const bool precompiling = order.precompiles;
   if (precompiling) source.replace(order.prefix_bytes, std::string::npos, prefix_ending);
+  source.replace(0, order.prefix_bytes, order.prefix);
   if (header >= 0)
     order.options.push_back(
         concat(precompiling ? "--create-pch=" : "--use-pch=", FileWatch::header_path));
@@ -77,6 +79,7 @@ orders::ReportT carry_out(const Nvrtc& nvrtc, orders::OrderT order, int header) 
   if (precompiling) {
     report.succeeded = output.header_created && mentioned;
     if (mentioned) artifact.log.erase(start);  // What is left is what the headers warn of.
+    if (report.succeeded) report.vocabulary = vocabulary_of(header, nvrtc.version());
   } else if (mentioned) {
     report.header_used = true;
     artifact.log.erase(start, end - start);

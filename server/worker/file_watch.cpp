@@ -14,6 +14,7 @@
 #include "proto/os/file.hpp"
 #include "proto/os/shared_library.hpp"
 #include "proto/text.hpp"
+#include "server/worker/paging.hpp"
 
 namespace kiln::server {
 namespace {
@@ -33,7 +34,9 @@ std::FILE* watched_open(const char* path, const char* mode) {
 
   // With precompiled headers NVRTC wants a scratch file in /tmp, and deletes it at once.
   if (mode[0] != 'r' && std::strcmp(path, FileWatch::header_path) != 0) {
-    return ::fdopen(::memfd_create("nvrtc", MFD_CLOEXEC), mode);
+    const int scratch = ::memfd_create("nvrtc", MFD_CLOEXEC);
+    note_scratch_file(scratch);
+    return ::fdopen(scratch, mode);
   }
   const std::string real = active->admit(path, true);
   std::FILE* file = real_open(real.c_str(), mode);

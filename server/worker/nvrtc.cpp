@@ -20,9 +20,6 @@ constexpr int out_of_memory = 1;
 constexpr int invalid_option = 5;
 constexpr int compilation_failed = 6;
 
-// Address space only. The default of 256 MiB is too small for CUTLASS.
-constexpr std::size_t header_heap_bytes = std::size_t{1} << 30U;
-
 void* open_library(const std::string& path) {
   void* handle = ::dlopen(path.c_str(), RTLD_NOW | RTLD_LOCAL);
   if (handle == nullptr) throw Error(ErrorCode::internal, ::dlerror());

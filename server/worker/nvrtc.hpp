@@ -20,6 +20,9 @@ class Nvrtc {
     std::vector<std::string> symbols;  ///< One for each expression.
   };
 
+  /// Address space only. The default of 256 MiB is too small for CUTLASS.
+  static constexpr std::size_t header_heap_bytes = std::size_t{1} << 30U;
+
   /// Throws Error if either file cannot be loaded.
   Nvrtc(const std::string& library, const std::string& builtins);
 

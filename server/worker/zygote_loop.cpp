@@ -3,6 +3,7 @@
 #include <fcntl.h>
 #include <poll.h>
 #include <sys/prctl.h>
+#include <sys/resource.h>
 #include <sys/signalfd.h>
 #include <sys/wait.h>
 #include <unistd.h>
@@ -13,6 +14,7 @@
 #include "server/worker/channel.hpp"
 #include "server/worker/compile_fork.hpp"
 #include "server/worker/file_watch.hpp"
+#include "server/worker/paging.hpp"
 
 namespace kiln::server {
 namespace {
@@ -70,6 +72,7 @@ class Zygote {
       exits_.close();
       sockets->back().close();
       silence_standard_streams();
+      prepare_pages(sockets->front().get());
       serve_order(nvrtc_, sockets->front().get());
       ::_exit(0);
     }
@@ -124,6 +127,9 @@ void warm_up(const Nvrtc& nvrtc) {
 }
 
 void run_zygote(const Nvrtc& nvrtc, int control) {
+  // So that the daemon answers hits at once while every core compiles. Not the lowest priority,
+  // since somebody waits for each compile.
+  ::setpriority(PRIO_PROCESS, 0, ::getpriority(PRIO_PROCESS, 0) + 5);
   Zygote zygote(nvrtc, control);
   while (zygote.step()) {
   }

@@ -1,16 +1,29 @@
 #include "tests/support/workers.hpp"
 
 #include <csignal>
+#include <filesystem>
 #include <stdexcept>
 
 namespace kiln::test {
+namespace {
+
+// A fork that is frozen before it has tied its life to the zygote's would outlive it. It silences
+// its streams just after.
+bool has_started(int fork) {
+  std::error_code gone;
+  return std::filesystem::read_symlink("/proc/" + std::to_string(fork) + "/fd/0", gone) ==
+         "/dev/null";
+}
+
+}  // namespace
 
 Workers Workers::of(const Daemon& daemon) {
   Workers workers;
   const bool found = eventually([&] {
     for (const int child : children_of(daemon.program().pid())) {
       const std::vector<int> forks = children_of(child);
-      if (forks.size() == 1) workers = {.zygote = child, .next_fork = forks.front()};
+      if (forks.size() == 1 && has_started(forks.front()))
+        workers = {.zygote = child, .next_fork = forks.front()};
     }
     return workers.zygote != 0;
   });

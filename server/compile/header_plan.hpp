@@ -1,0 +1,53 @@
+#pragma once
+
+#include <span>
+#include <string>
+#include <vector>
+
+#include "server/job.hpp"
+#include "server/key/hasher.hpp"
+
+namespace kiln::server {
+
+/// A macro whose value a precompiled header leaves out, so that any value can use that header.
+///
+/// The header sees it defined as `stand_in`, which is a hard error wherever it is expanded. So
+/// `#ifdef` sees the truth, and a header that builds does not depend on the value.
+struct OpenMacro {
+  std::string name;
+  std::string value;
+  std::string stand_in;
+  bool from_option = false;  ///< Else a `#define` in the prefix gives it.
+};
+
+/// One way to precompile the top of a job's source.
+struct HeaderPlan {
+  std::size_t bytes = 0;  ///< The prefix's length in the source.
+  std::string text;       ///< The prefix, with stand-ins for the values that are open.
+  std::vector<std::string> fixed_macros;
+  std::vector<OpenMacro> open_macros;
+
+  Digest name{};     ///< Covers all but the user's files and the open macros that options give.
+  Digest ticket{};   ///< Covers those macros' names too, and the files that it seems to include.
+  Digest lineage{};  ///< Covers no macro and no file: only what the prefix includes, by name.
+
+  /// The names of the open macros that options give.
+  [[nodiscard]] std::vector<std::string> open_options() const;
+
+  /// The macro options of a header that was built with the open options `built_with`.
+  [[nodiscard]] std::vector<std::string> options(std::span<const std::string> built_with) const;
+
+  /// What replaces the prefix in a compile with that header: it gives the open macros their values.
+  [[nodiscard]] std::string resumption(std::span<const std::string> built_with) const;
+
+  /// Whether `log` has an open macro redefined, which with its real value may be no fault.
+  [[nodiscard]] bool redefines_open_macro(std::string_view log) const;
+};
+
+bool is_macro_option(std::string_view option);
+
+/// The plans for `job`, the best first: the longer prefix, and for each one open macros before
+/// fixed ones. `context` covers whatever else a header depends on.
+std::vector<HeaderPlan> plans_for(const Job& job, const Digest& context);
+
+}  // namespace kiln::server

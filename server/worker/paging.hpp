@@ -1,0 +1,13 @@
+#pragma once
+
+/// Each compile runs in a fresh fork, which must fault in every page that it touches. That was a
+/// third of a warm compile. This makes the faults fewer, and takes some before the order comes.
+namespace kiln::server {
+
+/// Readies this fork's memory for a compile. Stops early once `line` can be read.
+void prepare_pages(int line);
+
+/// `descriptor` is the empty file from which NVRTC will map its heap, 64 KiB at a time.
+void note_scratch_file(int descriptor);
+
+}  // namespace kiln::server
