@@ -7,7 +7,7 @@ from html import escape
 from figures import Figure, amount
 from rig import CUDA_CORE, CUPY, KILN, NVRTC, PYTORCH
 
-WIDTH, LEFT, RIGHT, TOP, LINE = 960, 310, 740, 92, 24
+WIDTH, LEFT, RIGHT, TOP, LINE = 1080, 310, 720, 92, 24
 FLOOR = "floor or baseline"
 
 # Shapes as well as colours tell the contenders apart.
@@ -72,7 +72,8 @@ def draw(all_figures: list[Figure], machine: str) -> str:
         text(16, 28, "Median time, on a log scale: further left is faster", "title"),
         text(16, 48, machine, "faint"),
         text(RIGHT + 84, TOP - 12, KILN, "faint", "end"),
-        text(WIDTH - 16, TOP - 12, "ratio", "faint", "end"),
+        text(RIGHT + 220, TOP - 12, "ratio", "faint", "end"),
+        text(RIGHT + 236, TOP - 12, "against", "faint"),
     ]
     x = 22
     for contender in (name for name in MARKS if name in dict(medians)):
@@ -89,7 +90,8 @@ def draw(all_figures: list[Figure], machine: str) -> str:
             line(min(at for _, at in places), y, max(at for _, at in places), y),
             *(mark(name, at, y) for name, at in places),
             text(RIGHT + 84, y + 4, amount(figure.median, "s"), anchor="end"),
-            text(WIDTH - 16, y + 4, figure.ratio_text(), anchor="end"),
+            text(RIGHT + 220, y + 4, figure.ratio_text(), anchor="end"),
+            text(RIGHT + 236, y + 4, figure.rival or "", "faint"),
         ]
     return "\n".join(
         [

@@ -82,9 +82,9 @@ class Figure:
     def ratio_text(self) -> str:
         if self.ratio is None:
             return ""
-        if self.ratio < 1 and self.unit == "s" and not isinstance(self.goal, Within):
+        if self.ratio < 1 and not isinstance(self.goal, Within | AtMost):
             return f"{1 / self.ratio:,.1f}x faster"
-        return f"{self.ratio:,.2f}x"
+        return f"{self.ratio:,.2f}x as {'long' if self.unit == 's' else 'much'}"
 
     def goal_text(self) -> str:
         match self.goal:

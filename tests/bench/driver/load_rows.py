@@ -4,6 +4,7 @@ import functools
 import time
 from collections import defaultdict
 from collections.abc import Callable, Iterator
+from concurrent.futures import ThreadPoolExecutor
 
 from child import BenchError
 from daemon import Daemon
@@ -13,6 +14,7 @@ from sources import KERNELS, Job
 
 Times = dict[str, Samples]  # By contender.
 SMALL_KINDS = ("plain", "cg", "cub")
+BIG_KIND = "500 headers"
 
 
 def beside_peers(
@@ -22,18 +24,25 @@ def beside_peers(
     return Figure(case, times[KILN], peers, goal, rivals)
 
 
-def share_of(contender: str, jobs: list[Job]) -> list[Job]:
-    """PyTorch keeps no cubins, so each of its samples costs a compile, and it gets few."""
-    return jobs[:2] if contender == PYTORCH else jobs
+def plan_for(contender: str, jobs: dict[str, list[Job]], opening: str) -> list[tuple[str, Job]]:
+    """What one process loads, in order, with each job's kind."""
+    # PyTorch keeps no cubins, so most of its samples cost a compile, and it gets few.
+    turns = range(1, 2 if contender == PYTORCH else len(jobs[opening]))
+    plan = [(opening, jobs[opening][0])]
+    plan += [(kind, jobs[kind][turn]) for turn in turns for kind in SMALL_KINDS]
+    return plan + [(BIG_KIND, job) for job in jobs[BIG_KIND] if contender != PYTORCH]
 
 
 def fill_caches(rig: Rig, daemon: Daemon, jobs: dict[str, list[Job]]) -> None:
     contenders = [KILN, NVRTC, *rig.python_peers()]
-    copies = max(1, rig.machine.cores // len(contenders))
-    loaders = rig.loaders(contenders * copies, daemon)
+    everything = [job for some in jobs.values() for job in some]
+    copies = min(max(1, rig.machine.cores // 4), len(everything))
+    loaders = rig.loaders([name for name in contenders if name != PYTORCH] * copies, daemon)
     for index, loader in enumerate(loaders):
-        everything = [job for some in jobs.values() for job in share_of(loader.name, some)]
-        loader.send(everything[index // len(contenders) :: copies] or everything[:1])
+        loader.send(everything[index * copies // len(loaders) :: copies])
+    if PYTORCH in contenders:
+        loaders += rig.loaders([PYTORCH], daemon)
+        loaders[-1].send(job for _, job in plan_for(PYTORCH, jobs, "plain"))
     for loader in loaders:
         with rig.tolerating(loader.name):
             loader.finish_batch()
@@ -44,22 +53,24 @@ def fill_caches(rig: Rig, daemon: Daemon, jobs: dict[str, list[Job]]) -> None:
 def cached(rig: Rig) -> Iterator[Figure]:
     """A new process with a warm cache: its first kernel, and those after it."""
     daemon = rig.daemon()
-    jobs = {kind: rig.sources.several(kind, rig.repeats(6, quick=3)) for kind in KERNELS}
+    jobs = {kind: rig.sources.several(kind, rig.repeats(5, quick=3)) for kind in KERNELS}
     fill_caches(rig, daemon, jobs)
     compiles = daemon.counter("compiles")
 
     first: dict[str, Times] = defaultdict(lambda: defaultdict(list))
     later: dict[str, Times] = defaultdict(lambda: defaultdict(list))
     for round_number in range(rig.repeats(3, quick=1)):
-        peers = [peer for peer in rig.python_peers() if peer != PYTORCH or round_number == 0]
-        contenders = [KILN, NVRTC, *peers]
-        loaders = rig.loaders(contenders * len(SMALL_KINDS), daemon)
-        for index, loader in enumerate(loaders):
-            opening = SMALL_KINDS[index // len(contenders)]
-            with rig.tolerating(loader.name):
-                first[opening][loader.name] += loader.load(jobs[opening][:1])
-                for kind in jobs if loader.name != PYTORCH else [opening]:
-                    later[kind][loader.name] += loader.load(share_of(loader.name, jobs[kind])[1:])
+        contenders = [KILN, NVRTC, *(peer for peer in rig.python_peers() if peer != PYTORCH)]
+        turns = [(contender, opening) for opening in SMALL_KINDS for contender in contenders]
+        if round_number == 0 and PYTORCH in rig.python_peers():
+            turns.append((PYTORCH, "plain"))
+        loaders = rig.loaders([contender for contender, _ in turns], daemon)
+        for loader, (contender, opening) in zip(loaders, turns, strict=True):
+            plan = plan_for(contender, jobs, opening)
+            with rig.tolerating(contender):
+                seconds = loader.load(job for _, job in plan)
+                for index, (kind, _) in enumerate(plan):
+                    (later if index else first)[kind][contender].append(seconds[index])
         for loader in loaders:
             loader.stop()
     if daemon.counter("compiles") != compiles:
@@ -85,8 +96,10 @@ def cold(rig: Rig) -> Iterator[Figure]:
 
     daemon = rig.daemon()
     # Two of each, since it takes two to show what varies. All cases go at once: no clock runs.
-    rig.compile(daemon, *([new_job(), new_job()] for new_job in cases.values()))
-    loaders = rig.loaders([KILN, NVRTC, *rig.python_peers()], daemon)
+    with ThreadPoolExecutor() as pool:
+        starting = pool.submit(rig.loaders, [KILN, NVRTC, *rig.python_peers()], daemon)
+        rig.compile(daemon, *([new_job(), new_job()] for new_job in cases.values()))
+        loaders = starting.result()
     for loader in loaders:
         with rig.tolerating(loader.name):
             loader.load([rig.sources.fresh("plain")])
@@ -95,9 +108,9 @@ def cold(rig: Rig) -> Iterator[Figure]:
         times: Times = defaultdict(list)
         for turn in range(rig.repeats(9 if case == "plain" else 3, quick=1)):
             job = new_job()
-            # No goal speaks of the Python peers, so they get one turn at the slow kernels.
-            with_peers = case == "plain" or (turn == 0 and case in KERNELS)
-            for loader in loaders if with_peers else loaders[:2]:
+            # The slow kernels take the peers seconds and vary little, so they get fewer turns.
+            turns = {KILN: 3, NVRTC: 2} | dict.fromkeys(PYTHON_PEERS, int(case in KERNELS))
+            for loader in (each for each in loaders if case == "plain" or turn < turns[each.name]):
                 with rig.tolerating(loader.name):
                     times[loader.name] += loader.load([job])
                 if loader.name == KILN:
@@ -113,7 +126,7 @@ def unwarmed(rig: Rig) -> Iterator[Figure]:
     nvrtc.load([rig.sources.fresh("plain")])
     for kind in SMALL_KINDS:
         times: Times = defaultdict(list)
-        for job in rig.sources.several(kind, rig.repeats(3, quick=1)):
+        for job in rig.sources.several(kind, rig.repeats(5 if kind == "plain" else 2, quick=1)):
             daemon.command("features", "--target", rig.machine.target)
             daemon.wait_until_idle()
             times[KILN] += kiln.load([job])
@@ -128,8 +141,7 @@ def crowd(rig: Rig) -> Iterator[Figure]:
     jobs = rig.sources.several("cub", 5)
     wall: Times = defaultdict(list)
     cpu: Times = defaultdict(list)
-    contenders = [KILN] * rig.repeats(2, quick=1) + [CUPY] * (CUPY in rig.python_peers())
-    for contender in contenders:
+    for contender in [KILN, CUPY] if CUPY in rig.python_peers() else [KILN]:
         daemon = rig.daemon()
         loaders = rig.loaders([contender] * 8, daemon)
         with rig.tolerating(contender):
