@@ -100,18 +100,23 @@ void time_header_hits(const Arguments& arguments) {
 
   const Client client;
   const Request request = job.file_request(arguments[0]);
+  const Request frozen = job.snapshot_request(arguments[0]);
   std::ignore = client.compile(request);
+  std::ignore = client.compile(frozen);
   print("ready", {});
   read_jobs();  // The driver answers once the daemon is idle.
 
   std::vector<double> hits;
   std::vector<double> stats;
+  std::vector<double> frozen_hits;
   for (int round = std::stoi(arguments[1]); round > 0; --round) {
     hits.push_back(time_hit(client, request));
     stats.push_back(seconds_for(stat_all));
+    frozen_hits.push_back(seconds_for([&] { std::ignore = client.compile(frozen); }));
   }
   print("kiln", hits);
   print("stat", stats);
+  print("snapshot", frozen_hits);
 }
 
 // Each client makes one request, and all stay connected until standard input ends.

@@ -2,6 +2,7 @@
 #include <array>
 #include <iostream>
 #include <sstream>
+#include <utility>
 
 #include "proto/limits.hpp"
 #include "proto/os/file.hpp"
@@ -19,6 +20,12 @@ Request Job::request(const std::string& target) const {
 Request Job::file_request(const std::string& target) const {
   Request made = request(target);
   made.source = Source::file(path);
+  return made;
+}
+
+Request Job::snapshot_request(const std::string& target) const {
+  Request made = file_request(target);
+  made.source = made.source.snapshot(std::exchange(made.include_dirs, {}));
   return made;
 }
 

@@ -37,6 +37,9 @@ struct Job {
 
   /// The request for the file itself, whose headers are looked at every time.
   [[nodiscard]] Request file_request(const std::string& target) const;
+
+  /// The request for the file and its headers as they are now.
+  [[nodiscard]] Request snapshot_request(const std::string& target) const;
 };
 
 /// The jobs up to the next empty line; none at the end of the input.

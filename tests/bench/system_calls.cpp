@@ -7,8 +7,6 @@
 #include <sys/wait.h>
 #include <unistd.h>
 
-#include <algorithm>
-#include <array>
 #include <csignal>
 #include <stdexcept>
 
@@ -19,15 +17,6 @@
 
 namespace kiln::bench {
 namespace {
-
-bool is_for_the_socket(long call) {
-#ifdef SYS_poll
-  if (call == SYS_poll) return true;
-#endif
-  constexpr std::array<long, 5> calls = {SYS_sendto, SYS_recvfrom, SYS_sendmsg, SYS_recvmsg,
-                                         SYS_ppoll};
-  return std::ranges::find(calls, call) != calls.end();
-}
 
 // Lets `child` run until it enters or leaves a system call, and gives that call's number.
 long next_call(pid_t child) {
@@ -45,7 +34,7 @@ long next_call(pid_t child) {
 #endif
 }
 
-// Prints the calls for the socket and the others, for a request that was made before.
+// Prints the number of calls for a request that was made before.
 void trace(std::string_view name, const Request& request) {
   const pid_t child = ::fork();
   if (child < 0) throw proto::system_error("Cannot fork");
@@ -63,15 +52,14 @@ void trace(std::string_view name, const Request& request) {
   int status = 0;
   if (::waitpid(child, &status, 0) < 0 || !WIFSTOPPED(status))
     throw std::runtime_error("The request that was to be traced failed");
-  double socket_calls = 0;
-  double other_calls = 0;
-  for (long call = next_call(child); call != SYS_getppid; call = next_call(child)) {
-    ++(is_for_the_socket(call) ? socket_calls : other_calls);
+  double calls = 0;
+  while (next_call(child) != SYS_getppid) {
+    ++calls;
     next_call(child);  // Its return.
   }
   ::kill(child, SIGKILL);
   ::waitpid(child, nullptr, 0);
-  print(name, {socket_calls, other_calls});
+  print(name, {calls});
 }
 
 }  // namespace
@@ -79,6 +67,7 @@ void trace(std::string_view name, const Request& request) {
 void count_system_calls(const Arguments& arguments) {
   const Job job = read_jobs().at(0);
   trace("kiln", job.file_request(arguments[0]));
+  trace("snapshot", job.snapshot_request(arguments[0]));
 }
 
 }  // namespace kiln::bench

@@ -101,8 +101,9 @@ def main() -> int:
             (output / "results.md").write_text(table, "utf-8")
             (output / "results.json").write_text(json.dumps(document, indent=2) + "\n")
             (output / "results.svg").write_text(chart.draw(figures, description), "utf-8")
-    print(table)
-    print(f"Wrote results.md, results.json and results.svg in {output}", file=sys.stderr)
+        # Before the folder goes: some disks take minutes to remove the big cache.
+        print(table, flush=True)
+        print(f"Wrote results.md, results.json and results.svg in {output}", file=sys.stderr)
     return int(any(result.problems for result in results))
 
 

@@ -1,7 +1,6 @@
 """How the daemon holds up with many kernels, many entries and many clients."""
 
 import os
-import shutil
 import time
 from collections import defaultdict
 from collections.abc import Iterator
@@ -49,7 +48,6 @@ def big_cache(rig: Rig) -> Iterator[Figure]:
     for entries, daemon in daemons.items():
         rig.compile(daemon, *(jobs[start::4] for start in range(4)))
         daemon.stop()
-        rig.callback(shutil.rmtree, daemon.cache, ignore_errors=True)
         rig.bench(daemon.socket, "fill-cache", daemon.cache, entries).read("bytes")
 
     ready: dict[int, Samples] = defaultdict(list)

@@ -62,11 +62,13 @@ def headers(rig: Rig) -> Iterator[Figure]:
     child.send([])
     hits, stats = child.read("kiln"), child.read("stat")
     yield Figure("Hit, 500 headers", hits, {"stat": stats}, Within(1.5))
+    yield Figure("Hit, 500 headers in a snapshot", child.read("snapshot"), {"stat": stats})
 
     child = rig.bench(daemon.socket, "system-calls", rig.machine.target)
     child.send([job])
-    calls = "system calls besides the socket's"
-    yield Figure(f"Hit, 500 headers: {calls}", child.read("kiln")[1:], unit="count")
+    calls, frozen_calls = child.read("kiln"), child.read("snapshot")
+    yield Figure("Hit, 500 headers: system calls", calls, unit="count")
+    yield Figure("Hit, snapshot: system calls", frozen_calls, goal=AtMost(0), unit="count")
 
 
 def launch(rig: Rig) -> Iterator[Figure]:
