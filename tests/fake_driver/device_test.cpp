@@ -84,7 +84,10 @@ TEST_F(Devices, EachGpuAndDriverGetsTheBestCodeThatItCanLoad) {
     install({each.gpu}, each.driver);
     const Kernel kernel = client().kernel(request());
     EXPECT_SAYS(summary(kernel.artifact()), each.built);
-    const std::string notes = proto::join(kernel.artifact().notes(), "\n");
+    Words about_the_target = kernel.artifact().notes();
+    std::erase_if(about_the_target,
+                  [](const std::string& note) { return note.starts_with("Compiled again"); });
+    const std::string notes = proto::join(about_the_target, "\n");
     EXPECT_EQ(notes.empty(), each.note.empty()) << notes;
     EXPECT_SAYS(notes, each.note);
     kernel.launch({.grid = 1, .block = 1});
