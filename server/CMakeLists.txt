@@ -40,8 +40,8 @@ add_library(kiln_stages STATIC
   record/recorded_request.cpp record/recorder.cpp
   resolve/carried.cpp resolve/library.cpp resolve/manifest.cpp resolve/options.cpp
   resolve/recipe.cpp resolve/resolver.cpp
-  target/choice.cpp target/devices.cpp target/toolchain.cpp target/toolchains.cpp
-  target/toolkit_search.cpp
+  target/choice.cpp target/devices.cpp target/file_digest.cpp target/toolchain.cpp
+  target/toolchains.cpp target/toolkit_search.cpp
   worker/program.cpp)
 target_link_libraries(kiln_stages
   PUBLIC kiln_archive kiln_channel

@@ -20,6 +20,7 @@ namespace kiln::server {
 ///   ledger             the total size of both, in decimal; writers hold a flock on it
 ///   incoming           the entry being written, before it is renamed into place
 ///   leases             empty; whoever compiles a key locks the byte that its hash picks
+///   toolchains/        64 bytes for each toolkit; see server/target/file_digest.hpp
 ///
 /// Readers take no lock. The ledger grows before an entry is published, so a crash can only leave
 /// it too high, and each eviction counts afresh.

@@ -33,7 +33,8 @@ Service::Service(asio::io_context& io, const Settings& settings, Archives& archi
       bundles_(archives.bundles),
       recorder_(archives.recorder),
       detection_(io),
-      toolchains_(settings.toolkits, settings.toolkit_search),
+      toolchains_(settings.toolkits, settings.toolkit_search,
+                  settings.cache_dir.empty() ? "" : settings.cache_dir + "/toolchains"),
       resolver_(settings.libraries, installation().builtin_library, bundles_.recipes()),
       supplier_(io, settings, toolchains_) {}
 

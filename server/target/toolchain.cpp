@@ -2,10 +2,11 @@
 
 #include <algorithm>
 #include <filesystem>
-#include <thread>
 
+#include "proto/text.hpp"
 #include "proto/wire/endpoint.hpp"
 #include "server/installation.hpp"
+#include "server/target/file_digest.hpp"
 #include "server/worker/channel.hpp"
 #include "server/worker/program.hpp"
 
@@ -14,36 +15,14 @@ namespace {
 
 namespace fs = std::filesystem;
 
-constexpr std::size_t largest_file = std::size_t{1} << 30U;
-
-// A stamp vouches for a file only if a later write is sure to change it.
-void wait_until_settled(const std::string& path) {
-  const auto deadline = proto::Clock::now() + std::chrono::seconds(3);
-  for (auto stamp = proto::stamp_of(path); stamp && !stamp->is_settled();
-       stamp = proto::stamp_of(path)) {
-    // A time far in the future comes from another clock, and waiting will not reach it.
-    const auto now = std::chrono::system_clock::now().time_since_epoch();
-    if (std::chrono::nanoseconds(stamp->changed_ns) > now || proto::Clock::now() > deadline) return;
-    std::this_thread::sleep_for(std::chrono::milliseconds(20));
-  }
-}
-
-void add_file(Toolchain& toolchain, Hasher& hasher, const std::string& path) {
-  proto::FileContents file = proto::read_file(path, largest_file);
-  if (!file.stamp.is_settled()) {
-    wait_until_settled(path);
-    file = proto::read_file(path, largest_file);
-  }
-  hasher.add(file.bytes);
-  toolchain.stamps[path] = file.stamp;
-}
-
 // pip compiles the wheels' Python files on the spot, so they differ from machine to machine.
 bool is_python(const fs::path& path) {
   return path.extension() == ".py" || path.extension() == ".pyc";
 }
 
-void add_headers(Toolchain& toolchain, Hasher& hasher, const std::string& dir) {
+// Hashes the names of the headers under `dir`, and adds their paths to `files`.
+void add_headers(Toolchain& toolchain, Hasher& hasher, const std::string& dir,
+                 std::vector<std::string>& files) {
   std::vector<std::string> paths;
   for (const fs::directory_entry& entry :
        fs::recursive_directory_iterator(dir, fs::directory_options::follow_directory_symlink)) {
@@ -61,13 +40,13 @@ void add_headers(Toolchain& toolchain, Hasher& hasher, const std::string& dir) {
   }
   std::ranges::sort(paths);
   hasher.add(paths.size());
-  for (const std::string& path : paths)
-    add_file(toolchain, hasher.add(path.substr(dir.size())), path);
+  for (std::string& path : paths)
+    hasher.add(files.emplace_back(std::move(path)).substr(dir.size()));
 }
 
 }  // namespace
 
-ToolchainPtr Toolchain::identify(const Toolkit& toolkit) try {
+ToolchainPtr Toolchain::identify(const Toolkit& toolkit, const std::string& memo_folder) try {
   auto toolchain = std::make_shared<Toolchain>();
   toolchain->toolkit = toolkit;
   wait_until_settled(toolkit.nvrtc);
@@ -76,7 +55,7 @@ ToolchainPtr Toolchain::identify(const Toolkit& toolkit) try {
 
   Hasher hasher;
   hasher.add(proto::release()).add(proto::source_digest());
-  add_file(*toolchain, hasher, toolkit.builtins);
+  std::vector<std::string> files = {toolkit.builtins};
   toolchain->include_dirs = toolkit.include_dirs;
   toolchain->include_dirs.insert(toolchain->include_dirs.begin(), installation().device_headers);
   std::string previous;
@@ -84,13 +63,21 @@ ToolchainPtr Toolchain::identify(const Toolkit& toolkit) try {
     if (!previous.empty() && proto::is_within(dir, previous)) {
       hasher.add(dir.substr(previous.size()));  // include/cccl was hashed with include.
     } else {
-      add_headers(*toolchain, hasher, previous = dir);
+      add_headers(*toolchain, hasher, previous = dir, files);
     }
   }
 
+  const std::string memo =
+      memo_folder.empty()
+          ? ""
+          : proto::join_path(
+                memo_folder,
+                proto::to_hex(Hasher().add(toolchain->include_dirs).add(toolkit.nvrtc).finish()));
+  hasher.add(digest_files(files, memo, toolchain->stamps));
+
   const auto compiler = unpack<orders::CompilerT>(worker.answer());
   if (!compiler.problem.empty()) throw Error(ErrorCode::internal, compiler.problem);
-  if (compiler.build_id.empty()) add_file(*toolchain, hasher, toolkit.nvrtc);
+  if (compiler.build_id.empty()) hasher.add(digest_files({toolkit.nvrtc}, "", toolchain->stamps));
   toolchain->identity = hasher.add(compiler.build_id).finish();
   toolchain->version = compiler.version;
   toolchain->capabilities = compiler.capabilities;

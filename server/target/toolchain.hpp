@@ -28,7 +28,9 @@ struct Toolchain {
   std::map<std::string, proto::FileStamp> stamps;  ///< Of every file that `identity` covers.
 
   /// Runs a worker to ask NVRTC about itself, and hashes the headers. Throws Error if it fails.
-  static std::shared_ptr<const Toolchain> identify(const Toolkit& toolkit);
+  /// `memo_folder`, unless empty, keeps that hash for the next daemon.
+  static std::shared_ptr<const Toolchain> identify(const Toolkit& toolkit,
+                                                   const std::string& memo_folder);
 
   /// "13.0".
   [[nodiscard]] std::string name() const { return proto::cuda_version_name(version); }

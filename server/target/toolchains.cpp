@@ -14,8 +14,8 @@ std::vector<std::optional<proto::FileStamp>> stamps_of(const Toolkit& toolkit) {
 
 }  // namespace
 
-Toolchains::Toolchains(std::vector<std::string> named, bool search)
-    : named_(std::move(named)), search_(search) {
+Toolchains::Toolchains(std::vector<std::string> named, bool search, std::string memo_folder)
+    : named_(std::move(named)), search_(search), memo_folder_(std::move(memo_folder)) {
   identify();
 }
 
@@ -63,7 +63,7 @@ void Toolchains::identify() {
     std::vector<std::future<ToolchainPtr>> pending;
     pending.reserve(toolkits_.size());
     for (const Toolkit& toolkit : toolkits_)
-      pending.push_back(std::async(std::launch::async, Toolchain::identify, toolkit));
+      pending.push_back(std::async(std::launch::async, Toolchain::identify, toolkit, memo_folder_));
 
     found->usable.clear();
     for (std::size_t i = 0; i < pending.size(); ++i) {

@@ -18,7 +18,7 @@ class Toolchains {
   };
 
   /// Finds and identifies the toolkits under `named`, and with `search` in the usual places too.
-  Toolchains(std::vector<std::string> named, bool search);
+  Toolchains(std::vector<std::string> named, bool search, std::string memo_folder);
 
   [[nodiscard]] std::shared_ptr<const State> state() const;
 
@@ -39,6 +39,7 @@ class Toolchains {
 
   std::vector<std::string> named_;
   bool search_;
+  std::string memo_folder_;
   std::vector<Toolkit> toolkits_;         // Those that `state_` was made from.
   std::map<std::string, Broken> broken_;  // By the path of NVRTC.
   std::mutex searching_;

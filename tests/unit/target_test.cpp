@@ -1,11 +1,13 @@
 #include <gtest/gtest.h>
 
 #include <algorithm>
+#include <filesystem>
 #include <tuple>
 
 #include "proto/text.hpp"
 #include "server/daemon/machine.hpp"
 #include "server/target/choice.hpp"
+#include "server/target/file_digest.hpp"
 #include "tests/support/errors.hpp"
 #include "tests/support/temp_dir.hpp"
 
@@ -290,6 +292,31 @@ TEST(Machine, RunsAsManyCompilesAsProcessorsAndMemoryAllow) {
   EXPECT_EQ((Machine{8, 3 * gibibyte}.jobs(4 * gibibyte)), 3U);
   EXPECT_EQ((Machine{8, 3 * gibibyte}.jobs(gibibyte / 2)), 6U);
   EXPECT_EQ((Machine{8, gibibyte / 2}.jobs(4 * gibibyte)), 1U);
+}
+
+TEST(FileDigest, IsRememberedOnlyWhileNoFileAndNoMemoHasChanged) {
+  const test::TempDir dir;
+  const std::vector paths = {dir.write("a.h", "one"), dir.write("b.h", "two")};
+  const auto digest = [&](const std::string& memo) {
+    std::map<std::string, proto::FileStamp> stamps;
+    const server::Digest found = server::digest_files(paths, memo, stamps);
+    EXPECT_EQ(stamps.at(paths[1]), proto::stamp_of(paths[1]));
+    return found;
+  };
+  const std::string memo = dir.path("memos/one");
+  const server::Digest first = digest(memo);
+  const auto written = proto::stamp_of(memo);
+  EXPECT_EQ(digest(memo), first);
+  EXPECT_EQ(proto::stamp_of(memo), written);
+
+  std::string damaged = test::read_text(memo);
+  damaged[0] ^= 1;
+  EXPECT_EQ(digest(dir.write("memos/one", damaged)), first);
+
+  const auto modified = std::filesystem::last_write_time(paths[1]);
+  std::filesystem::last_write_time(dir.write("b.h", "TWO"), modified);
+  EXPECT_NE(digest(memo), first);
+  EXPECT_EQ(digest(memo), digest(""));
 }
 
 }  // namespace

@@ -1,0 +1,82 @@
+#include "server/target/file_digest.hpp"
+
+#include <optional>
+#include <thread>
+
+#include "proto/os/descriptor.hpp"
+#include "server/log.hpp"
+
+namespace kiln::server {
+namespace {
+
+using Stamps = std::map<std::string, proto::FileStamp>;
+
+constexpr std::size_t largest_file = std::size_t{1} << 30U;
+
+// A memo is a digest and its seal, which covers that digest and the stamps that it holds for.
+Digest seal_of(const Digest& digest, const std::vector<std::string>& paths, const Stamps& stamps) {
+  Hasher hasher;
+  hasher.add(digest);
+  for (const std::string& path : paths) {
+    const proto::FileStamp& stamp = stamps.at(path);
+    hasher.add(path).add(std::string_view(reinterpret_cast<const char*>(&stamp), sizeof stamp));
+  }
+  return hasher.finish();
+}
+
+std::optional<Digest> recall(const std::vector<std::string>& paths, const std::string& memo,
+                             Stamps& stamps) try {
+  const std::string bytes = proto::read_file(memo, 2 * sizeof(Digest)).bytes;
+  Digest digest{};
+  bytes.copy(reinterpret_cast<char*>(digest.data()), digest.size());
+  for (const std::string& path : paths)
+    stamps[path] = proto::stamp_of(path).value_or(proto::FileStamp());
+  return bytes.ends_with(as_text(seal_of(digest, paths, stamps))) ? std::optional(digest)
+                                                                  : std::nullopt;
+} catch (const Error&) {
+  return std::nullopt;
+}
+
+}  // namespace
+
+void wait_until_settled(const std::string& path) {
+  const auto deadline = proto::Clock::now() + std::chrono::seconds(3);
+  for (auto stamp = proto::stamp_of(path); stamp && !stamp->is_settled();
+       stamp = proto::stamp_of(path)) {
+    // A time far in the future comes from another clock, and waiting will not reach it.
+    const auto now = std::chrono::system_clock::now().time_since_epoch();
+    if (std::chrono::nanoseconds(stamp->changed_ns) > now || proto::Clock::now() > deadline) return;
+    std::this_thread::sleep_for(std::chrono::milliseconds(20));
+  }
+}
+
+Digest digest_files(const std::vector<std::string>& paths, const std::string& memo,
+                    Stamps& stamps) {
+  if (const auto known = recall(paths, memo, stamps)) return *known;
+
+  Hasher hasher;
+  bool stamps_vouch = true;
+  for (const std::string& path : paths) {
+    proto::FileContents file = proto::read_file(path, largest_file);
+    if (!file.stamp.is_settled()) {
+      wait_until_settled(path);
+      file = proto::read_file(path, largest_file);
+      stamps_vouch = stamps_vouch && file.stamp.is_settled();
+    }
+    hasher.add(file.bytes);
+    stamps[path] = file.stamp;
+  }
+  const Digest digest = hasher.finish();
+
+  try {
+    if (memo.empty() || !stamps_vouch) return digest;
+    proto::make_private_folders(std::string(proto::folder_of(memo)));
+    proto::write_file(memo,
+                      proto::concat(as_text(digest), as_text(seal_of(digest, paths, stamps))));
+  } catch (const Error& error) {
+    log::debug(error.what());  // The next start is only slower.
+  }
+  return digest;
+}
+
+}  // namespace kiln::server
