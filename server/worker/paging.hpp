@@ -1,7 +1,7 @@
 #pragma once
 
-/// Each compile runs in a fresh fork, which must fault in every page that it touches. That was a
-/// third of a warm compile. This makes the faults fewer, and takes some before the order comes.
+/// Each compile runs in a fresh fork, which must fault in every page that it touches.
+/// This makes the faults fewer, and takes some before the order comes.
 namespace kiln::server {
 
 /// Readies this fork's memory for a compile. Stops early once `line` can be read.
