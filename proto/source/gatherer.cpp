@@ -67,9 +67,18 @@ std::vector<std::string> Gatherer::tree_folders() const {
 }
 
 bool Gatherer::add_existing(std::span<const std::string> missing) {
+  // Its look-ups are among `nodes_`, so an unchanged gatherer would find what it found before.
+  if (std::ranges::equal(missing, known_absent_)) return false;
+
   bool added = false;
   for (const std::string& path : missing) added = add_if_exists(path) || added;
-  if (!added) return false;
+  known_absent_.clear();
+  if (!added) {
+    const auto is_absolute = [](const std::string& path) { return path.starts_with('/'); };
+    if (std::ranges::none_of(missing, is_absolute))
+      known_absent_.assign(missing.begin(), missing.end());
+    return false;
+  }
 
   repeatable_ = false;  // Other options may make the macro name another file.
 
@@ -150,9 +159,11 @@ bool Gatherer::is_current() {
   repeatable_ = false;
   for (auto& [path, node] : nodes_) {
     if (!path.starts_with('/') || is_watched_by_folder(node)) continue;
+    struct stat status{};
+    if (node.settled && ::lstat(path.c_str(), &status) == 0 && FileStamp::of(status) == node.stamp)
+      continue;
     const Node now = Node::at(path);
     if (now.kind != node.kind || now.link != node.link) return false;
-    if (node.settled && now.stamp == node.stamp) continue;
     if (node.kind == Node::Kind::file) return false;
     if (node.kind != Node::Kind::folder) continue;
     folders_are_unchanged = false;

@@ -5,7 +5,6 @@
 #include <set>
 #include <span>
 #include <string>
-#include <unordered_map>
 #include <vector>
 
 #include "proto/source/file_cache.hpp"
@@ -79,7 +78,7 @@ class Gatherer {
   std::vector<std::pair<std::string, std::string>>
       spelled_roots_;       // With each one's real path, if any.
   bool repeatable_ = true;  // False if more than the paths in `nodes_` decided the result.
-  std::unordered_map<std::string, Node> nodes_;
+  std::map<std::string, Node> nodes_;
   std::map<std::string, ContentsPtr> in_memory_;
   std::map<std::string, SourceEntry, std::less<>> kept_;  // By real path.
   std::vector<std::string> anchors_;  // Kept folders whose parent was not kept at the time.
@@ -89,6 +88,7 @@ class Gatherer {
   std::set<std::string> roots_;  // Where the compiler may ask for more files.
   std::set<std::pair<std::string, std::string>> followed_;  // A file, and the folder it is seen in.
   std::vector<std::pair<std::string, ContentsPtr>> to_follow_;
+  std::vector<std::string> known_absent_;  // The last failed look-ups that were checked.
   std::size_t bytes_ = 0;
   int rounds_ = 0;
   SourceSet sources_;

@@ -6,6 +6,9 @@ namespace kiln::proto {
 
 std::vector<Include> scan_includes(std::string_view text) {
   std::vector<Include> includes;
+  const auto last = last_chance_of("include", text);
+  if (!last) return includes;
+
   Lexer lexer(text);
   const auto take_name = [&](bool next) {
     const auto name = lexer.header_name();
@@ -23,6 +26,7 @@ std::vector<Include> scan_includes(std::string_view text) {
       if (previous.is("__has_include")) take_name(false);
       if (previous.is("__has_include_next")) take_name(true);
     }
+    if (token.raw.data() > text.data() + *last) break;
     previous = token;
   }
   return includes;

@@ -1,5 +1,6 @@
 #include "proto/source/lexer.hpp"
 
+#include <cstring>
 namespace kiln::proto {
 namespace {
 
@@ -177,6 +178,21 @@ bool Lexer::skip_raw_string() {
   const std::size_t close = text_.find(closer, at_ + open + 2);
   at_ = close == std::string_view::npos ? text_.size() : close + closer.size();
   return true;
+}
+
+std::optional<std::size_t> last_chance_of(std::string_view part, std::string_view text) {
+  std::optional<std::size_t> last;
+  for (std::string_view rest = text;
+       const void* found = ::memmem(rest.data(), rest.size(), part.data(), part.size());) {
+    last = static_cast<std::size_t>(static_cast<const char*>(found) - text.data());
+    rest = text.substr(*last + 1);
+  }
+  // A line splice may stand inside it.
+  for (std::size_t at = text.find('\\', last.value_or(0) + 1); at != std::string_view::npos;
+       at = text.find('\\', at + 1)) {
+    if (part.find(text[at - 1]) != std::string_view::npos) last = at;
+  }
+  return last;
 }
 
 }  // namespace kiln::proto

@@ -52,4 +52,8 @@ class Lexer {
   bool line_start_ = true;
 };
 
+/// An offset after which no identifier in `text` starts that holds `part`; nothing if none can.
+/// It is many times quicker than lexing, and so tells how much need not be lexed.
+std::optional<std::size_t> last_chance_of(std::string_view part, std::string_view text);
+
 }  // namespace kiln::proto

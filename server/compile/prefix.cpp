@@ -12,6 +12,10 @@ using proto::Lexer;
 using proto::Token;
 
 void note_macros(std::string_view text, MacroUse& use) {
+  const auto may_hold = [&](std::string_view part) {
+    return proto::last_chance_of(part, text).has_value();
+  };
+  if (!may_hold("__TIME") && !may_hold("__DATE__") && !may_hold("__BASE_FILE__")) return;
   Lexer lexer(text);
   for (Token token = lexer.next(); token.kind != Token::Kind::end; token = lexer.next()) {
     if (token.kind != Token::Kind::identifier || !token.raw.starts_with('_')) continue;

@@ -52,10 +52,20 @@ class Daemon {
     asio::co_spawn(io_, live(), asio::detached);
     log::info("Kiln ", proto::release(), " listens on ", settings_.socket, ", and runs ",
               settings_.jobs, " compiles at once");
-    io_.run();
+    while (io_.run_one() > 0) linger();
   }
 
  private:
+  // Requests come in bursts, and waking a sleeping core takes several times as long as a hit does.
+  // So after one the daemon polls for a moment, if it is sure to take no core from other work.
+  void linger() {
+    constexpr auto patience = 1ms;
+    constexpr unsigned fewest_cpus = 4;
+    if (settings_.cpus < fewest_cpus) return;
+    while (!io_.stopped() && host_.requests_open == 0 &&
+           Clock::now() < host_.last_active + patience)
+      io_.poll();
+  }
   Async<> accept_clients() {
     while (acceptor_.is_open()) {
       error_code failed;

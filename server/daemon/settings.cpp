@@ -218,6 +218,7 @@ class Flags {
     settings_.log_format = log_format_ == "json" ? log::Format::json : log::Format::text;
 
     const Machine machine = Machine::read();
+    settings_.cpus = machine.cpus;
     if (settings_.jobs == 0) settings_.jobs = machine.jobs(settings_.limits.memory);
     if (header_size_->empty()) settings_.warm.header_bytes = std::min(gibibyte, machine.memory / 8);
   }

@@ -27,6 +27,7 @@ struct Settings {
   std::vector<std::string> bundles;
   bool no_compile = false;
   std::string recording;  ///< Empty for none.
+  unsigned cpus = 0;      ///< Those that the daemon may use.
   unsigned jobs = 0;
   CompileLimits limits;
   std::chrono::milliseconds idle_exit{};  ///< 0 for never.

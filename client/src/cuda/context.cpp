@@ -50,7 +50,10 @@ std::optional<Context> Context::current() {
       driver->get_context_id(handle, &id) != 0) {
     return std::nullopt;
   }
-  return describe(*driver, handle, id);
+  // Asking the driver about the device would be a good part of a cache hit.
+  thread_local Context last;
+  if (last.handle != handle || last.id != id) last = describe(*driver, handle, id);
+  return last;
 }
 
 Context Context::current_or_primary() {
