@@ -28,6 +28,7 @@ struct HeaderHeap {
   int scratch = -1;
   Address untouched = 0;  // Nothing has been mapped from here to the end.
   Address end = 0;
+  bool is_used_once = false;  // As in a fork, which runs one compile.
 };
 
 // The stand-in function has no argument to carry it in.
@@ -73,6 +74,13 @@ void grow_heap() {
 
 long map(Address at, std::size_t size, int protection, int flags, int file, off_t offset) {
   HeaderHeap& heap = header_heap;
+  // NVRTC wipes the range for its next compile, which takes a tenth of this one. Exit does it
+  // later.
+  if (heap.is_used_once && size == Nvrtc::header_heap_bytes && at + size == heap.end &&
+      flags == (MAP_PRIVATE | MAP_FIXED | MAP_ANONYMOUS)) {
+    heap.untouched = heap.end;
+    return static_cast<long>(at);
+  }
   if ((flags & MAP_FIXED) != 0 && at < heap.end && at + size > heap.untouched) {
     const bool is_reserved = at >= heap.untouched && at + size <= heap.end;
     heap.untouched = at + size;
@@ -95,6 +103,7 @@ long map(Address at, std::size_t size, int protection, int flags, int file, off_
 }  // namespace
 
 void prepare_pages(int line) {
+  header_heap.is_used_once = true;
   const Address top = top_of_heap();
   const Address bottom = top - std::min<Address>(top, ::mallinfo2().arena);
   grow_heap();

@@ -216,7 +216,9 @@ TEST_F(Launches, AKernelThatSyncsTheGridIsCooperativeAndMustBeResident) {
   EXPECT_EQ(sent(syncs, {.grid = 41, .block = 512, .cooperative = false}), "<41, 512, 0>");
   EXPECT_EQ(sent(client().kernel(request()), {.grid = 1, .block = 1, .cooperative = true}),
             "<1, 1, 0> cooperative=1");
+}
 
+TEST_F(Launches, AGridSyncIsRefusedOnASystemWithNoCooperativeLaunch) {
   machine().launches_cooperatively = false;
   EXPECT_REFUSED(client().load(request(syncs_grid)).kernel(), {.grid = 1, .block = 1},
                  "Fake 90 (sm_90) does not offer on this system");

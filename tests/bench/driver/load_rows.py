@@ -59,7 +59,7 @@ def cached(rig: Rig) -> Iterator[Figure]:
 
     first: dict[str, Times] = defaultdict(lambda: defaultdict(list))
     later: dict[str, Times] = defaultdict(lambda: defaultdict(list))
-    for round_number in range(rig.repeats(3, quick=1)):
+    for round_number in range(rig.repeats(7, quick=1)):
         contenders = [KILN, NVRTC, *(peer for peer in rig.python_peers() if peer != PYTORCH)]
         turns = [(contender, opening) for opening in SMALL_KINDS for contender in contenders]
         if round_number == 0 and PYTORCH in rig.python_peers():
