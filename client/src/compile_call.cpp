@@ -67,7 +67,8 @@ proto::CompileRequest message_without_sources(const Request& request,
           .kernels = request.kernels,
           .target = target_of(request, std::move(device)),
           .defines = request.defines,
-          .flags = request.flags, .prune = request.prune};
+          .flags = request.flags,
+          .prune = request.prune};
 }
 
 CompileCall::CompileCall(const Request& request, std::optional<proto::Device> device,

@@ -170,7 +170,7 @@ bool Gatherer::is_current() {
     node = now;
   }
   const auto has_appeared = [&](const auto& each) {
-    return is_watched_by_folder(each.second) && Node::at(each.first).kind != Node::Kind::absent;
+    return is_watched_by_folder(each.second) && !is_watched_by_folder(Node::at(each.first));
   };
   if (!folders_are_unchanged && std::ranges::any_of(nodes_, has_appeared)) return false;
   return repeatable_ = still_has_roots(folders_are_unchanged);

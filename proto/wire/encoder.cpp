@@ -128,7 +128,8 @@ class Writer {
     const auto flags = write(builder_, request.flags);
     const auto carried = request.carried ? table(*request.carried) : 0;
     return fb::CreateCompileRequest(builder_, name, sources, kernels, target, defines, flags,
-                                    request.warming, request.for_bundle, carried, request.prune, request.ahead);
+                                    request.warming, request.for_bundle, carried, request.prune,
+                                    request.ahead);
   }
 
   flat::Offset<fb::CompileReply> table(const CompileReply& reply) {

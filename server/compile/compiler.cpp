@@ -161,6 +161,8 @@ class Compiler::Run : public std::enable_shared_from_this<Run> {
   // turns down, is not offered again.
   std::optional<orders::ReportT> execute_with(const HeaderPtr& header, const HeaderPlan& plan,
                                               orders::OrderT order, const std::stop_token& stop) {
+    // The compile will not open the toolkit's files that the header covers.
+    if (!worker_->toolchain().still_holds(header->toolchain_lookups)) throw ToolchainChanged();
     follow_plan(order, plan, header->open_options);
     try {
       orders::ReportT report = execute(order, header->file.get(), stop);
@@ -230,6 +232,7 @@ class Compiler::Run : public std::enable_shared_from_this<Run> {
       log::debug("No precompiled header for ", order_.main, ": ", error.what());
     }
 
+    header->toolchain_lookups = std::move(report.toolchain_lookups);
     header->lookups = std::move(report.source_lookups);
     header->found = digest_lookups(job_.sources, header->lookups);
     const auto bytes =

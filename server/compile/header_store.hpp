@@ -31,6 +31,7 @@ struct PrecompiledHeader {
   bool failed = false;               ///< The prefix does not compile this way; another plan may.
   std::vector<std::string> open_options;  ///< The plan's, when it was built.
   std::vector<std::uint64_t> vocabulary;  ///< See worker/vocabulary.hpp.
+  std::vector<std::string> toolchain_lookups;
 };
 
 /// Whether a compile with `header`, whose look-ups were `paths`, reached one of the header's files

@@ -63,8 +63,8 @@ std::optional<Elf64_Phdr> fitted(const File& file, const std::vector<Draft>& sec
 std::vector<Draft> drafts_of(const File& file) {
   std::vector<Draft> drafts;
   for (const Section& section : file.sections()) {
-    drafts.push_back(
-        {section, std::string(section.sh_type == SHT_NOBITS ? "" : file.contents(section))});
+    drafts.push_back({static_cast<const Elf64_Shdr&>(section),
+                      std::string(section.sh_type == SHT_NOBITS ? "" : file.contents(section))});
   }
   return drafts;
 }

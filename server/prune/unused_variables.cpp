@@ -48,7 +48,7 @@ std::string_view variable_defined_by(std::string_view line) {
   const bool is_list = take(line, " = {");
   const std::string_view ending = is_list ? "};\n" : ";\n";
   if (!is_list && !take(line, " = ")) return {};
-  const auto end = std::ranges::find_if(line, [&](char c) {
+  const auto* const end = std::ranges::find_if(line, [&](char c) {
     return c == ';' || c == '{' || c == '}' || c == '/' || (c == ',' && !is_list);
   });
   return std::string_view(end, line.end()) == ending ? symbol : std::string_view();

@@ -125,12 +125,14 @@ void FileWatch::note_failure(int error) {
 // library's declarations, which its headers redirect and fortify.
 #define KILN_STAND_IN(symbol) __asm__(symbol) __attribute__((visibility("default")))
 
+// NOLINTBEGIN(misc-use-internal-linkage)
 std::FILE* kiln_fopen(const char* path, const char* mode) KILN_STAND_IN("fopen");
 std::FILE* kiln_fopen64(const char* path, const char* mode) KILN_STAND_IN("fopen64");
 int kiln_xstat(int version, const char* path, struct stat* status) KILN_STAND_IN("__xstat");
 int kiln_stat(const char* path, struct stat* status) KILN_STAND_IN("stat");
 int kiln_remove(const char* path) KILN_STAND_IN("remove");
 char* kiln_getcwd(char* buffer, std::size_t size) KILN_STAND_IN("getcwd");
+// NOLINTEND(misc-use-internal-linkage)
 
 std::FILE* kiln_fopen(const char* path, const char* mode) {
   return kiln::server::watched_open(path, mode);

@@ -90,9 +90,9 @@ std::string Nvrtc::build_id() const {
     if (object->dlpi_addr != state.library->l_addr) return 0;
     for (const Elf64_Phdr& segment : std::span(object->dlpi_phdr, object->dlpi_phnum)) {
       if (segment.p_type != PT_NOTE || !state.id.empty()) continue;
+      const auto address = object->dlpi_addr + segment.p_vaddr;
       // NOLINTNEXTLINE(performance-no-int-to-ptr): the loader gives addresses as integers.
-      const auto* notes =
-          reinterpret_cast<const std::uint8_t*>(object->dlpi_addr + segment.p_vaddr);
+      const auto* notes = reinterpret_cast<const std::uint8_t*>(address);
       state.id = find_build_id({notes, segment.p_memsz});
     }
     return 1;

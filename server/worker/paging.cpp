@@ -120,6 +120,7 @@ void note_scratch_file(int descriptor) {
 }  // namespace kiln::server
 
 // What NVRTC calls in place of the C library's.
+// NOLINTNEXTLINE(misc-use-internal-linkage)
 void* kiln_mmap(void* at, std::size_t size, int protection, int flags, int file,
                 off_t offset) __asm__("mmap") __attribute__((visibility("default")));
 

@@ -241,6 +241,20 @@ TEST_F(CopiedTree, AToolkitThatIsInstalledAfterTheErrorIsFoundWithoutARestart) {
   EXPECT_EQ(daemon.client().compile(request).toolchain(), "12.9");
 }
 
+TEST_F(CopiedTree, AToolchainHeaderThatChangesInsideAPrecompiledOneIsSeen) {
+  const auto install = [&](const std::string& size) {
+    tree.write("share/kiln/include/n.h",
+               "#include <cuda/std/limits>\n#include <cuda/std/utility>\n#define N " + size + "\n");
+  };
+  install("3");
+  const Daemon daemon({"--jobs=1"}, {}, tree.path("bin/kilnd"));
+  EXPECT_EQ(size_in(daemon.client().compile(text_request("#include <n.h>\n" + sized("N")))), 3);
+  ASSERT_EQ(daemon.stats().warm_compiles, 1);
+  install("5");
+  EXPECT_EQ(size_in(daemon.client().compile(text_request("#include <n.h>\n" + sized("N + 10")))),
+            15);
+}
+
 TEST_F(CopiedTree, AToolchainThatChangesUnderTheDaemonGetsANewIdentity) {
   tree.write("share/kiln/include/n.h", "#define N 3\n");
   Daemon daemon({}, {}, tree.path("bin/kilnd"));

@@ -58,7 +58,7 @@ void Daemon::start() {
       !program_->is_running()) {
     throw std::runtime_error("kilnd did not start: " + program_->err_so_far());
   }
-  std::ignore = client();
+  std::ignore = stats();
 }
 
 void Daemon::restart() {

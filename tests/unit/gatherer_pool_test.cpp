@@ -91,6 +91,21 @@ TEST(GathererPool, ReusesAGathererUntilAnythingThatItLookedAtChanges) {
   }
 }
 
+TEST(GathererPool, SeesAHeaderThatArrivesThroughALinkThatWasMadeDangling) {
+  const Project project;
+  GathererPool pool;
+  const auto gather_once_settled = [&](const char* folder) {
+    EXPECT_TRUE(test::eventually([&] { return stamp_of(project.dir.path(folder))->is_settled(); }));
+    return dump(pool.borrow(project.spec())->sources());
+  };
+  fs::create_directory(project.dir.path("generated"));
+  gather_once_settled("generated");
+  project.dir.link("v1/none.h", "../generated/none.h");
+  gather_once_settled("v1");
+  project.dir.write("generated/none.h", "here at last");
+  EXPECT_SAYS(gather_once_settled("v1"), "here at last");
+}
+
 TEST(GathererPool, FollowsTheWorkingFolder) {
   const TempDir dir;
   for (const char* name : {"one/k.cu", "two/k.cu"}) dir.write(name, name);

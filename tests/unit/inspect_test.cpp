@@ -1,9 +1,9 @@
 #include <elf.h>
 #include <gtest/gtest.h>
 
+#include <array>
 #include <cstdint>
 #include <initializer_list>
-#include <array>
 #include <string>
 #include <string_view>
 #include <vector>
@@ -279,11 +279,11 @@ struct Cubin {
     sections.back().sh_size = 1100;
     const Elf64_Section text = add(name(".text.k"), "");
     const Elf64_Section global = add(name(".nv.global"), "");
-    const auto symbols = std::to_array<Elf64_Sym>({
-        {},
-        {name("k"), STT_FUNC, 0x10, text, 0, 0},
-        {name("table"), STT_OBJECT, 0, global, 0, 32},
-        {name(undefined_symbol), STT_OBJECT, 0, SHN_UNDEF, undefined_value, 4}});
+    const auto symbols = std::to_array<Elf64_Sym>(
+        {{},
+         {name("k"), STT_FUNC, 0x10, text, 0, 0},
+         {name("table"), STT_OBJECT, 0, global, 0, 32},
+         {name(undefined_symbol), STT_OBJECT, 0, SHN_UNDEF, undefined_value, 4}});
     const Elf64_Section symtab = add(name(".symtab"), bytes_of(symbols));
     const Elf64_Section strtab = add(name(".strtab"), names);
     sections[symtab].sh_link = strtab;

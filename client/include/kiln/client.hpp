@@ -39,7 +39,8 @@ struct ClientOptions {
 /// reconnects after the daemon restarts, and in a child after `fork`. Every failure is an Error.
 class KILN_API Client {
  public:
-  /// Connects, starting a daemon if the options allow. It does not initialise CUDA.
+  /// Connects, starting a daemon if the options allow. It does not initialise CUDA. A daemon's
+  /// refusal may come only with the first call.
   Client();
   explicit Client(const ClientOptions& options);
   Client(Client&& other) noexcept;

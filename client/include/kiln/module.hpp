@@ -38,14 +38,14 @@ class KILN_API Module {
   template <class T>
   void write(std::string_view name, const T& value) const {
     static_assert(std::is_trivially_destructible_v<T>, "A variable is copied bytewise");
-    write(name, std::addressof(value), whole_size(name, sizeof(T)));
+    write(name, static_cast<const void*>(std::addressof(value)), whole_size(name, sizeof(T)));
   }
 
   template <class T>
   [[nodiscard]] T read(std::string_view name) const {
     static_assert(std::is_trivially_destructible_v<T>, "A variable is copied bytewise");
     T value{};
-    read(name, std::addressof(value), whole_size(name, sizeof(T)));
+    read(name, static_cast<void*>(std::addressof(value)), whole_size(name, sizeof(T)));
     return value;
   }
 

@@ -30,7 +30,7 @@ Error nobody_there(const Address& address) {
 
 }  // namespace
 
-Connection Connection::open(const Address& address, proto::Deadline deadline) {
+Connection Connection::open(const Address& address, proto::Deadline deadline, bool may_hurry) {
   const bool may_start = address.if_absent == IfAbsent::start;
   deadline = std::min(
       deadline, deadline_after(address.connect_timeout) + (may_start ? start_up_allowance : 0s));
@@ -39,7 +39,10 @@ Connection Connection::open(const Address& address, proto::Deadline deadline) {
     if (proto::Descriptor socket = proto::try_connect(address.socket)) {
       try {
         Connection connection(std::move(socket));
-        connection.shake_hands(address, deadline);
+        connection.say_hello(address);
+        // Else the daemon wakes up while the caller prepares its first request.
+        if (!may_hurry || starts > 0 || !address.profile.libraries.empty())
+          connection.await_welcome(address, deadline);
         return connection;
       } catch (const ConnectionLost&) {  // NOLINT(bugprone-empty-catch): it was on its way out.
       }
@@ -63,7 +66,7 @@ Connection Connection::open(const Address& address, proto::Deadline deadline) {
   }
 }
 
-void Connection::shake_hands(const Address& address, proto::Deadline deadline) {
+void Connection::say_hello(const Address& address) {
   // The daemon hands out code to run, so it must be as trusted as this user.
   const uid_t owner = proto::peer_user(socket_.get());
   if (owner != ::geteuid() && owner != 0 && owner != address.daemon_user) {
@@ -75,17 +78,15 @@ void Connection::shake_hands(const Address& address, proto::Deadline deadline) {
   }
 
   send({.id = 0, .body = proto::Hello{.release = proto::release()}});
-  auto reply = receive(deadline);
+  flush();
+}
+
+void Connection::await_welcome(const Address& address, proto::Deadline deadline) {
+  auto reply = next_message(deadline);
   if (!reply)
     throw Error(ErrorCode::no_daemon,
                 concat("The daemon on ", address.socket, " does not answer."));
-  welcome_ = expect<proto::Welcome>(std::move(reply->body));
-  if (welcome_.version != proto::protocol_version) {
-    throw Error(ErrorCode::protocol,
-                concat("The daemon (Kiln ", proto::printable(welcome_.release),
-                       ") chose protocol version ", welcome_.version, ", and this client (Kiln ",
-                       proto::release(), ") speaks version ", proto::protocol_version, "."));
-  }
+  accept_welcome(std::move(reply->body));
   for (const std::string& library : address.profile.libraries) {
     if (std::ranges::find(welcome_.libraries, library) != welcome_.libraries.end()) continue;
     throw Error(
@@ -93,6 +94,17 @@ void Connection::shake_hands(const Address& address, proto::Deadline deadline) {
         concat("The daemon on ", address.socket, " does not serve the library ", library,
                ". Restart it with --library, or unset KILN_SOCKET to get a daemon that does."));
   }
+}
+
+void Connection::accept_welcome(proto::Body body) {
+  welcome_ = expect<proto::Welcome>(std::move(body));
+  if (welcome_.version != proto::protocol_version) {
+    throw Error(ErrorCode::protocol,
+                concat("The daemon (Kiln ", proto::printable(welcome_.release),
+                       ") chose protocol version ", welcome_.version, ", and this client (Kiln ",
+                       proto::release(), ") speaks version ", proto::protocol_version, "."));
+  }
+  welcomed_ = true;
 }
 
 void Connection::send(const proto::Message& message) {
@@ -105,6 +117,13 @@ void Connection::send(const proto::Message& message) {
 }
 
 std::optional<proto::Message> Connection::receive(proto::Deadline deadline) {
+  auto message = next_message(deadline);
+  if (welcomed_ || !message) return message;
+  accept_welcome(std::move(message->body));
+  return next_message(deadline);
+}
+
+std::optional<proto::Message> Connection::next_message(proto::Deadline deadline) {
   while (true) {
     flush();
     if (const auto payload = frames_.next()) return decoder_.message(*payload);

@@ -18,7 +18,10 @@ class Connection {
  public:
   /// Finds or starts the daemon as `address` says, and shakes hands. Throws Error if there is none
   /// by the earlier of `deadline` and the address's own connect timeout.
-  static Connection open(const Address& address, proto::Deadline deadline);
+  ///
+  /// With `may_hurry`, and if there is no library to check and no daemon to start, it does not wait
+  /// for the daemon's answer. `receive` then throws what the handshake would have.
+  static Connection open(const Address& address, proto::Deadline deadline, bool may_hurry = false);
 
   /// Queues a message. It goes out during `receive`.
   void send(const proto::Message& message);
@@ -32,11 +35,15 @@ class Connection {
  private:
   explicit Connection(proto::Descriptor socket) : socket_(std::move(socket)) {}
 
-  void shake_hands(const Address& address, proto::Deadline deadline);
+  void say_hello(const Address& address);
+  void await_welcome(const Address& address, proto::Deadline deadline);
+  void accept_welcome(proto::Body body);
+  std::optional<proto::Message> next_message(proto::Deadline deadline);
   void flush();
 
   proto::Descriptor socket_;
   proto::Welcome welcome_;
+  bool welcomed_ = false;
   proto::Encoder encoder_;
   proto::Decoder decoder_;
   proto::FrameReader frames_;

@@ -94,7 +94,7 @@ Connection ConnectionPool::take(const Address& address, proto::Deadline deadline
       return connection;
     }
   }
-  return Connection::open(address, deadline);
+  return Connection::open(address, deadline, /*may_hurry=*/true);
 }
 
 }  // namespace kiln::client
