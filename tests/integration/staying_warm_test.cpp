@@ -121,6 +121,7 @@ TEST_F(StayingWarm, LeavesRedefinitionsAsAColdCompileHasThem) {
   EXPECT_EQ(size_of(big, "ROWS", {"ROWS=5"}), "20 built");
 }
 
+// NOLINTNEXTLINE(misc-multiple-inheritance): GoogleTest's way to add parameters to a fixture.
 class AnAddedMacro : public StayingWarm, public ::testing::WithParamInterface<const char*> {};
 
 TEST_P(AnAddedMacro, IsNotSetBehindTheBackOfAHeaderThatAsksForIt) {
