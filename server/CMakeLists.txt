@@ -27,6 +27,7 @@ set_target_properties(kiln-worker PROPERTIES ENABLE_EXPORTS ON)
 # The stages of a request. None of them includes Asio.
 add_library(kiln_stages STATIC
   installation.cpp log.cpp work_queue.cpp
+  adapt/adapt.cpp
   adapt/old_names.cpp
   bundle/bundles.cpp
   cache/disk_tier.cpp cache/entry.cpp cache/entry_file.cpp cache/history.cpp cache/maintenance.cpp

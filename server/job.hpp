@@ -10,8 +10,9 @@
 
 namespace kiln::server {
 
-/// The one option that is Kiln's own. The worker keeps it from NVRTC.
+/// The options that are Kiln's own, and never reach NVRTC.
 constexpr std::string_view no_prune_option = "--no-prune";
+constexpr std::string_view strict_option = "--strict";
 
 /// A request with nothing left to decide. This and a toolchain fix what the compile yields.
 struct Job {

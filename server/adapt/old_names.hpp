@@ -1,18 +1,8 @@
 #pragma once
 
-#include <optional>
-#include <string>
-#include <string_view>
-
-#include "server/job.hpp"
+#include "server/adapt/adapt.hpp"
 
 namespace kiln::server {
-
-/// A job with help added, and the note that tells the user of it.
-struct Adapted {
-  Job job;
-  std::string note;
-};
 
 /// Old samples call `__lanemask_lt()` and its siblings, which CUDA does not have. If `log` shows
 /// that `job` failed for want of them, this is the job with them. A source that defines its own is

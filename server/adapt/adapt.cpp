@@ -1,0 +1,25 @@
+#include "server/adapt/adapt.hpp"
+
+#include <array>
+
+#include "server/adapt/old_names.hpp"
+
+namespace kiln::server {
+namespace {
+
+using Help = std::optional<Adapted> (*)(const Job&, std::string_view);
+
+constexpr auto kinds_of_help = std::to_array<Help>({
+    supply_old_names,
+});
+
+}  // namespace
+
+std::optional<Adapted> adapt(const Job& job, std::string_view log) {
+  for (const Help help : kinds_of_help) {
+    if (auto adapted = help(job, log)) return adapted;
+  }
+  return std::nullopt;
+}
+
+}  // namespace kiln::server
