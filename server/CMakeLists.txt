@@ -28,6 +28,7 @@ set_target_properties(kiln-worker PROPERTIES ENABLE_EXPORTS ON)
 add_library(kiln_stages STATIC
   installation.cpp log.cpp work_queue.cpp
   adapt/adapt.cpp
+  adapt/declarations.cpp adapt/host_code.cpp adapt/plain_tokens.cpp
   adapt/old_names.cpp
   bundle/bundles.cpp
   cache/disk_tier.cpp cache/entry.cpp cache/entry_file.cpp cache/history.cpp cache/maintenance.cpp

@@ -2,6 +2,7 @@
 
 #include <array>
 
+#include "server/adapt/host_code.hpp"
 #include "server/adapt/old_names.hpp"
 
 namespace kiln::server {
@@ -11,6 +12,7 @@ using Help = std::optional<Adapted> (*)(const Job&, std::string_view);
 
 constexpr auto kinds_of_help = std::to_array<Help>({
     supply_old_names,
+    ignore_host_code,  // Last, since it takes what still fails for host code.
 });
 
 }  // namespace
