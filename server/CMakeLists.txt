@@ -12,6 +12,7 @@ kiln_flatbuffers(kiln_entry SCHEMAS cache/entry.fbs)
 
 # What the worker shares with the daemon and the tests.
 add_library(kiln_channel STATIC
+  adapt/stand_ins.cpp
   inspect/cubin.cpp inspect/elf.cpp inspect/inspect.cpp inspect/names.cpp inspect/ptx.cpp
   prune/elf_writer.cpp prune/lean_cubin.cpp prune/prune.cpp prune/unused_variables.cpp
   worker/channel.cpp worker/confine.cpp worker/nvrtc.cpp)
@@ -29,7 +30,7 @@ add_library(kiln_stages STATIC
   installation.cpp log.cpp work_queue.cpp
   adapt/adapt.cpp
   adapt/declarations.cpp adapt/host_code.cpp adapt/plain_tokens.cpp
-  adapt/old_names.cpp
+  adapt/old_names.cpp adapt/standard_headers.cpp
   bundle/bundles.cpp
   cache/disk_tier.cpp cache/entry.cpp cache/entry_file.cpp cache/history.cpp cache/maintenance.cpp
   cache/memory_tier.cpp

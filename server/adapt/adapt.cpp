@@ -4,6 +4,7 @@
 
 #include "server/adapt/host_code.hpp"
 #include "server/adapt/old_names.hpp"
+#include "server/adapt/standard_headers.hpp"
 
 namespace kiln::server {
 namespace {
@@ -11,6 +12,7 @@ namespace {
 using Help = std::optional<Adapted> (*)(const Job&, std::string_view);
 
 constexpr auto kinds_of_help = std::to_array<Help>({
+    supply_standard_headers,
     supply_old_names,
     ignore_host_code,  // Last, since it takes what still fails for host code.
 });

@@ -6,6 +6,7 @@
 
 #include "proto/limits.hpp"
 #include "proto/os/file.hpp"
+#include "server/adapt/stand_ins.hpp"
 #include "server/inspect/inspect.hpp"
 #include "server/job.hpp"
 #include "server/prune/prune.hpp"
@@ -53,6 +54,8 @@ orders::ReportT carry_out(const Nvrtc& nvrtc, orders::OrderT order, int header) 
   if (header >= 0)
     order.options.push_back(
         concat(precompiling ? "--create-pch=" : "--use-pch=", FileWatch::header_path));
+  if (std::erase(order.options, stand_ins_option) > 0)
+    order.options.push_back(concat("--include-path=", stand_in_folder));
   for (const std::string& dir : order.include_dirs)
     order.options.push_back("--include-path=" + dir);
 

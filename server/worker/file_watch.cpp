@@ -14,6 +14,7 @@
 #include "proto/os/file.hpp"
 #include "proto/os/shared_library.hpp"
 #include "proto/text.hpp"
+#include "server/adapt/stand_ins.hpp"
 #include "server/worker/paging.hpp"
 
 namespace kiln::server {
@@ -96,6 +97,14 @@ std::string FileWatch::admit(const char* path, bool opening) {
   std::string name = path;
   if (name == header_path && header_ >= 0) return proto::concat("/proc/self/fd/", header_);
 
+  if (proto::is_within(name, stand_in_folder)) {
+    // Kiln's own headers are the first of the toolchain's folders.
+    std::string folder = proto::join_path(toolchain_dirs_.front(), "stand-ins");
+    if (name == stand_in_folder) return folder;
+    const auto file = stand_in_for(std::string_view(name).substr(stand_in_folder.size() + 1));
+    if (!file) return {};
+    name = proto::join_path(folder, *file);
+  }
   if (!opening && proto::is_within(name, working_folder_alias)) {
     name.replace(0, working_folder_alias.size(), ".");
   }

@@ -1,0 +1,1 @@
+// Stands in for a header that only host code needs.

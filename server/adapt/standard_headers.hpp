@@ -1,0 +1,11 @@
+#pragma once
+
+#include "server/adapt/adapt.hpp"
+
+namespace kiln::server {
+
+/// If `log` shows that `job` failed for want of a standard or host-only header, or of a name that
+/// nvcc provides with no include, this is the job with Kiln's stand-ins for them.
+std::optional<Adapted> supply_standard_headers(const Job& job, std::string_view log);
+
+}  // namespace kiln::server
