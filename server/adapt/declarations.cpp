@@ -27,13 +27,16 @@ bool is_attribute(std::string_view word) {
                       "__maxnreg__", "__align__", "alignas", "decltype", "noexcept", "explicit"});
 }
 
+bool has_lower_case(std::string_view word) {
+  return std::ranges::any_of(word, [](char letter) { return letter >= 'a' && letter <= 'z'; });
+}
+
 bool looks_like_macro(std::string_view word) {
   if (among(word, {"__host__", "__forceinline__", "__inline__", "__noinline__", "__restrict__"})) {
     return false;
   }
-  const auto is_lower = [](char letter) { return letter >= 'a' && letter <= 'z'; };
   return !is_attribute(word) &&
-         (word.starts_with('_') || (word.size() > 1 && std::ranges::none_of(word, is_lower)));
+         (word.starts_with('_') || (word.size() > 1 && !has_lower_case(word)));
 }
 
 class Parser {
@@ -156,19 +159,31 @@ class Parser {
     return after(at);
   }
 
+  /// Whether this word could be an unknown macro, and is not plainly the type or the name.
+  [[nodiscard]] bool may_be_annotation(std::size_t at, std::size_t begin) const {
+    if (!looks_like_macro(text(at)) || words_.known.contains(text(at))) return false;
+    if (among(text(at + 1), {"*", "&", "<", ":", "=", ";", "[", ","})) return false;
+    const bool leads =
+        at == begin || among(text(at - 1), {"static", "inline", "extern", "const", "\"C\""});
+    if (text(at + 1) == "(") return leads || !has_lower_case(text(at));
+    return !leads || !among(text(at + 2), {"(", "=", ";", "[", ","});
+  }
+
   void note_word(std::size_t at, Seen& seen, Declaration& found) const {
     const std::string_view word = text(at);
     found.device |= words_.device.contains(word);
     found.kernel |= words_.kernel.contains(word);
     found.host |= words_.host.contains(word);
     found.constant |= words_.constant.contains(word);
-    found.doubtful |= looks_like_macro(word) && !words_.known.contains(word);
+    found.doubtful |= may_be_annotation(at, found.begin);
     found.is_virtual |= among(word, {"virtual", "override", "final"});
     seen.is_const |= word == "const";
     seen.alias |= among(word, {"typedef", "using", "namespace"});
-    seen.untouchable |=
-        among(word, {"enum", "static_assert", "concept", "try", "catch", "requires"}) ||
-        words_.statements.contains(word);
+    seen.untouchable |= among(word, {"static_assert", "concept", "try", "catch", "requires"}) ||
+                        words_.statements.contains(word);
+    // In `enum Mode mode` the enumeration is only used.
+    seen.untouchable |= word == "enum" && (among(text(at + 1), {"class", "struct"}) ||
+                                           !is_word(at + 1) || !is_word(at + 2));
     if (among(word, {"struct", "class", "union"})) {
       if (!seen.parameters) seen.class_key = at;
     } else if (!seen.named && word != "final" && !is_attribute(word)) {
@@ -256,7 +271,10 @@ Vocabulary::Vocabulary(const MacroBodies& macros)
       constant(with_their_macros({"constexpr", "consteval"}, macros)),
       statements(with_their_macros({";", "{", "}"}, macros)) {
   for (const auto& macro : macros) known.insert(macro.first);
-  std::erase_if(statements, [&](const std::string& word) { return !known.contains(word); });
+  // A macro that holds its own name wraps a function of that name.
+  std::erase_if(statements, [&](const std::string& word) {
+    return !known.contains(word) || std::ranges::count(macros.at(word), word) > 0;
+  });
 }
 
 std::vector<Declaration> declarations_in(const PlainTokens& file, const Vocabulary& vocabulary) {

@@ -50,6 +50,9 @@ std::vector<Case> cases() {
       {"#if 0\n{ don't\n#endif\nvoid f() {}", "#if 0\n{ don't\n#endif"},
       {"#define K(n) __global__ void n() {}\nK(a)\nvoid f() {}",
        "#define K(n) __global__ void n() {}\nK(a)"},
+      {"\nFILE* f() {} static DWORD g() {} inline bool __load() {} int N = 1; extern enum E e;",
+       ""},
+      {"void check(int) {}\n#define check(x) { check(x); }", "#define check(x) { check(x); }"},
       // What device code could pick keeps its declaration.
       {"int f(int) { return 1; } __device__ int f(long) { return f(1); }",
        "int f(int); __device__ int f(long) { return f(1); }"},
@@ -75,6 +78,7 @@ std::vector<Case> cases() {
       {"#if A\nvoid f() {\n#else\n__global__ void f() {\n#endif\n}"},
       {"void f() {\n#include \"body.h\"\n}"},
       {"void f() {} }"},
+      {"enum E { a } e; enum class F : int; \nint THEIR_DEVICE f() {} static THEIR_KERNEL(k) {}"},
       {"int n; namespace a { __device__ int n; } __device__ int f() { return n; }"},
   };
 }
