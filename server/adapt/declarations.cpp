@@ -32,7 +32,8 @@ bool has_lower_case(std::string_view word) {
 }
 
 bool looks_like_macro(std::string_view word) {
-  if (among(word, {"__host__", "__forceinline__", "__inline__", "__noinline__", "__restrict__"})) {
+  if (among(word, {"__host__", "__forceinline__", "__inline__", "__noinline__", "__restrict__",
+                   "CUDART_CB", "CUDA_CB", "WINAPI"})) {
     return false;
   }
   return !is_attribute(word) &&

@@ -53,6 +53,7 @@ std::vector<Case> cases() {
       {"\nFILE* f() {} static DWORD g() {} inline bool __load() {} int N = 1; extern enum E e;",
        ""},
       {"void check(int) {}\n#define check(x) { check(x); }", "#define check(x) { check(x); }"},
+      {"\nvoid CUDART_CB done(cudaStream_t) {}", ""},
       // What device code could pick keeps its declaration.
       {"int f(int) { return 1; } __device__ int f(long) { return f(1); }",
        "int f(int); __device__ int f(long) { return f(1); }"},
