@@ -13,6 +13,7 @@ add_library(kiln_proto STATIC
   source_digest.cpp
   features.cpp quantity.cpp target.cpp text.cpp
   os/accounts.cpp os/descriptor.cpp os/file.cpp os/process.cpp
+  source/encoding.cpp
   source/file_cache.cpp source/gatherer.cpp source/gatherer_pool.cpp source/include_scan.cpp
   source/lexer.cpp source/source_set.cpp
   wire/artifact.cpp wire/decoder.cpp wire/encoder.cpp wire/endpoint.cpp wire/frame.cpp)

@@ -34,14 +34,16 @@ add_library(kiln_stages STATIC
   bundle/bundles.cpp
   cache/disk_tier.cpp cache/entry.cpp cache/entry_file.cpp cache/history.cpp cache/maintenance.cpp
   cache/memory_tier.cpp
-  compile/advice.cpp compile/compiler.cpp compile/compiler_log.cpp compile/fork.cpp
+  compile/advice.cpp compile/declared_kernels.cpp
+  compile/compiler.cpp compile/compiler_log.cpp compile/fork.cpp
   compile/header_plan.cpp compile/header_store.cpp compile/idle_timer.cpp
   compile/outcome.cpp compile/prefix.cpp compile/source_folder.cpp
   compile/zygote.cpp
   daemon/checkup.cpp daemon/guests.cpp daemon/init_process.cpp daemon/machine.cpp
   key/hasher.cpp key/key.cpp key/outline.cpp
   record/recorded_request.cpp record/recorder.cpp
-  resolve/carried.cpp resolve/library.cpp resolve/manifest.cpp resolve/options.cpp
+  resolve/carried.cpp resolve/host_flags.cpp
+  resolve/library.cpp resolve/manifest.cpp resolve/options.cpp
   resolve/recipe.cpp resolve/resolver.cpp
   target/choice.cpp target/devices.cpp target/file_digest.cpp target/toolchain.cpp
   target/toolchains.cpp target/toolkit_search.cpp

@@ -140,6 +140,9 @@ class CommandLine {
                     "Use this NVRTC, such as 12.9 [the newest that fits]")
         ->type_name("VERSION");
     command.add_flag_callback(
+        "--strict", [this] { request_.strict = true; },
+        "Give no help to a source or flags that were written for nvcc");
+    command.add_flag_callback(
         "--no-prune", [this] { request_.prune = false; },
         "Keep NVRTC's own code, with the library variables that nothing uses");
   }

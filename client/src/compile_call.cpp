@@ -68,7 +68,8 @@ proto::CompileRequest message_without_sources(const Request& request,
           .target = target_of(request, std::move(device)),
           .defines = request.defines,
           .flags = request.flags,
-          .prune = request.prune};
+          .prune = request.prune,
+          .strict = request.strict};
 }
 
 CompileCall::CompileCall(const Request& request, std::optional<proto::Device> device,

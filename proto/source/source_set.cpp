@@ -7,6 +7,7 @@
 
 #include "proto/limits.hpp"
 #include "proto/os/file.hpp"
+#include "proto/source/encoding.hpp"
 #include "proto/text.hpp"
 
 namespace kiln::proto {
@@ -35,11 +36,7 @@ bool is_folder(const SourceEntries& entries, std::string_view path) {
 
 }  // namespace
 
-Contents::Contents(std::string text) : text_(std::move(text)), serial_(next_serial()) {
-  // Editors on Windows write one, and NVRTC takes it for a stray token.
-  constexpr std::string_view byte_order_mark = "\xEF\xBB\xBF";
-  if (text_.starts_with(byte_order_mark)) text_.erase(0, byte_order_mark.size());
-}
+Contents::Contents(std::string text) : text_(plain_text(std::move(text))), serial_(next_serial()) {}
 
 const std::vector<Include>& Contents::includes() const {
   std::call_once(scanned_, [&] { includes_ = scan_includes(text_); });
@@ -55,9 +52,11 @@ void check_source_text(std::string_view text, std::string_view name) {
   const std::size_t nul = text.find('\0');
   if (nul == std::string_view::npos) return;
   const auto line = 1 + std::ranges::count(text.substr(0, nul), '\n');
-  throw Error(ErrorCode::invalid_argument,
-              concat(name, ":", line, ": the file holds a NUL byte, so it is binary or UTF-16. ",
-                     "Save it as UTF-8 text."));
+  throw Error(
+      ErrorCode::invalid_argument,
+      concat(name, ":", line,
+             ": the file holds a NUL byte, so it is binary, or UTF-16 with no byte order mark. ",
+             "Save it as UTF-8 text."));
 }
 
 Resolution SourceSet::resolve(std::string_view path) const {

@@ -99,7 +99,8 @@ CompileRequest read_body(const fb::CompileRequest& table, Decoder::Slots& slots)
                          .warming = table.warming(),
                          .for_bundle = table.for_bundle(),
                          .prune = table.prune(),
-                         .ahead = table.ahead()};
+                         .ahead = table.ahead(),
+                         .strict = table.strict()};
   if (table.sources() != nullptr) request.sources = read_sources(*table.sources(), slots);
   if (table.carried() != nullptr) request.carried = read_carried(*table.carried(), slots);
   return request;

@@ -129,7 +129,7 @@ class Writer {
     const auto carried = request.carried ? table(*request.carried) : 0;
     return fb::CreateCompileRequest(builder_, name, sources, kernels, target, defines, flags,
                                     request.warming, request.for_bundle, carried, request.prune,
-                                    request.ahead);
+                                    request.ahead, request.strict);
   }
 
   flat::Offset<fb::CompileReply> table(const CompileReply& reply) {

@@ -58,6 +58,7 @@ struct CompileRequest {
   std::optional<CarriedKernel> carried = {};
   bool prune = true;
   bool ahead = false;
+  bool strict = false;
 };
 
 struct CompileReply {

@@ -5,9 +5,11 @@
 #include <algorithm>
 #include <array>
 #include <set>
+#include <utility>
 
 #include "proto/text.hpp"
 #include "server/compile/compiler_log.hpp"
+#include "server/compile/declared_kernels.hpp"
 
 namespace kiln::server {
 namespace {
@@ -65,7 +67,81 @@ const Symptom* symptom_of(const std::string& name) {
   return found != symptoms.end() ? found : nullptr;
 }
 
+std::string list_of(const std::vector<DeclaredKernel>& kernels, bool with_parameters) {
+  std::vector<std::string> names;
+  for (const DeclaredKernel& kernel : kernels) {
+    std::string name = concat(kernel.name, kernel.is_template ? "<...>" : "",
+                              with_parameters ? kernel.parameters : "");
+    if (std::ranges::find(names, name) == names.end()) names.push_back(std::move(name));
+  }
+  return proto::join(names, ", ");
+}
+
+std::string without_spaces(std::string text) {
+  std::erase(text, ' ');
+  return text;
+}
+
+// NVRTC gives the `cause`, and then an error that quotes the expression token by token.
+std::string explain_expression(const LoggedError& error, std::string_view cause, const Job& job) {
+  const std::vector<std::string> quoted = quoted_in(error.text);
+  if (!error.text.starts_with("Error in parsing name expression") || quoted.empty()) return {};
+  const auto asked = std::ranges::find(job.kernels, without_spaces(quoted.front()), without_spaces);
+  if (asked == job.kernels.end()) return {};
+
+  const std::string& expression = *asked;
+  const std::string name = expression.substr(0, expression.find('<'));
+  const std::vector<DeclaredKernel> all = declared_kernels(job.sources);
+  std::vector<DeclaredKernel> namesakes;
+  std::vector<std::string> others;
+  for (const DeclaredKernel& kernel : all) {
+    if (kernel.name == name) namesakes.push_back(kernel);
+    others.push_back(kernel.name);
+  }
+
+  if (namesakes.empty() && !all.empty()) {
+    return concat("'", expression, "' names no kernel.", proto::did_you_mean(name, others),
+                  " The source declares ", list_of(all, false), ".");
+  }
+  if (!cause.starts_with("cannot determine which")) return {};
+  if (namesakes.size() == 1 && namesakes.front().is_template) {
+    return concat(name, " is a template, so name it with all its arguments, as in --kernel '", name,
+                  "<...>'.");
+  }
+  return concat("'", expression, "' is overloaded: ", list_of(namesakes, true),
+                ". Pick one with a cast, as in --kernel '(void (*)",
+                namesakes.empty() ? "(int*)" : namesakes.front().parameters, ") ", expression,
+                "'.");
+}
+
+std::string explain_other(const LoggedError& error, std::string_view previous, const Job& job) {
+  if (error.text.find("uses too much shared data") != std::string::npos) {
+    return "A kernel can have at most 48 KiB of static shared memory. Make it dynamic: declare it "
+           "`extern __shared__`, and give its size as the launch's shared_bytes.";
+  }
+  if (error.text.starts_with("Unresolved extern")) {
+    return "Kiln links nothing, so include the file that defines each device function or variable "
+           "that is used.";
+  }
+  return explain_expression(error, previous, job);
+}
+
 }  // namespace
+
+std::string explain_no_kernel(const Job& job) {
+  std::vector<DeclaredKernel> templates = declared_kernels(job.sources);
+  std::erase_if(templates, [](const DeclaredKernel& kernel) { return !kernel.is_template; });
+  const std::string text =
+      concat(job.sources.main, " has no kernel when compiled for ", job.target.name(), ". ");
+  if (templates.empty()) {
+    return text +
+           "An #if may leave a kernel out for this target, and a template must be named with "
+           "--kernel.";
+  }
+  return concat(text, "It declares ", list_of(templates, false),
+                ", and a template must be named with its arguments, as in --kernel '",
+                templates.front().name, "<...>'.");
+}
 
 std::string explain_missing_feature(std::string_view what, const proto::Feature& feature,
                                     const Job& job, std::string_view portable) {
@@ -89,8 +165,12 @@ std::string explain_missing_feature(std::string_view what, const proto::Feature&
 std::vector<std::string> advice_for(std::string_view log, const Job& job) {
   std::vector<std::string> advice;
   std::set<const Symptom*> explained;
+  std::string previous;
   for (const LoggedError& error : errors_in(log)) {
     const std::string place = error.place.empty() ? "" : error.place + ": ";
+    if (std::string other = explain_other(error, std::exchange(previous, error.text), job);
+        !other.empty() && std::ranges::count(advice, other) == 0)
+      advice.push_back(std::move(other));
     for (const std::string& name : subjects_of(error)) {
       const Symptom* symptom = symptom_of(name);
       // From the front end, a plain word like `match` is the user's own, and no instruction.

@@ -12,6 +12,9 @@ namespace kiln::server {
 std::string explain_missing_feature(std::string_view what, const proto::Feature& feature,
                                     const Job& job, std::string_view portable = {});
 
+/// For a source that compiled, and yielded no kernel.
+std::string explain_no_kernel(const Job& job);
+
 /// The causes of the errors in a tidied `log` that the compiler does not name itself, one line
 /// each.
 std::vector<std::string> advice_for(std::string_view log, const Job& job);

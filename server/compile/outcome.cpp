@@ -31,11 +31,7 @@ std::optional<proto::Failure> select_kernels(const Job& job, std::span<const std
                                              std::vector<KernelInfo>& kernels) {
   if (job.kernels.empty()) {
     if (!kernels.empty()) return std::nullopt;
-    return proto::Failure{
-        ErrorCode::compile_failed,
-        concat(job.sources.main, " has no kernel when compiled for ", job.target.name(),
-               ". A kernel template must be named with its arguments (--kernel 'name<float>'), ",
-               "and an #if may leave a kernel out for this target.")};
+    return proto::Failure{ErrorCode::compile_failed, explain_no_kernel(job)};
   }
 
   std::vector<KernelInfo> selected;

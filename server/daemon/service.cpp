@@ -216,6 +216,7 @@ proto::CompileReply Service::make_reply(const Found& found, const Choice& choice
   reply.artifact = {found.artifact, &found.artifact->bytes};
   reply.variant = resolved.variant;
   reply.notes = choice.notes;
+  reply.notes.insert(reply.notes.end(), resolved.notes.begin(), resolved.notes.end());
   if (!found.why_compiled.empty()) reply.notes.push_back(found.why_compiled);
   reply.launch = resolved.launch;
   if (resolved.gatherer) reply.tree_folders = resolved.gatherer->tree_folders();

@@ -9,6 +9,7 @@
 
 #include "proto/features.hpp"
 #include "proto/text.hpp"
+#include "server/resolve/host_flags.hpp"
 #include "server/resolve/options.hpp"
 
 namespace kiln::server {
@@ -160,7 +161,9 @@ void read_build(const Keys& keys, const std::vector<Parameter>& parameters, Vari
   if (const Field* launch = find(keys, "launch")) read_launch(*launch, variant.launch);
   if (const Field* flags = find(keys, "flags")) {
     for (std::string& flag : flags->texts()) variant.flags.push_back(std::move(flag));
-    flags->check([&] { allowed_options({}, variant.flags); });
+    std::vector<std::string> for_device = variant.flags;
+    take_host_flags(for_device);
+    flags->check([&] { allowed_options({}, for_device); });
   }
   if (const Field* needs = find(keys, "requires")) {
     for (const Field& feature : needs->items()) {

@@ -4,6 +4,7 @@
 #include <set>
 
 #include "proto/text.hpp"
+#include "server/resolve/host_flags.hpp"
 #include "server/resolve/options.hpp"
 
 namespace kiln::server {
@@ -67,6 +68,18 @@ void apply_parameters(const Recipe& recipe, std::string& entry, std::vector<std:
   }
 }
 
+void set_options(Resolved& resolved, const proto::CompileRequest& request,
+                 std::span<const std::string> defines, std::vector<std::string> flags) {
+  if (const auto ignored = request.strict ? std::vector<std::string>() : take_host_flags(flags);
+      !ignored.empty()) {
+    resolved.notes.push_back(proto::printable(
+        concat("Ignored ", proto::join(ignored, " "), ", which NVRTC does not take.")));
+  }
+  std::vector<std::string>& options = resolved.job.options = allowed_options(defines, flags);
+  if (!request.prune) options.emplace_back(no_prune_option);
+  if (request.strict) options.emplace_back(strict_option);
+}
+
 }  // namespace
 
 bool Resolved::add_existing(std::span<const std::string> missing) {
@@ -80,10 +93,10 @@ Resolved resolve_sources(const proto::CompileRequest& request, const proto::Targ
   Resolved resolved;
   resolved.job = {.sources = request.sources.value_or(proto::SourceSet()),
                   .kernels = checked_expressions(request.kernels),
-                  .options = allowed_options(request.defines, request.flags),
+                  .options = {},
                   .target = target,
                   .features = features};
-  if (!request.prune) resolved.job.options.emplace_back(no_prune_option);
+  set_options(resolved, request, request.defines, request.flags);
   resolved.job.sources.validate();
   return resolved;
 }
@@ -110,8 +123,7 @@ Resolved NamedRecipe::resolve(const proto::CompileRequest& request, const proto:
   job.kernels = checked_expressions(request.kernels.empty() && !variant.entry.empty()
                                         ? std::vector{variant.entry}
                                         : request.kernels);
-  job.options = allowed_options(defines, variant.flags);
-  if (!request.prune) job.options.emplace_back(no_prune_option);
+  set_options(resolved, request, defines, std::move(variant.flags));
   resolved.name = name;
   resolved.variant = variant.name;
   resolved.source = variant.source;

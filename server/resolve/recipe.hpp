@@ -14,6 +14,7 @@ namespace kiln::server {
 /// A job, and what the reply says about where it came from.
 struct Resolved {
   Job job;
+  std::vector<std::string> notes;
 
   // For a library kernel:
   std::optional<LibraryName> name;

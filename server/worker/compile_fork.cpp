@@ -8,6 +8,7 @@
 #include "proto/os/file.hpp"
 #include "server/adapt/stand_ins.hpp"
 #include "server/inspect/inspect.hpp"
+#include "server/inspect/names.hpp"
 #include "server/job.hpp"
 #include "server/prune/prune.hpp"
 #include "server/worker/channel.hpp"
@@ -31,6 +32,18 @@ std::pair<std::size_t, std::size_t> find_header_line(const std::string& log,
                                   FileWatch::header_path, "\"\n");
   const std::size_t start = log.find(line);
   return {start, start + line.size()};
+}
+
+// ptxas quotes symbols as they are mangled.
+std::string with_plain_names(std::string log) {
+  for (std::size_t at = log.find("'_Z"); at != std::string::npos; at = log.find("'_Z", at + 1)) {
+    const std::size_t end = log.find_first_of("' \n", at + 1);
+    const bool is_from_ptxas =
+        std::string_view(log).substr(log.rfind('\n', at) + 1).starts_with("ptxas ");
+    if (end == std::string::npos || log[end] != '\'' || !is_from_ptxas) continue;
+    log.replace(at + 1, end - at - 1, signature_of(log.substr(at + 1, end - at - 1)));
+  }
+  return log;
 }
 
 void confine(const orders::OrderT& order) {
@@ -75,7 +88,7 @@ orders::ReportT carry_out(const Nvrtc& nvrtc, orders::OrderT order, int header) 
   report.toolchain_lookups.assign(record.toolchain.begin(), record.toolchain.end());
 
   proto::Artifact artifact;
-  artifact.log = std::move(output.log);
+  artifact.log = with_plain_names(std::move(output.log));
   const auto [start, end] =
       find_header_line(artifact.log, order.main, precompiling ? "creating" : "using");
   const bool mentioned = header >= 0 && start != std::string::npos;

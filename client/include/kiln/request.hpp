@@ -74,6 +74,10 @@ struct Request {
 
   /// False keeps NVRTC's own code, with the unused library variables that make it slow to load.
   bool prune = true;
+
+  /// True takes the source and the flags as NVRTC would, with no help for what was written for
+  /// nvcc.
+  bool strict = false;
 };
 
 }  // namespace kiln
