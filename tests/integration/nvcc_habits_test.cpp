@@ -100,6 +100,25 @@ TEST(Strict, TurnsHelpOffEvenIfTheHelpedKernelIsCached) {
   EXPECT_SAYS(daemon.kiln(command).err, "\"__lanemask_lt\" is undefined");
 }
 
+TEST(Help, NeverHidesAHeaderThatTheClientHasYetToSend) {
+  const TempDir dir;
+  const Daemon daemon;
+  Request request = file_request(dir.write("k.cu", R"(#include <iostream>
+#define NAME "tuning.h"
+#if __has_include(NAME)
+#include NAME
+#else
+#define N 3
+#endif
+int main() { std::cout << N; }
+)" + sized("N")));
+  EXPECT_EQ(size_in(daemon.client().compile(request)), 3);
+  dir.write("tuning.h", "#define N 5\n");
+  EXPECT_EQ(size_in(daemon.client().compile(request)), 5);
+  request.strict = true;
+  EXPECT_ERROR(daemon.client().compile(request), compile_failed, "iostream");
+}
+
 TEST(Remedies, AWrongKernelNameListsWhatThereIs) {
   const Daemon daemon;
   const std::string templates =
