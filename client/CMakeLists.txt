@@ -27,7 +27,7 @@ set_target_properties(kiln PROPERTIES
 add_dependencies(kiln kilnd)
 
 add_executable(kiln_cli
-  cli/cache.cpp cli/compile.cpp cli/control.cpp cli/diagnosis.cpp cli/doctor.cpp
+  cli/cache.cpp cli/compile.cpp cli/control.cpp cli/diagnosis.cpp cli/diagnostics.cpp cli/doctor.cpp
   cli/main.cpp cli/output.cpp cli/progress.cpp cli/recording.cpp cli/reports.cpp
   cli/warm.cpp cli/warm_plan.cpp)
 kiln_own_target(kiln_cli)

@@ -6,6 +6,7 @@
 #include <nlohmann/json.hpp>
 
 #include "client/cli/commands.hpp"
+#include "client/cli/diagnostics.hpp"
 #include "client/cli/output.hpp"
 #include "proto/os/file.hpp"
 #include "proto/text.hpp"
@@ -49,6 +50,7 @@ Json artifact_json(const Artifact& artifact) {
           {"code_bytes", artifact.code().size()},
           {"features", artifact.features()},
           {"log", artifact.log()},
+          {"diagnostics", diagnostics_json(artifact.log())},
           {"notes", artifact.notes()},
           {"launch",
            {{"block", extent_json(launch.block)},

@@ -7,6 +7,7 @@
 
 #include <nlohmann/json.hpp>
 
+#include "client/cli/diagnostics.hpp"
 #include "proto/text.hpp"
 
 namespace kiln::cli {
@@ -38,7 +39,10 @@ void print_error(const Error& error, bool json) {
   print_message(error.what());
   if (json)
     print({{"error",
-            {{"code", to_string(error.code())}, {"message", error.what()}, {"log", error.log()}}}});
+            {{"code", to_string(error.code())},
+             {"message", error.what()},
+             {"log", error.log()},
+             {"diagnostics", diagnostics_json(error.log())}}}});
 }
 
 std::string show_seconds(std::int64_t seconds) {

@@ -12,8 +12,7 @@ namespace {
 using Help = std::optional<Adapted> (*)(const Job&, std::string_view);
 
 constexpr auto kinds_of_help = std::to_array<Help>({
-    supply_standard_headers,
-    supply_old_names,
+    supply_standard_headers, supply_old_names,
     ignore_host_code,  // Last, since it takes what still fails for host code.
 });
 

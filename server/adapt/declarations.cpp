@@ -13,7 +13,9 @@ bool among(std::string_view word, std::initializer_list<std::string_view> words)
 
 Names with_their_macros(Names words, const MacroBodies& macros) {
   const auto listed = [&](const std::string& word) { return words.contains(word); };
-  for (std::size_t before = 0; before != words.size();) {
+  constexpr int longest_chain = 64;
+  std::size_t before = 0;
+  for (int link = 0; link < longest_chain && before != words.size(); ++link) {
     before = words.size();
     for (const auto& [name, body] : macros) {
       if (std::ranges::any_of(body, listed)) words.insert(name);
@@ -100,7 +102,8 @@ class Parser {
                                                            std::size_t end) const {
     std::size_t items = text(open + 1) == ">" ? 0 : 1;
     int depth = 0;
-    for (std::size_t at = open; at < end && text(at) != ";"; at = after(at)) {
+    int steps_left = 1024;  // Or a long run of `<` would take quadratic time.
+    for (std::size_t at = open; at < end && text(at) != ";" && steps_left-- > 0; at = after(at)) {
       if (text(at) == "<" && (at == open || is_word(at - 1))) ++depth;
       if (text(at) == "," && depth == 1) ++items;
       if (text(at) == ">" && --depth == 0) return {at + 1, items};

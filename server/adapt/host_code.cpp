@@ -16,6 +16,10 @@ using Tokens = std::span<const PlainToken>;
 
 constexpr std::string_view default_device = "--device-as-default-execution-space";
 
+// This runs in the daemon, outside the limits of a compile, so its work is bounded by these.
+constexpr std::size_t most_text_bytes = std::size_t{8} << 20U;
+constexpr std::size_t most_namesakes = 1024;
+
 bool says(std::string_view text, std::string_view part) {
   return text.find(part) != std::string_view::npos;
 }
@@ -111,6 +115,9 @@ class Round {
   }
 
   std::optional<Adapted> help() {
+    for (auto at = by_name_.begin(); at != by_name_.end(); at = by_name_.upper_bound(at->first)) {
+      if (!at->first.empty() && by_name_.count(at->first) > most_namesakes) return std::nullopt;
+    }
     find_what_device_code_names();
     for (File& file : files_) {
       if (!log_is_cut_ && file.errors.empty() && file.refused_lines.empty()) continue;
@@ -418,6 +425,7 @@ class Round {
 std::optional<Adapted> ignore_host_code(const Job& job, std::string_view log) {
   // After a missing header, the log says nothing of the rest.
   if (says(log, ": catastrophic error: ") || !says(log, ": error")) return std::nullopt;
+  if (job.sources.entries.text_bytes() > most_text_bytes) return std::nullopt;
   return Round(job, log).help();
 }
 

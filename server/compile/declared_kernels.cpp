@@ -46,6 +46,14 @@ DeclaredKernel read_kernel(Lexer& lexer) {
   return {};
 }
 
+void add(std::vector<DeclaredKernel>& kernels, DeclaredKernel kernel, const std::string& scope,
+         bool is_template) {
+  if (kernel.name.empty()) return;
+  kernel.name = proto::printable(scope + kernel.name);
+  kernel.is_template = is_template;
+  if (std::ranges::find(kernels, kernel) == kernels.end()) kernels.push_back(std::move(kernel));
+}
+
 void scan(std::string_view text, std::vector<DeclaredKernel>& kernels) {
   std::vector<std::string> scopes;  // For each open brace, what it adds to a name.
   std::string next_scope;
@@ -64,11 +72,7 @@ void scan(std::string_view text, std::vector<DeclaredKernel>& kernels) {
     } else if (in_namespace_head && token.kind == Token::Kind::identifier) {
       next_scope += token.text() + "::";
     } else if (token.is("__global__")) {
-      DeclaredKernel kernel = read_kernel(lexer);
-      if (kernel.name.empty()) continue;
-      kernel = {proto::printable(proto::join(scopes, "") + kernel.name), kernel.parameters,
-                is_template};
-      if (std::ranges::find(kernels, kernel) == kernels.end()) kernels.push_back(std::move(kernel));
+      add(kernels, read_kernel(lexer), proto::join(scopes, ""), is_template);
     } else {
       in_namespace_head = in_namespace_head || token.is("namespace");
       is_template = is_template || token.is("template");

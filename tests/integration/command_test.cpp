@@ -101,7 +101,7 @@ TEST_F(Command, ListFeaturesStatsPingAndStopReport) {
 }
 
 TEST_F(Command, ACompileErrorGivesTheUsersFileAndLineAndWritesNothing) {
-  dir.write("src/detail/broken.h", "\n\nint broken = absent;\n");
+  dir.write("src/detail/broken.h", "\n\n__device__ int broken = absent;\n");
   dir.write("src/k.cu", "#include \"detail/broken.h\"\n" + storing("missing"));
   for (int asked = 0; asked < 2; ++asked) {
     EXPECT_SAYS(failure({"compile", "src/k.cu", "--target=sm_80", "-o", "out"}),
@@ -114,6 +114,24 @@ TEST_F(Command, ACompileErrorGivesTheUsersFileAndLineAndWritesNothing) {
   const json error = json::parse(as_json.out).at("error");
   EXPECT_EQ(error.at("code"), "compile_failed");
   EXPECT_SAYS(error.at("log").get<std::string>(), dir.path("src/k.cu:2: error"));
+}
+
+TEST_F(Command, JsonHasEachErrorAndWarningAsData) {
+  const auto diagnostics = [&](const std::string& code) {
+    dir.write("a: b.cu", code);
+    const json result = json::parse(
+        daemon.kiln({"compile", "a: b.cu", "--target=sm_80", "--json"}, dir.path()).out);
+    return (result.contains("error") ? result.at("error") : result).at("diagnostics");
+  };
+  EXPECT_EQ(
+      diagnostics("\n#warning x: error: y\n" + storing("1")),
+      R"([{"file": "a: b.cu", "line": 2, "severity": "warning", "message": "#warning directive: x: error: y"}])"_json);
+  EXPECT_EQ(
+      diagnostics(storing("absent")),
+      R"([{"file": "a: b.cu", "line": 1, "severity": "error", "message": "identifier \"absent\" is undefined"}])"_json);
+  const json from_ptxas = diagnostics("__device__ int f();" + storing("f()")).at(0);
+  EXPECT_TRUE(from_ptxas.at("file").is_null());
+  EXPECT_EQ(from_ptxas.at("message"), "Unresolved extern function 'f()'");
 }
 
 TEST_F(Command, EachKindOfBadRequestSaysWhatIsWrong) {

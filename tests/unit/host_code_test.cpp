@@ -101,6 +101,16 @@ TEST(HostCode, StaysWhenTheLogPointsElsewhere) {
   EXPECT_TRUE(ignore_host_code(job, refusal));
 }
 
+TEST(HostCode, IsBoundedOnSourcesThatWouldTakeQuadraticTimeOrGigabytes) {
+  std::string angles = "void f() {} int a";
+  std::string namesakes;
+  for (int i = 0; i < 20000; ++i) angles += "<b";
+  for (int i = 0; i < 2000; ++i) namesakes += "void f() {}\n";
+  EXPECT_TRUE(ignore_host_code(job_of(angles), refusal));
+  EXPECT_FALSE(ignore_host_code(job_of(namesakes), refusal));
+  EXPECT_FALSE(ignore_host_code(job_of("void f() {}" + std::string(9 << 20, ';')), refusal));
+}
+
 TEST(HostCode, RoundsEndAndKeepTheLinesOfMutatedSources) {
   const std::vector<Case> rows = cases();
   std::mt19937 random(1);  // NOLINT(bugprone-random-generator-seed): a failure must repeat.

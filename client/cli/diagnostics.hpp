@@ -1,0 +1,13 @@
+#pragma once
+
+#include <string_view>
+
+#include "client/cli/output.hpp"
+
+namespace kiln::cli {
+
+/// The errors and warnings in a compiler's log, as objects with `file`, `line`, `severity` and
+/// `message`. The first two are null for those of ptxas, which knows no place in the source.
+Json diagnostics_json(std::string_view log);
+
+}  // namespace kiln::cli
