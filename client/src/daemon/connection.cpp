@@ -28,12 +28,23 @@ Error nobody_there(const Address& address) {
                  address.if_absent == IfAbsent::wait ? " --socket " + address.socket : "", "`.")};
 }
 
+// For an `errno` from connecting that waiting will not mend.
+[[noreturn]] void refuse_to_retry(const Address& address) {
+  if (errno != EACCES)
+    throw proto::system_error("Cannot connect to " + address.socket, ErrorCode::no_daemon);
+  throw Error(ErrorCode::permission_denied,
+              concat("User ", ::geteuid(), " may not open ", address.socket,
+                     ". Start the daemon with --allow-user ", ::geteuid(),
+                     " or --allow-group, on a socket whose folder this user can enter."));
+}
+
 }  // namespace
 
 Connection Connection::open(const Address& address, proto::Deadline deadline, bool may_hurry) {
   const bool may_start = address.if_absent == IfAbsent::start;
   deadline = std::min(
       deadline, deadline_after(address.connect_timeout) + (may_start ? start_up_allowance : 0s));
+  const bool must_wait = !may_hurry || !address.profile.libraries.empty();
   int starts = 0;
   for (auto pause = 1ms;; pause = std::min(2 * pause, 50ms)) {
     if (proto::Descriptor socket = proto::try_connect(address.socket)) {
@@ -41,8 +52,7 @@ Connection Connection::open(const Address& address, proto::Deadline deadline, bo
         Connection connection(std::move(socket));
         connection.say_hello(address);
         // Else the daemon wakes up while the caller prepares its first request.
-        if (!may_hurry || starts > 0 || !address.profile.libraries.empty())
-          connection.await_welcome(address, deadline);
+        if (must_wait || starts > 0) connection.await_welcome(address, deadline);
         return connection;
       } catch (const ConnectionLost&) {  // NOLINT(bugprone-empty-catch): it was on its way out.
       }
@@ -53,13 +63,8 @@ Connection Connection::open(const Address& address, proto::Deadline deadline, bo
                     concat("The daemon ends as soon as it starts. See ", address.socket, ".log."));
       }
       if (may_start) start_daemon(address, deadline);
-    } else if (errno == EACCES) {
-      throw Error(ErrorCode::permission_denied,
-                  concat("User ", ::geteuid(), " may not open ", address.socket,
-                         ". Start the daemon with --allow-user ", ::geteuid(),
-                         " or --allow-group, on a socket whose folder this user can enter."));
     } else if (errno != EAGAIN) {
-      throw proto::system_error("Cannot connect to " + address.socket, ErrorCode::no_daemon);
+      refuse_to_retry(address);
     }
     if (Clock::now() >= deadline) throw nobody_there(address);
     std::this_thread::sleep_for(pause);
