@@ -19,7 +19,7 @@ std::string_view slice(std::string_view bytes, std::uint64_t offset, std::uint64
 
 template <class T>
 T load(std::string_view bytes, std::uint64_t offset = 0) {
-  T value{};
+  T value;  // NOLINT(*-member-init): it is filled at once.
   std::memcpy(&value, slice(bytes, offset, sizeof value).data(), sizeof value);
   return value;
 }

@@ -28,6 +28,14 @@ Error nobody_there(const Address& address) {
                  address.if_absent == IfAbsent::wait ? " --socket " + address.socket : "", "`.")};
 }
 
+void start_again(const Address& address, proto::Deadline deadline, int earlier_starts) {
+  if (earlier_starts == 3) {
+    throw Error(ErrorCode::no_daemon,
+                concat("The daemon ends as soon as it starts. See ", address.socket, ".log."));
+  }
+  start_daemon(address, deadline);
+}
+
 // For an `errno` from connecting that waiting will not mend.
 [[noreturn]] void refuse_to_retry(const Address& address) {
   if (errno != EACCES)
@@ -58,11 +66,7 @@ Connection Connection::open(const Address& address, proto::Deadline deadline, bo
       }
     } else if (errno == ENOENT || errno == ECONNREFUSED) {
       if (address.if_absent == IfAbsent::fail) throw nobody_there(address);
-      if (may_start && ++starts > 3) {
-        throw Error(ErrorCode::no_daemon,
-                    concat("The daemon ends as soon as it starts. See ", address.socket, ".log."));
-      }
-      if (may_start) start_daemon(address, deadline);
+      if (may_start) start_again(address, deadline, starts++);
     } else if (errno != EAGAIN) {
       refuse_to_retry(address);
     }
