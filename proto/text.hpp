@@ -32,6 +32,9 @@ std::string join(std::span<const std::string> parts, std::string_view separator)
 /// The non-empty pieces of `text` between separators.
 std::vector<std::string> split(std::string_view text, char separator);
 
+/// For comparing C++ names, which may be spaced in any way.
+std::string without_spaces(std::string_view text);
+
 std::string to_hex(std::span<const std::uint8_t> bytes);
 
 /// Valid UTF-8 that is safe on a terminal: broken sequences, and control characters other than

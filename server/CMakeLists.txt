@@ -10,13 +10,14 @@ kiln_flatbuffers(kiln_orders SCHEMAS worker/orders.fbs FLAGS --gen-object-api)
 
 kiln_flatbuffers(kiln_entry SCHEMAS cache/entry.fbs)
 
+add_subdirectory(adapt)
+
 # What the worker shares with the daemon and the tests.
 add_library(kiln_channel STATIC
-  adapt/stand_ins.cpp
   inspect/cubin.cpp inspect/elf.cpp inspect/inspect.cpp inspect/names.cpp inspect/ptx.cpp
   prune/elf_writer.cpp prune/lean_cubin.cpp prune/prune.cpp prune/unused_variables.cpp
   worker/channel.cpp worker/confine.cpp worker/nvrtc.cpp)
-target_link_libraries(kiln_channel PUBLIC kiln_proto kiln_orders ${CMAKE_DL_LIBS})
+target_link_libraries(kiln_channel PUBLIC kiln_adapt kiln_orders ${CMAKE_DL_LIBS})
 
 add_executable(kiln-worker
   worker/compile_fork.cpp worker/detect_devices.cpp worker/file_watch.cpp
@@ -28,15 +29,12 @@ set_target_properties(kiln-worker PROPERTIES ENABLE_EXPORTS ON)
 # The stages of a request. None of them includes Asio.
 add_library(kiln_stages STATIC
   installation.cpp log.cpp work_queue.cpp
-  adapt/adapt.cpp
-  adapt/declarations.cpp adapt/host_code.cpp adapt/plain_tokens.cpp
-  adapt/old_names.cpp adapt/standard_headers.cpp
   bundle/bundles.cpp
   cache/disk_tier.cpp cache/entry.cpp cache/entry_file.cpp cache/history.cpp cache/maintenance.cpp
   cache/memory_tier.cpp
   compile/advice.cpp compile/declared_kernels.cpp
   compile/compiler.cpp compile/compiler_log.cpp compile/fork.cpp
-  compile/header_plan.cpp compile/header_store.cpp compile/idle_timer.cpp
+  compile/header_plan.cpp compile/header_store.cpp compile/help.cpp compile/idle_timer.cpp
   compile/outcome.cpp compile/prefix.cpp compile/source_folder.cpp
   compile/zygote.cpp
   daemon/checkup.cpp daemon/guests.cpp daemon/init_process.cpp daemon/machine.cpp

@@ -7,7 +7,7 @@
 namespace kiln::cli {
 
 /// The errors and warnings in a compiler's log, as objects with `file`, `line`, `severity` and
-/// `message`. The first two are null for those of ptxas, which knows no place in the source.
+/// `message`. The first two are null where the compiler gives no place in a source.
 Json diagnostics_json(std::string_view log);
 
 }  // namespace kiln::cli

@@ -12,6 +12,7 @@
 #include "client/src/daemon/connection_pool.hpp"
 #include "proto/archive/archive.hpp"
 #include "proto/archive/records.hpp"
+#include "proto/diagnostics.hpp"
 #include "proto/text.hpp"
 
 namespace kiln::cli {
@@ -117,13 +118,12 @@ class WarmUp {
       ++(compiled ? compiled_ : cached_);
       progress_->step(task.label, compiled ? "compiled" : "cached", !compiled);
     } catch (const Error& error) {
-      const bool lacks_a_header = error.log().find("open source file") != std::string::npos;
       if (task.recorded_as == proto::record::miss && error.code() == ErrorCode::compile_failed) {
         ++skipped_;
         progress_->step(task.label,
                         "skipped, since it was recorded uncompiled and does not compile", true,
                         error.what());
-      } else if (task.recorded_as == proto::record::step && lacks_a_header) {
+      } else if (task.recorded_as == proto::record::step && proto::lacks_a_header(error.log())) {
         keep(std::move(entries));
         ++skipped_;
         progress_->step(task.label, "skipped, since it was recorded without one of its headers",

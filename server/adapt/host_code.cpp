@@ -4,9 +4,9 @@
 #include <charconv>
 #include <span>
 
+#include "proto/diagnostics.hpp"
 #include "proto/text.hpp"
 #include "server/adapt/declarations.hpp"
-#include "server/compile/compiler_log.hpp"
 
 namespace kiln::server {
 namespace {
@@ -49,7 +49,7 @@ struct File {
     };
     for (auto error = errors.lower_bound(own.front().line);
          error != errors.end() && error->first <= own.back().line; ++error) {
-      const std::vector<std::string> quoted = quoted_in(error->second);
+      const std::vector<std::string> quoted = proto::quoted_in(error->second);
       if (!shares_a_line || quoted.empty() || std::ranges::any_of(quoted, is_own))
         return &error->second;
     }
@@ -74,14 +74,12 @@ struct File {
 };
 
 /// The log names a file by the end of its path in the set.
-void place_error(const LoggedError& error, File& file) {
-  const std::size_t colon = error.place.rfind(':');
-  if (colon == std::string::npos) return;
-  std::string name = error.place.substr(0, colon);
+void place_error(const proto::Diagnostic& error, File& file) {
+  if (error.file.empty()) return;
+  std::string name = error.file;
   if (const std::size_t dots = name.rfind("./"); dots != std::string::npos) name.erase(0, dots + 2);
   if (!('/' + file.path).ends_with('/' + name)) return;
-  std::size_t line = 0;
-  std::from_chars(&error.place[colon + 1], error.place.data() + error.place.size(), line);
+  const std::size_t line = error.line;
   if (says(error.text, "JIT mode")) {
     file.refused_lines.insert(line);
   } else {
@@ -102,14 +100,14 @@ class Round {
  public:
   Round(const Job& job, std::string_view log)
       : job_(job),
-        errors_(errors_in(log)),
+        errors_(proto::errors_in(log)),
         files_(read_files()),
         words_(macros_),
         all_is_device_(std::ranges::count(job.options, default_device) > 0),
         log_is_cut_(says(log, "rror limit reached")) {
     for (File& file : files_) {
       file.declarations = declarations_in(file.plain, words_);
-      for (const LoggedError& error : errors_) place_error(error, file);
+      for (const proto::Diagnostic& error : errors_) place_error(error, file);
       for (const Declaration& one : file.declarations) index(file, one);
     }
   }
@@ -124,11 +122,11 @@ class Round {
       for (const Declaration& one : file.declarations) edit(file, one);
     }
     const bool refused = std::ranges::any_of(
-        errors_, [](const LoggedError& error) { return says(error.text, "JIT mode"); });
+        errors_, [](const proto::Diagnostic& error) { return says(error.text, "JIT mode"); });
     if (!refused && !mended_) return std::nullopt;
 
     // NVRTC also refuses what a macro declares, and static data members.
-    wants_default_device_ |= std::ranges::any_of(errors_, [&](const LoggedError& error) {
+    wants_default_device_ |= std::ranges::any_of(errors_, [&](const proto::Diagnostic& error) {
       return says(error.text, "class static data member") ||
              (ignored_.empty() && says(error.text, "is considered a host function"));
     });
@@ -400,7 +398,7 @@ class Round {
   }
 
   const Job& job_;
-  std::vector<LoggedError> errors_;
+  std::vector<proto::Diagnostic> errors_;
   MacroBodies macros_;
   std::vector<File> files_;
   Vocabulary words_;

@@ -2,18 +2,18 @@
 
 #include <algorithm>
 
+#include "proto/diagnostics.hpp"
 #include "proto/text.hpp"
-#include "server/compile/compiler_log.hpp"
 
 namespace kiln::server {
 
 std::optional<Adapted> supply_old_names(const Job& job, std::string_view log) {
-  const std::vector<LoggedError> errors = errors_in(log);
+  const std::vector<proto::Diagnostic> errors = proto::errors_in(log);
   Adapted adapted{.job = job, .note = {}};
   std::vector<std::string> supplied;
   for (const char* order : {"lt", "le", "eq", "ge", "gt"}) {
     const std::string name = proto::concat("__lanemask_", order);
-    const auto lacks_it = [&](const LoggedError& error) {
+    const auto lacks_it = [&](const proto::Diagnostic& error) {
       return error.text == proto::concat("identifier \"", name, "\" is undefined") ||
              error.text == proto::concat("the global scope has no \"", name, '"');
     };

@@ -3,9 +3,9 @@
 #include <algorithm>
 #include <array>
 
+#include "proto/diagnostics.hpp"
 #include "proto/text.hpp"
 #include "server/adapt/stand_ins.hpp"
-#include "server/compile/compiler_log.hpp"
 
 namespace kiln::server {
 namespace {
@@ -96,8 +96,8 @@ bool add_typedef(Job& job, std::string_view type, std::string_view name) {
 }
 
 // The name that `error` complains of, if this added it to `job`.
-std::string supply_name(Job& job, const LoggedError& error) {
-  const std::vector<std::string> quoted = quoted_in(error.text);
+std::string supply_name(Job& job, const proto::Diagnostic& error) {
+  const std::vector<std::string> quoted = proto::quoted_in(error.text);
   if (quoted.empty()) return {};
   const std::string& name = quoted.back();
   if (error.text.starts_with("namespace \"std\" has no member"))
@@ -129,10 +129,10 @@ std::optional<Adapted> supply_standard_headers(const Job& job, std::string_view 
   std::vector<std::string> names;
   bool lacks_a_stand_in = false;
   bool fails_in_toolkit = false;
-  for (const LoggedError& error : errors_in(log)) {
-    fails_in_toolkit = fails_in_toolkit || error.place.starts_with('/');
-    if (error.text.find("open source file") != std::string::npos) {
-      const std::vector<std::string> quoted = quoted_in(error.text);
+  for (const proto::Diagnostic& error : proto::errors_in(log)) {
+    fails_in_toolkit = fails_in_toolkit || error.file.starts_with('/');
+    if (error.is_missing_header()) {
+      const std::vector<std::string> quoted = proto::quoted_in(error.text);
       lacks_a_stand_in = !quoted.empty() && stand_in_for(quoted.front());
     } else if (std::string name = supply_name(adapted.job, error); !name.empty()) {
       names.push_back(std::move(name));

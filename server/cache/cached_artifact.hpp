@@ -4,6 +4,7 @@
 #include <string>
 #include <vector>
 
+#include "proto/diagnostics.hpp"
 #include "proto/wire/artifact.hpp"
 
 namespace kiln::server {
@@ -23,7 +24,7 @@ using ArtifactPtr = std::shared_ptr<const CachedArtifact>;
 /// Whether the compile failed for want of a header. The client may have that header, and every new
 /// process then takes this step on its way to the kernel.
 inline bool lacks_a_header(const proto::Artifact& artifact) {
-  return !artifact.missing.empty() && artifact.log.find("open source file") != std::string::npos;
+  return !artifact.missing.empty() && proto::lacks_a_header(artifact.log);
 }
 
 inline ArtifactPtr make_cached(const proto::Artifact& artifact, std::string bytes) {

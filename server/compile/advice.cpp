@@ -7,14 +7,15 @@
 #include <set>
 #include <utility>
 
+#include "proto/diagnostics.hpp"
 #include "proto/text.hpp"
-#include "server/compile/compiler_log.hpp"
 #include "server/compile/declared_kernels.hpp"
 
 namespace kiln::server {
 namespace {
 
 using proto::concat;
+using proto::without_spaces;
 
 // How the front end and ptxas name what a target lacks.
 struct Symptom {
@@ -50,8 +51,8 @@ constexpr auto symptoms = std::to_array<Symptom>({
 
 // What an error is about: each name in quotes, and the word that it starts with. For a call that
 // fits no overload, the name has the arguments' types too.
-std::vector<std::string> subjects_of(const LoggedError& error) {
-  std::vector<std::string> names = quoted_in(error.text);
+std::vector<std::string> subjects_of(const proto::Diagnostic& error) {
+  std::vector<std::string> names = proto::quoted_in(error.text);
   names.push_back(error.text.substr(0, error.text.find(' ')));
   if (!error.argument_types.empty()) names.front() += error.argument_types;
   return names;
@@ -77,14 +78,10 @@ std::string list_of(const std::vector<DeclaredKernel>& kernels, bool with_parame
   return proto::join(names, ", ");
 }
 
-std::string without_spaces(std::string text) {
-  std::erase(text, ' ');
-  return text;
-}
-
 // NVRTC gives the `cause`, and then an error that quotes the expression token by token.
-std::string explain_expression(const LoggedError& error, std::string_view cause, const Job& job) {
-  const std::vector<std::string> quoted = quoted_in(error.text);
+std::string explain_expression(const proto::Diagnostic& error, std::string_view cause,
+                               const Job& job) {
+  const std::vector<std::string> quoted = proto::quoted_in(error.text);
   if (!error.text.starts_with("Error in parsing name expression") || quoted.empty()) return {};
   const auto asked = std::ranges::find(job.kernels, without_spaces(quoted.front()), without_spaces);
   if (asked == job.kernels.end()) return {};
@@ -114,7 +111,8 @@ std::string explain_expression(const LoggedError& error, std::string_view cause,
                 "'.");
 }
 
-std::string explain_other(const LoggedError& error, std::string_view previous, const Job& job) {
+std::string explain_other(const proto::Diagnostic& error, std::string_view previous,
+                          const Job& job) {
   if (error.text.find("uses too much shared data") != std::string::npos) {
     return "A kernel can have at most 48 KiB of static shared memory. Make it dynamic: declare it "
            "`extern __shared__`, and give its size as the launch's shared_bytes.";
@@ -166,8 +164,8 @@ std::vector<std::string> advice_for(std::string_view log, const Job& job) {
   std::vector<std::string> advice;
   std::set<const Symptom*> explained;
   std::string previous;
-  for (const LoggedError& error : errors_in(log)) {
-    const std::string place = error.place.empty() ? "" : error.place + ": ";
+  for (const proto::Diagnostic& error : proto::errors_in(log)) {
+    const std::string place = error.place();
     if (std::string other = explain_other(error, std::exchange(previous, error.text), job);
         !other.empty() && std::ranges::count(advice, other) == 0)
       advice.push_back(std::move(other));
@@ -176,7 +174,7 @@ std::vector<std::string> advice_for(std::string_view log, const Job& job) {
       // From the front end, a plain word like `match` is the user's own, and no instruction.
       const bool is_plain_word =
           name.find_first_of("_(ABCDEFGHIJKLMNOPQRSTUVWXYZ") == std::string::npos;
-      if (symptom == nullptr || (!error.place.empty() && is_plain_word)) continue;
+      if (symptom == nullptr || (!error.from_ptxas && is_plain_word)) continue;
       const proto::Feature& feature = proto::feature_named(symptom->feature);
       if (feature.is_on(job.target) || !explained.insert(symptom).second) continue;
       advice.push_back(place + explain_missing_feature(name, feature, job, symptom->portable));

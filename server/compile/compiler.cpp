@@ -6,10 +6,9 @@
 #include <unistd.h>
 
 #include <algorithm>
-#include <set>
 
-#include "server/adapt/adapt.hpp"
 #include "server/cache/cached_artifact.hpp"
+#include "server/compile/help.hpp"
 #include "server/compile/outcome.hpp"
 #include "server/compile/prefix.hpp"
 #include "server/compile/source_folder.hpp"
@@ -25,8 +24,6 @@ constexpr std::uint64_t smallest_useful_header = std::uint64_t{13} << 20U;
 
 // When one plan fails the next is tried, but a broken first header fails them all.
 constexpr int most_builds_for_a_job = 3;
-
-constexpr std::size_t most_rounds_of_help = 8;
 
 std::vector<std::string> nvrtc_options(const Job& job) {
   // NVRTC checks inline PTX and undefined functions only when it assembles, so it always does.
@@ -286,30 +283,10 @@ void Compiler::prepare(const ToolchainPtr& toolchain) {
 Compiled Compiler::compile(const Job& job, const ToolchainPtr& toolchain, uid_t user,
                            const std::stop_token& stop) {
   const IdleTimer::Busy busy(idle_);
-  Job current = job;
-  const bool strict = std::erase(current.options, strict_option) > 0;
-  Compiled compiled = compile_as_it_is(current, toolchain, user, stop);
-
-  std::vector<std::string> notes;
-  // A header that any attempt lacked would have made that attempt, and so the result, another.
-  std::set<std::string> missing;
-  while (!strict && compiled.artifact.failure && notes.size() < most_rounds_of_help) {
-    std::optional<Adapted> adapted = adapt(current, compiled.artifact.log);
-    if (!adapted) break;
-    missing.insert(compiled.artifact.missing.begin(), compiled.artifact.missing.end());
-    notes.push_back(std::move(adapted->note));
-    current = std::move(adapted->job);
-    compiled = compile_as_it_is(current, toolchain, user, stop);
-  }
-
-  proto::Artifact& artifact = compiled.artifact;
-  missing.insert(artifact.missing.begin(), artifact.missing.end());
-  artifact.missing.assign(missing.begin(), missing.end());
-  artifact.notes.insert(artifact.notes.begin(), notes.begin(), notes.end());
-  if (artifact.failure) {
-    for (const std::string& note : notes) artifact.failure->message += "\nnote: " + note;
-  }
-  return compiled;
+  const auto attempt = [&](const Job& each) {
+    return compile_as_it_is(each, toolchain, user, stop);
+  };
+  return compile_with_help(job, attempt).compiled;
 }
 
 Compiled Compiler::compile_as_it_is(const Job& job, const ToolchainPtr& toolchain, uid_t user,

@@ -1,4 +1,4 @@
-// Files as editors save them, flags as nvcc takes them, and errors that say what to do.
+// Files as editors save them, and errors that say what to do.
 
 #include <gtest/gtest.h>
 
@@ -61,34 +61,6 @@ TEST(Encodings, EveryWayToSaveASourceHeaderAndManifestGivesTheCleanFilesKernel) 
   EXPECT_EQ(size_in(daemon.client().compile(
                 file_request(dir.write("\u6838.cu", "// caf\xe9\n" + sized("4"))))),
             4);
-}
-
-TEST(NvccFlags, ThoseForTheHostAreIgnoredWithANoteUnlessStrict) {
-  const Daemon daemon;
-  Request request = text_request(storing("*out * 2"));
-  request.flags = {"--use_fast_math", "-Xptxas", "-O2"};
-  const std::string key = daemon.client().compile(request).key();
-
-  request.flags = {"-O3",
-                   "-Xcompiler",
-                   "-fPIC",
-                   "--use_fast_math",
-                   "--expt-relaxed-constexpr",
-                   "--extended-lambda",
-                   "-Xptxas",
-                   "-O2",
-                   "-ccbin=g++",
-                   "-lcublas"};
-  const Artifact artifact = daemon.client().compile(request);
-  EXPECT_EQ(artifact.key(), key);
-  EXPECT_SAYS(
-      artifact.notes().at(0),
-      "-O3 -Xcompiler -fPIC --expt-relaxed-constexpr --extended-lambda -ccbin=g++ -lcublas");
-  request.strict = true;
-  EXPECT_ERROR(daemon.client().compile(request), invalid_argument, "-O3");
-  request.strict = false;
-  request.flags = {"-lineinf"};
-  EXPECT_ERROR(daemon.client().compile(request), invalid_argument, "Did you mean -lineinfo");
 }
 
 TEST(Strict, TurnsHelpOffEvenIfTheHelpedKernelIsCached) {

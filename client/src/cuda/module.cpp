@@ -25,12 +25,6 @@ void require_loadable(const Artifact& artifact, const proto::Device& device) {
                   " Update the driver, or use Client::load, which picks a toolchain to suit it.");
 }
 
-bool equal_but_for_spaces(std::string a, std::string b) {
-  std::erase(a, ' ');
-  std::erase(b, ' ');
-  return a == b;
-}
-
 // The index of the one kernel or variable that `name` stands for. An empty name matches them all.
 template <class Info>
 std::size_t index_of(const std::vector<Info>& infos, std::string_view name, std::string_view kind) {
@@ -39,7 +33,7 @@ std::size_t index_of(const std::vector<Info>& infos, std::string_view name, std:
   std::size_t index = 0;
   for (const Info& info : infos) {
     if (info.symbol == name) return names.size();
-    if (name.empty() || equal_but_for_spaces(info.name, std::string(name))) {
+    if (name.empty() || proto::without_spaces(info.name) == proto::without_spaces(name)) {
       index = names.size();
       matches.push_back(name.empty() ? info.name : info.symbol);
     }

@@ -1,0 +1,92 @@
+#include "proto/diagnostics.hpp"
+
+#include <algorithm>
+#include <charconv>
+#include <optional>
+
+#include "proto/text.hpp"
+
+namespace kiln::proto {
+namespace {
+
+constexpr auto none = std::string_view::npos;
+
+void take_place(std::string_view place, Diagnostic& found) {
+  const std::size_t colon = place.rfind(':');
+  if (colon == none) return;
+  const std::string_view digits = place.substr(colon + 1);
+  unsigned line = 0;
+  if (digits.empty() || std::from_chars(digits.begin(), digits.end(), line).ptr != digits.end())
+    return;
+  found.file = place.substr(0, colon);
+  found.line = line;
+}
+
+// "k.cu:3: warning #177-D: text", "k.cu:3: catastrophic error: text", "ptxas fatal   : text", or
+// "k.cu:3: error: ptxas: text".
+std::optional<Diagnostic> diagnostic_in(std::string_view line) {
+  const bool unplaced = line.starts_with("ptxas ");
+  const std::size_t warning = unplaced
+                                  ? line.find(" warning : ")
+                                  : std::min(line.find(": warning: "), line.find(": warning #"));
+  const std::size_t error = unplaced ? std::min(line.find(" error   : "), line.find(" fatal   : "))
+                                     : std::min({line.find(": error: "), line.find(": error #"),
+                                                 line.find(": catastrophic error: ")});
+  const std::size_t kind = std::min(warning, error);
+  const std::size_t text = kind == none ? none : line.find(": ", kind + 1);
+  if (text == none) return std::nullopt;
+
+  constexpr std::string_view from_ptxas = "ptxas: ";
+  Diagnostic found{.is_error = kind == error, .text = std::string(line.substr(text + 2))};
+  found.from_ptxas = unplaced || found.text.starts_with(from_ptxas);
+  if (found.text.starts_with(from_ptxas)) found.text.erase(0, from_ptxas.size());
+  if (!unplaced) take_place(line.substr(0, kind), found);
+  return found;
+}
+
+}  // namespace
+
+std::string Diagnostic::place() const {
+  return file.empty() ? "" : concat(file, ':', line, ": ");
+}
+
+bool Diagnostic::is_missing_header() const {
+  return is_error && text.find("open source file") != none;
+}
+
+std::vector<Diagnostic> diagnostics_in(std::string_view log) {
+  constexpr std::string_view arguments = "argument types are: ";
+  std::vector<Diagnostic> all;
+  for (const std::string& line : split(log, '\n')) {
+    const std::size_t start = line.find_first_not_of(' ');
+    if (start == 0) {
+      if (auto found = diagnostic_in(line)) all.push_back(std::move(*found));
+    } else if (!all.empty() && start != none && line.substr(start).starts_with(arguments)) {
+      all.back().argument_types = line.substr(start + arguments.size());
+    }
+  }
+  return all;
+}
+
+std::vector<Diagnostic> errors_in(std::string_view log) {
+  std::vector<Diagnostic> errors = diagnostics_in(log);
+  std::erase_if(errors, [](const Diagnostic& one) { return !one.is_error; });
+  return errors;
+}
+
+bool lacks_a_header(std::string_view log) {
+  return std::ranges::any_of(diagnostics_in(log), &Diagnostic::is_missing_header);
+}
+
+std::vector<std::string> quoted_in(std::string_view text) {
+  std::vector<std::string> quoted;
+  for (std::size_t open = text.find_first_of("\"'"); open != none;) {
+    const std::size_t close = text.find(text[open], open + 1);
+    if (close == none) break;
+    quoted.emplace_back(text.substr(open + 1, close - open - 1));
+    open = text.find_first_of("\"'", close + 1);
+  }
+  return quoted;
+}
+
+}  // namespace kiln::proto
