@@ -8,6 +8,7 @@
 #include "server/key/key.hpp"
 #include "server/record/recorded_request.hpp"
 #include "server/resolve/carried.hpp"
+#include "server/resolve/host_flags.hpp"
 
 namespace kiln::server {
 namespace {
@@ -23,6 +24,14 @@ Entry entry_for_bundle(const Found& found, const Job& job, const Choice& choice)
   if (const Entry* bundled = found.bundled)
     return {bundled->artifact, bundled->outline, bundled->builder};
   return {found.artifact, Outline::of(job), choice.toolchain->identity};
+}
+
+// What -arch and its like name. It counts only if nothing else decides the target.
+std::string target_in_flags(const proto::CompileRequest& request) {
+  if (request.strict || request.target.device || !proto::is_native(request.target.target))
+    return {};
+  std::vector<std::string> flags = request.flags;
+  return take_host_flags(flags).only_target();
 }
 
 }  // namespace
@@ -69,7 +78,7 @@ Async<proto::Body> Service::answer(proto::Body request, Caller caller) {
 // The way of a request. Unless it is left to bundles, there is one choice and it has the code.
 Async<proto::CompileReply> Service::serve_once(const proto::CompileRequest& request,
                                                const Caller& caller) {
-  const Choices choices = co_await choose_targets(request.target);
+  const Choices choices = co_await choose_targets(request.target, target_in_flags(request));
   std::vector<Resolved> tried;
   for (const Choice& choice : choices.list) {
     std::optional<Resolved> resolved = resolve(request, choices, choice);
@@ -142,15 +151,19 @@ Async<proto::CompileReply> Service::serve(const proto::CompileRequest& request,
               "The CUDA toolkit's files keep changing. Ask again once it is installed.");
 }
 
-Async<Service::Choices> Service::choose_targets(proto::TargetRequest request) {
+Async<Service::Choices> Service::choose_targets(proto::TargetRequest request,
+                                                std::string without_gpu) {
   if (proto::is_native(request.target) && !request.device) {
     const LocalDevices local = co_await detection_.devices(request.visible_devices);
-    if (local.devices.empty()) {
+    if (!local.devices.empty()) {
+      request.device = local.devices.front();
+    } else if (!without_gpu.empty()) {
+      request.target = std::move(without_gpu);
+    } else {
       throw Error(ErrorCode::no_device,
                   concat("There is no GPU to compile for (", local.problem,
                          ") and no target was given. Name one, as in --target sm_90a."));
     }
-    request.device = local.devices.front();
   }
 
   Choices choices;
@@ -254,7 +267,7 @@ Async<TargetFeatures> Service::features(const proto::FeaturesRequest& request) {
   // What a named target has does not depend on a toolchain for it being installed.
   proto::Target target;
   if (proto::is_native(request.target.target)) {
-    const Choices choices = co_await choose_targets(request.target);
+    const Choices choices = co_await choose_targets(request.target, "");
     target = choices.list.front().target;
   } else {
     target = proto::Target::parse(request.target.target);

@@ -27,7 +27,7 @@ class Service {
 
   Async<proto::CompileReply> serve(const proto::CompileRequest& request, const Caller& caller);
   Async<proto::CompileReply> serve_once(const proto::CompileRequest& request, const Caller& caller);
-  Async<Choices> choose_targets(proto::TargetRequest request);
+  Async<Choices> choose_targets(proto::TargetRequest request, std::string without_gpu);
   std::optional<Resolved> resolve(const proto::CompileRequest& request, const Choices& choices,
                                   const Choice& choice);
   Async<Found> look_up(const proto::CompileRequest& request, const proto::TargetRequest& asked,

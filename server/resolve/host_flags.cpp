@@ -1,77 +1,180 @@
 #include "server/resolve/host_flags.hpp"
 
 #include <algorithm>
+#include <set>
+
+#include <kiln/error.hpp>
+
+#include "proto/text.hpp"
+#include "server/adapt/stand_ins.hpp"
 
 namespace kiln::server {
 namespace {
 
-using Names = std::initializer_list<std::string_view>;
+using proto::concat;
 
-bool is_among(std::string_view name, Names names) {
-  return std::ranges::find(names, name) != names.end();
+constexpr std::string_view switches =
+    "-cuda --cuda -cubin --cubin -fatbin --fatbin -ptx --ptx -c --compile -dw --device-w -link "
+    "--link -lib --lib -run --run -shared --shared -M --generate-dependencies -MM "
+    "--generate-nonsystem-dependencies -MD --generate-dependencies-with-compile -MMD "
+    "--generate-nonsystem-dependencies-with-compile -MP --generate-dependency-targets -objtemp "
+    "--objdir-as-tempdir -allow-unsupported-compiler --allow-unsupported-compiler -use-local-env "
+    "--use-local-env -force-cl-env-setup --force-cl-env-setup -pg --profile -g --debug -noeh "
+    "--no-exceptions -expt-relaxed-constexpr --expt-relaxed-constexpr -extended-lambda "
+    "--extended-lambda -expt-extended-lambda --expt-extended-lambda -m64 --m64 "
+    "-forward-unknown-to-host-compiler --forward-unknown-to-host-compiler "
+    "-forward-unknown-to-host-linker --forward-unknown-to-host-linker -forward-unknown-opts "
+    "--forward-unknown-opts -noprof --dont-use-profile -v --verbose -keep --keep -save-temps "
+    "--save-temps --no-align-double -nodlink --no-device-link -keep-device-functions "
+    "--keep-device-functions -src-in-ptx --source-in-ptx -no-compress --no-compress -aug-hls "
+    "--augment-host-linker-script -r --relocatable-link -jobserver --jobserver -nohdinitlist "
+    "--no-host-device-initializer-list -nohdmoveforward --no-host-device-move-forward "
+    "-Wno-deprecated-gpu-targets -Wall -Wextra -fPIC -fopenmp -pthread -pedantic -pipe -static "
+    "-rdynamic -ffast-math -fexceptions -frtti -fpermissive -fwrapv -fpic -fPIE -fpie -Os -Og "
+    "-Ofast -O0 -O1 -O2 -O3";
+
+constexpr std::string_view with_a_value =
+    "-o --output-file -odir --output-directory -MF --dependency-output -MT "
+    "--dependency-target-name -l --library -L --library-path -ccbin --compiler-bindir -arbin "
+    "--archiver-binary -cudart --cudart -cudadevrt --cudadevrt -ldir --libdevice-directory "
+    "-target-dir --target-directory -O --optimize -ftemplate-backtrace-limit "
+    "--ftemplate-backtrace-limit -x --x -m --machine -Xcompiler --compiler-options -Xlinker "
+    "--linker-options -Xarchive --archive-options -Xnvlink --nvlink-options -Xfatbin "
+    "-static-global-template-stub --static-global-template-stub "
+    "-device-entity-has-hidden-visibility --device-entity-has-hidden-visibility -t --threads "
+    "-split-compile --split-compile -split-compile-extended --split-compile-extended "
+    "-fdevice-time-trace --fdevice-time-trace -keep-dir --keep-dir -time --time -run-args "
+    "--run-args -idp --input-drive-prefix -ddp --dependency-drive-prefix -dp --drive-prefix -e "
+    "--entries -default-stream --default-stream -qpp-config --qpp-config -hls --host-linker-script "
+    "-compress-mode --compress-mode -frandom-seed --frandom-seed";
+
+// The host compiler's own, which nvcc forwards. No wider, so that a misspelt -fmad is refused.
+constexpr std::string_view families =
+    "-W* --W* -L* -fno-* -fopenmp* -fvisibility* -fdiagnostics-* -fstack-* -fsanitize* -funroll-* "
+    "-flto* -fomit-* -fstrict-* -ftree-* -fcf-protection* -ffunction-sections -fdata-sections "
+    "-ffile-prefix-map* -fdebug-* -fmessage-length* -march=* -mtune=* -mcpu=* -mavx* -msse* -mfma "
+    "-mf16c -mno-* -ggdb* -gdwarf* -g1 -g2 -g3";
+
+constexpr std::string_view architecture_flags =
+    "-arch --gpu-architecture -code --gpu-code -gencode --generate-code";
+constexpr std::string_view relocatable = "-rdc --relocatable-device-code";
+constexpr std::string_view linking_switches =
+    "-dc --device-c -dlto --dlink-time-opt -lto --lto -gen-opt-lto --gen-opt-lto -ewp "
+    "--extensible-whole-program -dlink --device-link";
+
+// Their value may look like a host flag, as in -Xptxas -O3.
+constexpr std::string_view for_another_tool = "-Xptxas --ptxas-options -Xcudafe";
+constexpr std::string_view warnings_as_errors = "-Werror --Werror";
+constexpr std::string_view device_warnings = "all-warnings deprecated-declarations";
+
+std::vector<std::string> words_in(std::string value) {
+  std::ranges::replace_if(
+      value,
+      [](char letter) { return std::string_view(",=[]\"'").find(letter) != std::string::npos; },
+      ' ');
+  return proto::split(value, ' ');
 }
 
-bool is_switch(std::string_view word) {
-  return is_among(word, {"-g",
-                         "--debug",
-                         "-m64",
-                         "-c",
-                         "--compile",
-                         "-cubin",
-                         "--cubin",
-                         "-shared",
-                         "--shared",
-                         "--expt-relaxed-constexpr",
-                         "-expt-relaxed-constexpr",
-                         "--extended-lambda",
-                         "-extended-lambda",
-                         "--expt-extended-lambda",
-                         "-expt-extended-lambda",
-                         "-Wno-deprecated-gpu-targets",
-                         "-forward-unknown-to-host-compiler",
-                         "--forward-unknown-to-host-compiler",
-                         "-allow-unsupported-compiler",
-                         "--allow-unsupported-compiler"});
+// As in -O3, -t0 and -lcublas. A misspelt -lineinfo must not pass for a library.
+bool has_its_value_attached(const std::string& word) {
+  if (word.size() <= 2) return false;
+  if (word.starts_with("-l"))
+    return !word.starts_with("-line") && word != "-ltoir" &&
+           proto::nearest(word, std::vector<std::string>{"-lineinfo"}).empty();
+  return matches_any(word, "-O* -t*") &&
+         word.find_first_not_of("0123456789", 2) == std::string::npos;
 }
 
-bool takes_a_value(std::string_view name) {
-  return is_among(
-      name, {"-O", "--optimize", "-Xcompiler", "--compiler-options", "-Xlinker", "--linker-options",
-             "-ccbin", "--compiler-bindir", "-cudart", "--cudart", "-t", "--threads", "-l",
-             "--library", "-L", "--library-path", "-default-stream", "--default-stream"});
+// nvcc preprocesses device code with the host compiler, so that one's macros reach it too.
+void keep_macros(std::string value, std::vector<std::string>& flags) {
+  std::ranges::replace(value, ',', ' ');
+  for (std::string& word : proto::split(value, ' ')) {
+    if (matches_any(word, "-funsigned-char -fshort-enums -fshort-wchar -fpack-struct*")) {
+      throw Error(ErrorCode::invalid_argument,
+                  concat("The compiler flag '", proto::printable(word),
+                         "' is refused: it changes the host's types, and NVRTC cannot follow. "
+                         "Spell those types out in the source instead."));
+    }
+    if (word.size() > 2 && matches_any(word, "-D* -U*")) flags.push_back(std::move(word));
+  }
 }
 
-// As in -O3, -t0, -L/opt/lib and -lcublas. A misspelt -lineinfo must not pass for a library.
-bool has_its_value_attached(std::string_view word) {
-  const bool is_number =
-      word.size() > 2 && word.find_first_not_of("0123456789", 2) == std::string_view::npos;
-  return (is_number && is_among(word.substr(0, 2), {"-O", "-t"})) || word.starts_with("-L") ||
-         word.starts_with("-lcu") || word.starts_with("-lnv") ||
-         is_among(word, {"-lm", "-ldl", "-lpthread", "-lnccl", "-lstdc++"});
+bool takes_the_next(const std::string& word, const std::string& next) {
+  if (matches_any(word, warnings_as_errors)) return !next.starts_with('-');
+  return std::ranges::any_of(
+      std::initializer_list<std::string_view>{with_a_value, architecture_flags, relocatable,
+                                              for_another_tool},
+      [&](std::string_view names) { return matches_any(word, names); });
 }
 
 }  // namespace
 
-std::vector<std::string> take_host_flags(std::vector<std::string>& flags) {
-  std::vector<std::string> taken;
+std::string HostFlags::only_target() const {
+  std::set<std::string> versions;
+  std::string_view kind = "compute_";
+  for (const std::string& word : words_in(proto::join(architectures, " "))) {
+    if (matches_any(word, "all all-major native")) return {};
+    if (!matches_any(word, "sm_* compute_* lto_*")) continue;
+    versions.insert(word.substr(word.find('_') + 1));
+    if (!word.starts_with("compute_")) kind = "sm_";
+  }
+  return versions.size() == 1 ? concat(kind, *versions.begin()) : "";
+}
+
+std::vector<std::string> HostFlags::notes(const std::string& target) const {
+  std::vector<std::string> notes;
+  const auto note = [&](const std::vector<std::string>& flags, std::string_view why) {
+    if (!flags.empty())
+      notes.push_back(proto::printable(concat("Ignored ", proto::join(flags, " "), why)));
+  };
+  note(ignored, ", which NVRTC does not take.");
+  if (only_target() != target) {
+    note(architectures,
+         concat(": the code is for ", target, ". To choose, name a target (--target)."));
+  }
+  note(linking, ": Kiln links nothing, so it compiled the source as a whole program.");
+  return notes;
+}
+
+HostFlags take_host_flags(std::vector<std::string>& flags) {
+  HostFlags taken;
   std::vector<std::string> left;
   for (auto word = flags.begin(); word != flags.end(); ++word) {
-    const bool has_next = word + 1 != flags.end();
-    if (is_among(*word, {"-Xptxas", "--ptxas-options"}) && has_next) {
-      left.push_back(*word);
-      left.push_back(*++word);  // An -O3 here is ptxas's.
-    } else if (takes_a_value(*word) && has_next) {
-      taken.push_back(*word + ' ' + *(word + 1));
-      ++word;
+    const auto first = word;
+    const std::string name = word->substr(0, word->find('='));
+    std::string value = word->substr(std::min(word->size(), name.size() + 1));
+    if (word + 1 != flags.end() && takes_the_next(*word, *(word + 1))) value = *++word;
+    const std::string written = proto::join({first, word + 1}, " ");
+    const bool has_value = written != name;
+
+    const auto is_device_warning = [](const std::string& kind) {
+      return matches_any(kind, device_warnings);
+    };
+    const bool is_for_device = matches_any(name, warnings_as_errors)
+                                   ? std::ranges::any_of(words_in(value), is_device_warning)
+                                   : name.ends_with("-Wno-deprecated-declarations");
+    if (matches_any(name, "-Xcompiler --compiler-options")) keep_macros(value, left);
+
+    if (has_value && matches_any(name, architecture_flags)) {
+      taken.architectures.push_back(written);
+    } else if (matches_any(written, linking_switches) ||
+               (value == "true" && matches_any(name, relocatable))) {
+      taken.linking.push_back(written);
+    } else if (!is_for_device &&
+               (matches_any(written, switches) || matches_any(*first, families) ||
+                has_its_value_attached(*first) || (has_value && matches_any(name, with_a_value)))) {
+      taken.ignored.push_back(written);
     } else {
-      const bool is_host =
-          is_switch(*word) || has_its_value_attached(*word) ||
-          (word->find('=') != std::string::npos && takes_a_value(word->substr(0, word->find('='))));
-      (is_host ? taken : left).push_back(*word);
+      left.insert(left.end(), first, word + 1);
     }
   }
   flags = std::move(left);
   return taken;
+}
+
+std::vector<std::string> host_flag_names() {
+  return proto::split(
+      concat(switches, ' ', with_a_value, ' ', architecture_flags, ' ', linking_switches), ' ');
 }
 
 }  // namespace kiln::server

@@ -5,8 +5,23 @@
 
 namespace kiln::server {
 
-/// Takes out of `flags` those of nvcc's that concern the host or that NVRTC does without, and gives
-/// them.
-std::vector<std::string> take_host_flags(std::vector<std::string>& flags);
+/// Those of nvcc's flags that Kiln does without, as they were written.
+struct HostFlags {
+  std::vector<std::string> ignored;        ///< For the host, for nvcc's outputs, or not in NVRTC.
+  std::vector<std::string> architectures;  ///< -arch, -code and -gencode.
+  std::vector<std::string> linking;        ///< They ask for relocatable device code.
+
+  /// The one target that `architectures` name, or nothing if they name none or several.
+  [[nodiscard]] std::string only_target() const;
+
+  /// What to tell the user, when the code is for `target`.
+  [[nodiscard]] std::vector<std::string> notes(const std::string& target) const;
+};
+
+/// Takes them out of `flags`. Throws Error for a host flag that would change a type's layout.
+HostFlags take_host_flags(std::vector<std::string>& flags);
+
+/// Their names, for suggestions.
+std::vector<std::string> host_flag_names();
 
 }  // namespace kiln::server

@@ -7,13 +7,14 @@
 #include <kiln/error.hpp>
 
 #include "proto/text.hpp"
+#include "server/resolve/host_flags.hpp"
 
 namespace kiln::server {
 namespace {
 
 using proto::concat;
 
-// `values` is empty for a switch, one of the three names below, or a list of choices.
+// `values` is empty for a switch, one of the four names below, or a list of choices.
 struct Option {
   std::string_view name;
   std::string_view short_name;
@@ -22,6 +23,7 @@ struct Option {
 
 constexpr std::string_view number = "a number";
 constexpr std::string_view numbers = "numbers with commas between them";
+constexpr std::string_view tags = "numbers or names of diagnostics";
 constexpr std::string_view text = "a value";
 constexpr std::string_view boolean = "true|false";
 constexpr std::string_view cache_modes = "ca|cg|cs|lu|cv|wb|wt";
@@ -60,6 +62,22 @@ constexpr auto nvrtc_options = std::to_array<Option>({
     {"--display-error-number", "-err-no"},
     {"--no-display-error-number", "-no-err-no"},
     {"--optimization-info", "-opt-info", "inline"},
+    // nvcc's, which `translate` spells for NVRTC.
+    {"-Xcudafe", "-Xcudafe", text},
+    {"--Werror", "-Werror", text},
+    {"--Wno-deprecated-declarations", "-Wno-deprecated-declarations"},
+    {"--resource-usage", "-res-usage"},
+    {"--ftemplate-depth", "-ftemplate-depth", number},
+    {"--relocatable-device-code", "-rdc", boolean},
+});
+
+constexpr auto front_end_options = std::to_array<Option>({
+    {"--diag_suppress", "--diag-suppress", tags},
+    {"--diag_remark", "--diag-remark", tags},
+    {"--diag_warning", "--diag-warning", tags},
+    {"--diag_error", "--diag-error", tags},
+    {"--display_error_number", "--display-error-number"},
+    {"--promote_warnings", "--promote-warnings"},
 });
 
 constexpr auto ptxas_options = std::to_array<Option>({
@@ -77,6 +95,10 @@ constexpr auto ptxas_options = std::to_array<Option>({
     {"--disable-optimizer-constants", "-disable-optimizer-consts"},
     {"--dont-merge-basicblocks", "-no-bb-merge"},
     {"--return-at-end", "-ret-end"},
+    {"--generate-line-info", "-lineinfo"},
+    {"--optimize-float-atomics", "-opt-fp-atomics"},
+    {"--override-directive-values", "-override-directive-values"},
+    {"--suppress-double-demote-warning", "-suppress-double-demote-warning"},
     {"--verbose", "-v"},
     {"--disable-warnings", "-w"},
     {"--warning-as-error", "-Werror"},
@@ -86,17 +108,23 @@ constexpr auto ptxas_options = std::to_array<Option>({
     {"--warn-on-spills", "-warn-spills"},
 });
 
-// Flags that people will try, with what to do instead.
+// The numbers of "was declared deprecated", without and with a message.
+constexpr std::string_view deprecations = "1215,1444";
+
+constexpr std::string_view not_linked =
+    "it asks for relocatable device code, which Kiln does not link. Include the definitions in the "
+    "source instead.";
+
+// Flags that people will try, with what to do instead. All but the last two need --strict to get
+// here.
 constexpr auto refusals = std::to_array<std::pair<std::string_view, std::string_view>>({
-    {"-rdc --relocatable-device-code -dc --device-c -dlto --dlink-time-opt -ewp "
-     "--extensible-whole-program",
-     "it asks for relocatable device code, which Kiln does not link. Include the definitions in "
-     "the source instead."},
-    {"-arch --gpu-architecture -gencode --generate-code -code",
+    {"-dc --device-c -dlto --dlink-time-opt -ewp --extensible-whole-program", not_linked},
+    {"-arch --gpu-architecture -gencode --generate-code -code --gpu-code",
      "Kiln picks the architecture. Name it as the request's target (--target)."},
     {"-I --include-path",
      "give the folder as an include folder of the request (-I, before any --), so that its files "
      "are sent."},
+    {"-optf --options-file", "the daemon reads no file for a client. Give the flags themselves."},
 });
 
 [[noreturn]] void refuse(std::string_view flag, std::string_view why) {
@@ -118,6 +146,7 @@ bool accepts(const Option& option, std::string_view value) {
     return value.find_first_of(std::string_view("\n\r\0", 3)) == std::string_view::npos;
   if (option.values == number) return made_of("0123456789");
   if (option.values == numbers) return made_of("0123456789,");
+  if (option.values == tags) return made_of("0123456789_abcdefghijklmnopqrstuvwxyz");
   return is_among(value, option.values, '|');
 }
 
@@ -127,11 +156,27 @@ bool accepts(const Option& option, std::string_view value) {
     if (is_among(name, names, ' ')) refuse(word, why);
   }
   std::vector<std::string> known;
-  for (const Option& option : table)
-    known.emplace_back(name.starts_with("--") ? option.name : option.short_name);
-  refuse(word,
-         concat("it is not among the ", table.data() == ptxas_options.data() ? "ptxas" : "NVRTC",
-                " options that Kiln allows.", proto::did_you_mean(name, known)));
+  std::string_view tool = table.data() == ptxas_options.data() ? "ptxas" : "front-end";
+  if (table.data() == nvrtc_options.data()) {
+    tool = "NVRTC";
+    known = host_flag_names();
+    if (std::ranges::find(known, name) != known.end())
+      refuse(word,
+             "NVRTC does not take it. Without --strict, and with any value that it needs, Kiln "
+             "ignores it.");
+  }
+  for (const Option& option : table) {
+    known.emplace_back(option.name);
+    if (option.short_name != option.name) known.emplace_back(option.short_name);
+  }
+  // Of a flag's two spellings, the one with as many dashes is the better guess.
+  std::vector<std::string> alike = known;
+  std::erase_if(alike, [&](const std::string& each) {
+    return each.starts_with("--") != name.starts_with("--");
+  });
+  const std::string guess = proto::did_you_mean(name, alike);
+  refuse(word, concat("it is not among the ", tool, " options that Kiln allows.",
+                      guess.empty() ? proto::did_you_mean(name, known) : guess));
 }
 
 struct Given {
@@ -169,35 +214,99 @@ std::vector<Given> parse(std::span<const Option> table, std::span<const std::str
   return given;
 }
 
-void check_macro(const Given& given) {
+std::string checked_macro(const Given& given) {
   const std::string name = given.value.substr(0, given.value.find_first_of("=("));
   const std::string flag = concat(given.option->short_name, given.value);
   if (!proto::is_identifier(name)) refuse(flag, concat("'", name, "' is not a macro name."));
   if (name.starts_with("KILN_HAS_"))
     refuse(flag, "Kiln sets the feature macros. Turn one off with --without.");
+  return given.spelling();
 }
+
+// nvcc takes -DA,B for two macros, and `\,` for a comma. Where it would go on to fail, as with
+// -DT=pair<A,B> or -DSIZES=1,2, the comma is part of the value.
+std::vector<std::string> macros_in(const std::string& list) {
+  std::vector<std::string> macros(1);
+  int depth = 0;
+  bool quoted = false;
+  for (std::size_t at = 0; at < list.size(); ++at) {
+    const char letter = list[at];
+    if (letter == '"') quoted = !quoted;
+    if (std::string_view("([{<").find(letter) != std::string_view::npos) ++depth;
+    if (std::string_view(")]}>").find(letter) != std::string_view::npos) --depth;
+    if (list.compare(at, 2, "\\,") == 0) {
+      macros.back() += list[++at];
+    } else if (letter == ',' && depth <= 0 && !quoted &&
+               proto::is_identifier(
+                   list.substr(at + 1, list.find_first_of(",=(", at + 1) - at - 1))) {
+      macros.emplace_back();
+    } else {
+      macros.back() += letter;
+    }
+  }
+  return macros;
+}
+
+/// The options for each tool, as they are gathered.
+struct Tools {
+  std::vector<std::string> nvrtc;
+  std::vector<std::string> front_end;
+  std::vector<std::string> ptxas;
+
+  void translate(const Given& given) {
+    const std::string_view name = given.option->short_name;
+    if (name == "-D" || name == "-U") {
+      for (std::string& macro : macros_in(given.value))
+        nvrtc.push_back(checked_macro({given.option, std::move(macro)}));
+    } else if (name == "-Xptxas" || name == "-Xcudafe") {
+      hand_on(given.value, name == "-Xptxas" ? ptxas : front_end);
+    } else if (name == "-Werror") {
+      make_errors_of(given.value);
+    } else if (name == "-Wno-deprecated-declarations") {
+      nvrtc.push_back(concat("--diag-suppress=", deprecations));
+    } else if (name == "-res-usage") {
+      ptxas.emplace_back("--verbose");
+    } else if (name == "-ftemplate-depth") {
+      nvrtc.push_back("-Xcudafe=--pending_instantiations=" + given.value);
+    } else if (name == "-rdc") {
+      if (given.value == "true") refuse("-rdc=true", not_linked);
+    } else {
+      nvrtc.push_back(given.spelling());
+    }
+  }
+
+  static void hand_on(std::string list, std::vector<std::string>& words) {
+    std::ranges::replace(list, ',', ' ');
+    std::erase(list, '"');
+    for (std::string& word : proto::split(list, ' ')) words.push_back(std::move(word));
+  }
+
+  // The other kinds are about host code, or are errors in NVRTC anyway.
+  void make_errors_of(const std::string& kinds) {
+    if (is_among("deprecated-declarations", kinds, ','))
+      nvrtc.push_back(concat("--diag-error=", deprecations));
+    if (!is_among("all-warnings", kinds, ',')) return;
+    front_end.emplace_back("--promote_warnings");
+    ptxas.emplace_back("--warning-as-error");
+  }
+};
 
 }  // namespace
 
 std::vector<std::string> allowed_options(std::span<const std::string> defines,
                                          std::span<const std::string> flags) {
-  std::vector<std::string> words;
-  for (const std::string& define : defines) words.push_back("--define-macro=" + define);
-  words.insert(words.end(), flags.begin(), flags.end());
-
-  std::vector<std::string> options;
-  std::vector<std::string> for_ptxas;
-  for (Given& given : parse(nvrtc_options, words)) {
-    if (given.option->short_name == "-Xptxas") {
-      std::ranges::replace(given.value, ',', ' ');
-      for (std::string& word : proto::split(given.value, ' ')) for_ptxas.push_back(std::move(word));
-      continue;
-    }
-    if (given.option->values == text) check_macro(given);
-    options.push_back(given.spelling());
+  Tools tools;
+  for (const std::string& define : defines) {
+    const std::array word = {"--define-macro=" + define};
+    tools.nvrtc.push_back(checked_macro(parse(nvrtc_options, word).front()));
   }
+  for (const Given& given : parse(nvrtc_options, flags)) tools.translate(given);
+
   // One each: NVRTC does not split a list.
-  for (const Given& given : parse(ptxas_options, for_ptxas))
+  std::vector<std::string> options = std::move(tools.nvrtc);
+  for (const Given& given : parse(front_end_options, tools.front_end))
+    options.push_back("-Xcudafe=" + given.spelling());
+  for (const Given& given : parse(ptxas_options, tools.ptxas))
     options.push_back("--ptxas-options=" + given.spelling());
   return options;
 }

@@ -70,10 +70,9 @@ void apply_parameters(const Recipe& recipe, std::string& entry, std::vector<std:
 
 void set_options(Resolved& resolved, const proto::CompileRequest& request,
                  std::span<const std::string> defines, std::vector<std::string> flags) {
-  if (const auto ignored = request.strict ? std::vector<std::string>() : take_host_flags(flags);
-      !ignored.empty()) {
-    resolved.notes.push_back(proto::printable(
-        concat("Ignored ", proto::join(ignored, " "), ", which NVRTC does not take.")));
+  if (!request.strict) {
+    for (std::string& note : take_host_flags(flags).notes(resolved.job.target.name()))
+      resolved.notes.push_back(std::move(note));
   }
   std::vector<std::string>& options = resolved.job.options = allowed_options(defines, flags);
   if (!request.prune) options.emplace_back(no_prune_option);

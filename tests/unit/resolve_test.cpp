@@ -27,6 +27,13 @@ TEST(Options, ComeOutInOneSpelling) {
            {"-maxrregcount 32 -diag-suppress=177,550", "--maxrregcount=32 --diag-suppress=177,550"},
            {"-Xptxas -O2,-v -G",
             "--device-debug --ptxas-options=--opt-level=2 --ptxas-options=--verbose"},
+           {"-DA,B=2 -UC,D",
+            "--define-macro=A --define-macro=B=2 --undefine-macro=C --undefine-macro=D"},
+           {"-DT=P<A,B> -DN=1,2 -DF(a,b)=a\\,b",
+            "--define-macro=T=P<A,B> --define-macro=N=1,2 --define-macro=F(a,b)=a,b"},
+           {"-res-usage -rdc=false", "--ptxas-options=--verbose"},
+           {"-Xcudafe --diag_suppress=177,--diag_suppress=set_but_not_used",
+            "-Xcudafe=--diag_suppress=177 -Xcudafe=--diag_suppress=set_but_not_used"},
            {"-Xptxas=-dlcm -Xptxas=cg", "--ptxas-options=--def-load-cache=cg"}}) {
     EXPECT_EQ(allowed(flags), expected);
   }
@@ -34,14 +41,18 @@ TEST(Options, ComeOutInOneSpelling) {
 }
 
 TEST(Options, ThatTouchFilesAreRefused) {
-  for (const char* flags :
-       {"--pre-include=x.h", "-include x.h", "-pch", "--create-pch=x", "--use-pch=x", "--pch-dir=x",
-        "-time=x", "--fdevice-time-trace=x", "@x", "x.cu", "-", "-Gx"})
+  for (const char* flags : {"--pre-include=x.h", "-include x.h", "-pch", "--create-pch=x",
+                            "--use-pch=x", "--pch-dir=x", "@x", "x.cu", "-", "-Gx"})
     EXPECT_ERROR(allowed(flags), invalid_argument, "not among the NVRTC options") << flags;
-  for (const char* flags :
-       {"-o,x", "--output-file=x", "-v,-optf,x", "--options-file=x", "x.ptx", "-v\t-ox"})
+  for (const char* flags : {"-o,x", "--output-file=x", "x.ptx", "-v\t-ox"})
     EXPECT_ERROR(allowed(concat("-Xptxas ", flags)), invalid_argument, "not among the ptxas")
         << flags;
+  for (const char* flags :
+       {"-time=x", "--fdevice-time-trace=x", "-optf x", "-Xptxas -v,-optf,x",
+        "-Xptxas --options-file=x", "-Xcudafe --error_output=x",
+        "-Xcudafe --diag_suppress=1,--preinclude=x", "-Xcudafe --diag_suppress=1\t--list=x",
+        "-Xcudafe --diag_suppress,--list=x", "-ftemplate-depth=1,x"})
+    EXPECT_ERROR(allowed(flags), invalid_argument, "is refused") << flags;
 }
 
 TEST(Options, AreRefusedWithTheReason) {
