@@ -16,51 +16,92 @@ constexpr auto stand_ins = std::to_array<StandIn>({
     {"integer_limits.h", "climits limits.h"},
     {"float_limits.h", "cfloat float.h"},
     {"c_library.h",
-     "cstddef stddef.h cstdlib stdlib.h cstdio stdio.h cstring string.h memory.h ctime time.h "
-     "cassert assert.h"},
-    {"maths.h", "cmath math.h"},
+     "cstddef stddef.h cstdlib stdlib.h cstdio stdio.h cstring string.h memory.h ctime time.h"},
+    {"assertions.h", "cassert assert.h"},
+    {"maths.h", "cmath math.h ctgmath tgmath.h"},
     {"numeric_limits.h", "limits"},
-    {"traits.h", "type_traits"},
-    {"utility.h", "utility algorithm functional"},
-    {"containers.h", "array tuple"},
+    {"rare_traits.h", "type_traits"},
+    {"algorithm.h", "algorithm"},
+    {"array.h", "array"},
+    {"bit.h", "bit"},
+    {"concepts.h", "concepts"},
+    {"functional.h", "functional"},
+    {"iterator.h", "iterator"},
+    {"numbers.h", "numbers"},
+    {"numeric.h", "numeric"},
+    {"optional.h", "optional"},
+    {"ratio.h", "ratio"},
+    {"span.h", "span"},
+    {"string_view.h", "string_view"},
+    {"tuple.h", "tuple"},
+    {"utility.h", "utility"},
+    {"complex.h", "complex ccomplex"},
+    {"orderings.h", "compare"},
+    // Parts that the others share.
+    {"traits.h", "kiln-traits.h"},
+    {"extremes.h", "kiln-extremes.h"},
+    {"sequences.h", "kiln-sequences.h"},
     {"supplied_types.h", "kiln-supplied-types.h"},
     // These hide the toolkit's own, which fail under NVRTC or clash with the host's types.
-    {"cccl_integers.h", "cuda/std/cstdint"},
-    {"cccl_limits.h", "cuda/std/climits"},
-    {"cccl_maths.h", "cuda/std/cmath"},
     {"driver_api.h", "cuda.h"},
-    {"cub.h", "cub/cub.cuh"},
     {"pipeline.h",
      "cuda_pipeline.h cuda_pipeline_primitives.h cuda_awbarrier.h cuda_awbarrier_primitives.h"},
     {"number_types.h",
-     "cublas.h cublas_v2.h cublasLt.h cublasXt.h cusparse.h cusparse_v2.h "
-     "cufft.h cufftXt.h cusolverDn.h cusolverSp.h nccl.h torch/* ATen/* c10/*"},
+     "cublas.h cublas_api.h cublas_v2.h cublasLt.h cublasXt.h cusparse.h cusparse_v2.h "
+     "cusparseLt.h cufft.h cufftXt.h cufftw.h cusolverDn.h cusolverMg.h cusolverRf.h cusolverSp* "
+     "cusolver_common.h cutensor.h nccl.h torch/* ATen/* c10/* THC/*"},
     // What NVRTC has built in.
-    {"empty.h", "initializer_list new cstdarg stdarg.h stdbool.h stdalign.h"},
+    {"empty.h",
+     "initializer_list new cstdarg stdarg.h cstdbool stdbool.h cstdalign stdalign.h ciso646 "
+     "iso646.h"},
     // C and C++ for the host.
     {"empty.h",
-     "any atomic barrier bit bitset cctype cerrno cfenv charconv chrono clocale codecvt compare "
-     "complex concepts condition_variable csetjmp csignal cwchar cwctype deque exception execution "
-     "filesystem format forward_list fstream future iomanip ios iosfwd iostream istream iterator "
-     "latch list locale map memory memory_resource mutex numbers numeric optional ostream queue "
-     "random ranges ratio regex semaphore set shared_mutex source_location span sstream stack "
-     "stdexcept stop_token streambuf string string_view system_error thread typeindex typeinfo "
-     "unordered_map unordered_set valarray variant vector version bits/stdc++.h complex.h ctype.h "
-     "errno.h fenv.h locale.h setjmp.h signal.h wchar.h wctype.h"},
-    // Operating systems.
+     "any atomic barrier bitset cctype cerrno cfenv charconv chrono clocale codecvt "
+     "condition_variable coroutine csetjmp csignal cuchar cwchar cwctype deque exception "
+     "execution expected filesystem flat_map flat_set format forward_list fstream future "
+     "generator iomanip ios iosfwd iostream istream latch list locale map mdspan memory "
+     "memory_resource mutex ostream print queue random ranges regex scoped_allocator semaphore "
+     "set shared_mutex source_location spanstream sstream stack stacktrace stdexcept stdfloat "
+     "stop_token streambuf string strstream syncstream system_error thread typeindex typeinfo "
+     "unordered_map unordered_set valarray variant vector version bits/* experimental/* ext/* "
+     "parallel/* tr1/* cxxabi.h complex.h ctype.h errno.h fenv.h locale.h setjmp.h signal.h "
+     "stdatomic.h stdnoreturn.h threads.h uchar.h wchar.h wctype.h"},
+    // POSIX and glibc.
     {"empty.h",
-     "alloca.h dirent.h dlfcn.h execinfo.h fcntl.h getopt.h glob.h libgen.h malloc.h netdb.h "
-     "poll.h pthread.h pwd.h sched.h semaphore.h spawn.h strings.h syslog.h termios.h unistd.h "
-     "windows.h immintrin.h emmintrin.h xmmintrin.h x86intrin.h sys/* arpa/* netinet/* linux/*"},
-    // Host libraries.
+     "aio.h alloca.h argp.h byteswap.h cpio.h crypt.h dirent.h dlfcn.h elf.h endian.h err.h "
+     "error.h execinfo.h fcntl.h features.h fmtmsg.h fnmatch.h fts.h ftw.h getopt.h glob.h grp.h "
+     "iconv.h ifaddrs.h langinfo.h libgen.h libintl.h link.h malloc.h mntent.h monetary.h "
+     "mqueue.h netdb.h nl_types.h paths.h poll.h pthread.h pty.h pwd.h regex.h resolv.h sched.h "
+     "search.h semaphore.h spawn.h stdio_ext.h strings.h syscall.h sysexits.h syslog.h tar.h "
+     "termios.h ucontext.h ulimit.h unistd.h utime.h utmp.h utmpx.h values.h wait.h wordexp.h "
+     "arpa/* asm/* gnu/* linux/* net/* netinet/* sys/*"},
+    // Other systems, and the host's instructions.
     {"empty.h",
-     "omp.h mpi.h Python.h pybind11/* gtest/* opencv2/* GL/* GLES3/* GLFW/* EGL/* X11/* vulkan/* "
-     "cudnn.h cudnn_frontend.h nvml.h nvrtc.h nvJitLink.h npp.h nvjpeg.h nvToolsExt.h nvtx3/* "
-     "cupti.h cuda_profiler_api.h cudaProfiler.h cuda_gl_interop.h cudaGL.h cuda_occupancy.h "
-     "cub/device/device_* cub/util_allocator.cuh thrust/device_vector.h thrust/host_vector.h "
-     "thrust/device_ptr.h thrust/copy.h thrust/count.h thrust/execution_policy.h thrust/fill.h "
-     "thrust/for_each.h thrust/generate.h thrust/reduce.h thrust/scan.h thrust/sequence.h "
-     "thrust/sort.h thrust/transform.h thrust/transform_reduce.h thrust/unique.h"},
+     "windows.h Windows.h winsock2.h conio.h direct.h process.h tchar.h intrin.h cpuid.h "
+     "arm_neon.h emmintrin.h immintrin.h mmintrin.h nmmintrin.h pmmintrin.h smmintrin.h "
+     "tmmintrin.h x86intrin.h xmmintrin.h mm_malloc.h"},
+    // NVIDIA's host libraries.
+    {"empty.h",
+     "cudaEGL* cudaGL* cudaProfiler* cudaTypedefs.h cudaVDPAU* cuda_d3d* cuda_egl_interop.h "
+     "cuda_gl_interop.h cuda_occupancy.h cuda_profiler_api.h cuda_vdpau_interop.h cudalibxt.h "
+     "cudla.h cudnn.h cudnn_adv* cudnn_backend* cudnn_cnn* cudnn_frontend* cudnn_graph* "
+     "cudnn_ops* cudnn_version* cudss.h cufile.h cupti.h cupti_* curand_mtgp32_host.h "
+     "curand_mtgp32dc_p_11213.h npp.h nppcore.h nppdefs.h nppi* npps* nv_decode.h nvblas.h "
+     "nvFatbin.h nvJitLink.h nvjpeg.h nvml.h nvperf_* nvPTXCompiler.h nvrtc.h nvsci* nvToolsExt* "
+     "nvtx3/* nvvm.h NvInfer*"},
+    // Other host libraries.
+    {"empty.h",
+     "omp.h mpi.h numa.h cblas.h lapacke.h mkl.h fftw3.h hdf5.h png.h zlib.h mex.h Python.h "
+     "numpy/* pybind11/* nanobind/* benchmark/* catch2/* gflags/* glog/* gmock/* gtest/* fmt/* "
+     "nlohmann/* spdlog/* tbb/* opencv2/* EGL/* GL/* GLES2/* GLES3/* GLFW/* GLUT/* SDL2/* X11/* "
+     "glad/* vulkan/*"},
+    // CCCL's come before a user's own copy of it, which has the same faults as the toolkit's.
+    {".", "cccl cccl/"},
+    {"cccl_integers.h", "cccl/cuda/std/cstdint"},
+    {"cccl_limits.h", "cccl/cuda/std/climits"},
+    {"cccl_maths.h", "cccl/cuda/std/cmath"},
+    {"cub.h", "cccl/cub/cub.cuh"},
+    {"empty.h", "cccl/cub/device/device_* cccl/cub/util_allocator.cuh"},
 });
 
 }  // namespace
@@ -69,6 +110,12 @@ std::optional<std::string_view> stand_in_for(std::string_view header) {
   const auto* found = std::ranges::find_if(
       stand_ins, [&](const StandIn& stand_in) { return matches_any(header, stand_in.headers); });
   return found == stand_ins.end() ? std::nullopt : std::optional(found->file);
+}
+
+bool is_in_cccl(std::string_view path) {
+  return std::ranges::any_of(
+      std::array{"/cub/", "/thrust/", "/cuda/std/", "/nv/"},
+      [&](const char* folder) { return path.find(folder) != std::string_view::npos; });
 }
 
 bool matches_any(std::string_view name, std::string_view patterns) {

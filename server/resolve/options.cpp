@@ -169,14 +169,18 @@ bool accepts(const Option& option, std::string_view value) {
     known.emplace_back(option.name);
     if (option.short_name != option.name) known.emplace_back(option.short_name);
   }
-  // Of a flag's two spellings, the one with as many dashes is the better guess.
-  std::vector<std::string> alike = known;
-  std::erase_if(alike, [&](const std::string& each) {
-    return each.starts_with("--") != name.starts_with("--");
-  });
-  const std::string guess = proto::did_you_mean(name, alike);
+  // Of a flag's two spellings, the one with as many dashes is the better guess, unless only they
+  // are wrong.
+  const std::string redashed = name.starts_with("--") ? name.substr(1) : '-' + name;
+  if (std::ranges::find(known, redashed) != known.end()) {
+    known = {redashed};
+  } else {
+    std::erase_if(known, [&](const std::string& each) {
+      return each.starts_with("--") != name.starts_with("--");
+    });
+  }
   refuse(word, concat("it is not among the ", tool, " options that Kiln allows.",
-                      guess.empty() ? proto::did_you_mean(name, known) : guess));
+                      proto::did_you_mean(name, known)));
 }
 
 struct Given {

@@ -2,16 +2,27 @@
 
 #include <gtest/gtest.h>
 
+#include <algorithm>
 #include <array>
+#include <bit>
 #include <cfloat>
 #include <cmath>
+#include <complex>
 #include <cstdint>
+#include <functional>
 #include <limits>
+#include <numbers>
+#include <numeric>
+#include <optional>
+#include <ratio>
+#include <span>
 #include <sstream>
+#include <string_view>
 #include <tuple>
 #include <type_traits>
 #include <utility>
 
+#include "proto/text.hpp"
 #include "tests/support/daemon.hpp"
 #include "tests/support/errors.hpp"
 #include "tests/support/requests.hpp"
@@ -35,10 +46,16 @@ std::string including(const Words& headers) {
   return text;
 }
 
+constexpr std::string_view all_headers =
+    "algorithm array bit cassert cmath compare complex concepts cstdint functional iterator limits "
+    "numbers numeric optional ratio span string_view tuple type_traits utility vector";
+
 class StandardHeaders : public ::testing::Test {
  protected:
-  [[nodiscard]] Artifact compile(const std::string& code) const {
-    return client.compile(text_request(code));
+  [[nodiscard]] Artifact compile(const std::string& code, Words flags = {}) const {
+    Request request = text_request(code);
+    request.flags = std::move(flags);
+    return client.compile(request);
   }
 
   Daemon daemon;
@@ -89,6 +106,159 @@ TEST_F(StandardHeaders, TypesAndValuesAreTheHosts) {
   EXPECT_EQ(artifact.kernels().at(0).symbol, "_Z1kPlSt5arrayIiLm2EE");
   EXPECT_EQ(artifact.log(), "");
   EXPECT_EQ(artifact.notes().size(), 1);
+}
+
+TEST_F(StandardHeaders, WhatIsConstexprOnTheHostGivesTheSameOnTheDevice) {
+  using std::numeric_limits;
+  std::string code = including(proto::split(all_headers, ' ')) + "using std::numeric_limits;\n";
+  // NOLINTBEGIN(*-avoid-c-arrays,bugprone-sizeof-*,*-math-missing-parentheses,*-implicit-bool-conversion,modernize-use-ranges)
+  for (const std::string& check : {
+           AS_ON_HOST(sizeof(std::array<int, 0>)),
+           AS_ON_HOST(sizeof(std::optional<double>) + alignof(std::optional<short>)),
+           AS_ON_HOST(sizeof(std::complex<double>) + alignof(std::complex<float>)),
+           AS_ON_HOST(sizeof(std::span<int>) + sizeof(std::span<int, 3>) +
+                      sizeof(std::string_view)),
+           AS_ON_HOST(sizeof(std::tuple<int&, char, std::less<>, std::tuple<int, char>, char>)),
+           AS_ON_HOST(sizeof(std::max_align_t) + sizeof(std::aligned_storage_t<5, 4>)),
+           AS_ON_HOST(std::optional(3).value_or(4) + std::optional<int>().value_or(40)),
+           AS_ON_HOST((std::optional(1) < 2) + 2 * (std::nullopt < std::optional(1)) +
+                      4 * (std::optional<int>() >= std::optional(0))),
+           AS_ON_HOST(std::norm(std::complex(1., 2.) * std::complex(3., -4.) - 1.)),
+           AS_ON_HOST((std::conj(std::complex(1., 2.)) / std::complex(2., 4.) * 10.).imag() < -3.9),
+           AS_ON_HOST(std::popcount(0xf0f1U) + 100 * std::countl_zero(std::uint8_t{3}) +
+                      1000 * std::countr_zero(0UL)),
+           AS_ON_HOST(std::bit_ceil(37U) + std::bit_floor(37U) +
+                      std::rotr(std::uint16_t{0x1234}, 4)),
+           AS_ON_HOST(std::bit_cast<unsigned>(numeric_limits<float>::signaling_NaN())),
+           AS_ON_HOST(numeric_limits<char16_t>::max() + numeric_limits<bool>::max() +
+                      numeric_limits<unsigned>::is_modulo),
+           AS_ON_HOST(numeric_limits<long>::min()),
+           AS_ON_HOST(numeric_limits<long>::digits10 + numeric_limits<float>::max_digits10 +
+                      int{numeric_limits<double>::round_style}),
+           AS_ON_HOST(std::numbers::inv_sqrtpi_v<float>),
+           AS_ON_HOST(std::numbers::egamma),
+           AS_ON_HOST(std::gcd(-12, 18U) + 100 * std::lcm(4, -6)),
+           AS_ON_HOST(std::lerp(1.F, 3.F, 0.25F)),
+           AS_ON_HOST(std::ratio_subtract<std::milli, std::ratio<4, -6>>::num),
+           AS_ON_HOST(std::string_view("a.b.c").substr(1).rfind('.') +
+                      10 * (std::string_view("ab") < "b")),
+           AS_ON_HOST(std::tuple_cat(std::tuple(1), std::pair(2, 3.5), std::array{4}) ==
+                      std::tuple(1, 2, 3.5, 4)),
+           AS_ON_HOST(std::tuple(1, 2) < std::tuple(1, 3.5) &&
+                      std::array{2, 1} >= std::array{1, 9}),
+           AS_ON_HOST(std::get<char>(std::tuple(1, 'a')) + std::get<1>(std::pair(1, 2))),
+           AS_ON_HOST(std::apply(std::modulus<>(), std::pair(7, 4)) +
+                      std::invoke(&std::pair<int, int>::second, std::pair(1, 20))),
+           AS_ON_HOST(std::minmax({3, 1, 2}).second + std::cmp_less(-1, 1U) +
+                      std::in_range<std::int8_t>(300)),
+           AS_ON_HOST(std::is_invocable_r_v<long, std::negate<>, int> &&
+                      !std::is_invocable_v<int, int>),
+           AS_ON_HOST(std::extent_v<int[2][3], 1> + std::is_nothrow_move_assignable_v<int> +
+                      std::is_aggregate_v<std::array<int, 1>>),
+           AS_ON_HOST(std::same_as<std::common_type_t<char, float, long>, float> &&
+                      std::unsigned_integral<bool>),
+           AS_ON_HOST(std::to_integer<int>(std::byte{6} >> 1 | std::byte{8})),
+           AS_ON_HOST((1 <=> 2) < 0 && (2. <=> 1.) == std::partial_ordering::greater),
+           AS_ON_HOST([] {
+             std::array a{5, 1, 4, 2, 9, 3};
+             std::sort(a.rbegin(), a.rend());
+             std::rotate(a.begin(), a.begin() + 2, a.end());
+             const auto part = std::span(a).subspan<1, 4>();
+             return std::accumulate(part.begin(), part.end(), 0,
+                                    [](int x, int y) { return (10 * x) + y; });
+           }()),
+           AS_ON_HOST([] {
+             std::array<int, 9> a{};
+             std::iota(a.begin(), a.end(), 3);
+             return std::upper_bound(a.begin(), a.end(), 7) - a.begin();
+           }()),
+           AS_ON_HOST([] {
+             int a = 1;
+             int b = 2;
+             int c = 3;
+             std::tie(a, b) = std::tie(b, c);
+             std::tie(c, std::ignore) = std::pair(7, 8);
+             return (100 * a) + (10 * b) + c;
+           }()),
+       })
+    code += check;
+  // NOLINTEND(*-avoid-c-arrays,bugprone-sizeof-*,*-math-missing-parentheses,*-implicit-bool-conversion,modernize-use-ranges)
+  code += R"(
+    using namespace std::literals;
+    struct Key { int a; float b; auto operator<=>(const Key&) const = default; };
+    __global__ void k(std::optional<int> a, std::complex<float> b, std::span<Key> c,
+                      std::string_view d) {
+      c[0].a = a.value() + std::popcount(c.size()) + (d == "x"sv) + (c[1] < c[2]);
+      c[0].b = (b *= b).real() + std::fpclassify(b.imag()) + std::fma(b.real(), 2, 1);
+    })";
+  for (const char* toolchain : {"13.0", "12.9"}) {
+    Request request = text_request(code);
+    request.flags = {"-std=c++20"};
+    request.toolchain = toolchain;
+    const Artifact artifact = client.compile(request);
+    EXPECT_EQ(artifact.kernels().at(0).symbol,
+              "_Z1kSt8optionalIiESt7complexIfESt4spanI3KeyLm18446744073709551615EE"
+              "St17basic_string_viewIcSt11char_traitsIcEE");
+    EXPECT_EQ(artifact.log(), "");
+  }
+}
+
+TEST_F(StandardHeaders, WorkInEveryDialectWithTheNamespaceOpen) {
+  const std::string code = including(proto::split(all_headers, ' ')) + R"(
+    using namespace std;
+    struct Fixed {};
+    namespace std { template <> struct numeric_limits<Fixed> { static constexpr int digits = 7; }; }
+    __global__ void k(float* x, int n, size_t m) {
+      *x = min(n, 1) + max(*x, 1.f) + min(m, m) + abs(n) + abs(*x) + sqrt(n) + sqrt(*x) + pow(n, 2) +
+           pow(*x, *x) + isnan(*x) + isinf(n) + ldexp(n, n) + numeric_limits<const Fixed>::digits;
+    })";
+  for (const char* dialect : {"-std=c++11", "-std=c++14", "-std=c++17"})
+    EXPECT_EQ(compile(code, {dialect}).log(), "") << dialect;
+}
+
+TEST_F(StandardHeaders, ARareFunctionComesFromCudaStdOnlyIfDeviceCodeNeedsIt) {
+  const std::string host = "#include <numeric>\nint main() { return std::midpoint(1, 5); }\n";
+  const auto borrows = [](const Artifact& artifact) {
+    return proto::join(artifact.notes(), " ").find("from cuda::std") != std::string::npos;
+  };
+  EXPECT_FALSE(borrows(compile(host + sized("1"), {"-std=c++20"})));
+  const Artifact artifact = compile(host + sized("std::midpoint(2, 8)"), {"-std=c++20"});
+  EXPECT_TRUE(borrows(artifact));
+  EXPECT_EQ(size_in(artifact), 5);
+}
+
+TEST_F(StandardHeaders, AssertFollowsTheSourcesOwnNdebug) {
+  const auto asserts = [&](const std::string& before) {
+    const Artifact artifact = client.compile(
+        text_request(before + "#include <cassert>\n" + storing("(assert(*out), 1)"), "compute_80"));
+    return artifact.code().find("__assertfail") != std::string::npos;
+  };
+  EXPECT_TRUE(asserts(""));
+  EXPECT_FALSE(asserts("#define NDEBUG\n"));
+}
+
+TEST_F(StandardHeaders, AUsersOwnCcclGetsTheHostsIntegers) {
+  const TempDir dir;
+  dir.write("cccl/cuda/std/cstdint", "typedef long long int64_t;\n");
+  dir.write("cccl/cub/cub.cuh", "#error This is for the host.\n");
+  dir.write("cccl/cuda/own", "#include <cuda/std/cstdint>\nconstexpr int own = 3;\n");
+  const std::string code = including({"cuda/own", "cstdint", "cub/device/device_scan.cuh"}) +
+                           "__global__ void k(cuda::std::int64_t (*)[own]) {}\n";
+  const Request request = file_request(dir.write("k.cu", code), {dir.path() + "/cccl"});
+  EXPECT_EQ(client.compile(request).kernels().at(0).symbol, "_Z1kPA3_l");
+}
+
+TEST_F(StandardHeaders, NvccsDialectIsFollowed) {
+  const Artifact artifact = compile(R"(
+    #ifndef __NVCC__
+    #error This file is for nvcc.
+    #endif
+    __global__ void k(unsigned __int128* x, float* y) {
+      __asm__ __volatile__("membar.gl;");
+      *y = [] __device__(float z) { return fminf(z, __FLT_MAX__); }(*y);
+      *x *= *x;
+    })");
+  EXPECT_EQ(artifact.kernels().at(0).symbol, "_Z1kPoPf");
 }
 
 TEST_F(StandardHeaders, TheToolkitsHeadersWorkBesideThem) {

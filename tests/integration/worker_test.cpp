@@ -112,6 +112,7 @@ TEST(Worker, OptionsThatTouchFilesOrLinkAreRefusedByName) {
   const auto compile_with = [&](const std::string& flag) {
     Request request = text_request(sized("1"));
     request.flags = {flag};
+    request.strict = true;  // Or else some are ignored, with a note.
     return daemon.client().compile(request);
   };
   EXPECT_ERROR(compile_with("--time=" + file), invalid_argument, "--time");

@@ -1,5 +1,4 @@
-// <cstddef>, <cstdlib>, <cstdio>, <cstring>, <ctime> and <cassert>. NVRTC has the functions built
-// in.
+// <cstddef>, <cstdlib>, <cstdio>, <cstring> and <ctime>. NVRTC has the functions built in.
 #ifndef __KILN_C_LIBRARY_H
 #define __KILN_C_LIBRARY_H
 
@@ -9,6 +8,7 @@
 #define EXIT_SUCCESS 0
 #define EXIT_FAILURE 1
 #define RAND_MAX 2147483647
+#define CLOCKS_PER_SEC 1000000L
 
 namespace std {
 using ::abs;
@@ -24,8 +24,30 @@ using ::printf;
 using ::ptrdiff_t;
 using ::size_t;
 typedef decltype(nullptr) nullptr_t;
+struct alignas(16) max_align_t {
+  char __bytes[32];
+};
 #if __cplusplus >= 201703L
 enum class byte : unsigned char {};
+template <class T>
+__host__ __device__ constexpr T to_integer(byte b) noexcept {
+  return T(b);
+}
+__host__ __device__ constexpr byte operator~(byte b) noexcept {
+  return byte(~unsigned(b));
+}
+#define __KILN_BYTE_OPERATOR(op, Other)                                            \
+  __host__ __device__ constexpr byte operator op(byte a, Other b) noexcept {       \
+    return byte(unsigned(a) op unsigned(b));                                       \
+  }                                                                                \
+  __host__ __device__ constexpr byte& operator op##=(byte & a, Other b) noexcept { \
+    return a = a op b;                                                             \
+  }
+__KILN_BYTE_OPERATOR(&, byte)
+__KILN_BYTE_OPERATOR(|, byte)
+__KILN_BYTE_OPERATOR(^, byte)
+__KILN_BYTE_OPERATOR(<<, int)
+__KILN_BYTE_OPERATOR(>>, int)
 #endif
 }  // namespace std
 

@@ -15,21 +15,67 @@
 #define HUGE_VALF INFINITY
 #define HUGE_VAL __builtin_bit_cast(double, 0x7ff0000000000000)
 #endif
-#ifndef M_PI
+// A source that defines one of these itself most often does so before its includes.
+#ifndef M_E
 #define M_E 2.71828182845904523536
+#endif
+#ifndef M_LOG2E
 #define M_LOG2E 1.44269504088896340736
+#endif
+#ifndef M_LOG10E
 #define M_LOG10E 0.43429448190325182765
+#endif
+#ifndef M_LN2
 #define M_LN2 0.69314718055994530942
+#endif
+#ifndef M_LN10
 #define M_LN10 2.30258509299404568402
+#endif
+#ifndef M_PI
 #define M_PI 3.14159265358979323846
+#endif
+#ifndef M_PI_2
 #define M_PI_2 1.57079632679489661923
+#endif
+#ifndef M_PI_4
 #define M_PI_4 0.78539816339744830962
+#endif
+#ifndef M_1_PI
 #define M_1_PI 0.31830988618379067154
+#endif
+#ifndef M_2_PI
 #define M_2_PI 0.63661977236758134308
+#endif
+#ifndef M_2_SQRTPI
 #define M_2_SQRTPI 1.12837916709551257390
+#endif
+#ifndef M_SQRT2
 #define M_SQRT2 1.41421356237309504880
+#endif
+#ifndef M_SQRT1_2
 #define M_SQRT1_2 0.70710678118654752440
 #endif
+#define M_Ef 2.71828182845904523536F
+#define M_LOG2Ef 1.44269504088896340736F
+#define M_LOG10Ef 0.43429448190325182765F
+#define M_LN2f 0.69314718055994530942F
+#define M_LN10f 2.30258509299404568402F
+#define M_PIf 3.14159265358979323846F
+#define M_PI_2f 1.57079632679489661923F
+#define M_PI_4f 0.78539816339744830962F
+#define M_1_PIf 0.31830988618379067154F
+#define M_2_PIf 0.63661977236758134308F
+#define M_2_SQRTPIf 1.12837916709551257390F
+#define M_SQRT2f 1.41421356237309504880F
+#define M_SQRT1_2f 0.70710678118654752440F
+#define MAXFLOAT 3.4028234663852886e+38F
+#define FP_NAN 0
+#define FP_INFINITE 1
+#define FP_ZERO 2
+#define FP_SUBNORMAL 3
+#define FP_NORMAL 4
+#define FP_ILOGB0 (-2147483647 - 1)
+#define FP_ILOGBNAN FP_ILOGB0
 
 // Integer and mixed arguments are taken as double, as on the host.
 namespace __kiln {
@@ -84,37 +130,88 @@ __KILN_UNARY(tgamma) __KILN_UNARY(trunc)
 __KILN_BINARY(atan2) __KILN_BINARY(copysign) __KILN_BINARY(fdim) __KILN_BINARY(fmax)
 __KILN_BINARY(fmin) __KILN_BINARY(fmod) __KILN_BINARY(hypot) __KILN_BINARY(nextafter)
 __KILN_BINARY(remainder)
-__KILN_IN_STD(fma) __KILN_IN_STD(frexp) __KILN_IN_STD(ldexp) __KILN_IN_STD(modf)
-__KILN_IN_STD(nan) __KILN_IN_STD(remquo) __KILN_IN_STD(scalbln) __KILN_IN_STD(scalbn)
-    // clang-format on
 
-    // NVRTC's pow(float, int) gives a float and its tests give an int, so std has its own.
-    namespace __kiln {
-  template <class T, class U, class D = typename as_double<T>::type,
-            class = typename as_double<U>::type>
-  __device__ D pow(T x, U y) {
-    return ::pow(D(x), D(y));
-  }
-}
+namespace __kiln {
+// The type that the arguments are worked on in: float only if all are.
+template <class... T> struct real { typedef double type; };
+template <> struct real<> { typedef float type; };
+template <class... T> struct real<float, T...> : real<T...> {};
+template <class... T> struct numbers {};
+template <class... T> using all_numbers = numbers<typename as_double<T>::type...>;
+}  // namespace __kiln
+
+#define __KILN_WITH_EXPONENT(name, Exponent)                         \
+  template <class T, class D = typename __kiln::as_double<T>::type>  \
+  __device__ D name(T x, Exponent n) { return name(D(x), n); }       \
+  __KILN_IN_STD(name)
+__KILN_WITH_EXPONENT(ldexp, int) __KILN_WITH_EXPONENT(frexp, int*)
+__KILN_WITH_EXPONENT(scalbn, int) __KILN_WITH_EXPONENT(scalbln, long)
+
+template <class A, class B, class C, class = __kiln::all_numbers<A, B, C>>
+__device__ double fma(A a, B b, C c) { return fma(double(a), double(b), double(c)); }
+__KILN_IN_STD(fma) __KILN_IN_STD(modf) __KILN_IN_STD(nan) __KILN_IN_STD(remquo)
+
+// NVRTC's pow(float, int) gives a float and its tests give an int, so std has its own.
+namespace __kiln {
+template <class T, class U, class = all_numbers<T, U>>
+__device__ double pow(T x, U y) { return ::pow(double(x), double(y)); }
+}  // namespace __kiln
 using __kiln::pow;
 
-#define __KILN_TEST(name)                 \
-  template <class T>                      \
-  __device__ bool name(T x) {             \
-    return ::name(decltype(x + 0.0F)(x)); \
-  }
+#define __KILN_TEST(name)                                                       \
+  namespace __kiln {                                                            \
+  template <class T, class = all_numbers<T>>                                    \
+  __device__ bool name(T x) { return ::name(typename real<T>::type(x)); }       \
+  }                                                                             \
+  using __kiln::name;                                                           \
+  namespace std { using __kiln::name; }
+__KILN_TEST(isfinite) __KILN_TEST(isinf) __KILN_TEST(isnan) __KILN_TEST(signbit)
+
+#define __KILN_ORDER(name, result)                                              \
+  template <class T, class U, class = __kiln::all_numbers<T, U>>                \
+  __device__ constexpr bool name(T a, U b) { return result; }                   \
+  namespace std { using ::name; }
+__KILN_ORDER(isgreater, a > b) __KILN_ORDER(isgreaterequal, a >= b)
+__KILN_ORDER(isless, a < b) __KILN_ORDER(islessequal, a <= b)
+__KILN_ORDER(islessgreater, a < b || a > b) __KILN_ORDER(isunordered, a != a || b != b)
+    // clang-format on
+
+    template <class T, class = __kiln::all_numbers<T>>
+    __device__ int fpclassify(T x) {
+  if (!__kiln::isfinite(x)) return __kiln::isnan(x) ? FP_NAN : FP_INFINITE;
+  if (x == 0) return FP_ZERO;
+  const T least = sizeof(T) == sizeof(float) ? 1.1754943508222875e-38 : 2.2250738585072014e-308;
+  return fabs(x) < least ? FP_SUBNORMAL : FP_NORMAL;
+}
+template <class T, class = __kiln::all_numbers<T>>
+__device__ bool isnormal(T x) {
+  return fpclassify(x) == FP_NORMAL;
+}
 
 namespace std {
+typedef float float_t;
+typedef double double_t;
+using ::fpclassify;
+using ::isnormal;
 using ::powf;
 using __kiln::pow;
 template <class = void>
 __device__ float pow(float x, float y) {
   return ::powf(x, y);
 }
-__KILN_TEST(isfinite)
-__KILN_TEST(isinf)
-__KILN_TEST(isnan)
-__KILN_TEST(signbit)
+
+#if __cplusplus >= 202002L
+// Exact at both ends and monotonic, as the standard asks.
+template <class A, class B, class C, class = __kiln::all_numbers<A, B, C>,
+          class T = typename __kiln::real<A, B, C>::type>
+__device__ constexpr T lerp(A from, B to, C part) noexcept {
+  const T a = from, b = to, t = part;
+  if ((a <= 0 && b >= 0) || (a >= 0 && b <= 0)) return t * b + (1 - t) * a;
+  const T x = a + t * (b - a);
+  const bool belongs_above = (t > 1) == (b > a);
+  return t == 1 || (belongs_above ? x < b : x > b) ? b : x;
+}
+#endif
 }  // namespace std
 
 #endif

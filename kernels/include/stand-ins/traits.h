@@ -1,8 +1,10 @@
-// <type_traits>, from C++14 on.
+// The part of <type_traits> that the other stand-ins need.
 #ifndef __KILN_TRAITS_H
 #define __KILN_TRAITS_H
 
 #include <cstddef>
+
+#define __KILN_FUNCTION __host__ __device__ constexpr
 
 namespace std {
 template <class T, T V>
@@ -152,7 +154,14 @@ __KILN_TRANSFORM(type_identity, T)
 __KILN_TRANSFORM(add_const, const T)
 __KILN_TRANSFORM(add_volatile, volatile T)
 __KILN_TRANSFORM(add_pointer, remove_reference_t<T>*)
-__KILN_TRANSFORM(underlying_type, __underlying_type(T))
+template <class T, bool = __is_enum(T)>
+struct underlying_type {};
+template <class T>
+struct underlying_type<T, true> {
+  using type = __underlying_type(T);
+};
+template <class T>
+using underlying_type_t = typename underlying_type<T>::type;
 
 template <class T, class... List>
 constexpr bool __is_among = false;
@@ -160,16 +169,24 @@ template <class T, class First, class... Rest>
 constexpr bool __is_among<T, First, Rest...> =
     is_same_v<remove_cv_t<T>, First> || __is_among<T, Rest...>;
 
+#ifdef __CUDACC_RTC_INT128__
+using __widest = __int128;
+using __widest_unsigned = unsigned __int128;
+#else
+using __widest = long long;
+using __widest_unsigned = unsigned long long;
+#endif
+
 __KILN_TRAIT(is_void, __is_among<T, void>)
 __KILN_TRAIT(is_null_pointer, __is_among<T, nullptr_t>)
 __KILN_TRAIT(is_floating_point, __is_among<T, float, double, long double>)
 template <class T>
 constexpr bool __is_unsigned_integer =
     __is_among<T, bool, unsigned char, unsigned short, unsigned, unsigned long, unsigned long long,
-               char16_t, char32_t, conditional_t<(char(-1) > 0), char, bool>>;
+               char16_t, char32_t, __widest_unsigned, conditional_t<(char(-1) > 0), char, bool>>;
 __KILN_TRAIT(is_integral,
              __is_unsigned_integer<T> ||
-                 __is_among<T, char, signed char, short, int, long, long long, wchar_t>)
+                 __is_among<T, char, signed char, short, int, long, long long, wchar_t, __widest>)
 __KILN_TRAIT(is_arithmetic, is_integral_v<T> || is_floating_point_v<T>)
 __KILN_TRAIT(is_unsigned, __is_unsigned_integer<T>)
 __KILN_TRAIT(is_signed, is_arithmetic_v<T> && !is_unsigned_v<T>)
@@ -190,8 +207,17 @@ __KILN_TRAIT(is_standard_layout, __is_standard_layout(T))
 __KILN_TRAIT(is_polymorphic, __is_polymorphic(T))
 __KILN_TRAIT(is_abstract, __is_abstract(T))
 __KILN_TRAIT(is_fundamental, is_arithmetic_v<T> || is_void_v<T> || is_null_pointer_v<T>)
-__KILN_TRAIT(is_scalar,
-             is_arithmetic_v<T> || is_enum_v<T> || is_pointer_v<T> || is_null_pointer_v<T>)
+template <class T>
+struct __member {
+  using type = void;
+};
+template <class T, class Class>
+struct __member<T Class::*> {
+  using type = T;
+};
+__KILN_TRAIT(is_member_pointer, !is_void_v<typename __member<remove_cv_t<T>>::type>)
+__KILN_TRAIT(is_scalar, is_arithmetic_v<T> || is_enum_v<T> || is_pointer_v<T> ||
+                            is_null_pointer_v<T> || is_member_pointer_v<T>)
 __KILN_TRANSFORM(add_lvalue_reference,
                  conditional_t<is_void_v<T>, T, conditional_t<is_void_v<T>, int, T>&>)
 __KILN_TRAIT(is_lvalue_reference, is_reference_v<T>&& is_same_v<T, add_lvalue_reference_t<T>>)
@@ -206,6 +232,8 @@ __KILN_PAIR_TRAIT(is_convertible, __is_convertible_to)
 __KILN_PAIR_TRAIT(is_assignable, __is_assignable)
 template <class T>
 struct alignment_of : integral_constant<size_t, alignof(T)> {};
+template <class T>
+constexpr size_t alignment_of_v = alignof(T);
 
 __KILN_TRANSFORM(
     decay, conditional_t<is_array_v<remove_reference_t<T>> || is_function_v<remove_reference_t<T>>,
@@ -226,11 +254,26 @@ __KILN_TRANSFORM(make_unsigned,
                  __as_const_as<T, __of_same_rank<T, unsigned char, unsigned short, unsigned,
                                                  unsigned long, unsigned long long>>)
 
-template <class T, class...>
-struct common_type : decay<T> {};
-template <class T, class U, class... Rest>
-struct common_type<T, U, Rest...>
-    : common_type<decltype(true ? declval<T>() : declval<U>()), Rest...> {};
+// With no common type there is no `type`, which overloads rely on.
+template <class... T>
+struct common_type {};
+template <class T, class U, class = void>
+struct __common {};
+template <class T, class U>
+struct __common<T, U, void_t<decltype(true ? declval<T>() : declval<U>())>>
+    : decay<decltype(true ? declval<T>() : declval<U>())> {};
+template <class Void, class First, class... Rest>
+struct __common_rest {};
+template <class First, class... Rest>
+struct __common_rest<void_t<typename First::type>, First, Rest...>
+    : common_type<typename First::type, Rest...> {};
+template <class T>
+struct common_type<T> : common_type<T, T> {};
+template <class T, class U>
+struct common_type<T, U> : conditional_t<is_same_v<T, decay_t<T>> && is_same_v<U, decay_t<U>>,
+                                         __common<T, U>, common_type<decay_t<T>, decay_t<U>>> {};
+template <class T, class U, class V, class... Rest>
+struct common_type<T, U, V, Rest...> : __common_rest<void, common_type<T, U>, V, Rest...> {};
 template <class... T>
 using common_type_t = typename common_type<T...>::type;
 

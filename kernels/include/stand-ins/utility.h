@@ -1,18 +1,32 @@
-// <utility>, and the parts of <algorithm> and <functional> that kernels use. NVRTC has move and
-// forward.
+// <utility>. NVRTC has move and forward.
 #ifndef __KILN_UTILITY_H
 #define __KILN_UTILITY_H
 
-#include <type_traits>
-
-#define __KILN_FUNCTION __host__ __device__ constexpr
+#include <kiln-traits.h>
 
 namespace std {
+// The other comparisons, from == and <. Each argument is in parentheses.
+#define __KILN_BARE(...) __VA_ARGS__
+#define __KILN_COMPARISON(head, op, parameters, result) \
+  template <__KILN_BARE head>                           \
+  __KILN_FUNCTION bool operator op parameters {         \
+    return result;                                      \
+  }
+#define __KILN_COMPARISONS(head, parameters)         \
+  __KILN_COMPARISON(head, !=, parameters, !(a == b)) \
+  __KILN_COMPARISON(head, >, parameters, b < a)      \
+  __KILN_COMPARISON(head, <=, parameters, !(b < a))  \
+  __KILN_COMPARISON(head, >=, parameters, !(a < b))
+
 template <class T>
 __KILN_FUNCTION void swap(T& a, T& b) {
   T old = static_cast<T&&>(a);
   a = static_cast<T&&>(b);
   b = static_cast<T&&>(old);
+}
+template <class T, size_t N>
+__KILN_FUNCTION void swap(T (&a)[N], T (&b)[N]) {
+  for (size_t i = 0; i < N; ++i) swap(a[i], b[i]);
 }
 template <class T, class U = T>
 __KILN_FUNCTION T exchange(T& a, U&& b) {
@@ -21,51 +35,13 @@ __KILN_FUNCTION T exchange(T& a, U&& b) {
   return old;
 }
 
-#define __KILN_OPERATOR(name, op)                                      \
-  template <class T = void>                                            \
-  struct name {                                                        \
-    __KILN_FUNCTION auto operator()(const T& a, const T& b) const      \
-        -> conditional_t<is_same_v<decltype(a op b), bool>, bool, T> { \
-      return a op b;                                                   \
-    }                                                                  \
-  };                                                                   \
-  template <>                                                          \
-  struct name<void> {                                                  \
-    template <class T, class U>                                        \
-    __KILN_FUNCTION auto operator()(const T& a, const U& b) const {    \
-      return a op b;                                                   \
-    }                                                                  \
-  };
-__KILN_OPERATOR(plus, +)
-__KILN_OPERATOR(minus, -)
-__KILN_OPERATOR(multiplies, *)
-__KILN_OPERATOR(less, <)
-__KILN_OPERATOR(greater, >)
-__KILN_OPERATOR(equal_to, ==)
-
-template <class T, class Less = less<>>
-__KILN_FUNCTION const T& min(const T& a, const T& b, Less before = {}) {
-  return before(b, a) ? b : a;
-}
-template <class T, class Less = less<>>
-__KILN_FUNCTION const T& max(const T& a, const T& b, Less before = {}) {
-  return before(a, b) ? b : a;
+template <class T>
+__KILN_FUNCTION const T& as_const(T& value) noexcept {
+  return value;
 }
 template <class T>
-__KILN_FUNCTION const T& clamp(const T& x, const T& low, const T& high) {
-  return std::min(std::max(x, low), high);
-}
-template <class T>
-__KILN_FUNCTION T min(initializer_list<T> list) {
-  T least = *list.begin();
-  for (const T& x : list) least = std::min(least, x);
-  return least;
-}
-template <class T>
-__KILN_FUNCTION T max(initializer_list<T> list) {
-  T most = *list.begin();
-  for (const T& x : list) most = std::max(most, x);
-  return most;
+__KILN_FUNCTION T* addressof(T& value) noexcept {
+  return __builtin_addressof(value);
 }
 
 template <class T, T... I>
@@ -107,9 +83,17 @@ struct pair {
   B second;
   __KILN_FUNCTION pair() : first(), second() {}
   __KILN_FUNCTION pair(const A& a, const B& b) : first(a), second(b) {}
+  template <class C, class D,
+            enable_if_t<is_convertible_v<C, A> && is_convertible_v<D, B>, int> = 0>
+  __KILN_FUNCTION pair(C&& a, D&& b) : first(static_cast<C&&>(a)), second(static_cast<D&&>(b)) {}
   template <class C, class D>
   __KILN_FUNCTION pair(const pair<C, D>& other) : first(other.first), second(other.second) {}
+  __KILN_FUNCTION void swap(pair& other) { std::swap(*this, other); }
 };
+#if __cplusplus >= 201703L
+template <class A, class B>
+pair(A, B) -> pair<A, B>;
+#endif
 template <class A, class B>
 __KILN_FUNCTION pair<A, B> make_pair(A a, B b) {
   return {a, b};
@@ -119,13 +103,10 @@ __KILN_FUNCTION bool operator==(const pair<A, B>& a, const pair<A, B>& b) {
   return a.first == b.first && a.second == b.second;
 }
 template <class A, class B>
-__KILN_FUNCTION bool operator!=(const pair<A, B>& a, const pair<A, B>& b) {
-  return !(a == b);
-}
-template <class A, class B>
 __KILN_FUNCTION bool operator<(const pair<A, B>& a, const pair<A, B>& b) {
   return a.first < b.first || (!(b.first < a.first) && a.second < b.second);
 }
+__KILN_COMPARISONS((class A, class B), (const pair<A, B>& a, const pair<A, B>& b))
 
 // Variadic, as <cuda/std/tuple> declares them.
 template <class...>
@@ -136,6 +117,57 @@ template <class T>
 constexpr size_t tuple_size_v = tuple_size<T>::value;
 template <size_t I, class T>
 using tuple_element_t = typename tuple_element<I, T>::type;
+
+// Not for every const T: <cuda/std/tuple> has specialisations of its own.
+#define __KILN_CONST_TUPLE(head, ...)                                \
+  template <__KILN_BARE head>                                        \
+  struct tuple_size<const __VA_ARGS__> : tuple_size<__VA_ARGS__> {}; \
+  template <size_t I, __KILN_BARE head>                              \
+  struct tuple_element<I, const __VA_ARGS__> : add_const<tuple_element_t<I, __VA_ARGS__>> {};
+
+template <class A, class B>
+struct tuple_size<pair<A, B>> : integral_constant<size_t, 2> {};
+template <size_t I, class A, class B>
+struct tuple_element<I, pair<A, B>> : conditional<I == 0, A, B> {};
+__KILN_CONST_TUPLE((class A, class B), pair<A, B>)
+#define __KILN_GET_OF_PAIR(index, member, T, cv, ref)                     \
+  template <size_t I, class A, class B, enable_if_t<I == index, int> = 0> \
+  __KILN_FUNCTION cv T ref get(cv pair<A, B> ref p) {                     \
+    return static_cast<cv T ref>(p.member);                               \
+  }
+#define __KILN_GETS_OF_PAIR(cv, ref) \
+  __KILN_GET_OF_PAIR(0, first, A, cv, ref) __KILN_GET_OF_PAIR(1, second, B, cv, ref)
+__KILN_GETS_OF_PAIR(, &)
+__KILN_GETS_OF_PAIR(const, &)
+__KILN_GETS_OF_PAIR(, &&)
+
+#if __cplusplus >= 201703L
+struct in_place_t {};
+constexpr in_place_t in_place{};
+#endif
+
+#if __cplusplus >= 202002L
+template <class A, class B>
+__KILN_FUNCTION bool cmp_less(A a, B b) noexcept {
+  return (a > 0) != (b > 0) ? b > 0
+         : a <= 0           ? static_cast<long long>(a) < static_cast<long long>(b)
+                  : static_cast<unsigned long long>(a) < static_cast<unsigned long long>(b);
+}
+#define __KILN_INTEGER_COMPARISON(name, result)  \
+  template <class A, class B>                    \
+  __KILN_FUNCTION bool name(A a, B b) noexcept { \
+    return result;                               \
+  }
+__KILN_INTEGER_COMPARISON(cmp_greater, cmp_less(b, a))
+__KILN_INTEGER_COMPARISON(cmp_less_equal, !cmp_less(b, a))
+__KILN_INTEGER_COMPARISON(cmp_greater_equal, !cmp_less(a, b))
+__KILN_INTEGER_COMPARISON(cmp_not_equal, cmp_less(a, b) || cmp_less(b, a))
+__KILN_INTEGER_COMPARISON(cmp_equal, !cmp_not_equal(a, b))
+template <class T, class A>
+__KILN_FUNCTION bool in_range(A a) noexcept {
+  return cmp_equal(static_cast<T>(a), a);
+}
+#endif
 }  // namespace std
 
 #endif
