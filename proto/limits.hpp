@@ -11,6 +11,7 @@ inline constexpr std::size_t frame_bytes = 256 * mebibyte;
 inline constexpr std::size_t source_bytes = 64 * mebibyte;  ///< All of a request's files together.
 inline constexpr std::size_t source_entries = 20'000;       ///< Its files, folders and links.
 inline constexpr std::size_t path_bytes = 2048;
+inline constexpr std::size_t source_roots = 1024;  ///< Its pre-includes, aliases and places.
 
 inline constexpr std::size_t carried_sources =
     16;  ///< The source files of one recorded kernel's variants.

@@ -21,7 +21,7 @@ target_link_libraries(kiln_channel PUBLIC kiln_adapt kiln_orders ${CMAKE_DL_LIBS
 
 add_executable(kiln-worker
   worker/compile_fork.cpp worker/detect_devices.cpp worker/file_watch.cpp
-  worker/main.cpp worker/paging.cpp worker/vocabulary.cpp worker/zygote_loop.cpp)
+  worker/line_table.cpp worker/main.cpp worker/paging.cpp worker/vocabulary.cpp worker/zygote_loop.cpp)
 target_link_libraries(kiln-worker PRIVATE kiln_channel)
 # NVRTC must bind to the stand-ins in file_watch.cpp and paging.cpp.
 set_target_properties(kiln-worker PROPERTIES ENABLE_EXPORTS ON)

@@ -21,6 +21,7 @@ struct Job {
   std::vector<std::string> options;  ///< Allowed, and in NVRTC's long spelling.
   proto::Target target;
   proto::FeatureSet features;
+  bool keeps_workings = false;  ///< For a dump. It changes nothing else, so it is in no key.
 };
 
 /// Which library kernel a job was made from.

@@ -1,11 +1,14 @@
 #include "client/src/compile_call.hpp"
 
+#include <algorithm>
 #include <charconv>
 #include <cstdlib>
 
 #include "client/src/access.hpp"
 #include "client/src/artifact.hpp"
 #include "client/src/daemon/connection.hpp"
+#include "client/src/dump.hpp"
+#include "client/src/include_flags.hpp"
 #include "client/src/source.hpp"
 #include "proto/text.hpp"
 
@@ -69,43 +72,84 @@ proto::CompileRequest message_without_sources(const Request& request,
           .defines = request.defines,
           .flags = request.flags,
           .prune = request.prune,
-          .strict = request.strict};
+          .strict = request.strict,
+          .dump = !dump_root().empty()};
 }
 
 CompileCall::CompileCall(const Request& request, std::optional<proto::Device> device,
                          proto::GathererPool& gatherers)
-    : message_(message_without_sources(request, std::move(device))) {
+    : message_(message_without_sources(request, std::move(device))), dump_root_(dump_root()) {
   const auto& source = *Access::state(request.source);
   relative_paths_ = source.spec && !source.spec->main.starts_with('/');
+  IncludeFlags includes = request.strict ? IncludeFlags() : IncludeFlags::take_from(message_.flags);
+  includes.folders.insert(includes.folders.begin(), request.include_dirs.begin(),
+                          request.include_dirs.end());
+  const bool has_includes = !includes.folders.empty() || !includes.pre_includes.empty();
   if (source.frozen) {
-    if (!request.include_dirs.empty()) {
+    if (has_includes) {
       throw Error(ErrorCode::invalid_argument,
-                  "The source is a snapshot, so its include folders are fixed. Give them to "
-                  "Source::snapshot.");
+                  "The source is a snapshot, so its include folders are fixed, and it takes no "
+                  "-include. Give the folders to Source::snapshot.");
     }
     gatherer_ = gatherers.copy(*source.frozen);
   } else if (source.spec) {
     proto::SourceSpec spec = *source.spec;
-    spec.include_dirs = request.include_dirs;
+    spec.include_dirs = std::move(includes.folders);
+    spec.pre_includes = std::move(includes.pre_includes);
     gatherer_ = gatherers.borrow(spec);
-  } else if (!request.include_dirs.empty()) {
+  } else if (has_includes) {
     throw Error(ErrorCode::invalid_argument,
                 proto::concat(source.library_name,
-                              " is a library kernel, and takes no include folders. To compile a "
-                              "file, give its path."));
+                              " is a library kernel, and takes no include folders or -include. To "
+                              "compile a file, give its path."));
   }
 }
 
-proto::CompileRequest CompileCall::message() const {
+CompileCall::CompileCall(proto::CompileRequest message)
+    : message_(std::move(message)), dump_root_(dump_root()) {
+  message_.dump = !dump_root_.empty();
+}
+
+proto::CompileRequest CompileCall::message_without_places() const {
   proto::CompileRequest message = message_;
   if (gatherer_) message.sources = gatherer_->sources();
   return message;
 }
 
+proto::CompileRequest CompileCall::message() const {
+  proto::CompileRequest message = message_without_places();
+  if (!gatherer_ || !message.sources ||
+      std::ranges::none_of(message.flags, proto::asks_for_debug_information))
+    return message;
+
+  std::vector<std::string> places = gatherer_->tree_folders();
+  const auto in_memory = std::ranges::find(places, "");
+  if (in_memory != places.end() && !dump_root_.empty()) {
+    *in_memory = Dump(dump_root_, message, places)
+                     .folder_of_tree(static_cast<std::size_t>(in_memory - places.begin()));
+  }
+  message.sources->places = std::move(places);
+  return message;
+}
+
+std::string CompileCall::dump(const proto::Artifact& built,
+                              const proto::CompileReply& reply) const {
+  const Dump folder = gatherer_
+                          ? Dump(dump_root_, message_without_places(), gatherer_->tree_folders())
+                          : Dump(dump_root_, message_, reply.tree_folders, built.key);
+  return folder.write(built, reply.dump);
+}
+
 std::optional<Artifact> CompileCall::accept(proto::Body body) {
-  if (auto* failure = std::get_if<proto::Failure>(&body); failure != nullptr && gatherer_) {
-    failure->message =
-        with_real_paths(failure->message, gatherer_->tree_folders(), relative_paths_);
+  if (auto* failure = std::get_if<proto::Failure>(&body)) {
+    if (gatherer_)
+      failure->message =
+          with_real_paths(failure->message, gatherer_->tree_folders(), relative_paths_);
+    if (!dump_root_.empty()) {
+      proto::Artifact none;
+      none.failure = *failure;
+      failure->message += "\nnote: " + dump(none, {});
+    }
   }
   auto reply = expect<proto::CompileReply>(std::move(body));
   proto::Artifact built = proto::decode_artifact(*reply.artifact);
@@ -113,13 +157,18 @@ std::optional<Artifact> CompileCall::accept(proto::Body body) {
 
   const std::vector<std::string> folders =
       gatherer_ ? gatherer_->tree_folders() : reply.tree_folders;
-  const auto restore = [&](const std::string& text) {
-    return with_real_paths(text, folders, relative_paths_);
+  const auto restore = [&](std::string& text) {
+    text = with_real_paths(text, folders, relative_paths_);
   };
-  built.log = restore(built.log);
-  if (built.failure) throw Error(built.failure->code, restore(built.failure->message), built.log);
+  restore(built.log);
   built.notes.insert(built.notes.begin(), reply.notes.begin(), reply.notes.end());
-  for (std::string& note : built.notes) note = restore(note);
+  for (std::string& note : built.notes) restore(note);
+  if (built.failure) restore(built.failure->message);
+  if (!dump_root_.empty()) {
+    built.notes.push_back(dump(built, reply));
+    if (built.failure) built.failure->message += "\nnote: " + built.notes.back();
+  }
+  if (built.failure) throw Error(built.failure->code, built.failure->message, built.log);
 
   using State = Access::State<Artifact>;
   return Access::make<Artifact>(

@@ -25,7 +25,7 @@ class CompileCall {
               proto::GathererPool& gatherers);
 
   /// For a request whose files have been gathered already, as one from a recording.
-  explicit CompileCall(proto::CompileRequest message) : message_(std::move(message)) {}
+  explicit CompileCall(proto::CompileRequest message);
 
   [[nodiscard]] proto::CompileRequest message() const;
 
@@ -33,7 +33,12 @@ class CompileCall {
   std::optional<Artifact> accept(proto::Body body);
 
  private:
+  [[nodiscard]] proto::CompileRequest message_without_places() const;
+  [[nodiscard]] std::string dump(const proto::Artifact& built,
+                                 const proto::CompileReply& reply) const;
+
   proto::CompileRequest message_;
+  std::string dump_root_;
   proto::GathererPool::Loan gatherer_;
   bool relative_paths_ = false;
 };

@@ -99,7 +99,7 @@ void replace_file(const std::string& path, std::string_view bytes) {
   if (::stat(path.c_str(), &status) == 0 && !S_ISREG(status.st_mode))
     return write_file(path, bytes);
   const std::string real = absolute_path(path);
-  const std::string partial = concat(real, ".partial-", ::getpid());
+  const std::string partial = concat(real, ".partial-", ::gettid());
   try {
     write_file(partial, bytes, 0666);
     if (::rename(partial.c_str(), real.c_str()) != 0) throw system_error("Cannot write " + path);

@@ -53,6 +53,7 @@ Gatherer::Gatherer(const SourceSpec& spec, FileCache& files) : files_(&files) {
   }
   // The caller chose these, so there is no need to wait until the compiler asks for them.
   for (const auto& [name, contents] : spec.in_memory) keep(walk(std::string(memory_root), name));
+  for (const std::string& name : spec.pre_includes) add_pre_include(name);
 
   follow_includes();
   lay_out();
@@ -112,10 +113,15 @@ void Gatherer::add_in_memory(const std::string& name, const ContentsPtr& content
   }
 }
 
-std::optional<std::string> Gatherer::add_root(const std::string& folder) {
+std::optional<std::string> Gatherer::find_root(const std::string& folder) {
   auto root = real_path(folder);
   if (root && look(*root).kind != Node::Kind::folder) root.reset();
   spelled_roots_.emplace_back(folder, root.value_or(""));
+  return root;
+}
+
+std::optional<std::string> Gatherer::add_root(const std::string& folder) {
+  auto root = find_root(folder);
   if (!root) return std::nullopt;
   keep_folder(*root);
   roots_.insert(*root);
@@ -135,6 +141,7 @@ Gatherer::Node Gatherer::Node::at(const std::string& path) {
   if (S_ISDIR(status.st_mode)) node.kind = Kind::folder;
   if (S_ISREG(status.st_mode)) node.kind = Kind::file;
   node.settled = node.stamp.is_settled();
+  node.has_other_names = status.st_nlink > 1;
   return node;
 }
 
@@ -255,6 +262,45 @@ bool Gatherer::try_include(const std::string& folder, const std::string& name) {
   return route.kind == Node::Kind::file;
 }
 
+// An alias stands for the way to the file's folder, so the route has none of those steps.
+Gatherer::Route Gatherer::walk_absolute(const std::string& path) {
+  const Route way = walk("/", folder_of(path));
+  if (way.kind != Node::Kind::folder) return {};
+  Route route = walk(way.end, file_name_of(path));
+  route.steps.insert(route.steps.begin(), way.end);
+  return route;
+}
+
+void Gatherer::try_absolute_include(const std::string& path) {
+  const Route route = walk_absolute(path);
+  if (route.kind != Node::Kind::file) return;
+  try {
+    keep(route);
+    aliases_.emplace(folder_of(path), route.folder);
+  } catch (const Error&) {
+    repeatable_ = false;  // As in try_include.
+    roots_.insert(route.folder);
+  }
+}
+
+// As for gcc, the working folder comes first. A name that is not there is left for the compiler,
+// which searches the include folders and then the toolkit.
+void Gatherer::add_pre_include(const std::string& name) {
+  const std::string_view spelled_folder = folder_of(name);
+  const auto folder = find_root(spelled_folder.empty() ? "." : std::string(spelled_folder));
+  Route route = folder ? walk(*folder, file_name_of(name)) : Route{};
+  for (const std::string& dir : include_dirs_) {
+    if (route.kind != Node::Kind::file && !name.starts_with('/')) route = walk(dir, name);
+  }
+  if (route.kind != Node::Kind::file) {
+    pre_includes_.emplace_back(name, false);
+    return;
+  }
+  keep_folder(route.folder);
+  keep(route);
+  pre_includes_.emplace_back(join_path(route.folder, file_name_of(name)), true);
+}
+
 void Gatherer::follow_includes() {
   while (!to_follow_.empty()) {
     // Past the limits there is no point in reading on; SourceSet::validate reports them.
@@ -263,7 +309,10 @@ void Gatherer::follow_includes() {
     const auto [folder, contents] = std::move(to_follow_.back());
     to_follow_.pop_back();
     for (const Include& include : contents->includes()) {
-      if (include.name.starts_with('/')) continue;
+      if (include.name.starts_with('/')) {
+        try_absolute_include(include.name);
+        continue;
+      }
       if (include.quoted && try_include(folder, include.name) && !include.next) continue;
       for (const std::string& dir : include_dirs_) {
         if (try_include(dir, include.name) && !include.next) break;
@@ -275,9 +324,10 @@ void Gatherer::follow_includes() {
 bool Gatherer::add_if_exists(const std::string& path) {
   if (path.starts_with('/')) {
     if (!stamp_of(path)) return false;
-    throw Error(ErrorCode::invalid_argument,
-                concat(path, " is included by its absolute path, which cannot be sent to the ",
-                       "compiler. Include it by a relative name, and pass its folder with -I."));
+    const Route route = walk_absolute(path);
+    const bool added = add_asked_for(route, false);
+    if (route.kind != Node::Kind::file) return false;
+    return aliases_.emplace(folder_of(path), route.folder).second || added;
   }
 
   const std::size_t slash = path.find('/');
@@ -292,11 +342,18 @@ bool Gatherer::add_if_exists(const std::string& path) {
 
   const std::string_view relative = std::string_view(path).substr(slash + 1);
   const Route route = walk(trees_[tree], relative);
+  const bool wants_folder = path.ends_with('/');
+  const bool added = add_asked_for(route, wants_folder);
+  // A header under an allowed folder may sit in a subfolder that is a link to elsewhere.
+  if (wants_folder && route.kind == Node::Kind::folder && !climbs(relative))
+    roots_.insert(route.end);
+  return added;
+}
+
+bool Gatherer::add_asked_for(const Route& route, bool wants_folder) {
   // A folder is of no use where a file was wanted, nor a file where a folder was.
-  if (route.kind == Node::Kind::absent ||
-      (route.kind == Node::Kind::folder) != path.ends_with('/')) {
+  if (route.kind == Node::Kind::absent || (route.kind == Node::Kind::folder) != wants_folder)
     return false;
-  }
   if (route.kind == Node::Kind::other) {
     throw Error(ErrorCode::invalid_argument,
                 concat(route.end, " is included, but is not a regular file."));
@@ -312,8 +369,6 @@ bool Gatherer::add_if_exists(const std::string& path) {
 
   const std::size_t before = kept_.size();
   keep(route);
-  // A header under an allowed folder may sit in a subfolder that is a link to elsewhere.
-  if (route.kind == Node::Kind::folder && !climbs(relative)) roots_.insert(route.end);
   return kept_.size() > before;
 }
 
@@ -338,9 +393,14 @@ void Gatherer::lay_out() {
   sources_ = {};
   sources_.main = name_of(main_);
   for (const std::string& folder : include_dirs_) sources_.include_dirs.push_back(name_of(folder));
+  for (const auto& [path, is_real] : pre_includes_)
+    sources_.pre_includes.push_back(is_real ? name_of(path) : path);
+  for (const auto& [spelled, folder] : aliases_) sources_.aliases[spelled] = name_of(folder);
   SourceEntries::Map entries;
+  std::map<std::string, std::string> real_paths;
   for (const auto& [path, entry] : kept_) {
     const std::string name = name_of(path);
+    if (entry.contents && look(path).has_other_names) real_paths[name] = path;
     entries[name] = {.contents = entry.contents,
                      .link = entry.link.empty() ? "" : name_of(entry.link)};
     auto parent = folder_of(name);
@@ -349,8 +409,30 @@ void Gatherer::lay_out() {
       parent = folder_of(parent);
     }
   }
+  if (!real_paths.empty()) join_hard_links(entries, real_paths);
   sources_.entries = SourceEntries(std::move(entries));
   sources_.validate();
+}
+
+// Only `#pragma once` can tell hard links from copies. Other files stay apart, so that a checkout
+// and a store that links equal files give one key.
+void Gatherer::join_hard_links(SourceEntries::Map& entries,
+                               const std::map<std::string, std::string>& real_paths) {
+  std::map<std::pair<std::uint64_t, std::uint64_t>, std::string> first_names;
+  for (const auto& [name, path] : real_paths) {
+    const std::string& text = entries[name].contents->text();
+    if (text.find("once") == std::string::npos) continue;
+    const FileStamp& stamp = look(path).stamp;
+    const std::string& first =
+        first_names.try_emplace({stamp.device, stamp.inode}, name).first->second;
+    if (first != name && entries[first].contents->text() == text)
+      entries[name] = {.contents = nullptr, .link = first};
+  }
+  // A link must lead straight to a file.
+  for (auto& [name, entry] : entries) {
+    const auto target = entries.find(entry.link);
+    if (target != entries.end() && !target->second.link.empty()) entry.link = target->second.link;
+  }
 }
 
 }  // namespace kiln::proto

@@ -18,6 +18,7 @@ struct SourceSpec {
   bool main_in_memory = false;
   std::map<std::string, ContentsPtr> in_memory = {};  ///< By relative name; searched first.
   std::vector<std::string> include_dirs = {};
+  std::vector<std::string> pre_includes = {};  ///< As nvcc's -include takes them.
 };
 
 /// Collects a source and the headers that it can reach into a SourceSet. It looks at each path
@@ -50,6 +51,7 @@ class Gatherer {
     FileStamp stamp = {};
     std::string link = {};  // A link's final target.
     bool settled = false;   // Any change will show in `stamp`; if absent, in that of its folder.
+    bool has_other_names = false;
 
     static Node at(const std::string& path);
   };
@@ -64,15 +66,22 @@ class Gatherer {
 
   bool still_has_roots(bool folders_are_unchanged);
   void add_in_memory(const std::string& name, const ContentsPtr& contents);
+  std::optional<std::string> find_root(const std::string& folder);
   std::optional<std::string> add_root(const std::string& folder);
   const Node& look(const std::string& path);
   Route walk(const std::string& start, std::string_view relative);
   void keep(const Route& route);
   void keep_folder(const std::string& folder);
   bool try_include(const std::string& folder, const std::string& name);
+  Route walk_absolute(const std::string& path);
+  void try_absolute_include(const std::string& path);
+  void add_pre_include(const std::string& name);
   void follow_includes();
   bool add_if_exists(const std::string& path);
+  bool add_asked_for(const Route& route, bool wants_folder);
   void lay_out();
+  void join_hard_links(SourceEntries::Map& entries,
+                       const std::map<std::string, std::string>& real_paths);
 
   FileCache* files_;
   std::vector<std::pair<std::string, std::string>>
@@ -85,6 +94,8 @@ class Gatherer {
   std::vector<std::string> trees_;
   std::string main_;
   std::vector<std::string> include_dirs_;
+  std::vector<std::pair<std::string, bool>> pre_includes_;  // True for a real path, not a name.
+  std::map<std::string, std::string> aliases_;              // To real paths.
   std::set<std::string> roots_;  // Where the compiler may ask for more files.
   std::set<std::pair<std::string, std::string>> followed_;  // A file, and the folder it is seen in.
   std::vector<std::pair<std::string, ContentsPtr>> to_follow_;

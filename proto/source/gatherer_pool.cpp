@@ -15,6 +15,7 @@ constexpr std::size_t most_idle = 64;
 std::string name_of(const SourceSpec& spec) {
   std::string name = concat(spec.main.size(), spec.main_in_memory ? '+' : '-', spec.main);
   for (const std::string& folder : spec.include_dirs) name += concat(folder.size(), '/', folder);
+  for (const std::string& file : spec.pre_includes) name += concat(file.size(), '<', file);
   for (const auto& [file, contents] : spec.in_memory)
     name += concat(file.size(), '=', file, contents->serial(), ';');
   return name;

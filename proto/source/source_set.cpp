@@ -29,6 +29,16 @@ void require(bool holds, std::string_view path, std::string_view rule) {
               concat("The request's sources are malformed: '", path, "' ", rule, "."));
 }
 
+void require_plain(std::string_view path) {
+  require(path.size() <= limits::path_bytes && path.find('\0') == std::string::npos, path,
+          "is too long or holds a NUL byte");
+}
+
+void require_absolute(std::string_view path) {
+  require_plain(path);
+  require(path.starts_with('/'), path, "is not absolute");
+}
+
 bool is_folder(const SourceEntries& entries, std::string_view path) {
   const auto found = entries.find(path);
   return found != entries.end() && found->second.is_folder();
@@ -59,8 +69,31 @@ void check_source_text(std::string_view text, std::string_view name) {
              "Save it as UTF-8 text."));
 }
 
-Resolution SourceSet::resolve(std::string_view path) const {
-  if (path.starts_with('/')) return {.path = std::string(path)};
+std::string SourceSet::in_trees(std::string_view path) const {
+  std::string found(path);
+  std::size_t longest = 0;
+  const auto consider = [&](std::string_view folder, std::string_view entry) {
+    if (folder.size() <= longest || !is_within(path, folder)) return;
+    longest = folder.size();
+    found = concat(entry, path.substr(folder == "/" && path != "/" ? 0 : folder.size()));
+  };
+  for (const auto& [folder, entry] : aliases) consider(folder, entry);
+  for (std::size_t tree = 0; tree < places.size(); ++tree) consider(places[tree], tree_name(tree));
+  return found;
+}
+
+std::string SourceSet::in_place(std::string_view path) const {
+  for (std::size_t tree = 0; tree < places.size(); ++tree) {
+    const std::string top = tree_name(tree);
+    if (places[tree].empty() || !is_within(path, top)) continue;
+    return path == top ? places[tree] : join_path(places[tree], path.substr(top.size() + 1));
+  }
+  return std::string(path);
+}
+
+Resolution SourceSet::resolve(std::string_view spelled) const {
+  const std::string path = in_trees(spelled);
+  if (path.starts_with('/')) return {.path = path};
 
   const std::vector<std::string> components = split(path, '/');
   Resolution at;
@@ -70,7 +103,7 @@ Resolution SourceSet::resolve(std::string_view path) const {
 
     const std::string next =
         component == ".." ? std::string(folder_of(at.path)) : join_path(at.path, component);
-    if (next.empty()) return {.path = std::string(path)};
+    if (next.empty()) return {.path = path};
 
     auto found = entries.find(next);
     if (found != entries.end() && !found->second.link.empty()) {
@@ -108,8 +141,7 @@ const Contents::Digest& SourceEntries::digest(Contents::Digest (*hash)(const Map
 void SourceEntries::validate() const {
   if (shared_->is_valid) return;
   for (const auto& [path, entry] : map()) {
-    require(path.size() <= limits::path_bytes && path.find('\0') == std::string::npos, path,
-            "is too long or holds a NUL byte");
+    require_plain(path);
     const std::string_view name = file_name_of(path);
     if (name.size() == path.size()) {
       require(is_tree_name(path) && entry.is_folder(), path, "is not in a tree");
@@ -139,6 +171,26 @@ void SourceSet::validate() const {
           "is not a file");
   for (const std::string& folder : include_dirs)
     require(is_folder(entries, folder), folder, "is not a folder");
+
+  // Every look-up goes through them all.
+  if (aliases.size() + places.size() + pre_includes.size() > limits::source_roots) {
+    throw Error(ErrorCode::limit_exceeded,
+                concat("The request has more than ", limits::source_roots,
+                       " pre-included files and folders that are named by absolute paths."));
+  }
+  for (const std::string& name : pre_includes) require_plain(name);
+  for (const auto& [spelled, folder] : aliases) {
+    require_absolute(spelled);
+    require(is_folder(entries, folder), folder, "is not a folder");
+  }
+  for (const std::string& place : places) {
+    if (!place.empty()) require_absolute(place);
+  }
+}
+
+bool asks_for_debug_information(std::string_view flag) {
+  return flag == "-G" || flag == "--device-debug" || flag == "-lineinfo" ||
+         flag == "--generate-line-info";
 }
 
 std::string tree_name(std::size_t index) {

@@ -107,15 +107,31 @@ struct Resolution {
 };
 
 /// All of the user's files that one compile can see: a copy of the parts of the file system that
-/// its includes touch. Each separate part is a tree, named `@0`, `@1` and so on, so no path tells
-/// where the files came from.
+/// its includes touch. Each separate part is a tree, named `@0`, `@1` and so on, so no entry's path
+/// tells where the files came from.
 struct SourceSet {
   SourceEntries entries;
   std::string main;                       ///< Such as "@0/scale.cu".
   std::vector<std::string> include_dirs;  ///< In search order.
 
-  /// Follows `path` as the kernel would, through `..` and links.
-  [[nodiscard]] Resolution resolve(std::string_view path) const;
+  /// Read before `main`. Each is an entry's path, or a name for the compiler to search for.
+  std::vector<std::string> pre_includes = {};
+
+  /// The folder of each absolute include, as that spells it, with the entry that it leads to.
+  std::map<std::string, std::string> aliases = {};
+
+  /// For debug information only: the absolute path by which the compiler is to know each tree. A
+  /// tree with an empty one keeps its own name.
+  std::vector<std::string> places = {};
+
+  /// "@0/x.h" for an absolute path under an alias or a place. Any other path stays as it is.
+  [[nodiscard]] std::string in_trees(std::string_view path) const;
+
+  /// The reverse, for a path in a tree that has a place.
+  [[nodiscard]] std::string in_place(std::string_view path) const;
+
+  /// Follows a path as the kernel would, through `..` and links.
+  [[nodiscard]] Resolution resolve(std::string_view spelled) const;
 
   /// Requires a valid set.
   [[nodiscard]] const Contents& main_contents() const { return *resolve(main).entry->contents; }
@@ -124,6 +140,9 @@ struct SourceSet {
   /// touch nothing outside that folder.
   void validate() const;
 };
+
+/// Whether a flag, as a user spells it, makes the code name its source files.
+bool asks_for_debug_information(std::string_view flag);
 
 /// "@0" for 0.
 std::string tree_name(std::size_t index);

@@ -59,9 +59,10 @@ std::string encode_artifact(const Artifact& artifact) {
   const auto notes = write(builder, artifact.notes);
   const auto missing = write(builder, artifact.missing);
   const auto failure = artifact.failure ? write(builder, *artifact.failure) : 0;
+  const auto workings = write(builder, artifact.workings);
   fb::FinishArtifactBuffer(
       builder, fb::CreateArtifact(builder, key, target, toolchain, features, code, kernels,
-                                  variables, log, notes, missing, failure));
+                                  variables, log, notes, missing, failure, workings));
   return flat::finished(builder);
 }
 
@@ -78,7 +79,8 @@ Artifact decode_artifact(std::string_view bytes) {
       .log = read(root.log()),
       .notes = read(root.notes()),
       .missing = read(root.missing()),
-      .failure = root.failure() != nullptr ? std::optional(read(*root.failure())) : std::nullopt};
+      .failure = root.failure() != nullptr ? std::optional(read(*root.failure())) : std::nullopt,
+      .workings = read(root.workings())};
 }
 
 }  // namespace kiln::proto

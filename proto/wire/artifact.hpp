@@ -14,6 +14,11 @@ struct Failure {
   std::string message;
 };
 
+struct DumpFile {
+  std::string path;
+  std::string bytes;
+};
+
 /// What one compile yields, code or a failure. proto/schema/artifact.fbs describes the fields.
 struct Artifact {
   std::string key;
@@ -27,6 +32,7 @@ struct Artifact {
   std::vector<std::string> notes;
   std::vector<std::string> missing;
   std::optional<Failure> failure;
+  std::vector<DumpFile> workings = {};
 };
 
 std::string encode_artifact(const Artifact& artifact);

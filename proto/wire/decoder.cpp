@@ -41,8 +41,15 @@ ContentsPtr read_contents(const fb::SourceEntry& entry, Decoder::Slots& slots) {
 
 SourceSet read_sources(const fb::Sources& table, Decoder::Slots& slots) {
   if (table.forget()) slots = {};
-  SourceSet sources{
-      .entries = {}, .main = read(table.main()), .include_dirs = read(table.include_dirs())};
+  SourceSet sources{.entries = {},
+                    .main = read(table.main()),
+                    .include_dirs = read(table.include_dirs()),
+                    .pre_includes = read(table.pre_includes()),
+                    .places = read(table.places())};
+  const std::vector<std::string> folders = read(table.alias_folders());
+  const std::vector<std::string> targets = read(table.alias_entries());
+  for (std::size_t i = 0; i < std::min(folders.size(), targets.size()); ++i)
+    sources.aliases[folders[i]] = targets[i];
   if (table.list_slot() > slots.lists.size()) {
     throw Error(ErrorCode::protocol, "Received a request for a list of files that was never sent.");
   }
@@ -100,7 +107,8 @@ CompileRequest read_body(const fb::CompileRequest& table, Decoder::Slots& slots)
                          .for_bundle = table.for_bundle(),
                          .prune = table.prune(),
                          .ahead = table.ahead(),
-                         .strict = table.strict()};
+                         .strict = table.strict(),
+                         .dump = table.dump()};
   if (table.sources() != nullptr) request.sources = read_sources(*table.sources(), slots);
   if (table.carried() != nullptr) request.carried = read_carried(*table.carried(), slots);
   return request;
@@ -116,7 +124,8 @@ CompileReply read_body(const fb::CompileReply& table) {
                      .cluster = read(table.cluster()),
                      .shared_bytes = table.shared_bytes()},
           .bundle_entries = read(table.bundle_entries()),
-          .fleeting = table.fleeting()};
+          .fleeting = table.fleeting(),
+          .dump = read(table.dump())};
 }
 
 Hello read_body(const fb::Hello& table) {

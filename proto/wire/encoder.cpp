@@ -81,14 +81,23 @@ class Writer {
   }
 
   flat::Offset<fb::Sources> table(const SourceSet& sources) {
-    const auto main_and_dirs = [&] {
+    const auto finish = [&](bool forget, auto entries, bool keep, std::uint32_t list_slot) {
       const auto main = write(builder_, sources.main);
-      return std::pair(main, write(builder_, sources.include_dirs));
+      const auto dirs = write(builder_, sources.include_dirs);
+      const auto pre_includes = write(builder_, sources.pre_includes);
+      const auto folders = flat::write_each(builder_, sources.aliases, [&](const auto& alias) {
+        return builder_.CreateString(alias.first);
+      });
+      const auto targets = flat::write_each(builder_, sources.aliases, [&](const auto& alias) {
+        return builder_.CreateString(alias.second);
+      });
+      const auto places = write(builder_, sources.places);
+      return fb::CreateSources(builder_, forget, entries, main, dirs, keep, list_slot, pre_includes,
+                               folders, targets, places);
     };
     if (const auto kept = slots_.lists.find(sources.entries.serial());
         kept != slots_.lists.end() && !slots_.stale) {
-      const auto [main, dirs] = main_and_dirs();
-      return fb::CreateSources(builder_, false, 0, main, dirs, false, kept->second);
+      return finish(false, 0U, false, kept->second);
     }
 
     const bool keep = sources.entries.size() >= fewest_kept_entries;
@@ -102,8 +111,7 @@ class Writer {
     const auto entries = flat::write_each(builder_, sources.entries.map(), [&](const auto& each) {
       return table(each.first, each.second);
     });
-    const auto [main, dirs] = main_and_dirs();
-    return fb::CreateSources(builder_, forget, entries, main, dirs, keep);
+    return finish(forget, entries, keep, 0);
   }
 
   flat::Offset<fb::CarriedKernel> table(const CarriedKernel& carried) {
@@ -129,7 +137,7 @@ class Writer {
     const auto carried = request.carried ? table(*request.carried) : 0;
     return fb::CreateCompileRequest(builder_, name, sources, kernels, target, defines, flags,
                                     request.warming, request.for_bundle, carried, request.prune,
-                                    request.ahead, request.strict);
+                                    request.ahead, request.strict, request.dump);
   }
 
   flat::Offset<fb::CompileReply> table(const CompileReply& reply) {
@@ -139,11 +147,12 @@ class Writer {
     const auto notes = write(builder_, reply.notes);
     const auto folders = write(builder_, reply.tree_folders);
     const auto entries = write(builder_, reply.bundle_entries);
+    const auto dump = write(builder_, reply.dump);
     const fb::Dim3 block = write(reply.launch.block);
     const fb::Dim3 cluster = write(reply.launch.cluster);
     return fb::CreateCompileReply(builder_, static_cast<std::uint8_t>(reply.origin), artifact,
                                   variant, notes, folders, &block, &cluster,
-                                  reply.launch.shared_bytes, entries, reply.fleeting);
+                                  reply.launch.shared_bytes, entries, reply.fleeting, dump);
   }
 
   flat::Offset<fb::NamedList> table(const std::string& name,

@@ -67,6 +67,16 @@ inline Offset<fb::Failure> write(Builder& builder, const Failure& failure) {
   return fb::CreateFailure(builder, static_cast<std::uint8_t>(failure.code), message);
 }
 
+using DumpFiles = flatbuffers::Vector<Offset<fb::DumpFile>>;
+
+inline Offset<DumpFiles> write(Builder& builder, const std::vector<DumpFile>& files) {
+  return write_each(builder, files, [&](const DumpFile& file) {
+    const auto path = builder.CreateString(file.path);
+    const auto bytes = write_bytes(builder, file.bytes);
+    return fb::CreateDumpFile(builder, path, bytes);
+  });
+}
+
 inline fb::Dim3 write(const Dim3& extent) {
   return {extent.x, extent.y, extent.z};
 }
@@ -100,6 +110,17 @@ inline std::vector<std::string> read(const Strings* texts) {
     throw Error(ErrorCode::protocol, "Received a list that unpacks to more than a frame may hold.");
   }
   return read_each(texts, [](const flatbuffers::String* text) { return text->str(); });
+}
+
+inline std::vector<DumpFile> read(const DumpFiles* files) {
+  std::size_t bytes = 0;  // They can share their bytes, as a list's items can.
+  return read_each(files, [&](const fb::DumpFile* each) {
+    DumpFile file{.path = read(each->path()), .bytes = read(each->bytes())};
+    bytes += file.path.size() + file.bytes.size();
+    if (bytes > limits::frame_bytes)
+      throw Error(ErrorCode::protocol, "Received files that unpack to more than a frame may hold.");
+    return file;
+  });
 }
 
 inline Failure read(const fb::Failure& failure) {

@@ -59,6 +59,7 @@ struct CompileRequest {
   bool prune = true;
   bool ahead = false;
   bool strict = false;
+  bool dump = false;
 };
 
 struct CompileReply {
@@ -70,6 +71,7 @@ struct CompileReply {
   LaunchDefaults launch;
   std::vector<std::string> bundle_entries = {};
   bool fleeting = false;
+  std::vector<DumpFile> dump = {};
 };
 
 struct FeaturesRequest {

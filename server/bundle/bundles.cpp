@@ -18,6 +18,7 @@ using proto::concat;
 Digest named_digest(const LibraryName& name, Outline outline) {
   outline.sources =
       Hasher().add(name.library).add(name.kernel).add(digest_of(*name.manifest)).finish();
+  outline.places.clear();
   return request_digest(outline);
 }
 

@@ -42,10 +42,11 @@ std::string pack_entry(const Entry& entry) {
   const auto library = write(builder, named.library);
   const auto name = write(builder, named.kernel);
   const auto manifest = write(builder, named.manifest ? named.manifest->text() : "");
+  const auto places = write(builder, outline.places);
   fb::FinishEntryBuffer(
       builder,
       fb::CreateEntry(builder, artifact, identity, entry.user, target, without, options, kernels,
-                      sources, main, include_dirs, paths, marks, library, name, manifest));
+                      sources, main, include_dirs, paths, marks, library, name, manifest, places));
   return proto::flat::finished(builder);
 }
 
@@ -59,6 +60,7 @@ Entry unpack_entry(std::string_view bytes) {
                           .options = read(root.options()),
                           .kernels = read(root.kernels()),
                           .sources = read_digest(root.sources()),
+                          .places = read(root.places()),
                           .main = read(root.main()),
                           .include_dirs = read(root.include_dirs()),
                           .files = {}},

@@ -35,8 +35,6 @@ std::vector<std::string> nvrtc_options(const Job& job) {
         proto::concat("--define-macro=", feature.macro(), job.features.has(feature) ? "=1" : "=0"));
   }
   options.insert(options.end(), job.options.begin(), job.options.end());
-  for (const std::string& dir : job.sources.include_dirs)
-    options.push_back("--include-path=" + dir);
   return options;
 }
 
@@ -45,6 +43,15 @@ bool wants_debug_information(const Job& job) {
   return std::ranges::any_of(job.options, [](const std::string& option) {
     return option.ends_with("--device-debug") || option.ends_with("--generate-line-info");
   });
+}
+
+void add_adapted_files(std::vector<proto::DumpFile>& files, const Job& asked, const Job& helped) {
+  for (const auto& [path, entry] : helped.sources.entries) {
+    const auto sent = asked.sources.entries.find(path);
+    if (entry.contents &&
+        (sent == asked.sources.entries.end() || sent->second.contents != entry.contents))
+      files.push_back({"adapted/" + path, entry.contents->text()});
+  }
 }
 
 }  // namespace
@@ -84,6 +91,14 @@ class Compiler::Run : public std::enable_shared_from_this<Run> {
         folder_(job_.sources) {
     order_.folder = folder_.path();
     order_.main = job_.sources.main;
+    order_.source_dirs = job_.sources.include_dirs;
+    order_.pre_includes = job_.sources.pre_includes;
+    for (const auto& [spelled, folder] : job_.sources.aliases) {
+      order_.alias_folders.push_back(spelled);
+      order_.alias_entries.push_back(folder);
+    }
+    order_.places = job_.sources.places;
+    order_.keeps_workings = job_.keeps_workings;
     order_.options = nvrtc_options(job_);
     order_.include_dirs = worker_->toolchain().include_dirs;
     order_.linked_headers = worker_->toolchain().linked_headers;
@@ -93,8 +108,10 @@ class Compiler::Run : public std::enable_shared_from_this<Run> {
 
   Compiled compile(uid_t user, const std::stop_token& stop) try {
     const MacroUse macros = MacroUse::of(job_);
-    const bool may_precompile = worker_->toolchain().precompiles && !macros.clock &&
-                                !macros.base_file && !wants_debug_information(job_);
+    // The options of a warm compile would tell the reader of a dump little.
+    const bool may_precompile = !job_.keeps_workings && worker_->toolchain().precompiles &&
+                                !macros.clock && !macros.base_file &&
+                                !wants_debug_information(job_);
     if (may_precompile) choices_ = compiler_.headers_.note(plans_for(job_, context(user)));
     const HeaderStore::Lookup lookup = obtain_header(stop);
     HeaderPtr header = lookup.header;
@@ -141,6 +158,10 @@ class Compiler::Run : public std::enable_shared_from_this<Run> {
         .add(worker_->serial())
         .add(user)
         .add(options)
+        .add(order_.source_dirs)
+        .add(order_.pre_includes)
+        .add(order_.alias_folders)
+        .add(order_.alias_entries)
         .add(proto::folder_of(order_.main))
         .finish();
   }
@@ -286,7 +307,9 @@ Compiled Compiler::compile(const Job& job, const ToolchainPtr& toolchain, uid_t 
   const auto attempt = [&](const Job& each) {
     return compile_as_it_is(each, toolchain, user, stop);
   };
-  return compile_with_help(job, attempt).compiled;
+  Helped helped = compile_with_help(job, attempt);
+  if (job.keeps_workings) add_adapted_files(helped.compiled.artifact.workings, job, helped.job);
+  return std::move(helped.compiled);
 }
 
 Compiled Compiler::compile_as_it_is(const Job& job, const ToolchainPtr& toolchain, uid_t user,

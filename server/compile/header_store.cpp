@@ -41,6 +41,7 @@ Digest digest_lookups(const proto::SourceSet& sources, std::span<const std::stri
 bool reads_again_by_another_name(const PrecompiledHeader& header, const proto::SourceSet& sources,
                                  std::span<const std::string> paths) {
   const auto name_of = [&](const std::string& path) {
+    if (path.starts_with('/')) return path;
     return proto::join_path(sources.resolve(proto::folder_of(path)).path,
                             proto::file_name_of(path));
   };

@@ -1,5 +1,7 @@
 #include "server/daemon/service.hpp"
 
+#include <algorithm>
+
 #include "proto/archive/records.hpp"
 #include "proto/limits.hpp"
 #include "server/compile/fork.hpp"
@@ -32,6 +34,38 @@ std::string target_in_flags(const proto::CompileRequest& request) {
     return {};
   std::vector<std::string> flags = request.flags;
   return take_host_flags(flags).only_target();
+}
+
+// Where the files lie counts only if the code will say so.
+void settle_places(Resolved& resolved) {
+  std::vector<std::string>& places = resolved.job.sources.places;
+  if (std::ranges::none_of(resolved.job.options, proto::asks_for_debug_information)) {
+    places.clear();
+  } else if (resolved.gatherer) {
+    places = resolved.gatherer->tree_folders();
+  }
+}
+
+void add_dump(proto::CompileReply& reply, std::vector<proto::DumpFile> workings,
+              const Resolved& resolved, const Caller& caller) {
+  if (workings.empty()) {
+    reply.notes.push_back(concat("The dump has only what was served, since ",
+                                 reply.origin == Origin::bundle
+                                     ? "that came from a bundle."
+                                     : "the daemon could not compile it again."));
+  }
+  reply.dump = std::move(workings);
+  if (!resolved.name) return;
+  // Other users may run a library's kernels, but need not be able to read its folder.
+  if (!caller.owns_daemon) {
+    std::erase_if(reply.dump, [](const auto& file) { return file.path.starts_with("adapted/"); });
+    reply.notes.emplace_back(
+        "The dump lacks the library's sources, which only the daemon's user gets.");
+    return;
+  }
+  for (const auto& [path, entry] : resolved.job.sources.entries) {
+    if (entry.contents) reply.dump.push_back({"sources/" + path, entry.contents->text()});
+  }
 }
 
 }  // namespace
@@ -84,9 +118,11 @@ Async<proto::CompileReply> Service::serve_once(const proto::CompileRequest& requ
     std::optional<Resolved> resolved = resolve(request, choices, choice);
     if (!resolved) continue;
 
+    resolved->job.keeps_workings = request.dump;
     Found found;
     std::vector<Entry> steps;
     do {
+      settle_places(*resolved);
       found = co_await look_up(request, choices.asked, choice, *resolved, caller);
       if (found.artifact && request.for_bundle)
         steps.push_back(entry_for_bundle(found, resolved->job, choice));
@@ -97,7 +133,12 @@ Async<proto::CompileReply> Service::serve_once(const proto::CompileRequest& requ
         require_nothing_left_out(*request.carried, resolved->source, found.artifact->missing);
       if (recorder_)
         co_await record(request, choices.asked, *resolved, found.artifact.get(), caller);
-      co_return make_reply(found, choice, *resolved, std::move(steps));
+      proto::CompileReply reply = make_reply(found, choice, *resolved, std::move(steps));
+      if (request.dump && !request.ahead) {
+        auto workings = co_await supplier_.workings(found, resolved->job, choice.toolchain, caller);
+        add_dump(reply, std::move(workings), *resolved, caller);
+      }
+      co_return reply;
     }
     tried.push_back(std::move(*resolved));
   }

@@ -9,8 +9,25 @@
 #include "server/cache/maintenance.hpp"
 #include "server/compile/fork.hpp"
 #include "server/compile/source_folder.hpp"
+#include "server/key/key.hpp"
 
 namespace kiln::server {
+namespace {
+
+// Marks the job whose result is the workings of the job without it.
+constexpr std::string_view workings_option = "--dump";
+
+Job job_for_workings(Job job) {
+  job.options.emplace_back(workings_option);
+  job.keeps_workings = true;
+  return job;
+}
+
+Digest key_of(const Job& job, const Toolchain& toolchain) {
+  return make_key(request_digest(Outline::in_brief(job)), toolchain.identity);
+}
+
+}  // namespace
 
 /// One look-up on disk and, on a miss, one compile, shared by all who want its key meanwhile.
 struct Supplier::Flight {
@@ -90,6 +107,23 @@ Async<Found> Supplier::fetch(const Digest& key, const Job& job, const ToolchainP
   co_return found;
 }
 
+Async<std::vector<proto::DumpFile>> Supplier::workings(const Found& found, const Job& job,
+                                                       const ToolchainPtr& toolchain,
+                                                       const Caller& caller) {
+  ArtifactPtr holder = found.workings;
+  try {
+    if (!holder && found.bundled == nullptr) {
+      const Job apart = job_for_workings(job);
+      const Digest key = key_of(apart, *toolchain);
+      const Found again = co_await fetch(key, apart, toolchain, caller, false);
+      holder = again.artifact;
+    }
+  } catch (const Error&) {  // NOLINT(bugprone-empty-catch): it is logged, and fails no request.
+  }
+  co_return holder ? proto::decode_artifact(holder->bytes).workings
+                   : std::vector<proto::DumpFile>();
+}
+
 Async<> Supplier::fly(std::shared_ptr<Flight> flight) {
   const auto read_disk = [&] { return disk_.find(flight->key); };
   const auto run_compiler = [&] { return compile(*flight); };
@@ -125,17 +159,23 @@ Found Supplier::compile(const Flight& flight) {
   const auto start = proto::Clock::now();
   ++compiles_;
   try {
-    Compiled compiled = compiler_.compile(flight.job, flight.toolchain, flight.user, stop);
+    Job job = flight.job;
+    const bool is_for_workings = std::erase(job.options, workings_option) > 0;
+    Compiled compiled = compiler_.compile(job, flight.toolchain, flight.user, stop);
     if (compiled.warm) ++warm_compiles_;
+    const ArtifactPtr workings =
+        job.keeps_workings && !is_for_workings ? set_aside_workings(flight, compiled) : nullptr;
     compiled.artifact.key = proto::to_hex(flight.key);
     Found found{
         .artifact = make_cached(compiled.artifact, proto::encode_artifact(compiled.artifact)),
         .origin = Origin::compiled,
-        .worth_keeping = compiled.keep != Keep::never};
+        .worth_keeping = compiled.keep != Keep::never,
+        .workings = workings};
     if (compiled.keep == Keep::disk) {
       const Entry entry{found.artifact, Outline::of(flight.job), flight.toolchain->identity,
                         flight.user};
-      if (!found.artifact->failed) found.why_compiled = explain_recompile(disk_, flight.key, entry);
+      if (!found.artifact->failed && !is_for_workings)
+        found.why_compiled = explain_recompile(disk_, flight.key, entry);
       disk_.put(flight.key, entry);
     }
 
@@ -154,6 +194,17 @@ Found Supplier::compile(const Flight& flight) {
     log::warn(what, ": ", error.what());
     throw;
   }
+}
+
+ArtifactPtr Supplier::set_aside_workings(const Flight& flight, Compiled& compiled) {
+  const Job apart = job_for_workings(flight.job);
+  const Digest key = key_of(apart, *flight.toolchain);
+  compiled.artifact.key = proto::to_hex(key);
+  ArtifactPtr holder = make_cached(compiled.artifact, proto::encode_artifact(compiled.artifact));
+  compiled.artifact.workings.clear();
+  if (compiled.keep == Keep::disk)
+    disk_.put(key, {holder, Outline::of(apart), flight.toolchain->identity, flight.user});
+  return holder;
 }
 
 // From here on, a request for its key starts a flight of its own.

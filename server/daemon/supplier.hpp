@@ -19,6 +19,7 @@ struct Found {
   bool worth_keeping = true;
   std::string why_compiled = {};  ///< A note for the user who caused the compile.
   const Entry* bundled = nullptr;
+  ArtifactPtr workings = {};  ///< If it was compiled just now, for a job that keeps them.
 };
 
 /// Gets the artifact for a key: from memory, from disk, or from one compile that all who want it
@@ -30,6 +31,12 @@ class Supplier {
   /// With `warming`, the compile waits behind others for as long as nobody else wants it.
   Async<Found> fetch(const Digest& key, const Job& job, const ToolchainPtr& toolchain,
                      const Caller& caller, bool warming);
+
+  /// The PTX, options and adapted files behind what was `found` for `job`. They are cached under a
+  /// key of their own, so code that was cached without them is compiled once more. Nothing if that
+  /// cannot be done.
+  Async<std::vector<proto::DumpFile>> workings(const Found& found, const Job& job,
+                                               const ToolchainPtr& toolchain, const Caller& caller);
 
   Async<proto::CacheReply> maintain(const proto::CacheRequest& request, const Caller& caller);
 
@@ -45,6 +52,7 @@ class Supplier {
 
   Async<> fly(std::shared_ptr<Flight> flight);
   Found compile(const Flight& flight);
+  ArtifactPtr set_aside_workings(const Flight& flight, Compiled& compiled);
   void land(const Flight& flight);
 
   asio::io_context& io_;

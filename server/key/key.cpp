@@ -8,18 +8,19 @@ Digest sources_digest(const proto::SourceSet& sources) {
     for (const auto& [path, entry] : map) add_entry(hasher, path, entry);
     return hasher.finish();
   });
-  return Hasher().add(sources.main).add(sources.include_dirs).add(entries).finish();
+  Hasher hasher;
+  hasher.add(sources.main).add(sources.include_dirs).add(entries);
+  if (!sources.pre_includes.empty() || !sources.aliases.empty()) hasher.add(sources.pre_includes);
+  for (const auto& [spelled, folder] : sources.aliases) hasher.add(spelled).add(folder);
+  return hasher.finish();
 }
 
 // It covers the features that are off and not those that are on, so that it outlasts a new feature.
 Digest request_digest(const Outline& job) {
-  return Hasher()
-      .add(job.target)
-      .add(job.without)
-      .add(job.options)
-      .add(job.kernels)
-      .add(job.sources)
-      .finish();
+  Hasher hasher;
+  hasher.add(job.target).add(job.without).add(job.options).add(job.kernels).add(job.sources);
+  if (!job.places.empty()) hasher.add(job.places);
+  return hasher.finish();
 }
 
 Digest make_key(const Digest& request, const Digest& builder) {

@@ -3,9 +3,10 @@
 #include "server/key/outline.hpp"
 
 /// Bundles are matched on these digests, so what they cover must stay as it is in every release.
-/// None covers an absolute path or a time.
+/// None covers a time, nor an absolute path unless an include spells it or the code will hold it.
 namespace kiln::server {
 
+/// Covers all but the places.
 Digest sources_digest(const proto::SourceSet& sources);
 
 /// Covers all of a job.

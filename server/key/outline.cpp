@@ -40,7 +40,7 @@ void compare_files(Words& clauses, const Outline& now, const Outline& before) {
   }
   if (now.include_dirs != before.include_dirs ||
       (clauses.size() == count && now.sources != before.sources)) {
-    clauses.emplace_back("the include folders differ");
+    clauses.emplace_back("the include folders or pre-included files differ");
   }
 }
 
@@ -53,6 +53,7 @@ Outline Outline::in_brief(const Job& job) {
   outline.options = job.options;
   outline.kernels = job.kernels;
   outline.sources = sources_digest(job.sources);
+  outline.places = job.sources.places;
   return outline;
 }
 
@@ -85,7 +86,10 @@ Words differences(const Outline& now, const Outline& before) {
   if (clauses.size() == count && now.options != before.options) {
     clauses.emplace_back("the options are in another order");
   }
-  if (!now.main.empty()) compare_files(clauses, now, before);
+  if (now.main.empty()) return clauses;
+  compare_files(clauses, now, before);
+  if (now.places != before.places && now.options == before.options)
+    clauses.emplace_back("the files lie in other folders, which debug information names");
   return clauses;
 }
 

@@ -16,6 +16,7 @@ struct Outline {
   std::vector<std::string> options;
   std::vector<std::string> kernels;
   Digest sources{};
+  std::vector<std::string> places = {};  ///< Of the trees, if the code has debug information.
 
   std::string main;  ///< Empty if the job's files are not known.
   std::vector<std::string> include_dirs;

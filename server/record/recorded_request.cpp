@@ -47,12 +47,15 @@ proto::CompileRequest request_to_record(Resolver& resolver, const proto::Compile
   recorded.target = asked;  // The device stays, since its driver decides the toolchain.
   recorded.target.target = resolved.job.target.name();
   recorded.target.visible_devices.reset();
-  recorded.warming = recorded.for_bundle = recorded.ahead = false;
+  recorded.warming = recorded.for_bundle = recorded.ahead = recorded.dump = false;
 
   proto::CarriedKernel carried;
   const auto add = [&](const std::string& source, const proto::Gatherer& gatherer) {
     // The request's own has the headers that only the compiler could find, too.
-    add_to_carried(carried, source, source == resolved.source ? *resolved.gatherer : gatherer);
+    const proto::Gatherer& files = source == resolved.source ? *resolved.gatherer : gatherer;
+    add_to_carried(carried, source, files);
+    if (!resolved.job.sources.places.empty())
+      carried.sources.back().second.places = files.tree_folders();
   };
   if (resolver.visit_sources(resolved, add)) {
     carried.library = resolved.name->library;

@@ -14,6 +14,7 @@
 #include "server/worker/channel.hpp"
 #include "server/worker/confine.hpp"
 #include "server/worker/file_watch.hpp"
+#include "server/worker/line_table.hpp"
 #include "server/worker/vocabulary.hpp"
 
 namespace kiln::server {
@@ -46,6 +47,14 @@ std::string with_plain_names(std::string log) {
   return log;
 }
 
+// A missing pre-include is reported in a form of its own, which nothing would take for an error.
+std::string with_a_position(std::string log) {
+  constexpr std::string_view start = "Command-line error: cannot open";
+  if (const std::size_t at = log.find(start); at != std::string::npos)
+    log.replace(at, start.size(), "<command-line>: error: cannot open");
+  return log;
+}
+
 void confine(const orders::OrderT& order) {
   if (::chdir(order.folder.c_str()) != 0)
     throw proto::system_error(concat("Cannot enter ", order.folder));
@@ -54,6 +63,44 @@ void confine(const orders::OrderT& order) {
   readable.insert(readable.end(), order.linked_headers.begin(), order.linked_headers.end());
   readable.push_back(order.folder);
   confine_to(readable);
+}
+
+// How the request's files are named, without the files.
+proto::SourceSet names_in(const orders::OrderT& order) {
+  proto::SourceSet names{.entries = {},
+                         .main = order.main,
+                         .include_dirs = order.source_dirs,
+                         .pre_includes = order.pre_includes,
+                         .places = order.places};
+  for (std::size_t i = 0; i < order.alias_folders.size(); ++i)
+    names.aliases[order.alias_folders[i]] = order.alias_entries.at(i);
+  // NVRTC writes a quote into the PTX as it is, and ptxas then fails.
+  for (std::string& place : names.places) {
+    if (place.find('"') != std::string::npos) place.clear();
+  }
+  return names;
+}
+
+// The user's folders are searched first, and their pre-includes may need Kiln's.
+void add_search_options(orders::OrderT& order, const proto::SourceSet& names) {
+  for (const std::string& file : names.pre_includes)
+    order.options.push_back("--pre-include=" + names.in_place(file));
+  for (const std::string& dir : names.include_dirs)
+    order.options.push_back("--include-path=" + names.in_place(dir));
+  if (std::erase(order.options, stand_ins_option) > 0)
+    order.options.push_back(concat("--include-path=", stand_in_folder));
+  for (const std::string& dir : order.include_dirs)
+    order.options.push_back("--include-path=" + dir);
+}
+
+std::vector<proto::DumpFile> workings_of(const Nvrtc& nvrtc, const orders::OrderT& order,
+                                         const Nvrtc::Output& output) {
+  std::vector<std::string> options = nvrtc.own_options();
+  options.insert(options.end(), order.options.begin(), order.options.end());
+  std::vector<proto::DumpFile> files = {{"options.txt", proto::join(options, "\n") + '\n'}};
+  if (!output.ptx.empty()) files.push_back({"code.ptx", output.ptx});
+  if (order.wants_ptx && !output.cubin.empty()) files.push_back({"code.cubin", output.cubin});
+  return files;
 }
 
 orders::ReportT carry_out(const Nvrtc& nvrtc, orders::OrderT order, int header) {
@@ -67,13 +114,12 @@ orders::ReportT carry_out(const Nvrtc& nvrtc, orders::OrderT order, int header) 
   if (header >= 0)
     order.options.push_back(
         concat(precompiling ? "--create-pch=" : "--use-pch=", FileWatch::header_path));
-  if (std::erase(order.options, stand_ins_option) > 0)
-    order.options.push_back(concat("--include-path=", stand_in_folder));
-  for (const std::string& dir : order.include_dirs)
-    order.options.push_back("--include-path=" + dir);
+  const proto::SourceSet names = names_in(order);
+  add_search_options(order, names);
 
-  const FileWatch watch(order.main, order.include_dirs, header);
-  Nvrtc::Output output = nvrtc.compile(source, order.main, order.options, order.expressions);
+  const FileWatch watch(names, order.include_dirs, header);
+  Nvrtc::Output output =
+      nvrtc.compile(source, names.in_place(order.main), order.options, order.expressions);
   const FileWatch::Record& record = watch.record();
   if (record.fault != 0) {
     errno = record.fault;
@@ -88,7 +134,7 @@ orders::ReportT carry_out(const Nvrtc& nvrtc, orders::OrderT order, int header) 
   report.toolchain_lookups.assign(record.toolchain.begin(), record.toolchain.end());
 
   proto::Artifact artifact;
-  artifact.log = with_plain_names(std::move(output.log));
+  artifact.log = with_plain_names(with_a_position(watch.with_tree_names(std::move(output.log))));
   const auto [start, end] =
       find_header_line(artifact.log, order.main, precompiling ? "creating" : "using");
   const bool mentioned = header >= 0 && start != std::string::npos;
@@ -101,6 +147,8 @@ orders::ReportT carry_out(const Nvrtc& nvrtc, orders::OrderT order, int header) 
     artifact.log.erase(start, end - start);
   }
 
+  if (!names.places.empty()) mend_line_table(output.cubin, output.ptx);
+  if (order.keeps_workings) artifact.workings = workings_of(nvrtc, order, output);
   if (output.succeeded) {
     if (order.wants_ptx) output.cubin.clear();
     if (pruning) prune(output.cubin, output.ptx, report.symbols);

@@ -21,6 +21,7 @@ namespace kiln::server {
 namespace {
 
 constexpr std::string_view working_folder_alias = "/kiln";
+constexpr std::string_view trees_in_alias = "/kiln/@";
 
 // The stand-in functions have no argument to carry it in.
 FileWatch* active = nullptr;  // NOLINT(*-avoid-non-const-global-variables)
@@ -56,7 +57,10 @@ int watched_stat(const char* path, struct stat* status) {
   if (!real.starts_with('/')) {
     status->st_dev = 0;
     status->st_ino = proto::fnv1a(real);
+    // A line table records both, and 0 is unknown. The user's file can differ in size from this
+    // one, by its line ends or its host code, and a debugger would then take it for another.
     status->st_mtim = {};
+    if (active->hides_sizes()) status->st_size = 0;
   }
   return 0;
 }
@@ -81,8 +85,9 @@ char* watched_getcwd(char* buffer, std::size_t size) {
 
 }  // namespace
 
-FileWatch::FileWatch(std::string main, std::vector<std::string> toolchain_dirs, int header)
-    : main_(std::move(main)),
+FileWatch::FileWatch(proto::SourceSet sources, std::vector<std::string> toolchain_dirs, int header)
+    : sources_(std::move(sources)),
+      absolute_names_{sources_.in_place(sources_.main)},
       toolchain_dirs_(std::move(toolchain_dirs)),
       folder_(proto::real_path(".").value_or("")),
       header_(header) {
@@ -105,23 +110,47 @@ std::string FileWatch::admit(const char* path, bool opening) {
     if (!file) return {};
     name = proto::join_path(folder, *file);
   }
-  if (!opening && proto::is_within(name, working_folder_alias)) {
+  if (!opening && (name == working_folder_alias || name.starts_with(trees_in_alias)))
     name.replace(0, working_folder_alias.size(), ".");
-  }
+
+  const std::string in_trees = sources_.in_trees(name);
+  std::string found = in_trees.starts_with('/') ? "" : find_in_trees(in_trees);
   if (name.starts_with('/')) {
+    // A tree can hold the toolkit's folder, as a project holds its virtual environment, or lie in
+    // it. What was sent comes first.
     const std::string normal = proto::normal_path(name);
     const auto holds = [&](const std::string& dir) { return proto::is_within(normal, dir); };
-    if (std::ranges::any_of(toolchain_dirs_, holds)) return *record_.toolchain.insert(normal).first;
-    if (opening) record_.sources.insert(name);
-    return {};
+    if (found.empty() && std::ranges::any_of(toolchain_dirs_, holds))
+      return *record_.toolchain.insert(normal).first;
+    if (opening && !found.empty()) absolute_names_.insert(name);
   }
 
   // NVRTC stats the main file, whose text it is handed. That is no look-up unless it is included.
-  if (name.starts_with('@') && (opening || name != main_)) record_.sources.insert(name);
+  if (in_trees.starts_with('@') ? opening || in_trees != sources_.main
+                                : opening && name.starts_with('/')) {
+    record_.sources.insert(name);
+  }
+  return found;
+}
+
+std::string FileWatch::find_in_trees(const std::string& name) {
   const auto real = proto::real_path(proto::join_path(folder_, name));
   if (!real) note_failure(errno);
   if (!real || !proto::is_within(*real, folder_)) return {};
   return "." + real->substr(folder_.size());
+}
+
+std::string FileWatch::with_tree_names(std::string log) const {
+  // Of two names that start alike, the longer comes first.
+  for (auto name = absolute_names_.rbegin(); name != absolute_names_.rend(); ++name) {
+    const std::string in_trees = sources_.in_trees(*name);
+    for (std::size_t at = log.find(*name); at != std::string::npos; at = log.find(*name, at + 1)) {
+      // Elsewhere it is the user's own text, as in a quoted #include line.
+      if (at == 0 || log[at - 1] == '\n' || log[at - 1] == ' ')
+        log.replace(at, name->size(), in_trees);
+    }
+  }
+  return log;
 }
 
 void FileWatch::note_failure(int error) {

@@ -113,6 +113,12 @@ void Nvrtc::reserve_header_heap() const {
   if (precompiles()) set_header_heap_(header_heap_bytes);
 }
 
+std::vector<std::string> Nvrtc::own_options() const {
+  if (version() < 12090) return {};
+  return {"--no-cache",         // Else NVRTC loads the driver, for the driver's cache.
+          "--frandom-seed=1"};  // Else names in anonymous namespaces differ by process.
+}
+
 Nvrtc::Output Nvrtc::compile(const std::string& source, const std::string& name,
                              std::span<const std::string> options,
                              std::span<const std::string> expressions) const {
@@ -125,11 +131,10 @@ Nvrtc::Output Nvrtc::compile(const std::string& source, const std::string& name,
   for (const std::string& expression : expressions)
     check(add_expression_(program, expression.c_str()));
 
+  const std::vector<std::string> own = own_options();
   std::vector<const char*> words;
-  if (version() >= 12090) {
-    words.push_back("--no-cache");        // Else NVRTC loads the driver, for the driver's cache.
-    words.push_back("--frandom-seed=1");  // Else names in anonymous namespaces differ by process.
-  }
+  words.reserve(own.size() + options.size());
+  for (const std::string& option : own) words.push_back(option.c_str());
   for (const std::string& option : options) words.push_back(option.c_str());
   const int result = compile_(program, static_cast<int>(words.size()), words.data());
 

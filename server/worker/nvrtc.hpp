@@ -35,6 +35,9 @@ class Nvrtc {
   /// other's headers.
   void reserve_header_heap() const;
 
+  /// Those that `compile` puts before the caller's.
+  [[nodiscard]] std::vector<std::string> own_options() const;
+
   [[nodiscard]] Output compile(const std::string& source, const std::string& name,
                                std::span<const std::string> options,
                                std::span<const std::string> expressions = {}) const;

@@ -114,7 +114,7 @@ void warm_up(const Nvrtc& nvrtc) {
 
   // /dev/null exists, so only a stand-in function can hide it.
   const std::string main = "@0/warm.cu";
-  const FileWatch watch(main, {}, -1);
+  const FileWatch watch({.entries = {}, .main = main, .include_dirs = {}}, {}, -1);
   const Nvrtc::Output output = nvrtc.compile(
       "#if __has_include(\"probe.h\") || __has_include(\"/dev/null\")\n#error unwatched\n#endif\n"
       "__global__ void warm(float* x) { *x = expf(*x); }\n",

@@ -96,8 +96,8 @@ TEST(Worker, TheCompilerCannotReadAFileThatWasNotSent) {
   for (int i = 0; i < 20; ++i) climb += "../";
   for (const std::string& name : {secret, climb + secret}) {
     try {
-      std::ignore =
-          daemon.client().compile(text_request("#include \"" + name + "\"\n" + sized("1")));
+      std::ignore = daemon.client().compile(
+          text_request("#define NAME \"" + name + "\"\n#include NAME\n" + sized("1")));
       ADD_FAILURE() << name << " was accepted";
     } catch (const Error& error) {
       EXPECT_EQ(std::string(error.what()).find("secret is out"), std::string::npos) << error.what();

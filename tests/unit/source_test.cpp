@@ -198,7 +198,8 @@ TEST_F(Gathering, AddsNothingFromOutsideItsRoots) {
   const auto add = [&](const std::string& path) { return gatherer.add_existing(Names{path}); };
   EXPECT_ERROR(add("@0/../outside.h"), invalid_argument, dir.path("outside.h"), "-I");
   EXPECT_ERROR(add("@0/../src2/outside.h"), invalid_argument, "lies outside");
-  EXPECT_ERROR(add(dir.path("outside.h")), invalid_argument, "absolute path");
+  EXPECT_ERROR(add(dir.path("outside.h")), invalid_argument, "lies outside");
+  EXPECT_ERROR(add(dir.path("src/../outside.h")), invalid_argument, "lies outside");
   for (const char* path : {"", "@0", "@/a", "@1/a", "@-1/a", "outside.h"})
     EXPECT_ERROR(add(path), protocol, "in no tree") << path;
   EXPECT_EQ(layout(gatherer.sources()), "@0/ @0/a.cu");
@@ -207,6 +208,8 @@ TEST_F(Gathering, AddsNothingFromOutsideItsRoots) {
   EXPECT_TRUE(add("@0/../"));
   EXPECT_ERROR(add("@0/outside.h"), invalid_argument, "lies outside");
   EXPECT_ERROR(add("@0/src2/"), invalid_argument, "lies outside");
+  EXPECT_ERROR(add(dir.path("outside.h")), invalid_argument, "lies outside");
+  EXPECT_TRUE(gatherer.sources().aliases.empty());
 }
 
 TEST_F(Gathering, GivesUpAfterTooManyRounds) {
@@ -286,6 +289,27 @@ TEST(SourceSet, RefusesWhatCouldReachOutsideItsFolder) {
   EXPECT_ERROR(with("@1", {nullptr, "@0"}), invalid_argument, "not in a tree");
   EXPECT_ERROR(with("@0/a.cu", {}), invalid_argument, "'@0/a.cu' is not a file");
   EXPECT_ERROR(with("@0/sub", {text(""), ""}), invalid_argument, "'@0/sub' is not a folder");
+
+  for (const auto& [spelled, folder] : Cases{{"/x", "/"}, {"/x", "@0/.."}, {"x", "@0"}}) {
+    SourceSet sources = small_set();
+    sources.aliases[spelled] = folder;
+    EXPECT_ERROR(sources.validate(), invalid_argument, "malformed") << spelled << ' ' << folder;
+  }
+}
+
+TEST(SourceSet, FindsAnAbsolutePathUnderTheLongestAliasOrPlace) {
+  SourceSet sources = small_set();
+  sources.aliases = {{"/src/far", "@0/sub"}};
+  sources.places = {"/src", "", "/"};
+  for (const auto& [absolute, name] : Cases{{"/src", "@0"},
+                                            {"/src/a.cu", "@0/a.cu"},
+                                            {"/src2/x.h", "@2/src2/x.h"},
+                                            {"/", "@2"},
+                                            {"@1/x.h", "@1/x.h"}}) {
+    EXPECT_EQ(sources.in_trees(absolute), name);
+    EXPECT_EQ(sources.in_place(name), absolute);
+  }
+  EXPECT_EQ(sources.resolve("/src/far/x.h").path, "@0/sub/x.h");
 }
 
 TEST(SourceSet, RefusesTooManyBytesOrEntries) {

@@ -60,7 +60,8 @@ struct Request {
   /// `NAME` or `NAME=VALUE`. For a library kernel these also set its parameters.
   std::vector<std::string> defines = {};
 
-  /// NVRTC options, one word each: `--use_fast_math`, `-std=c++20`.
+  /// NVRTC options, one word each: `--use_fast_math`, `-std=c++20`. Also nvcc's `-I`, `-isystem`
+  /// and `-include`.
   std::vector<std::string> flags = {};
 
   /// Features to turn off, with those that need them: `clusters`.
