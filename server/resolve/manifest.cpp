@@ -40,6 +40,9 @@ class Field {
     }
   }
 
+  [[nodiscard]] bool is_empty() const {
+    return node_.IsNull() || (node_.IsScalar() && node_.Scalar().empty());
+  }
   [[nodiscard]] bool is_map() const { return node_.IsMap(); }
 
   /// A mapping's entries in order. An empty value counts as an empty mapping.
@@ -205,7 +208,8 @@ Recipe read_recipe(const std::string& name, const Field& field) {
   const Keys keys = field.keys(
       {"description", "requires", "source", "entry", "flags", "launch", "parameters", "variants"});
   Recipe recipe = Recipe::plain(name);
-  if (const Field* description = find(keys, "description"))
+  if (const Field* description = find(keys, "description");
+      description != nullptr && !description->is_empty())
     recipe.description = description->text();
   if (const Field* parameters = find(keys, "parameters")) {
     for (const auto& [key, value] : parameters->entries())
@@ -222,11 +226,27 @@ Recipe read_recipe(const std::string& name, const Field& field) {
   return recipe;
 }
 
+// The parser's own words do not point to what cannot be seen, and its line can be a later one.
+std::string invisible_cause(std::string_view text) {
+  int number = 0;
+  while (!text.empty()) {
+    const std::string_view line = text.substr(0, text.find('\n'));
+    text.remove_prefix(std::min(text.size(), line.size() + 1));
+    ++number;
+    if (line.substr(0, line.find_first_not_of(" \t")).find('\t') != std::string_view::npos)
+      return concat(" Line ", number, " is indented with a tab; use spaces.");
+    if (line.find("\u00a0") != std::string_view::npos)
+      return concat(" Line ", number, " has a no-break space; use a plain one.");
+  }
+  return {};
+}
+
 YAML::Node load(const std::string& text, const std::string& path) try {
   return YAML::Load(text);
 } catch (const YAML::Exception& error) {
   throw Error(ErrorCode::invalid_argument,
-              concat(path, ":", error.mark.line + 1, ": this is not valid YAML: ", error.msg, "."));
+              concat(path, ":", error.mark.line + 1, ": this is not valid YAML: ", error.msg, ".",
+                     invisible_cause(text)));
 }
 
 }  // namespace

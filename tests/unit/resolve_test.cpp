@@ -86,6 +86,12 @@ TEST(Manifests, NameTheFileLineAndKeyAtFault) {
              {"name: a:b", "1: name: 'a:b' is not a name"},
              {"- a", "1: expected `key: value` pairs"},
              {"name: a\nkernels: }", "2: this is not valid YAML"},
+             {"kernels:\n  k:\n\tentry: k",
+              "3: this is not valid YAML: end of map not found. Line 3 is indented with a tab"},
+             {"name:\u00a0a\nkernels:\n  k:",
+              "2: this is not valid YAML: illegal map value. Line 1 has a no-break space"},
+             {"kernels:\n  k:\n    description:\n    entry:",
+              "4: kernels.k.entry: expected a single value"},
              {"kernels:\n  ../k:", "2: kernels.../k: '../k' is not a name"},
              {"kernels: &a\n  k: *a", "2: kernels.k.k: unknown key"},
              {"name: " + std::string(100'000, '['), "1: this is not valid YAML"}}) {
