@@ -144,6 +144,8 @@ Nvrtc::Output Nvrtc::compile(const std::string& source, const std::string& name,
   output.header_created = precompiles() && header_status_(program) == success;
   output.log = fetch(program, log_size_, log_);
   std::erase(output.log, '\0');
+  output.ptx = fetch(program, ptx_size_, ptx_);  // It is there too if only ptxas failed.
+  if (output.ptx.ends_with('\0')) output.ptx.pop_back();
   if (!output.succeeded) {
     const bool blames_request = result == compilation_failed || result == invalid_option;
     if (!blames_request && !output.out_of_memory && output.log.empty()) check(result);
@@ -151,8 +153,6 @@ Nvrtc::Output Nvrtc::compile(const std::string& source, const std::string& name,
   }
 
   output.cubin = fetch(program, cubin_size_, cubin_);
-  output.ptx = fetch(program, ptx_size_, ptx_);
-  if (output.ptx.ends_with('\0')) output.ptx.pop_back();
   for (const std::string& expression : expressions) {
     const char* symbol = nullptr;
     lowered_name_(program, expression.c_str(), &symbol);

@@ -6,6 +6,7 @@
 #include <filesystem>
 #include <set>
 
+#include "client/src/dump.hpp"
 #include "proto/os/file.hpp"
 #include "proto/text.hpp"
 #include "server/inspect/elf.hpp"
@@ -226,6 +227,11 @@ TEST_F(Dumps, KeepWhatFailedAndFailNothingThemselves) {
   EXPECT_SAYS(read_text(only_in("failed") + "log.txt"), "source.cu:1: error", "\"absent\"");
   EXPECT_EQ(read_text(only_in("failed") + "sources/@0/source.cu"), storing("absent"));
 
+  dump_to("unassembled");
+  EXPECT_ERROR(client.compile(text_request("__global__ void k() { asm(\"bogus;\"); }")),
+               compile_failed, "bogus");
+  EXPECT_SAYS(read_text(only_in("unassembled") + "code.ptx"), "bogus;");
+
   dump_to("refused");
   EXPECT_ERROR(client.compile(text_request(storing("1"), "sm_1")), invalid_argument,
                "The dump is in");
@@ -235,6 +241,15 @@ TEST_F(Dumps, KeepWhatFailedAndFailNothingThemselves) {
   dump_to("file/dump");
   EXPECT_SAYS(client.compile(text_request(storing("1"))).notes().back(), "could not be written",
               dir.path("file/dump"));
+}
+
+TEST(DumpFolder, TakesNoFileFromTheDaemonThatWouldLieOutsideIt) {
+  const TempDir dir;
+  const client::Dump dump(dir.path("dump"), {.name = "../k"}, {});
+  for (const char* name : {"../x", "sources/../../../x", "", "."})
+    EXPECT_SAYS(dump.write({}, std::vector<proto::DumpFile>{{name, "text"}}),
+                "could not be written");
+  EXPECT_TRUE(std::filesystem::is_empty(dir.path()));
 }
 
 }  // namespace

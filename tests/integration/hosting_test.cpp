@@ -128,6 +128,21 @@ TEST_F(OtherUsers, SeeOnlyTheirOwnRequestsAndCannotChangeTheCache) {
   EXPECT_EQ(listed({}), 3);
 }
 
+TEST_F(OtherUsers, GetALibraryKernelsCodeInADumpButNotItsSources) {
+  const Hosted daemon({}, {"--allow-user=7100"});
+  ASSERT_TRUE(daemon.listens()) << daemon.log();
+  const TempDir dumps;
+  fs::permissions(dumps.path(), fs::perms::all);
+  EXPECT_SAYS(
+      daemon
+          .kiln(as(7100), {"compile", "saxpy", "--target=sm_80"}, {"KILN_DUMP_DIR=" + dumps.path()})
+          .err,
+      "lacks the library's sources", "The dump is in");
+  const fs::path folder = *fs::directory_iterator(dumps.path());
+  EXPECT_TRUE(fs::exists(folder / "code.ptx"));
+  EXPECT_FALSE(fs::exists(folder / "sources"));
+}
+
 TEST_F(OtherUsers, TrustADaemonOnlyWhenToldAndCannotStopIt) {
   Hosted daemon(as(7300), {"--allow-user=7100"});
   ASSERT_TRUE(daemon.listens()) << daemon.log();

@@ -66,6 +66,24 @@ extern "C" __global__ void k(float* x) {
               instructions_of(compile_with_raw_nvrtc(source("greater"), "sm_90a")));
 }
 
+TEST_F(PrecompiledHeaders, FollowAbsoluteIncludesAndPreIncludes) {
+  const auto big = [](const std::string& n) {
+    return "#pragma once\n" + bulk() + "#define N " + n + '\n';
+  };
+  const std::string includes = "#include \"" + dir.write("include/big.h", big("3")) + "\"\n";
+  EXPECT_EQ(size_in(compile_warm(next_kernel(includes))), 3);
+  dir.write("include/big.h", big("4"));
+  EXPECT_EQ(size_in(compile_warm(next_kernel(includes))), 4);
+  EXPECT_EQ(size_in(client.compile(next_kernel(includes + "struct After;\n#include <big.h>\n"))),
+            4);
+
+  for (const unsigned more : {1U, 2U}) {
+    Request request = next_kernel(includes, "N + M");
+    request.flags = {"-include", dir.write("m.h", "#define M " + std::to_string(more) + '\n')};
+    EXPECT_EQ(size_in(compile_warm(request)), 4 + more);
+  }
+}
+
 TEST_F(PrecompiledHeaders, AreNeverStale) {
   const std::string includes = "#include <big.h>\n";
   dir.write("include/big.h", bulk() + "#include \"sub/n.h\"\n");
