@@ -2,6 +2,7 @@
 
 #include <algorithm>
 #include <array>
+#include <span>
 
 namespace kiln::server {
 namespace {
@@ -39,6 +40,7 @@ constexpr auto stand_ins = std::to_array<StandIn>({
     {"orderings.h", "compare"},
     // Parts that the others share.
     {"traits.h", "kiln-traits.h"},
+    {"streams.h", "kiln-streams.h"},
     {"extremes.h", "kiln-extremes.h"},
     {"sequences.h", "kiln-sequences.h"},
     {"supplied_types.h", "kiln-supplied-types.h"},
@@ -51,6 +53,7 @@ constexpr auto stand_ins = std::to_array<StandIn>({
      "cusparseLt.h cufft.h cufftXt.h cufftw.h cusolverDn.h cusolverMg.h cusolverRf.h cusolverSp* "
      "cusolver_common.h cutensor.h nccl.h torch/* ATen/* c10/* THC/*"},
     // What NVRTC has built in.
+    {"empty.h", "channel_descriptor.h cuda_runtime_api.h driver_functions.h"},
     {"empty.h",
      "initializer_list new cstdarg stdarg.h cstdbool stdbool.h cstdalign stdalign.h ciso646 "
      "iso646.h"},
@@ -95,21 +98,47 @@ constexpr auto stand_ins = std::to_array<StandIn>({
      "numpy/* pybind11/* nanobind/* benchmark/* catch2/* gflags/* glog/* gmock/* gtest/* fmt/* "
      "nlohmann/* spdlog/* tbb/* opencv2/* EGL/* GL/* GLES2/* GLES3/* GLFW/* GLUT/* SDL2/* X11/* "
      "glad/* vulkan/*"},
-    // CCCL's come before a user's own copy of it, which has the same faults as the toolkit's.
-    {".", "cccl cccl/"},
-    {"cccl_integers.h", "cccl/cuda/std/cstdint"},
-    {"cccl_limits.h", "cccl/cuda/std/climits"},
-    {"cccl_maths.h", "cccl/cuda/std/cmath"},
-    {"cub.h", "cccl/cub/cub.cuh"},
-    {"empty.h", "cccl/cub/device/device_* cccl/cub/util_allocator.cuh"},
+});
+
+// These come before a user's own copy of CCCL, which has the same faults as the toolkit's.
+constexpr auto for_cccl = std::to_array<StandIn>({
+    {"cccl_integers.h", "cuda/std/cstdint"},
+    {"cccl_limits.h", "cuda/std/climits"},
+    {"cccl_maths.h", "cuda/std/cmath"},
+    {"cub.h", "cub/cub.cuh"},
+    {"empty.h",
+     "cub/device/device_* cub/util_allocator.cuh cuda/memory_resource cuda/stream_ref "
+     "thrust/detail/complex/stream.h"},
+    {"thrust_basics.h", "thrust/extrema.h thrust/swap.h"},
+    {"thrust_complex.h", "thrust/complex.h"},
+    {"thrust_random.h", "thrust/random.h"},
+    {"thrust_host.h",
+     "thrust/adjacent_difference.h thrust/allocate_unique.h thrust/binary_search.h thrust/copy.h "
+     "thrust/count.h thrust/equal.h thrust/execution_policy.h thrust/fill.h thrust/find.h "
+     "thrust/for_each.h thrust/gather.h thrust/generate.h thrust/host_vector.h "
+     "thrust/inner_product.h thrust/logical.h thrust/memory.h thrust/merge.h thrust/mismatch.h "
+     "thrust/partition.h thrust/per_device_resource.h thrust/reduce.h thrust/remove.h "
+     "thrust/replace.h thrust/reverse.h thrust/scan.h thrust/scatter.h thrust/sequence.h "
+     "thrust/set_operations.h thrust/shuffle.h thrust/sort.h thrust/system_error.h "
+     "thrust/tabulate.h thrust/transform.h thrust/transform_reduce.h thrust/transform_scan.h "
+     "thrust/uninitialized_* thrust/unique.h thrust/universal_* thrust/async/* thrust/mr/* "
+     "thrust/system/cuda/error.h thrust/system/cuda/execution_policy.h "
+     "thrust/system/cuda/memory* thrust/system/cuda/vector.h thrust/system/omp/* "
+     "thrust/system/tbb/* thrust/device_*"},
 });
 
 }  // namespace
 
 std::optional<std::string_view> stand_in_for(std::string_view header) {
-  const auto* found = std::ranges::find_if(
-      stand_ins, [&](const StandIn& stand_in) { return matches_any(header, stand_in.headers); });
-  return found == stand_ins.end() ? std::nullopt : std::optional(found->file);
+  std::span<const StandIn> table = stand_ins;
+  if (header.starts_with(cccl_stand_ins)) {
+    if (header == cccl_stand_ins) return ".";
+    header.remove_prefix(cccl_stand_ins.size() + 1);
+    table = for_cccl;
+  }
+  const auto found = std::ranges::find_if(
+      table, [&](const StandIn& stand_in) { return matches_any(header, stand_in.headers); });
+  return found == table.end() ? std::nullopt : std::optional(found->file);
 }
 
 bool is_in_cccl(std::string_view path) {

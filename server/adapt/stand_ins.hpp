@@ -14,7 +14,7 @@ constexpr std::string_view stand_ins_option = "--stand-ins";
 constexpr std::string_view stand_in_folder = "/kiln-stand-ins";
 
 /// A part of that folder which is searched before the user's folders.
-constexpr std::string_view cccl_stand_ins = "cccl/";
+constexpr std::string_view cccl_stand_ins = "kiln-cccl";
 
 /// The file that stands in for `#include <header>`, if any does.
 std::optional<std::string_view> stand_in_for(std::string_view header);

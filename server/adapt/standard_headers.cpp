@@ -106,6 +106,13 @@ constexpr auto names_in_cuda_std = std::to_array<Provider>({
      "swap_ranges unique unique_copy"},
 });
 
+// Thrust's host headers bring these in.
+constexpr std::string_view thrust_basics =
+    "tuple* get make_tuple tie pair make_pair min max swap plus minus multiplies divides modulus "
+    "negate "
+    "square less* greater* equal_to not_equal_to logical_* bit_* maximum minimum identity "
+    "unary_function binary_function";
+
 std::string_view source_of(std::string_view name, std::span<const Provider> providers) {
   const auto found = std::ranges::find_if(
       providers, [&](const Provider& provider) { return matches_any(name, provider.names); });
@@ -187,7 +194,7 @@ bool supply(Job& job, const Lack& lack) {
 }
 
 bool has_a_stand_in(const std::string& header) {
-  return stand_in_for(header) || stand_in_for(concat(cccl_stand_ins, header));
+  return stand_in_for(header) || stand_in_for(concat(cccl_stand_ins, '/', header));
 }
 
 bool includes_a_stand_in(const proto::Contents& file) {
@@ -231,6 +238,11 @@ std::optional<Adapted> borrow_from_cuda_std(const Job& job, std::string_view log
   const bool std_is_open = opens_std(job);
   std::vector<std::string> names;
   for (const proto::Diagnostic& error : proto::errors_in(log)) {
+    if (error.text.starts_with("namespace \"thrust\" has no member") &&
+        matches_any(proto::quoted_in(error.text).back(), thrust_basics) &&
+        pre_include(adapted.job, "thrust/swap.h")) {
+      names.emplace_back("Thrust's tuples and function objects");
+    }
     const Lack lack = lack_in(error, std_is_open);
     const std::string_view header = lack.in_std ? source_of(lack.name, names_in_cuda_std) : "";
     if (header.empty() ||
@@ -242,7 +254,7 @@ std::optional<Adapted> borrow_from_cuda_std(const Job& job, std::string_view log
   }
   if (names.empty()) return std::nullopt;
   add_stand_ins(adapted.job);
-  adapted.note = concat("Kiln took ", proto::join(names, ", "), " from cuda::std.");
+  adapted.note = concat("Kiln took ", proto::join(names, ", "), " from CCCL.");
   return adapted;
 }
 

@@ -9,7 +9,8 @@ namespace kiln::server {
 std::optional<Adapted> supply_standard_headers(const Job& job, std::string_view log);
 
 /// If `log` shows that `job` lacks a rare part of the standard library, this is the job with that
-/// of `cuda::std`. Those headers are slow, so this is for what remains once host code is gone.
+/// of `cuda::std`, and likewise for Thrust's basics. Those headers are slow, so this is for what
+/// remains once host code is gone.
 std::optional<Adapted> borrow_from_cuda_std(const Job& job, std::string_view log);
 
 }  // namespace kiln::server

@@ -219,7 +219,7 @@ TEST_F(StandardHeaders, WorkInEveryDialectWithTheNamespaceOpen) {
 TEST_F(StandardHeaders, ARareFunctionComesFromCudaStdOnlyIfDeviceCodeNeedsIt) {
   const std::string host = "#include <numeric>\nint main() { return std::midpoint(1, 5); }\n";
   const auto borrows = [](const Artifact& artifact) {
-    return proto::join(artifact.notes(), " ").find("from cuda::std") != std::string::npos;
+    return proto::join(artifact.notes(), " ").find("from CCCL") != std::string::npos;
   };
   EXPECT_FALSE(borrows(compile(host + sized("1"), {"-std=c++20"})));
   const Artifact artifact = compile(host + sized("std::midpoint(2, 8)"), {"-std=c++20"});
@@ -264,10 +264,20 @@ TEST_F(StandardHeaders, NvccsDialectIsFollowed) {
 TEST_F(StandardHeaders, TheToolkitsHeadersWorkBesideThem) {
   const Artifact artifact =
       compile(including({"cuda_pipeline.h", "cmath", "climits", "cuda/std/cstdint", "cuda.h",
-                         "cuda_runtime.h", "curand_kernel.h", "cub/cub.cuh", "tuple"}) +
+                         "cuda_runtime.h", "cuda_runtime_api.h", "curand_kernel.h", "cub/cub.cuh",
+                         "tuple"}) +
               "static_assert(std::is_same_v<cuda::std::uint64_t, unsigned long>);\n" +
               sized("sizeof(CUtensorMap) + sizeof(curandState) + cub::Log2<8>::VALUE"));
   EXPECT_EQ(size_in(artifact), 128 + 48 + 3);
+  EXPECT_EQ(artifact.log(), "");
+}
+
+TEST_F(StandardHeaders, ThrustsDeviceSideWorksBesideItsHostSide) {
+  const Artifact artifact = compile(including({"thrust/device_vector.h", "thrust/complex.h"}) + R"(
+    __global__ void k(thrust::complex<float> z, thrust::pair<float*, char> out) {
+      *out.first = thrust::max(abs(exp(z)), thrust::plus<float>()(1, 2));
+    })");
+  EXPECT_EQ(artifact.kernels().at(0).parameter_sizes.at(0), 8);
   EXPECT_EQ(artifact.log(), "");
 }
 

@@ -1,0 +1,2 @@
+// For the parts of Thrust that only host code can use.
+namespace thrust {}

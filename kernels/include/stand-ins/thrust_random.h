@@ -1,0 +1,4 @@
+// <thrust/random.h>.
+#include_next <thrust/random.h>
+
+#include <kiln-streams.h>
