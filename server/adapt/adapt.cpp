@@ -12,9 +12,9 @@ namespace {
 using Help = std::optional<Adapted> (*)(const Job&, std::string_view);
 
 constexpr auto kinds_of_help = std::to_array<Help>({
+    follow_nvcc_dialect,  // First, since it often spares a long compile that would fail.
     supply_standard_headers,
     supply_old_names,
-    follow_nvcc_dialect,
     ignore_host_code,  // Late, since it takes what still fails for host code.
     borrow_from_cuda_std,
 });

@@ -52,6 +52,12 @@ bool has(const Job& job, std::string_view option) {
   return std::ranges::find(job.options, option) != job.options.end();
 }
 
+bool uses_cutlass(const Job& job) {
+  return std::ranges::any_of(job.sources.entries, [](const auto& entry) {
+    return entry.first.ends_with("/cutlass/cutlass.h") || entry.first.ends_with("/cute/config.hpp");
+  });
+}
+
 // NVRTC cannot define __NVCC__, since the toolkit's headers would then take it for nvcc. A file
 // that knows of NVRTC is left alone for the same reason.
 bool pass_for_nvcc(Job& job) {
@@ -109,6 +115,10 @@ std::optional<Adapted> follow_nvcc_dialect(const Job& job, std::string_view log)
       add("--std=c++14", "the standard headers (as C++14)");
   }
   if (pass_for_nvcc(adapted.job)) taken.emplace_back("#if __NVCC__");
+  // Its own functions are then device code, as it expects of NVRTC, and none is taken for the
+  // host's.
+  if (uses_cutlass(job))
+    add("--device-as-default-execution-space", "CUTLASS's unmarked functions (as device code)");
   // What only host code used will be unused once that is gone.
   if (has(job, "-Xcudafe=--promote_warnings") && log.find("JIT mode") != std::string::npos)
     add("--diag-suppress=177,550", "what host code uses (no warning of unused names)");

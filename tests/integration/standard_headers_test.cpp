@@ -248,6 +248,21 @@ TEST_F(StandardHeaders, AUsersOwnCcclGetsTheHostsIntegers) {
   EXPECT_EQ(client.compile(request).kernels().at(0).symbol, "_Z1kPA3_l");
 }
 
+TEST_F(StandardHeaders, ALibraryLikeCutlassKeepsItsUnmarkedFunctions) {
+  const TempDir dir;
+  dir.write("include/cutlass/cutlass.h", R"(
+    #ifdef __CUDACC_RTC__
+    #include <cuda/std/cstdint>
+    #endif
+    template <class T> struct Limits { static T most() { return 7; } };)");
+  const std::string code = including({"cstdint", "cutlass/cutlass.h", "iostream"}) + R"(
+    __global__ void k(int64_t* out) { *out = Limits<int64_t>::most(); }
+    int main() { std::cout << "done"; })";
+  const Request request = file_request(dir.write("k.cu", code), {dir.path("include")});
+  EXPECT_EQ(client.compile(request).kernels().at(0).symbol, "_Z1kPl");
+  EXPECT_EQ(client.compile(request).origin(), Origin::memory);
+}
+
 TEST_F(StandardHeaders, NvccsDialectIsFollowed) {
   const Artifact artifact = compile(R"(
     #ifndef __NVCC__
