@@ -17,6 +17,13 @@ bool passes_a_flag_on(std::string_view word) {
          (word.starts_with("-X") || (word.starts_with("--") && word.ends_with("-options")));
 }
 
+Words paths_in(std::string_view value, std::string_view flag) {
+  Words paths = proto::split(value, ',');
+  if (!paths.empty() && value.find('\0') == std::string::npos) return paths;
+  throw Error(ErrorCode::invalid_argument,
+              proto::concat("The compiler flag '", flag, "' is refused: it takes a path."));
+}
+
 }  // namespace
 
 IncludeFlags IncludeFlags::take_from(Words& flags) {
@@ -45,11 +52,7 @@ IncludeFlags IncludeFlags::take_from(Words& flags) {
     } else if (value.empty() && has_next) {
       value = *++word;
     }
-    const Words paths = proto::split(value, ',');
-    if (paths.empty() || value.find('\0') != std::string::npos) {
-      throw Error(ErrorCode::invalid_argument,
-                  proto::concat("The compiler flag '", name, "' is refused: it takes a path."));
-    }
+    const Words paths = paths_in(value, name);
     list->insert(list->end(), paths.begin(), paths.end());
   }
   flags = std::move(left);

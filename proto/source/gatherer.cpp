@@ -372,8 +372,8 @@ bool Gatherer::add_asked_for(const Route& route, bool wants_folder) {
   return kept_.size() > before;
 }
 
-void Gatherer::lay_out() {
-  // Anchors that lie within one another share a tree, so that a file has one name.
+// Anchors that lie within one another share a tree, so that a file has one name.
+void Gatherer::find_trees() {
   trees_.clear();
   for (const std::string& anchor : anchors_) {
     const std::string* top = &anchor;
@@ -382,7 +382,10 @@ void Gatherer::lay_out() {
     }
     if (std::ranges::find(trees_, *top) == trees_.end()) trees_.push_back(*top);
   }
+}
 
+void Gatherer::lay_out() {
+  find_trees();
   const auto name_of = [&](const std::string& path) {
     const auto top =
         std::ranges::find_if(trees_, [&](const auto& t) { return is_within(path, t); });

@@ -79,6 +79,7 @@ class Gatherer {
   void follow_includes();
   bool add_if_exists(const std::string& path);
   bool add_asked_for(const Route& route, bool wants_folder);
+  void find_trees();
   void lay_out();
   void join_hard_links(SourceEntries::Map& entries,
                        const std::map<std::string, std::string>& real_paths);

@@ -141,13 +141,12 @@ std::string FileWatch::find_in_trees(const std::string& name) {
 }
 
 std::string FileWatch::with_tree_names(std::string log) const {
-  // Of two names that start alike, the longer comes first.
-  for (auto name = absolute_names_.rbegin(); name != absolute_names_.rend(); ++name) {
-    const std::string in_trees = sources_.in_trees(*name);
-    for (std::size_t at = log.find(*name); at != std::string::npos; at = log.find(*name, at + 1)) {
+  for (const std::string& name : absolute_names_) {
+    const std::string in_trees = sources_.in_trees(name);
+    for (std::size_t at = log.find(name); at != std::string::npos; at = log.find(name, at + 1)) {
       // Elsewhere it is the user's own text, as in a quoted #include line.
       if (at == 0 || log[at - 1] == '\n' || log[at - 1] == ' ')
-        log.replace(at, name->size(), in_trees);
+        log.replace(at, name.size(), in_trees);
     }
   }
   return log;

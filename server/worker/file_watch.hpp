@@ -52,7 +52,9 @@ class FileWatch {
   std::string find_in_trees(const std::string& name);
 
   proto::SourceSet sources_;
-  std::set<std::string> absolute_names_;  // By which the compiler has reached the request's files.
+  // By which the compiler has reached the request's files. Of two that start alike, the longer is
+  // first.
+  std::set<std::string, std::greater<>> absolute_names_;
   std::vector<std::string> toolchain_dirs_;
   std::string folder_;
   int header_;

@@ -42,7 +42,7 @@ Paths files_in(std::string_view cubin) {
   for (std::string folder = next(); !folder.empty(); folder = next()) folders.push_back(folder);
   Paths paths;
   for (std::string name = next(); !name.empty(); name = next()) {
-    const std::string folder = folders.at(static_cast<std::size_t>(table.at(0)));
+    const std::string& folder = folders.at(static_cast<std::size_t>(table.at(0)));
     if (table.at(1) != 0 || table.at(2) != 0) return {name + " has a time or a size"};
     paths.insert(proto::join_path(folder, name));
     table.remove_prefix(3);
