@@ -141,7 +141,7 @@ TEST_F(StandardHeaders, WhatIsConstexprOnTheHostGivesTheSameOnTheDevice) {
            AS_ON_HOST(std::lerp(1.F, 3.F, 0.25F)),
            AS_ON_HOST(std::ratio_subtract<std::milli, std::ratio<4, -6>>::num),
            AS_ON_HOST(std::string_view("a.b.c").substr(1).rfind('.') +
-                      10 * (std::string_view("ab") < "b")),
+                      10UL * (std::string_view("ab") < "b")),
            AS_ON_HOST(std::tuple_cat(std::tuple(1), std::pair(2, 3.5), std::array{4}) ==
                       std::tuple(1, 2, 3.5, 4)),
            AS_ON_HOST(std::tuple(1, 2) < std::tuple(1, 3.5) &&
