@@ -101,7 +101,7 @@ TEST(Manifests, NameTheFileLineAndKeyAtFault) {
            {"source: /k.cu", "3: kernels.k.source: expected a path relative"},
            {"entry: [a]", "3: kernels.k.entry: expected a single value"},
            {"entry: k<${T}>", "3: kernels.k.entry: ${T} is not among"},
-           {"flags: -rdc=true", "3: kernels.k.flags: The compiler flag '-rdc=true'"},
+           {"flags: -optf=x", "3: kernels.k.flags: The compiler flag '-optf=x'"},
            {"requires:\n    - tma\n    - cluster", "5: kernels.k.requires[1]: There is no feature"},
            {"launch:\n      block: 0", "4: kernels.k.launch.block: expected a whole number from 1"},
            {"launch: {block: [1, 2, 3, 4]}", "3: kernels.k.launch.block: expected one to three"},
@@ -257,7 +257,7 @@ TEST_F(Libraries, RefuseAMalformedRequest) {
   EXPECT_ERROR(resolve({}), invalid_argument, "either");
   EXPECT_ERROR(resolve({.name = "k", .sources = sources}), invalid_argument, "either");
   EXPECT_ERROR(resolve({.sources = proto::SourceSet{}}), invalid_argument, "malformed");
-  EXPECT_ERROR(resolve({.sources = sources, .flags = {"-dlto"}}), invalid_argument, "-dlto");
+  EXPECT_ERROR(resolve({.sources = sources, .flags = {"-optf"}}), invalid_argument, "-optf");
   for (const char* expression : {"", "a\nb", "a\rb"})
     EXPECT_ERROR(resolve({.sources = sources, .kernels = {expression}}), invalid_argument,
                  "one line");
