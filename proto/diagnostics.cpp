@@ -44,6 +44,13 @@ std::optional<Diagnostic> diagnostic_in(std::string_view line) {
   return found;
 }
 
+// The source's line is quoted with an indent of two. Other scripts have no one width for a letter.
+unsigned column_of(std::string_view quoted, std::size_t caret) {
+  const auto is_ascii = [](unsigned char byte) { return byte < 0x80; };
+  const bool is_plain = caret >= 2 && std::ranges::all_of(quoted.substr(0, caret), is_ascii);
+  return is_plain ? static_cast<unsigned>(caret - 1) : 0;
+}
+
 }  // namespace
 
 std::string Diagnostic::place() const {
@@ -57,13 +64,21 @@ bool Diagnostic::is_missing_header() const {
 std::vector<Diagnostic> diagnostics_in(std::string_view log) {
   constexpr std::string_view arguments = "argument types are: ";
   std::vector<Diagnostic> all;
-  for (const std::string& line : split(log, '\n')) {
-    const std::size_t start = line.find_first_not_of(' ');
+  bool continues = false;
+  std::string previous;
+  for (std::string& line : split(log, '\n')) {
+    const std::size_t start = line.find_first_not_of(" \t");
     if (start == 0) {
-      if (auto found = diagnostic_in(line)) all.push_back(std::move(*found));
-    } else if (!all.empty() && start != none && line.substr(start).starts_with(arguments)) {
+      auto found = diagnostic_in(line);
+      continues = found.has_value();
+      if (found) all.push_back(std::move(*found));
+    } else if (continues && start != none && line.substr(start).starts_with(arguments)) {
       all.back().argument_types = line.substr(start + arguments.size());
+    } else if (continues && start != none && line.substr(start) == "^") {
+      all.back().column = column_of(previous, start);
+      continues = false;
     }
+    previous = std::move(line);
   }
   return all;
 }

@@ -13,6 +13,7 @@ struct Diagnostic {
   bool from_ptxas = false;
   std::string file = {};  ///< Empty, with a `line` of 0, if the log gives no place in a source.
   unsigned line = 0;
+  unsigned column = 0;              ///< In bytes, from 1; 0 if the log does not show it.
   std::string text = {};            ///< The rest of its first line.
   std::string argument_types = {};  ///< `(double *, double)`, for a call that fits no overload.
 

@@ -14,6 +14,7 @@ add_subdirectory(adapt)
 
 # What the worker shares with the daemon and the tests.
 add_library(kiln_channel STATIC
+  compile/compiler_log.cpp
   inspect/cubin.cpp inspect/elf.cpp inspect/inspect.cpp inspect/names.cpp inspect/ptx.cpp
   prune/elf_writer.cpp prune/lean_cubin.cpp prune/prune.cpp prune/unused_variables.cpp
   worker/channel.cpp worker/confine.cpp worker/nvrtc.cpp)
@@ -21,7 +22,8 @@ target_link_libraries(kiln_channel PUBLIC kiln_adapt kiln_orders ${CMAKE_DL_LIBS
 
 add_executable(kiln-worker
   worker/compile_fork.cpp worker/detect_devices.cpp worker/file_watch.cpp
-  worker/line_table.cpp worker/main.cpp worker/paging.cpp worker/vocabulary.cpp worker/zygote_loop.cpp)
+  worker/line_table.cpp worker/main.cpp worker/next_help.cpp worker/paging.cpp worker/ptxas_log.cpp
+  worker/vocabulary.cpp worker/zygote_loop.cpp)
 target_link_libraries(kiln-worker PRIVATE kiln_channel)
 # NVRTC must bind to the stand-ins in file_watch.cpp and paging.cpp.
 set_target_properties(kiln-worker PROPERTIES ENABLE_EXPORTS ON)
@@ -33,7 +35,7 @@ add_library(kiln_stages STATIC
   cache/disk_tier.cpp cache/entry.cpp cache/entry_file.cpp cache/history.cpp cache/maintenance.cpp
   cache/memory_tier.cpp
   compile/advice.cpp compile/declared_kernels.cpp
-  compile/compiler.cpp compile/compiler_log.cpp compile/fork.cpp
+  compile/compiler.cpp compile/fork.cpp
   compile/header_plan.cpp compile/header_store.cpp compile/help.cpp compile/idle_timer.cpp
   compile/outcome.cpp compile/prefix.cpp compile/source_folder.cpp
   compile/zygote.cpp

@@ -1,5 +1,6 @@
 #pragma once
 
+#include <algorithm>
 #include <string>
 #include <string_view>
 #include <vector>
@@ -22,6 +23,13 @@ struct Job {
   proto::Target target;
   proto::FeatureSet features;
   bool keeps_workings = false;  ///< For a dump. It changes nothing else, so it is in no key.
+  bool wants_help = false;      ///< Set for the compiler, from the absence of `strict_option`.
+
+  [[nodiscard]] bool has_debug_information() const {
+    return std::ranges::any_of(options, [](const std::string& option) {
+      return option.ends_with("--device-debug") || option.ends_with("--generate-line-info");
+    });
+  }
 };
 
 /// Which library kernel a job was made from.

@@ -11,6 +11,7 @@ Json diagnostics_json(std::string_view log) {
   for (const proto::Diagnostic& one : proto::diagnostics_in(log)) {
     all.push_back({{"file", one.file.empty() ? Json() : Json(one.file)},
                    {"line", one.file.empty() ? Json() : Json(one.line)},
+                   {"column", one.column == 0 ? Json() : Json(one.column)},
                    {"severity", one.is_error ? "error" : "warning"},
                    {"message", one.text}});
   }

@@ -14,6 +14,9 @@ namespace kiln::server {
 struct Adapted {
   Job job;
   std::string note;
+  /// It may have taken what device code needs. If the job still fails, the errors from before are
+  /// the ones that name the cause.
+  bool is_a_guess = false;
 };
 
 /// The next help for a job that failed with the tidied `log`. Nothing once there is no more.

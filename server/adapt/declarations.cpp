@@ -7,10 +7,6 @@ namespace {
 
 using Kind = Declaration::Kind;
 
-bool among(std::string_view word, std::initializer_list<std::string_view> words) {
-  return std::ranges::find(words, word) != words.end();
-}
-
 Names with_their_macros(Names words, const MacroBodies& macros) {
   const auto listed = [&](const std::string& word) { return words.contains(word); };
   constexpr int longest_chain = 64;
@@ -25,8 +21,9 @@ Names with_their_macros(Names words, const MacroBodies& macros) {
 }
 
 bool is_attribute(std::string_view word) {
-  return among(word, {"__attribute__", "__declspec", "__launch_bounds__", "__cluster_dims__",
-                      "__maxnreg__", "__align__", "alignas", "decltype", "noexcept", "explicit"});
+  return among(
+      word, {"__attribute__", "__declspec", "__launch_bounds__", "__cluster_dims__", "__maxnreg__",
+             "__align__", "alignas", "decltype", "noexcept", "explicit", "requires", "throw"});
 }
 
 bool has_lower_case(std::string_view word) {
@@ -47,18 +44,21 @@ class Parser {
   Parser(const PlainTokens& file, const Vocabulary& vocabulary)
       : file_(file), tokens_(file.tokens), words_(vocabulary) {}
 
-  void scope(std::size_t at, std::size_t end, std::string_view owner,
-             std::vector<Declaration>& found) const {
+  /// `owner` is the class whose members these are, or null in a namespace.
+  void scope(std::size_t at, std::size_t end, const std::string& namespaces,
+             const Declaration* owner, std::vector<Declaration>& found) const {
     while (at < end) {
       if (text(at) == ";") {
         ++at;
       } else if (among(text(at), {"public", "protected", "private"}) && text(at + 1) == ":") {
         at += 2;
       } else if (const auto open = namespace_brace(at, end)) {
-        scope(*open + 1, tokens_[*open].partner, owner, found);
+        scope(*open + 1, tokens_[*open].partner, namespaces + namespace_name(at, *open), owner,
+              found);
         at = after(*open);
       } else {
         found.push_back(declaration(at, end, owner));
+        if (found.back().kernel) found.back().scope = namespaces;
         at = found.back().end;
       }
     }
@@ -68,14 +68,13 @@ class Parser {
   /// What has been passed so far in one declaration.
   struct Seen {
     std::optional<std::size_t> name;
-    std::optional<std::size_t> class_key;
-    std::optional<std::size_t> class_brace;
-    std::optional<std::size_t> initialisers;
+    std::optional<std::size_t> key;  ///< `struct`, `enum` or their like.
+    std::optional<std::size_t> body;
     bool parameters = false;
     bool named = false;  ///< No later word is the name.
     bool value = false;
+    bool initialisers = false;
     bool is_const = false;
-    bool alias = false;
     bool untouchable = false;
   };
 
@@ -97,35 +96,37 @@ class Parser {
     return at < end && text(at) == "{" ? std::optional(at) : std::nullopt;
   }
 
-  /// Just after the `>` that closes the `<` at `open`, and how many items lie between.
-  [[nodiscard]] std::pair<std::size_t, std::size_t> angles(std::size_t open,
-                                                           std::size_t end) const {
-    std::size_t items = text(open + 1) == ">" ? 0 : 1;
-    int depth = 0;
-    int steps_left = 1024;  // Or a long run of `<` would take quadratic time.
-    for (std::size_t at = open; at < end && text(at) != ";" && steps_left-- > 0; at = after(at)) {
-      if (text(at) == "<" && (at == open || is_word(at - 1))) ++depth;
-      if (text(at) == "," && depth == 1) ++items;
-      if (text(at) == ">" && --depth == 0) return {at + 1, items};
+  [[nodiscard]] std::string namespace_name(std::size_t at, std::size_t brace) const {
+    std::string name;
+    for (; at < brace; at = after(at)) {
+      if (is_word(at) && !among(text(at), {"inline", "namespace", "extern"}))
+        name += tokens_[at].text + "::";
     }
-    return {open + 1, 0};
+    return name;
   }
 
   [[nodiscard]] Declaration declaration(std::size_t at, std::size_t end,
-                                        std::string_view owner) const {
+                                        const Declaration* owner) const {
     Declaration found;
-    found.begin = at;
+    found.begin = found.head = found.name_at = at;
+    found.is_member = owner != nullptr;
     if (words_.statements.contains(text(at))) {
-      found.end = at + 1 < end && text(at + 1) == "(" ? after(at + 1) : at + 1;
+      found.end = found.body = at + 1 < end && text(at + 1) == "(" ? after(at + 1) : at + 1;
       return found;
     }
     Seen seen;
     while (at < end && text(at) != ";" && !opens_body(at, seen)) at = step(at, end, seen, found);
     found.end = found.body = at < end ? after(at) : end;
     if (at >= end) return found;
-    if (text(at) == "{") found.body = seen.initialisers.value_or(at);
-    if (seen.name) classify(seen, owner, found);
-    if (seen.class_brace) add_methods(*seen.class_brace, found);
+
+    if (text(at) == "{" || found.brace != 0) found.body = seen.body.value_or(at);
+    while (found.end + 2 < end && text(found.end) == "catch" && after(found.end + 1) < end)
+      found.end = after(after(found.end + 1));
+    if (seen.name || found.brace != 0) name(seen, owner, found);
+    if (!seen.untouchable && is_whole(found)) found.kind = kind_of(seen, found);
+    found.constant |= found.kind == Kind::variable && (seen.is_const || found.is_template);
+    if (found.brace != 0 && text(seen.key.value_or(0)) != "enum")
+      scope(found.brace + 1, tokens_[found.brace].partner, "", &found, found.members);
     return found;
   }
 
@@ -136,31 +137,34 @@ class Parser {
 
   std::size_t step(std::size_t at, std::size_t end, Seen& seen, Declaration& found) const {
     const std::string_view word = text(at);
-    if (seen.value || seen.initialisers) return after(at);
-    if (word == "template") {
-      const auto [next, items] =
-          text(at + 1) == "<" ? angles(at + 1, end) : std::pair(at + 1, std::size_t{0});
-      found.template_parameters = items;
-      found.specialises |= items == 0;
-      return next;
+    if (word == "<" && is_word(at - 1)) {
+      found.specialises |= seen.key && !seen.named && seen.name && found.head > found.begin &&
+                           !among(text(found.head), {"typedef", "using", "friend"});
+      return after_angles(tokens_, at, end).value_or(at + 1);
     }
+    if (word == "," && !seen.parameters) seen.value = false;
+    if (seen.value || seen.initialisers) return after(at);
+    if (word == "template") return found.head = template_head(at, end, found);
     if (word == "operator") {
       seen.name = at;
       seen.named = seen.parameters = true;
       while (at < end && !among(text(at), {"(", ";"})) at = after(at);
       return at;
     }
+    if (word == ":" && text(at + 1) == ":") return at + 2;
     if (is_word(at)) {
       note_word(at, seen, found);
-    } else if (word == "<") {
-      seen.untouchable |= seen.class_key && !seen.named && seen.name == *seen.class_key + 1;
-      return angles(at, end).first;
-    } else if (word == ":" && text(at + 1) == ":") {
-      return at + 2;
     } else {
-      note_punctuation(at, seen);
+      note_punctuation(at, seen, found);
     }
     return after(at);
+  }
+
+  std::size_t template_head(std::size_t at, std::size_t end, Declaration& found) const {
+    const auto next = text(at + 1) == "<" ? after_angles(tokens_, at + 1, end) : std::nullopt;
+    found.is_template = next && *next > at + 3;
+    found.specialises |= !found.is_template;
+    return next.value_or(at + 1);
   }
 
   /// Whether this word could be an unknown macro, and is not plainly the type or the name.
@@ -180,29 +184,37 @@ class Parser {
     found.host |= words_.host.contains(word);
     found.constant |= words_.constant.contains(word);
     found.doubtful |= may_be_annotation(at, found.begin);
-    found.is_virtual |= among(word, {"virtual", "override", "final"});
+    found.is_virtual |= among(word, {"virtual", "override", "final"}) && !seen.key;
+    found.is_static |= word == "static";
+    found.is_typedef |= word == "typedef";
     seen.is_const |= word == "const";
-    seen.alias |= among(word, {"typedef", "using", "namespace"});
-    seen.untouchable |= among(word, {"static_assert", "concept", "try", "catch", "requires"}) ||
-                        words_.statements.contains(word);
-    // In `enum Mode mode` the enumeration is only used.
-    seen.untouchable |= word == "enum" && (among(text(at + 1), {"class", "struct"}) ||
-                                           !is_word(at + 1) || !is_word(at + 2));
-    if (among(word, {"struct", "class", "union"})) {
-      if (!seen.parameters) seen.class_key = at;
-    } else if (!seen.named && word != "final" && !is_attribute(word)) {
+    seen.untouchable |=
+        words_.statements.contains(word) || (word == "requires" && text(at + 1) == "requires");
+    if (among(word, {"struct", "class", "union", "enum"})) {
+      if (!seen.parameters && !seen.key) seen.key = at;
+    } else if ((word == "try" && seen.parameters) || (word == "final" && !seen.parameters)) {
+      seen.body = seen.body.value_or(at);
+    } else if (!seen.named && !is_attribute(word)) {
       seen.name = at;
     }
-    if (among(text(at + 1), {"=", ";", ",", "["}) && !seen.parameters) found.names.emplace(word);
+    const bool ends_a_name = among(text(at + 1), {"=", ";", ",", "[", "(", "{"});
+    const bool is_a_base = seen.body && found.brace == 0;
+    if (ends_a_name && !seen.parameters && !is_a_base && !is_attribute(word) &&
+        (text(at + 1) != "(" || among(text(at - 1), {",", "*"})) && seen.key != at) {
+      found.names.emplace(word);
+    }
   }
 
-  void note_punctuation(std::size_t at, Seen& seen) const {
+  void note_punctuation(std::size_t at, Seen& seen, Declaration& found) const {
     const std::string_view mark = text(at);
-    if (mark == "=") seen.value = true;
+    if (mark == "=") seen.value = seen.named = true;
     if (mark == "*" && !seen.named) seen.is_const = false;
-    if (mark == ":" && seen.parameters) seen.initialisers = at;
-    if (mark == ":" || mark == "{") seen.named = true;
-    if (mark == "{" && seen.class_key && !seen.class_brace) seen.class_brace = at;
+    if (mark == ":" && seen.parameters) seen.initialisers = true;
+    if (mark == ":" || mark == "{") {
+      seen.named = true;
+      seen.body = seen.body.value_or(at);
+    }
+    if (mark == "{" && seen.key && found.brace == 0) found.brace = at;
     if (mark != "(" || seen.named || is_attribute(text(at - 1))) return;
 
     const std::size_t next = after(at);
@@ -213,51 +225,64 @@ class Parser {
                among(text(next), {"const", "noexcept", "override"})) {
       seen.named = true;
       seen.parameters = is_word(at + 1) || among(text(at + 1), {")", ":", ".", "["});
+      found.parameters = at;
     }
   }
 
-  void classify(const Seen& seen, std::string_view owner, Declaration& found) const {
-    const std::size_t name = *seen.name;
-    found.name = text(name - 1) == "~" ? "~" : text(name);
+  void name(const Seen& seen, const Declaration* owner, Declaration& found) const {
+    const bool is_anonymous = found.brace != 0 && (!seen.name || seen.name < seen.key);
+    const std::size_t at = found.name_at = is_anonymous ? found.body : *seen.name;
     if (text(found.begin) == "using" && text(found.begin + 1) == "namespace") {
       found.name = "using namespace";
       found.names.clear();
+    } else if (!is_anonymous) {
+      found.name = text(at - 1) == "~" ? "~" : text(at);
+      found.names.insert(found.name);
+    } else if (!found.names.empty()) {
+      found.name = *found.names.begin();
     }
-    found.names.insert(found.name);
-    found.name_line = tokens_[name].line;
-    const std::size_t start = found.name == "~" ? name - 1 : name;
+    const std::size_t start = found.name == "~" ? at - 1 : at;
     found.qualified = start >= found.begin + 2 && text(start - 1) == ":";
-    found.constructs = found.name == owner;
-    if (seen.untouchable || !is_whole(found)) return;
-
-    if (seen.parameters && !seen.alias) {
-      found.kind = Kind::function;
-    } else if (seen.alias || seen.class_brace || seen.class_key == name - 1) {
-      found.kind = found.specialises ? Kind::opaque : Kind::type;
-    } else if (name != found.begin && !found.specialises) {
-      found.kind = Kind::variable;
-      found.constant |= seen.is_const || found.template_parameters > 0;
+    found.constructs = owner != nullptr && found.name == owner->name;
+    if (found.brace == 0 || text(seen.key.value_or(0)) != "enum") return;
+    for (std::size_t item = found.brace + 1; item < tokens_[found.brace].partner;
+         item = after(item)) {
+      if (is_word(item) && among(text(item - 1), {"{", ","})) found.names.emplace(text(item));
     }
   }
 
-  /// False if an `#if` cuts through it, or another file supplies a part of it.
+  [[nodiscard]] Kind kind_of(const Seen& seen, const Declaration& found) const {
+    const std::string_view first = text(found.head);
+    if (first == "static_assert") return Kind::assertion;
+    if (found.brace != 0 && !seen.parameters)
+      return text(seen.key.value_or(0)) == "enum" ? Kind::enumeration : Kind::record;
+    if (!seen.name) return Kind::opaque;
+    if (first == "namespace" || (first == "using" && !seen.value)) return Kind::import;
+    if (found.is_typedef || among(first, {"using", "concept"})) return Kind::alias;
+    if (seen.parameters) return Kind::function;
+    if (seen.key && (*seen.key + 1 == found.name_at || found.specialises)) {
+      return text(*seen.key) == "enum" ? Kind::opaque : Kind::record;
+    }
+    const bool is_scoped_enum = seen.key && text(*seen.key + 1) == "class";
+    return found.name_at == found.begin || found.specialises || is_scoped_enum ? Kind::opaque
+                                                                               : Kind::variable;
+  }
+
+  /// False if it could mean something else under another `#if`, or another file supplies a part.
   [[nodiscard]] bool is_whole(const Declaration& found) const {
     const PlainToken& first = tokens_[found.begin];
     const PlainToken& last = tokens_[found.end - 1];
     const auto include = std::ranges::lower_bound(file_.includes, first.offset);
-    return first.branch == last.branch &&
-           (!found.has_body() || tokens_[found.body].branch == last.branch) &&
-           (include == file_.includes.end() || *include > last.offset);
-  }
+    if (include != file_.includes.end() && *include < last.offset) return false;
+    if (!file_.encloses(last.branch, first.branch)) return false;
+    if (!found.has_body() || tokens_[found.body].branch == last.branch) return true;
 
-  void add_methods(std::size_t brace, Declaration& found) const {
-    std::vector<Declaration> members;
-    scope(brace + 1, tokens_[brace].partner, found.name, members);
-    for (Declaration& member : members) {
-      std::ranges::move(member.methods, std::back_inserter(found.methods));
-      member.methods.clear();
-      if (member.kind == Kind::function) found.methods.push_back(std::move(member));
+    // Each branch opens the body. The other heads must be host functions too, and no more.
+    auto other = std::ranges::lower_bound(file_.left_out, first.offset, {}, &PlainToken::offset);
+    for (; other != file_.left_out.end() && other->offset < last.offset; ++other) {
+      if (other->text == ";" || words_.device.contains(other->text)) return false;
     }
+    return found.brace == 0;
   }
 
   const PlainTokens& file_;
@@ -284,11 +309,27 @@ Vocabulary::Vocabulary(const MacroBodies& macros)
 std::vector<Declaration> declarations_in(const PlainTokens& file, const Vocabulary& vocabulary) {
   std::vector<Declaration> found;
   if (file.balanced) {
-    Parser(file, vocabulary).scope(0, file.tokens.size(), "", found);
-  } else {
-    found.emplace_back().end = file.tokens.size();
+    Parser(file, vocabulary).scope(0, file.tokens.size(), "", nullptr, found);
+  } else if (!file.tokens.empty()) {
+    Declaration& all = found.emplace_back();
+    all.end = all.body = file.tokens.size();
   }
   return found;
+}
+
+std::optional<std::size_t> after_angles(Tokens tokens, std::size_t open, std::size_t end) {
+  int depth = 0;
+  int steps_left = 1024;  // Or a long run of `<` would take quadratic time.
+  for (std::size_t at = open; at < end && tokens[at].text != ";" && steps_left-- > 0;
+       at = std::max(at, tokens[at].partner) + 1) {
+    const std::string& text = tokens[at].text;
+    // The lexer gives `<<` and `<=` as two tokens.
+    const bool is_operator = at + 1 < end && among(tokens[at + 1].text, {"<", "="});
+    if (text == "<" && at == open && is_operator) break;
+    if (text == "<" && !is_operator && (at == open || tokens[at - 1].is_word())) ++depth;
+    if (text == ">" && tokens[at - 1].text != "-" && --depth == 0) return at + 1;
+  }
+  return std::nullopt;
 }
 
 }  // namespace kiln::server

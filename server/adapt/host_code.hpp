@@ -4,10 +4,13 @@
 
 namespace kiln::server {
 
-/// NVRTC refuses host code. If `log` points at some, this is the job with it blanked, line for
-/// line. A function that device code could name keeps its declaration, so that a call to it is an
-/// error and never a call to another. What still fails goes in a later round, if device code cannot
-/// need it.
+/// NVRTC refuses host code. If `log` points at some, this is the job with all of it blanked that
+/// device code cannot need, line for line. A function that device code could name keeps its
+/// declaration, so that a call to it is an error and never a call to another.
 std::optional<Adapted> ignore_host_code(const Job& job, std::string_view log);
+
+/// The last resort, for declarations that do not compile and whose names device code spells. Each
+/// is left in a form that is an error to use, so the job compiles only if none was really needed.
+std::optional<Adapted> disable_host_code(const Job& job, std::string_view log);
 
 }  // namespace kiln::server

@@ -9,8 +9,4 @@ namespace kiln::server {
 /// never touched, since it does not fail that way.
 std::optional<Adapted> supply_old_names(const Job& job, std::string_view log);
 
-/// If `log` shows that `job` failed for a word of GCC's or a feature that NVRTC has switched off,
-/// or if it failed and tests `__NVCC__`, this is the job that is read as nvcc reads it.
-std::optional<Adapted> follow_nvcc_dialect(const Job& job, std::string_view log);
-
 }  // namespace kiln::server

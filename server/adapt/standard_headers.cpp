@@ -29,6 +29,19 @@ constexpr auto typedefs = std::to_array<Provider>({
     {"unsigned short", "uint16_t ushort u_short u_int16_t"},
     {"unsigned", "uint32_t uint u_int u_int32_t"},
     {"unsigned long", "uint64_t uintptr_t uintmax_t ulong u_long u_int64_t"},
+    // From host headers, for the members of structs that device code shares.
+    {"int", "pid_t cufftHandle"},
+    {"float", "cufftReal"},
+    {"double", "cufftDoubleReal"},
+    {"float2", "cufftComplex"},
+    {"double2", "cufftDoubleComplex"},
+    {"struct _IO_FILE", "FILE"},
+    {"struct cublasContext*", "cublasHandle_t"},
+    {"struct cublasLtContext*", "cublasLtHandle_t"},
+    {"struct cudnnContext*", "cudnnHandle_t"},
+    {"struct cusolverDnContext*", "cusolverDnHandle_t"},
+    {"struct cusparseContext*", "cusparseHandle_t"},
+    {"struct ncclComm*", "ncclComm_t"},
 });
 
 constexpr auto global_names = std::to_array<Provider>({

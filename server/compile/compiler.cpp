@@ -38,13 +38,6 @@ std::vector<std::string> nvrtc_options(const Job& job) {
   return options;
 }
 
-// Debug information names the file that a precompiled header was made from.
-bool wants_debug_information(const Job& job) {
-  return std::ranges::any_of(job.options, [](const std::string& option) {
-    return option.ends_with("--device-debug") || option.ends_with("--generate-line-info");
-  });
-}
-
 void add_adapted_files(std::vector<proto::DumpFile>& files, const Job& asked, const Job& helped) {
   for (const auto& [path, entry] : helped.sources.entries) {
     const auto sent = asked.sources.entries.find(path);
@@ -83,8 +76,9 @@ class Compiler::Worker {
 /// One job on one worker. Shared, since building its header can outlast its compile.
 class Compiler::Run : public std::enable_shared_from_this<Run> {
  public:
-  Run(Compiler& compiler, std::shared_ptr<Worker> worker, Job job)
+  Run(Compiler& compiler, std::shared_ptr<Worker> worker, Job job, proto::Clock::duration spent)
       : busy_(compiler.idle_),
+        spent_(spent),
         compiler_(compiler),
         worker_(std::move(worker)),
         job_(std::move(job)),
@@ -99,6 +93,8 @@ class Compiler::Run : public std::enable_shared_from_this<Run> {
     }
     order_.places = job_.sources.places;
     order_.keeps_workings = job_.keeps_workings;
+    order_.wants_help = job_.wants_help;
+    order_.job_options = job_.options;
     order_.options = nvrtc_options(job_);
     order_.include_dirs = worker_->toolchain().include_dirs;
     order_.linked_headers = worker_->toolchain().linked_headers;
@@ -108,16 +104,17 @@ class Compiler::Run : public std::enable_shared_from_this<Run> {
 
   Compiled compile(uid_t user, const std::stop_token& stop) try {
     const MacroUse macros = MacroUse::of(job_);
-    // The options of a warm compile would tell the reader of a dump little.
+    // The options of a warm compile would tell the reader of a dump little. Debug information
+    // names the file that a precompiled header was made from.
     const bool may_precompile = !job_.keeps_workings && worker_->toolchain().precompiles &&
-                                !macros.clock && !macros.base_file &&
-                                !wants_debug_information(job_);
+                                !macros.clock && !macros.base_file && !job_.has_debug_information();
     if (may_precompile) choices_ = compiler_.headers_.note(plans_for(job_, context(user)));
     const HeaderStore::Lookup lookup = obtain_header(stop);
     HeaderPtr header = lookup.header;
 
     orders::OrderT order = order_;
     order.expressions = job_.kernels;
+    const auto start = proto::Clock::now();
     orders::ReportT report;
     if (auto warm = header ? execute_with(header, *lookup.plan, order, stop) : std::nullopt) {
       report = std::move(*warm);
@@ -128,7 +125,9 @@ class Compiler::Run : public std::enable_shared_from_this<Run> {
 
     Compiled compiled{.artifact = make_artifact(job_, worker_->toolchain(), report, header.get()),
                       .keep = Keep::disk,
-                      .warm = header != nullptr};
+                      .warm = header != nullptr,
+                      .time = proto::Clock::now() - start,
+                      .help = std::move(report.help)};
     if (compiled.artifact.failure && !lacks_a_header(compiled.artifact))
       compiled.keep = Keep::memory;
     if (macros.clock) {
@@ -144,8 +143,9 @@ class Compiler::Run : public std::enable_shared_from_this<Run> {
 
  private:
   orders::ReportT execute(const orders::OrderT& order, int header, const std::stop_token& stop) {
+    const auto spent = order.precompiles ? proto::Clock::duration() : spent_;
     orders::ReportT report =
-        worker_->zygote().take_fork().run(order, header, compiler_.limits_, stop);
+        worker_->zygote().take_fork().run(order, header, compiler_.limits_, spent, stop);
     if (!worker_->toolchain().still_holds(report.toolchain_lookups)) throw ToolchainChanged();
     return report;
   }
@@ -273,6 +273,7 @@ class Compiler::Run : public std::enable_shared_from_this<Run> {
   }
 
   IdleTimer::Busy busy_;
+  proto::Clock::duration spent_;
   Compiler& compiler_;
   std::shared_ptr<Worker> worker_;
   Job job_;
@@ -304,8 +305,11 @@ void Compiler::prepare(const ToolchainPtr& toolchain) {
 Compiled Compiler::compile(const Job& job, const ToolchainPtr& toolchain, uid_t user,
                            const std::stop_token& stop) {
   const IdleTimer::Busy busy(idle_);
+  proto::Clock::duration spent{};
   const auto attempt = [&](const Job& each) {
-    return compile_as_it_is(each, toolchain, user, stop);
+    Compiled compiled = compile_as_it_is(each, toolchain, user, spent, stop);
+    spent += compiled.time;
+    return compiled;
   };
   Helped helped = compile_with_help(job, attempt);
   if (job.keeps_workings) add_adapted_files(helped.compiled.artifact.workings, job, helped.job);
@@ -313,12 +317,12 @@ Compiled Compiler::compile(const Job& job, const ToolchainPtr& toolchain, uid_t 
 }
 
 Compiled Compiler::compile_as_it_is(const Job& job, const ToolchainPtr& toolchain, uid_t user,
-                                    const std::stop_token& stop) {
+                                    proto::Clock::duration spent, const std::stop_token& stop) {
   for (int attempt = 0; attempt < 2; ++attempt) {
     if (stop.stop_requested()) throw Cancelled();
     const std::shared_ptr<Worker> worker = worker_for(toolchain);
     try {
-      return std::make_shared<Run>(*this, worker, job)->compile(user, stop);
+      return std::make_shared<Run>(*this, worker, job, spent)->compile(user, stop);
     } catch (const ZygoteLost&) {
       log::warn("The worker for NVRTC ", toolchain->name(), " is gone");
       forget(worker);

@@ -13,6 +13,7 @@
 #include "server/job.hpp"
 #include "server/target/toolchain.hpp"
 #include "server/work_queue.hpp"
+#include "server/worker/orders_generated.h"
 
 namespace kiln::server {
 
@@ -26,7 +27,9 @@ enum class Keep : std::uint8_t {
 struct Compiled {
   proto::Artifact artifact;
   Keep keep = Keep::never;
-  bool warm = false;  ///< It used a precompiled header.
+  bool warm = false;                              ///< It used a precompiled header.
+  proto::Clock::duration time = {};               ///< What counts towards the time limit.
+  std::shared_ptr<orders::HelpT> help = nullptr;  ///< What to try next, after a failure.
 };
 
 /// Runs jobs on workers, and keeps their headers precompiled.
@@ -54,7 +57,7 @@ class Compiler {
   class Run;
 
   Compiled compile_as_it_is(const Job& job, const ToolchainPtr& toolchain, uid_t user,
-                            const std::stop_token& stop);
+                            proto::Clock::duration spent, const std::stop_token& stop);
   std::shared_ptr<Worker> worker_for(const ToolchainPtr& toolchain);
   void forget(const std::shared_ptr<Worker>& worker);
   void release_memory();

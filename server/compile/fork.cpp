@@ -65,12 +65,12 @@ bool Fork::is_alive() const {
 }
 
 orders::ReportT Fork::run(const orders::OrderT& order, int header, const CompileLimits& limits,
-                          const std::stop_token& stop) && {
+                          Clock::duration spent, const std::stop_token& stop) && {
   const auto pid = read_leash(Clock::now() + zygote_patience);
   if (!pid) throw ZygoteLost();
   pid_ = *pid;
 
-  const proto::Deadline deadline = Clock::now() + limits.time;
+  const proto::Deadline deadline = Clock::now() + limits.time - spent;
   // If the fork is dead these fail, and the wait below finds out how it died.
   if (send_descriptors(line_.get(), std::span(&header, header >= 0 ? 1 : 0)))
     send_all(line_.get(), pack(order), deadline);

@@ -25,9 +25,10 @@ class Fork {
   [[nodiscard]] bool is_alive() const;
 
   /// Blocks until the compile ends. `header` is a precompiled header's descriptor, or -1. Throws
-  /// Error if the compile crashes or passes a limit; the process is gone by then.
+  /// Error if the compile crashes or passes a limit; the process is gone by then. `spent` is the
+  /// part of the time limit that the request's earlier attempts have used.
   orders::ReportT run(const orders::OrderT& order, int header, const CompileLimits& limits,
-                      const std::stop_token& stop) &&;
+                      proto::Clock::duration spent, const std::stop_token& stop) &&;
 
  private:
   std::string await_report(const CompileLimits& limits, proto::Deadline deadline,

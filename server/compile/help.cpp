@@ -1,34 +1,74 @@
 #include "server/compile/help.hpp"
 
+#include <algorithm>
 #include <set>
 
-#include "server/adapt/adapt.hpp"
+#include "proto/diagnostics.hpp"
 
 namespace kiln::server {
 namespace {
 
-constexpr std::size_t most_rounds = 8;
+using Attempt = std::function<Compiled(const Job&)>;
+
+constexpr std::size_t most_rounds = 24;
+
+Job with_help(Job job, orders::HelpT& help) {
+  proto::SourceEntries::Map entries = job.sources.entries.map();
+  for (std::size_t i = 0; i < help.paths.size(); ++i) {
+    entries.at(help.paths[i]).contents =
+        std::make_shared<const proto::Contents>(std::move(help.texts.at(i)));
+  }
+  job.sources.entries = proto::SourceEntries(std::move(entries));
+  job.options = std::move(help.options);
+  return job;
+}
+
+// ptxas names lines of the PTX, and only line information leads from those to the source.
+void place_ptxas_errors(Job job, proto::Artifact& artifact, const Attempt& attempt) {
+  const auto from_ptxas = [](const proto::Artifact& one) {
+    return std::ranges::any_of(proto::errors_in(one.log), &proto::Diagnostic::from_ptxas);
+  };
+  if (!from_ptxas(artifact) || job.has_debug_information()) return;
+  job.options.emplace_back("--generate-line-info");
+  job.wants_help = false;
+  proto::Artifact again = attempt(job).artifact;
+  if (!from_ptxas(again)) return;
+  artifact.log = std::move(again.log);
+  artifact.failure = std::move(again.failure);
+}
 
 }  // namespace
 
-Helped compile_with_help(Job job, const std::function<Compiled(const Job&)>& attempt) {
-  const bool strict = std::erase(job.options, strict_option) > 0;
+Helped compile_with_help(Job job, const Attempt& attempt) {
+  job.wants_help = std::erase(job.options, strict_option) == 0;
   Compiled compiled = attempt(job);
 
   std::vector<std::string> notes;
   // A header that any attempt lacked would have made that attempt, and so the result, another.
   std::set<std::string> missing;
-  while (!strict && compiled.artifact.failure && notes.size() < most_rounds) {
-    std::optional<Adapted> adapted = adapt(job, compiled.artifact.log);
-    if (!adapted) break;
+  std::optional<Helped> before_guessing;
+  std::size_t notes_before_guessing = 0;
+  while (true) {
     missing.insert(compiled.artifact.missing.begin(), compiled.artifact.missing.end());
-    notes.push_back(std::move(adapted->note));
-    job = std::move(adapted->job);
+    const std::shared_ptr<orders::HelpT> help = std::move(compiled.help);
+    if (!help || notes.size() == most_rounds) break;
+    if (help->is_a_guess && !before_guessing) {
+      before_guessing = {compiled, job};
+      notes_before_guessing = notes.size();
+    }
+    notes.push_back(std::move(help->note));
+    job = with_help(std::move(job), *help);
     compiled = attempt(job);
+  }
+  // With no error left, a failure is the want of a kernel, and the guesses were right.
+  if (before_guessing && !proto::errors_in(compiled.artifact.log).empty()) {
+    compiled = std::move(before_guessing->compiled);
+    job = std::move(before_guessing->job);
+    notes.resize(notes_before_guessing);
   }
 
   proto::Artifact& artifact = compiled.artifact;
-  missing.insert(artifact.missing.begin(), artifact.missing.end());
+  place_ptxas_errors(job, artifact, attempt);
   artifact.missing.assign(missing.begin(), missing.end());
   artifact.notes.insert(artifact.notes.begin(), notes.begin(), notes.end());
   if (artifact.failure) {

@@ -8,13 +8,14 @@
 #include "proto/os/file.hpp"
 #include "server/adapt/stand_ins.hpp"
 #include "server/inspect/inspect.hpp"
-#include "server/inspect/names.hpp"
 #include "server/job.hpp"
 #include "server/prune/prune.hpp"
 #include "server/worker/channel.hpp"
 #include "server/worker/confine.hpp"
 #include "server/worker/file_watch.hpp"
 #include "server/worker/line_table.hpp"
+#include "server/worker/next_help.hpp"
+#include "server/worker/ptxas_log.hpp"
 #include "server/worker/vocabulary.hpp"
 
 namespace kiln::server {
@@ -33,18 +34,6 @@ std::pair<std::size_t, std::size_t> find_header_line(const std::string& log,
                                   FileWatch::header_path, "\"\n");
   const std::size_t start = log.find(line);
   return {start, start + line.size()};
-}
-
-// ptxas quotes symbols as they are mangled.
-std::string with_plain_names(std::string log) {
-  for (std::size_t at = log.find("'_Z"); at != std::string::npos; at = log.find("'_Z", at + 1)) {
-    const std::size_t end = log.find_first_of("' \n", at + 1);
-    const bool is_from_ptxas =
-        std::string_view(log).substr(log.rfind('\n', at) + 1).starts_with("ptxas ");
-    if (end == std::string::npos || log[end] != '\'' || !is_from_ptxas) continue;
-    log.replace(at + 1, end - at - 1, signature_of(log.substr(at + 1, end - at - 1)));
-  }
-  return log;
 }
 
 // A missing pre-include is reported in a form of its own, which nothing would take for an error.
@@ -134,7 +123,9 @@ orders::ReportT carry_out(const Nvrtc& nvrtc, orders::OrderT order, int header) 
   report.toolchain_lookups.assign(record.toolchain.begin(), record.toolchain.end());
 
   proto::Artifact artifact;
-  artifact.log = with_plain_names(with_a_position(watch.with_tree_names(std::move(output.log))));
+  const auto users_name = [&](const std::string& path) { return watch.tree_name(path); };
+  artifact.log = explain_ptxas(with_a_position(watch.with_tree_names(std::move(output.log))),
+                               output.ptx, users_name);
   const auto [start, end] =
       find_header_line(artifact.log, order.main, precompiling ? "creating" : "using");
   const bool mentioned = header >= 0 && start != std::string::npos;
@@ -157,6 +148,8 @@ orders::ReportT carry_out(const Nvrtc& nvrtc, orders::OrderT order, int header) 
     artifact.variables = std::move(inventory.variables);
     artifact.code = std::move(output.cubin.empty() ? output.ptx : output.cubin);
   }
+  if (order.wants_help && !precompiling && !output.out_of_memory && artifact.kernels.empty())
+    report.help = next_help(order, names, artifact.log);
   report.artifact = proto::encode_artifact(artifact);
   return report;
 }

@@ -152,6 +152,14 @@ std::string FileWatch::with_tree_names(std::string log) const {
   return log;
 }
 
+std::string FileWatch::tree_name(const std::string& path) const {
+  const std::string name =
+      proto::is_within(path, working_folder_alias) && path != working_folder_alias
+          ? path.substr(working_folder_alias.size() + 1)
+          : sources_.in_trees(path);
+  return name.starts_with('@') ? name : "";
+}
+
 void FileWatch::note_failure(int error) {
   if (error != ENOENT && error != ENOTDIR && error != ENAMETOOLONG) record_.fault = error;
 }

@@ -45,6 +45,9 @@ class FileWatch {
   /// `opening` tells a read from a stat.
   std::string admit(const char* path, bool opening);
 
+  /// "@0/x.h" for a path by which the compiler knows one of the request's files; else nothing.
+  [[nodiscard]] std::string tree_name(const std::string& path) const;
+
   /// For the stand-in functions: a look-up failed with `error`.
   void note_failure(int error);
 

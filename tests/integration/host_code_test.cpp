@@ -2,6 +2,8 @@
 
 #include <gtest/gtest.h>
 
+#include <algorithm>
+
 #include "tests/support/daemon.hpp"
 #include "tests/support/errors.hpp"
 #include "tests/support/requests.hpp"
@@ -46,18 +48,150 @@ TEST_F(HostCode, IsIgnoredAndTheInstructionsAreThoseOfTheStrippedSource) {
   EXPECT_SAYS(whole.notes().at(0), "ignored host code", "main");
 }
 
+struct Kind {
+  std::string device;  ///< What the source comes to, with no host code.
+  std::string whole;
+};
+
+std::vector<Kind> kinds() {
+  const std::string kernel = "__global__ void k(int* o) { *o = 1; }\n";
+  return {
+      // Macros, of libraries that are not here and of the user's.
+      {kernel, "#include <torch/extension.h>\n" + kernel + R"(
+        torch::Tensor run(torch::Tensor a) { k<<<1, 1>>>(a.data_ptr<int>()); return a; }
+        PYBIND11_MODULE(TORCH_EXTENSION_NAME, m) { m.def("run", &run); }
+        INSTANTIATE_TEST_SUITE_P(All, Sizes, ::testing::Values(1, 2));)"},
+      {kernel, R"(#define OP(name, value) __global__ void name(int* o) { *o = value; } \
+        extern "C" void run_##name(int* o) { name<<<1, 1>>>(o); }
+        OP(k, 1))"},
+      // Globals of every form, and what refers to the host's library.
+      {kernel, R"(#include <map>
+        std::vector<int> v{1, 2}, w(4);
+        const std::string o = "named like a parameter";
+        auto twice = [](int a) { return 2 * a; };
+        struct { int a; } anonymous;
+        using std::cout;
+        namespace fs = std::filesystem;
+        static_assert(sizeof(std::string) > 1, "");
+        template class std::vector<int>;
+        struct V {};
+        template <> struct std::hash<V> { size_t operator()(V) const { return 0; } };
+        struct Failure : std::runtime_error { using std::runtime_error::runtime_error; };
+        __host__ __device__ void show(int a) { std::cout << a; })" +
+                   ('\n' + kernel)},
+      // Types that only share a name with something in device code.
+      {"__global__ void k(int* data, int list) { *data = list; }", R"(
+        struct data { std::string text; };
+        typedef std::vector<int> list;
+        __global__ void k(int* data, int list) { *data = list; })"},
+      // Host members of a shared struct.
+      {"template <class T> struct B { T* p; void* log; int n; };"
+       "__global__ void k(B<int> b) { *b.p = b.n; }",
+       R"(
+        template <class T> struct B {
+          T* p; std::ostream* log; int n;
+          static std::vector<int> all;
+          using Host = std::vector<T>;
+          explicit B(const Host& host) : n(host.size()) {}
+          friend std::ostream& operator<<(std::ostream& out, const B& b) { return out << b.n; }
+          template <class U> void fill(const std::vector<U>&);
+        };
+        template <class T> template <class U> void B<T>::fill(const std::vector<U>&) {}
+        __global__ void k(B<int> b) { *b.p = b.n; })"},
+      {"struct B { void* table; int n; }; __global__ void k(B* b) { b->n = sizeof(B); }", R"(
+        struct B { virtual void print(std::ostream&) const {} int n; };
+        __global__ void k(B* b) { b->n = sizeof(B); })"},
+      // A host class that device code uses only for its constants and types.
+      {"struct S { struct P { int a; }; }; __global__ void k(S::P p, int* o) { *o = p.a + 8; }", R"(
+        class S {
+         public:
+          S(); ~S();
+          enum { n = 8 };
+          struct P { int a; };
+         private:
+          std::vector<int> host;
+        };
+        __global__ void k(S::P p, int* o) { *o = p.a + S::n; })"},
+  };
+}
+
+TEST_F(HostCode, OfEveryKindLeavesTheCodeOfTheSourceWithoutIt) {
+  for (const Kind& kind : kinds()) {
+    SCOPED_TRACE(kind.whole);
+    EXPECT_EQ(compile(kind.whole).code(), compile(kind.device).code());
+  }
+}
+
+TEST_F(HostCode, LeavesTheBytesOfTheHostsMembers) {
+  struct Base {
+    std::unique_ptr<int> a;
+    std::shared_ptr<Base> b;
+    std::vector<float> c;
+    std::string d;
+    FILE* e;
+    char f;
+  };
+  struct Derived : Base {
+    char g;
+  };
+  EXPECT_EQ(size_in(compile(R"(
+    struct Base {
+      std::unique_ptr<int> a = nullptr; std::shared_ptr<Base> b; std::vector<float> c{1};
+      std::string d; FILE* e; char f;
+    };
+    struct Derived : Base { char g; };
+    )" + sized("sizeof(Derived)"))),
+            sizeof(Derived));
+}
+
+TEST_F(HostCode, ThatALayoutOrAChoiceDependsOnIsAnErrorAtItsCause) {
+  const std::string host = "struct S { std::ofstream file; int n; static const int c = 1; };\n";
+  for (const std::string& source : Words{
+           host + "__global__ void k(S* s) { s->n = S::c; }",
+           host + storing("sizeof(S)"),
+           "typedef bool B; struct S { std::vector<B> v; };\n" + storing("sizeof(S)"),
+           "struct S : std::ofstream { int n; };\n" + storing("sizeof(S)"),
+           "typedef struct { std::ofstream file; int n; } S;\n" + storing("sizeof(S)"),
+           "struct S { struct { std::ofstream file; }; int n; };\n" + storing("sizeof(S)"),
+           "struct S { struct T { std::ofstream file; } t; int n; };\n" + storing("sizeof(S)"),
+           "namespace a { using float4 = std::string; __global__ void k(float4*) {} }",
+           "const int n = 1; namespace a { const int n = sizeof(std::string);" + storing("n") + '}',
+           "template <class, class = int> struct T { enum { n }; }; template <class U> struct T<U, "
+           "decltype(std::string(U()), 0)> { enum { n = 1 }; };" +
+               storing("T<int>::n"),
+       }) {
+    EXPECT_ERROR(compile(source), compile_failed, "source.cu:1: error") << source;
+  }
+  EXPECT_ERROR(compile("static_assert(sizeof(int) == 3, \"\");\nint main() {}\n" + storing("1")),
+               compile_failed, "static assertion failed");
+}
+
 TEST_F(HostCode, KeepsTheTemplatesThatItInstantiates) {
   const Artifact artifact = compile(R"(
-    template <class T, int N> __global__ void k(T* o) { *o = N; }
+    template <class T, int N> __global__ void k(T* o) { static_assert(N != 13); *o = N; }
+    typedef unsigned word;
+    const void* table[] = {(void*)k<word, 1>};
+    template <int N> void launch(char* o) {
+      constexpr int half = N / 2;
+      if constexpr (half == 13) { k<char, 0><<<1, 1>>>(o); } else k<char, half><<<1, 1>>>(o);
+    }
+    template void launch<4>(char*);
     void start(float* o, int n) {
+      using Wide = double;
       k<float, 4><<<1, n>>>(o);
-      use(&k<int, 8>);
+      use(&k<Wide, 8>);
+      launch<26>(nullptr);
+      use(k<std::string, 1>);
     #ifdef ABSENT
       use(&k<int, 16>);
     #endif
     })");
-  EXPECT_EQ(artifact.kernels().size(), 2);
-  EXPECT_SAYS(artifact.code(), "_Z1kIfLi4EEvPT_", "_Z1kIiLi8EEvPT_");
+  std::vector<std::string> names;
+  for (const KernelInfo& kernel : artifact.kernels()) names.push_back(kernel.name);
+  std::ranges::sort(names);
+  EXPECT_EQ(names, (Words{"k<char, 0>", "k<char, 2>", "k<double, 8>", "k<float, 4>",
+                          "k<unsigned int, 1>"}));
+  EXPECT_SAYS(artifact.notes().back(), "could not keep k<std::string, 1>", "--kernel");
 }
 
 TEST_F(HostCode, IsNamedWhenDeviceCodeNeedsItAndNoOverloadStandsIn) {

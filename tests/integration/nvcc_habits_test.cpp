@@ -91,6 +91,40 @@ int main() { std::cout << N; }
   EXPECT_ERROR(daemon.client().compile(request), compile_failed, "iostream");
 }
 
+TEST(Help, TakesTheExtensionsThatNvccHasFromGcc) {
+  const Daemon daemon;
+  const auto code = [&](const std::string& source) {
+    return std::string(daemon.client().compile(text_request(source, "compute_80")).code());
+  };
+  EXPECT_SAYS(code(R"(
+    #ifndef __linux__
+    #error Unsupported system
+    #endif
+    const float two = 2;
+    const float half = 1 / two;
+    struct S { int a, b; };
+    int main() {}
+    __global__ void k(int* out) {
+      register S s = {.a = 40, .b = 400};
+      *out = s.a + ((S){s.b, 2}).a * half + 1000;
+    })"),
+              "0f449B0000");  // 1240, as a float.
+}
+
+TEST(Help, KeepsWarmHeadersAndHits) {
+  const Daemon daemon({"--jobs", "1"});
+  const auto compile = [&](const std::string& size) {
+    return daemon.client().compile(
+        text_request("#include <iostream>\n#include <cooperative_groups.h>\nint main() { "
+                     "std::cout << 1; }\n" +
+                     sized(size)));
+  };
+  EXPECT_EQ(size_in(compile("1")), 1);
+  EXPECT_EQ(size_in(compile("2")), 2);
+  EXPECT_EQ(daemon.stats().warm_compiles, 2);
+  EXPECT_EQ(compile("2").origin(), Origin::memory);
+}
+
 TEST(Remedies, AWrongKernelNameListsWhatThereIs) {
   const Daemon daemon;
   const std::string templates =
@@ -120,12 +154,21 @@ TEST(Remedies, PtxasErrorsHavePlainNamesAndAWayOut) {
   const Daemon daemon;
   EXPECT_ERROR(daemon.client().compile(
                    text_request("__device__ int elsewhere(int);" + storing("elsewhere(1)"))),
-               compile_failed, "'elsewhere(int)'", "include the file that defines");
+               compile_failed, "source.cu:1: error: ptxas: ", "'elsewhere(int)'",
+               "include the file that defines");
+
+  const Source source =
+      Source::text("#include \"sum.h\"\n" + storing("sum(*out)"))
+          .with_header("sum.h",
+                       "__device__ __forceinline__ int sum(int x) {\n\n asm(\"bad.op;\");\n"
+                       "return __match_any_sync(1, x); }");
+  EXPECT_ERROR(daemon.client().compile({.source = source, .target = "sm_80"}), compile_failed,
+               "sum.h:3: error: ptxas: ", "'bad'");
   EXPECT_ERROR(
       daemon.client().compile(text_request("__global__ void big(int* o) { __shared__ int t[16384]; "
                                            "t[*o] = 1; __syncthreads(); *o = t[o[1]]; }",
                                            "sm_80")),
-      compile_failed, "'big(int*)'", "Make it dynamic");
+      compile_failed, "source.cu:1: error: ptxas: ", "'big(int*)'", "Make it dynamic");
 }
 
 }  // namespace

@@ -1,0 +1,16 @@
+#pragma once
+
+#include <memory>
+
+#include "proto/source/source_set.hpp"
+#include "server/worker/orders_generated.h"
+
+namespace kiln::server {
+
+/// The help for an order whose compile gave `log` and no kernel; null if there is none. `names` is
+/// its source set without the files, which are read from the working folder. This parses whatever
+/// a user sent, so it runs here, confined and under the compile's limits.
+std::unique_ptr<orders::HelpT> next_help(const orders::OrderT& order, proto::SourceSet names,
+                                         std::string_view log);
+
+}  // namespace kiln::server
