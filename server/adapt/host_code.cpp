@@ -1,6 +1,7 @@
 #include "server/adapt/host_code.hpp"
 
 #include <algorithm>
+#include <functional>
 
 #include "proto/text.hpp"
 #include "server/adapt/device_reach.hpp"
@@ -64,9 +65,9 @@ std::size_t words_of_host_class(Tokens type) {
 /// steps that changes anything, and leaves the rest until the compiler has spoken again.
 class Round {
  public:
-  Round(const Job& job, std::string_view log)
+  Round(const Job& job, std::string_view log, std::vector<proto::Diagnostic> errors)
       : job_(job),
-        errors_(proto::errors_in(log)),
+        errors_(std::move(errors)),
         all_is_device_(std::ranges::count(job.options, default_device) > 0),
         log_is_cut_(says(log, "rror limit reached")),
         draft_(job, errors_),
@@ -392,11 +393,18 @@ class Round {
 }  // namespace
 
 std::optional<Adapted> ignore_host_code(const Job& job, std::string_view log) {
-  return speaks_of_all(log) ? Round(job, log).help() : std::nullopt;
+  return speaks_of_all(log) ? Round(job, log, proto::errors_in(log)).help() : std::nullopt;
+}
+
+std::optional<Adapted> ignore_refused_code(const Job& job, std::string_view log) {
+  std::vector<proto::Diagnostic> refusals = proto::errors_in(log);
+  std::erase_if(refusals, std::not_fn(is_refusal));
+  if (refusals.empty() || !speaks_of_all(log)) return std::nullopt;
+  return Round(job, log, std::move(refusals)).help();
 }
 
 std::optional<Adapted> disable_host_code(const Job& job, std::string_view log) {
-  return speaks_of_all(log) ? Round(job, log).guess() : std::nullopt;
+  return speaks_of_all(log) ? Round(job, log, proto::errors_in(log)).guess() : std::nullopt;
 }
 
 }  // namespace kiln::server

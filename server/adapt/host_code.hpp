@@ -9,6 +9,9 @@ namespace kiln::server {
 /// declaration, so that a call to it is an error and never a call to another.
 std::optional<Adapted> ignore_host_code(const Job& job, std::string_view log);
 
+/// The same, when other help may have mended every error but the refusals.
+std::optional<Adapted> ignore_refused_code(const Job& job, std::string_view log);
+
 /// The last resort, for declarations that do not compile and whose names device code spells. Each
 /// is left in a form that is an error to use, so the job compiles only if none was really needed.
 std::optional<Adapted> disable_host_code(const Job& job, std::string_view log);
