@@ -2,23 +2,12 @@
 
 #include <algorithm>
 
+#include "proto/text.hpp"
+
 namespace kiln::server {
 namespace {
 
 using Kind = Declaration::Kind;
-
-Names with_their_macros(Names words, const MacroBodies& macros) {
-  const auto listed = [&](const std::string& word) { return words.contains(word); };
-  constexpr int longest_chain = 64;
-  std::size_t before = 0;
-  for (int link = 0; link < longest_chain && before != words.size(); ++link) {
-    before = words.size();
-    for (const auto& [name, body] : macros) {
-      if (std::ranges::any_of(body, listed)) words.insert(name);
-    }
-  }
-  return words;
-}
 
 bool is_attribute(std::string_view word) {
   return among(
@@ -177,9 +166,18 @@ class Parser {
     return !leads || !among(text(at + 2), {"(", "=", ";", "[", ","});
   }
 
+  /// Such a function must stay to fail, or the kernel would go missing as host code.
+  [[nodiscard]] bool is_misspelt_kernel_mark(std::size_t at) const {
+    static const std::vector<std::string> mark = {"__global__"};
+    const bool is_beside_void =
+        text(at + 1) == "void" || (text(at - 1) == "void" && is_word(at + 1));
+    return is_beside_void && !words_.known.contains(text(at)) &&
+           !proto::nearest(text(at), mark).empty();
+  }
+
   void note_word(std::size_t at, Seen& seen, Declaration& found) const {
     const std::string_view word = text(at);
-    found.device |= words_.device.contains(word);
+    found.device |= words_.device.contains(word) || is_misspelt_kernel_mark(at);
     found.kernel |= words_.kernel.contains(word);
     found.host |= words_.host.contains(word);
     found.constant |= words_.constant.contains(word);
@@ -291,6 +289,19 @@ class Parser {
 };
 
 }  // namespace
+
+Names with_their_macros(Names words, const MacroBodies& macros) {
+  const auto listed = [&](const std::string& word) { return words.contains(word); };
+  constexpr int longest_chain = 64;
+  std::size_t before = 0;
+  for (int link = 0; link < longest_chain && before != words.size(); ++link) {
+    before = words.size();
+    for (const auto& [name, body] : macros) {
+      if (std::ranges::any_of(body, listed)) words.insert(name);
+    }
+  }
+  return words;
+}
 
 Vocabulary::Vocabulary(const MacroBodies& macros)
     : device(with_their_macros(

@@ -10,6 +10,9 @@ namespace kiln::server {
 
 using Names = std::set<std::string, std::less<>>;
 
+/// `words`, and every macro with a definition that leads to one of them.
+Names with_their_macros(Names words, const MacroBodies& macros);
+
 /// The words that stand for something, themselves or through any definition of a macro.
 struct Vocabulary {
   explicit Vocabulary(const MacroBodies& macros);

@@ -4,6 +4,7 @@
 #include <array>
 
 #include "proto/diagnostics.hpp"
+#include "proto/os/file.hpp"
 #include "proto/text.hpp"
 #include "server/adapt/stand_ins.hpp"
 
@@ -70,26 +71,43 @@ bool tests_the_system(const Job& job) {
   });
 }
 
-// NVRTC cannot define __NVCC__, since the toolkit's headers would then take it for nvcc. A file
-// that knows of NVRTC is left alone for the same reason.
+// The offsets of `word` in a file's `#if` lines. None in a file that knows of NVRTC.
+std::vector<std::size_t> tests_of(std::string_view word, std::string_view path,
+                                  const proto::SourceEntry& entry) {
+  constexpr auto none = std::string_view::npos;
+  if (!entry.contents || is_in_cccl(path)) return {};
+  const std::string_view text = entry.contents->text();
+  if (text.find(word) == none || text.find("__CUDACC_RTC") != none) return {};
+  std::vector<std::size_t> offsets;
+  for (std::size_t start = 0; start < text.size();) {
+    const std::string_view line = text.substr(start, text.find('\n', start) - start);
+    const std::size_t directive = line.find_first_not_of("# \t");
+    if (directive != none && line.find('#') < directive &&
+        matches_any(line.substr(directive), "if* elif*")) {
+      for (std::size_t at = line.find(word); at != none; at = line.find(word, at + word.size()))
+        offsets.push_back(start + at);
+    }
+    start += line.size() + 1;
+  }
+  return offsets;
+}
+
+// NVRTC cannot define __NVCC__, since the toolkit's headers would then take it for nvcc.
 bool pass_for_nvcc(Job& job) {
   constexpr std::string_view word = "__NVCC__";
   proto::SourceEntries::Map entries = job.sources.entries.map();
   bool changed = false;
   for (auto& [path, entry] : entries) {
-    if (!entry.contents || is_in_cccl(path)) continue;
-    const std::string_view old = entry.contents->text();
-    if (old.find(word) == std::string::npos || old.find("__CUDACC_RTC") != std::string::npos)
-      continue;
-    std::string text(old);
-    for (std::size_t at = text.find(word); at != std::string::npos; at = text.find(word, at + 1)) {
-      const std::size_t line = text.find_first_not_of(" \t", text.rfind('\n', at) + 1);
-      const std::string_view directive =
-          std::string_view(text).substr(text.find_first_not_of("# \t", line));
-      if (text[line] == '#' && matches_any(directive, "if* elif*"))
-        text.replace(at, word.size(), "__CUDACC__");
+    const std::vector<std::size_t> offsets = tests_of(word, path, entry);
+    if (offsets.empty()) continue;
+    const std::string& old = entry.contents->text();
+    std::string text;
+    std::size_t copied = 0;
+    for (const std::size_t at : offsets) {
+      text.append(old, copied, at - copied).append("__CUDACC__");
+      copied = at + word.size();
     }
-    if (text == old) continue;
+    text.append(old, copied);
     entry.contents = std::make_shared<const proto::Contents>(std::move(text));
     changed = true;
   }
@@ -98,6 +116,26 @@ bool pass_for_nvcc(Job& job) {
 }
 
 }  // namespace
+
+std::optional<std::string> note_of_nvcc_macros(const Job& job) {
+  if (uses_cutlass(job)) return std::nullopt;
+  std::vector<std::string> tested;
+  for (const std::string_view word : {"__NVCC__", "__GNUC__", "__x86_64__", "__aarch64__"}) {
+    const auto is_given = [&](const std::string& option) {
+      return option.starts_with(proto::concat("--define-macro=", word));
+    };
+    const auto file = std::ranges::find_if(job.sources.entries, [&](const auto& each) {
+      return !tests_of(word, each.first, each.second).empty();
+    });
+    if (file != job.sources.entries.end() && std::ranges::none_of(job.options, is_given))
+      tested.push_back(proto::concat(word, " (in ", proto::file_name_of(file->first), ')'));
+  }
+  if (tested.empty()) return std::nullopt;
+  return proto::printable(proto::concat(
+      "NVRTC does not define ", proto::join(tested, ", "),
+      ", so an #if may go another way than under nvcc. If device code depends on that, make it "
+      "test __CUDACC_RTC__ too."));
+}
 
 std::optional<Adapted> follow_nvcc_dialect(const Job& job, std::string_view log) {
   Adapted adapted{.job = job, .note = {}};

@@ -10,11 +10,16 @@ std::vector<DraftFile> read_files(const Job& job, MacroBodies& macros) {
   for (const auto& [path, entry] : job.sources.entries) {
     if (entry.contents) files.emplace_back(path, entry.contents->text(), macros);
   }
+  return files;
+}
+
+MacroBodies macros_in_options(const Job& job) {
+  MacroBodies macros;
   constexpr std::string_view define = "--define-macro=";
   for (const std::string& option : job.options) {
     if (option.starts_with(define)) plain_tokens("#define " + option.substr(define.size()), macros);
   }
-  return files;
+  return macros;
 }
 
 }  // namespace
@@ -106,7 +111,11 @@ bool is_refusal(const proto::Diagnostic& error) {
 }
 
 Draft::Draft(const Job& job, std::span<const proto::Diagnostic> errors)
-    : files(read_files(job, macros)), words(macros), job_(job) {
+    : given_macros(macros_in_options(job)),
+      macros(given_macros),
+      files(read_files(job, macros)),
+      words(macros),
+      job_(job) {
   for (DraftFile& file : files) file.declarations = declarations_in(file.plain, words);
   for (const proto::Diagnostic& error : errors) {
     const proto::Resolution found = job.sources.resolve(error.file);

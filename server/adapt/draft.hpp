@@ -71,7 +71,8 @@ class Draft {
  public:
   Draft(const Job& job, std::span<const proto::Diagnostic> errors);
 
-  MacroBodies macros;
+  MacroBodies given_macros;  ///< Those of the options.
+  MacroBodies macros;        ///< Those, and the files'.
   std::vector<DraftFile> files;
   Vocabulary words;
 

@@ -5,6 +5,7 @@
 
 #include "proto/text.hpp"
 #include "server/adapt/device_reach.hpp"
+#include "server/adapt/host_members.hpp"
 #include "server/adapt/instantiations.hpp"
 #include "server/adapt/macro_calls.hpp"
 
@@ -41,24 +42,6 @@ bool is_conditional(Tokens head) {
            (next.text == "<" && (token.text.ends_with("_t") || token.text.ends_with("_v")));
   };
   return std::ranges::adjacent_find(head, computes) != head.end();
-}
-
-// The size in pointers of a class of libstdc++'s with its default arguments; 0 for any other type.
-std::size_t words_of_host_class(Tokens type) {
-  static const std::map<std::string, std::size_t> sizes = {
-      {"unique_ptr", 1}, {"shared_ptr", 2}, {"weak_ptr", 2}, {"vector", 3}, {"string", 4}};
-  if (!type.empty() && type[0].text == "const") type = type.subspan(1);
-  if (type.size() < 4 || spelled(type.first(3)) != "std::" || !sizes.contains(type[3].text))
-    return 0;
-  const bool is_plain = type.size() == 4 || (after_angles(type, 4, type.size()) == type.size() &&
-                                             std::ranges::count(type, ",", &PlainToken::text) == 0);
-  // vector<bool> is another class, and a name could stand for bool.
-  const bool may_be_packed = type[3].text == "vector" && type.size() == 7 &&
-                             !among(type[5].text, {"char", "short", "int", "unsigned", "long",
-                                                   "float", "double", "size_t"}) &&
-                             !type[5].text.starts_with("float") &&
-                             !type[5].text.starts_with("int") && !type[5].text.starts_with("uint");
-  return is_plain && !may_be_packed ? sizes.at(type[3].text) : 0;
 }
 
 /// One round of help. One error often causes others further on, so a round takes the first of these
@@ -167,10 +150,8 @@ class Round {
     keep_instantiations(file, one);
   }
 
-  void keep_instantiations(DraftFile& file, const Declaration& one) const {
-    if (job_.kernels.empty() && !one.is_member &&
-        (one.kind == Kind::function || one.kind == Kind::variable))
-      instantiations_.leave_stub(file, one);
+  void keep_instantiations(DraftFile& file, const Declaration& one) {
+    if (job_.kernels.empty()) lost_.merge(instantiations_.leave_stub(file, one));
   }
 
   void drop_variables_after_type(DraftFile& file, const Declaration& one) {
@@ -240,7 +221,7 @@ class Round {
     if (!DeviceReach::may_be_host(file, one)) return;
 
     if (one.is_data_member()) {
-      disable_data(file, one);
+      if (keep_only_the_bytes(file, one)) report(file, one);
     } else if (one.kind == Kind::function) {
       disable_function(file, one);
     } else if (one.kind == Kind::alias) {
@@ -260,27 +241,6 @@ class Round {
     } else if (!named || (!one.is_template && !one.doubtful)) {
       drop_function(file, one);
     }
-  }
-
-  // Its bytes stay, where their number is known.
-  void disable_data(DraftFile& file, const Declaration& one) {
-    if (one.names.size() != 1 || one.doubtful || file.error_in(one.begin, one.name_at) == nullptr ||
-        file.token(one.begin).text == "alignas")
-      return;
-    const Tokens type = file.tokens(one.begin, one.name_at);
-    const bool is_single = among(file.token(one.name_at + 1).text, {";", "=", "{"});
-    if (type.size() > 1 && type.back().text == "*" && type[type.size() - 2].text != ":") {
-      file.replace(one.begin, one.name_at, "void* ");
-    } else if (const std::size_t words = words_of_host_class(type); words > 0 && is_single) {
-      // With a constructor it is no POD either, which matters to the layout of a derived class.
-      const std::string name = "kiln_ignored_" + one.name;
-      file.replace(one.begin, one.end,
-                   concat("struct ", name, " { __device__ ", name, "(); void* words[", words,
-                          "]; } ", one.name, ';'));
-    } else {
-      return;
-    }
-    report(file, one);
   }
 
   // The name stays taken, so that no other type of that name is found in its place.
@@ -329,9 +289,10 @@ class Round {
     for (const Declaration& member : one.members) {
       const bool needs_an_object =
           member.kind == Kind::import || file.token(member.head).text == "friend" ||
-          (member.kind == Kind::function && !member.is_static) || member.is_data_member() ||
-          (member.brace != 0 && declares_data(file, member));
-      if (needs_an_object) continue;
+          (member.kind == Kind::function && !member.is_static) || member.is_data_member();
+      const bool has_data = member.brace != 0 && declares_data(file, member);
+      if (needs_an_object || (has_data && member.name_at == member.body)) continue;
+      if (has_data) file.blank(file.token(member.brace).partner + 1, member.end - 1);
       file.blank(at, member.begin);
       at = member.end;
     }

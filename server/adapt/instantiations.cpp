@@ -21,6 +21,10 @@ std::size_t end_of_statement(const DraftFile& file, std::size_t at, std::size_t 
   return at < end && file.token(at).text == ";" ? at + 1 : at;
 }
 
+std::size_t start_of_uses(const Declaration& one) {
+  return one.kind == Kind::function && (one.has_body() || one.is_template) ? one.body : one.begin;
+}
+
 void keep(DraftFile& file, Tokens tokens) {
   for (const PlainToken& token : tokens) file.keep(token);
 }
@@ -68,18 +72,26 @@ void keep_constant_conditions(DraftFile& file, const Declaration& one, Names& ne
   }
 }
 
+// Whether a statement starts at `at`, perhaps after a label, that declares a constant or a type.
+bool declares_a_constant(const DraftFile& file, std::size_t at, std::size_t end) {
+  const std::string& before = file.token(at - 1).text;
+  if (!among(before, {";", "{", "}"}) && (before != ":" || file.token(at - 2).text == ":"))
+    return false;
+  for (; at < end && file.token(at).is_word() && file.token(at).text != "if"; ++at) {
+    if (among(file.token(at).text, {"const", "constexpr", "using", "typedef", "enum"})) return true;
+  }
+  return false;
+}
+
 // From the last to the first, since each may need earlier ones.
 void keep_needed_locals(DraftFile& file, const Declaration& one, Names& needed) {
   for (std::size_t at = one.end - 1; at > one.body; --at) {
-    if (!among(file.token(at - 1).text, {";", "{", "}"})) continue;
-    const std::size_t first = file.token(at).text == "static" ? at + 1 : at;
-    if (!among(file.token(first).text, {"const", "constexpr", "using", "typedef", "enum"}))
-      continue;
+    if (!declares_a_constant(file, at, one.end)) continue;
     const Tokens statement = file.tokens(at, end_of_statement(file, at, one.end));
     const auto is_declared = [&](const PlainToken& token, const PlainToken& next) {
       return needed.contains(token.text) &&
              (among(next.text, {"=", "{"}) ||
-              (next.text == ";" && file.token(first).text == "typedef"));
+              (next.text == ";" && file.token(at).text == "typedef"));
     };
     if (std::ranges::adjacent_find(statement, is_declared) == statement.end()) continue;
     keep(file, statement);
@@ -110,14 +122,17 @@ Instantiations::Instantiations(const Draft& draft) : draft_(draft) {
         launchers_.insert(name);
     }
   }
+  Names templates = kernels_;
+  templates.insert(launchers_.begin(), launchers_.end());
+  macros_ = with_their_macros(templates, draft.macros);
+  for (const std::string& name : templates) macros_.erase(name);
 }
 
 std::vector<Instantiations::Use> Instantiations::uses_in(const DraftFile& file,
                                                          const Declaration& one) const {
   std::vector<Use> uses;
   const auto text = [&](std::size_t at) -> const std::string& { return file.token(at).text; };
-  const bool defines = one.kind == Kind::function && one.has_body();
-  for (std::size_t at = defines ? one.body : one.begin; at + 1 < one.end; ++at) {
+  for (std::size_t at = start_of_uses(one); at + 1 < one.end; ++at) {
     if (text(at + 1) != "<" || !(kernels_.contains(text(at)) || launchers_.contains(text(at))))
       continue;
     const auto end = after_angles(file.plain.tokens, at + 1, one.end);
@@ -133,10 +148,31 @@ std::vector<Instantiations::Use> Instantiations::uses_in(const DraftFile& file,
   return uses;
 }
 
-void Instantiations::leave_stub(DraftFile& file, const Declaration& one) const {
+Names Instantiations::reached_in(const DraftFile& file, const Declaration& one,
+                                 std::span<const Use> kept) const {
+  Names reached;
+  for (std::size_t at = start_of_uses(one); at + 1 < one.end; ++at) {
+    if (std::ranges::binary_search(kept, at, {}, &Use::name)) continue;
+    const std::string& word = file.token(at).text;
+    const std::string& next = file.token(at + 1).text;
+    if (kernels_.contains(word) && next == "<") reached.insert(word);
+    if (macros_.contains(word) || (launchers_.contains(word) && among(next, {"<", "("})))
+      reached.insert("those of " + word);
+  }
+  return reached;
+}
+
+Names Instantiations::leave_stub(DraftFile& file, const Declaration& one) const {
+  std::vector<Use> uses = uses_in(file, one);
+  if (!write_stub(file, one, uses)) uses.clear();
+  return reached_in(file, one, uses);
+}
+
+bool Instantiations::write_stub(DraftFile& file, const Declaration& one,
+                                std::span<const Use> uses) const {
+  if (one.is_member || (one.kind != Kind::function && one.kind != Kind::variable)) return false;
   const bool is_launcher = one.is_template && one.has_body() && launchers_.contains(one.name);
-  const std::vector<Use> uses = uses_in(file, one);
-  if (uses.empty() || (one.is_template && !is_launcher)) return;
+  if (uses.empty() || (one.is_template && !is_launcher)) return false;
 
   const auto head = [&](std::size_t at) {
     return proto::concat(
@@ -146,7 +182,7 @@ void Instantiations::leave_stub(DraftFile& file, const Declaration& one) const {
   const bool is_plain_block = one.kind == Kind::function && one.has_body() &&
                               file.token(one.body).partner == one.end - 1 &&
                               file.token(one.body).branch == file.token(one.end - 1).branch;
-  if (is_launcher && !is_plain_block) return;
+  if (is_launcher && !is_plain_block) return false;
 
   Names needed;
   if (is_plain_block) {
@@ -165,6 +201,7 @@ void Instantiations::leave_stub(DraftFile& file, const Declaration& one) const {
     add_words(file.tokens(use.name, use.end), needed);
   }
   if (is_plain_block) keep_needed_locals(file, one, needed);
+  return true;
 }
 
 bool Instantiations::is_stub(const Declaration& one) {
@@ -177,7 +214,7 @@ Names Instantiations::trim_stub(DraftFile& file, const Declaration& stub) {
   for (std::size_t at = stub.body; at + 4 < stub.end; ++at) {
     if (spelled(file.tokens(at, at + 4)) != "(void)&") continue;
     const std::size_t end = end_of_statement(file, at, stub.end);
-    if (file.error_in(at, end) == nullptr) continue;
+    if (end <= at + 4 || file.error_in(at, end) == nullptr) continue;
     std::string name = spelled(file.tokens(at + 4, end - 1));
     if (const std::size_t prefix = name.find(stub_prefix); prefix != std::string::npos)
       name.erase(prefix, stub_prefix.size());

@@ -11,8 +11,9 @@ class Instantiations {
  public:
   explicit Instantiations(const Draft& draft);
 
-  /// For a host variable, or a host function's body, that has just been blanked.
-  void leave_stub(DraftFile& file, const Declaration& one) const;
+  /// For host code that has just been blanked. Gives the names of what it may have instantiated
+  /// and no stub can: through deduced arguments, a macro or a method.
+  [[nodiscard]] Names leave_stub(DraftFile& file, const Declaration& one) const;
 
   [[nodiscard]] static bool is_stub(const Declaration& one);
 
@@ -27,10 +28,14 @@ class Instantiations {
   };
 
   [[nodiscard]] std::vector<Use> uses_in(const DraftFile& file, const Declaration& one) const;
+  [[nodiscard]] Names reached_in(const DraftFile& file, const Declaration& one,
+                                 std::span<const Use> kept) const;
+  bool write_stub(DraftFile& file, const Declaration& one, std::span<const Use> uses) const;
 
   const Draft& draft_;
   Names kernels_;
   Names launchers_;  // Host templates that lead to a kernel template. Each gets a template stub.
+  Names macros_;     // Those that lead to either.
 };
 
 }  // namespace kiln::server

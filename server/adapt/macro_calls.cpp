@@ -56,6 +56,8 @@ class Expander {
   /// The only one there is, or else the last before the call, if no `#if` can skip that.
   [[nodiscard]] std::optional<Macro> definition_at(const DraftFile& file,
                                                    const PlainToken& call) const {
+    // The user's definition may be a fallback for one that is the toolkit's or an option's.
+    if (call.text.starts_with("__") || draft_.given_macros.contains(call.text)) return std::nullopt;
     const auto [begin, end] = definitions_.equal_range(call.text);
     if (begin != end && std::next(begin) == end) return Macro::from(begin->second.tokens);
     Tokens last;

@@ -4,6 +4,7 @@
 #include <set>
 
 #include "proto/diagnostics.hpp"
+#include "server/adapt/dialect.hpp"
 
 namespace kiln::server {
 namespace {
@@ -66,6 +67,9 @@ Helped compile_with_help(Job job, const Attempt& attempt) {
     job = std::move(before_guessing->job);
     notes.resize(notes_before_guessing);
   }
+
+  if (auto note = job.wants_help ? note_of_nvcc_macros(job) : std::nullopt)
+    notes.push_back(std::move(*note));
 
   proto::Artifact& artifact = compiled.artifact;
   place_ptxas_errors(job, artifact, attempt);

@@ -85,7 +85,7 @@ std::vector<Kind> kinds() {
         typedef std::vector<int> list;
         __global__ void k(int* data, int list) { *data = list; })"},
       // Host members of a shared struct.
-      {"template <class T> struct B { T* p; void* log; int n; };"
+      {"template <class T> struct B { T* p; struct Log* log; int n; };"
        "__global__ void k(B<int> b) { *b.p = b.n; }",
        R"(
         template <class T> struct B {
@@ -112,6 +112,23 @@ std::vector<Kind> kinds() {
           std::vector<int> host;
         };
         __global__ void k(S::P p, int* o) { *o = p.a + S::n; })"},
+      {"struct S { struct P { int a; }; }; __global__ void k(S::P p, int* o) { *o = p.a + 1; }", R"(
+        struct S { std::mutex lock; struct P { int a; } p; enum Mode { off, on } mode; };
+        __global__ void k(S::P p, int* o) { *o = p.a + S::on; })"},
+      // A pointer to a host class is no `void*`.
+      {"struct B { int* log; }; __global__ void k(B b, int* o) { *o = 2; }", R"(
+        struct B { std::ostream* log; };
+        static __device__ int pick(void*) { return 1; }
+        template <class T> __device__ int pick(T*) { return 2; }
+        __global__ void k(B b, int* o) { *o = pick(b.log); })"},
+      // A macro of the toolkit's, with a fallback for other compilers.
+      {"__launch_bounds__(64) " + kernel, R"(
+        #ifndef __CUDACC__
+        #define __launch_bounds__(threads)
+        #endif
+        #define RUN(name) void name() {}
+        RUN(run)
+        __launch_bounds__(64) )" + kernel},
   };
 }
 
@@ -128,6 +145,9 @@ TEST_F(HostCode, LeavesTheBytesOfTheHostsMembers) {
     std::shared_ptr<Base> b;
     std::vector<float> c;
     std::string d;
+    std::vector<bool> packed;
+    std::vector<std::string> words;
+    std::vector<std::div_t> pairs;
     FILE* e;
     char f;
   };
@@ -135,9 +155,12 @@ TEST_F(HostCode, LeavesTheBytesOfTheHostsMembers) {
     char g;
   };
   EXPECT_EQ(size_in(compile(R"(
+    typedef bool interior;
+    struct Pair { int a, b; };
     struct Base {
       std::unique_ptr<int> a = nullptr; std::shared_ptr<Base> b; std::vector<float> c{1};
-      std::string d; FILE* e; char f;
+      std::string d; std::vector<interior> packed; std::vector<std::string> words;
+      std::vector<Pair> pairs; FILE* e; char f;
     };
     struct Derived : Base { char g; };
     )" + sized("sizeof(Derived)"))),
@@ -149,7 +172,7 @@ TEST_F(HostCode, ThatALayoutOrAChoiceDependsOnIsAnErrorAtItsCause) {
   for (const std::string& source : Words{
            host + "__global__ void k(S* s) { s->n = S::c; }",
            host + storing("sizeof(S)"),
-           "typedef bool B; struct S { std::vector<B> v; };\n" + storing("sizeof(S)"),
+           "struct S { std::vector<their::flag> v; };\n" + storing("sizeof(S)"),
            "struct S : std::ofstream { int n; };\n" + storing("sizeof(S)"),
            "typedef struct { std::ofstream file; int n; } S;\n" + storing("sizeof(S)"),
            "struct S { struct { std::ofstream file; }; int n; };\n" + storing("sizeof(S)"),
@@ -170,6 +193,7 @@ TEST_F(HostCode, KeepsTheTemplatesThatItInstantiates) {
   const Artifact artifact = compile(R"(
     template <class T, int N> __global__ void k(T* o) { static_assert(N != 13); *o = N; }
     typedef unsigned word;
+    constexpr int width = 3;
     const void* table[] = {(void*)k<word, 1>};
     template <int N> void launch(char* o) {
       constexpr int half = N / 2;
@@ -181,6 +205,7 @@ TEST_F(HostCode, KeepsTheTemplatesThatItInstantiates) {
       k<float, 4><<<1, n>>>(o);
       use(&k<Wide, 8>);
       launch<26>(nullptr);
+      switch (n) { case 1: int const width = 5; k<short, width><<<1, 1>>>(nullptr); }
       use(k<std::string, 1>);
     #ifdef ABSENT
       use(&k<int, 16>);
@@ -189,9 +214,30 @@ TEST_F(HostCode, KeepsTheTemplatesThatItInstantiates) {
   std::vector<std::string> names;
   for (const KernelInfo& kernel : artifact.kernels()) names.push_back(kernel.name);
   std::ranges::sort(names);
-  EXPECT_EQ(names, (Words{"k<char, 0>", "k<char, 2>", "k<double, 8>", "k<float, 4>",
+  EXPECT_EQ(names, (Words{"k<char, 0>", "k<char, 2>", "k<double, 8>", "k<float, 4>", "k<short, 5>",
                           "k<unsigned int, 1>"}));
   EXPECT_SAYS(artifact.notes().back(), "could not keep k<std::string, 1>", "--kernel");
+}
+
+TEST_F(HostCode, NamesTheTemplatesThatItInstantiatesAndKilnCannot) {
+  const Artifact artifact = compile(storing("1") + R"(
+    template <class T> __global__ void deduced(T*) {}
+    template <int> __global__ void in_method() {}
+    template <int> __global__ void other() {}
+    #define LAUNCH(n) other<n><<<1, 1>>>()
+    template <class T> void launch(T*) { other<sizeof(T)><<<1, 1>>>(); }
+    struct Runner { void run() { in_method<1><<<1, 1>>>(); } };
+    void start(float* o) { deduced<<<1, 1>>>(o); LAUNCH(2); launch(o); })");
+  EXPECT_SAYS(artifact.notes().at(0),
+              "could not keep deduced, in_method, those of LAUNCH, those of launch.");
+}
+
+TEST_F(HostCode, IsNotWhatAKernelWithAMisspeltMarkIsTakenFor) {
+  for (const std::string head : {"__gloabl__ void", "_global_ void", "void __global"}) {
+    EXPECT_ERROR(compile(head + " lost(int*) {}\nint main() {}\n" + storing("1")), compile_failed,
+                 "source.cu:1: error")
+        << head;
+  }
 }
 
 TEST_F(HostCode, IsNamedWhenDeviceCodeNeedsItAndNoOverloadStandsIn) {

@@ -111,6 +111,17 @@ TEST(Help, TakesTheExtensionsThatNvccHasFromGcc) {
               "0f449B0000");  // 1240, as a float.
 }
 
+TEST(Help, SaysWhenAConditionMayGoAnotherWayThanUnderNvcc) {
+  const Daemon daemon;
+  const auto note = [&](const std::string& condition) {
+    const Artifact artifact = daemon.client().compile(
+        text_request("// Not __NVCC__.\n# if " + condition + "\n#endif\n" + storing("1")));
+    return artifact.notes().empty() ? "" : std::string(artifact.notes().back());
+  };
+  EXPECT_EQ(note("defined(__GNUC__) || defined(__CUDACC_RTC__)"), "");
+  EXPECT_SAYS(note("defined(__GNUC__)"), "does not define __GNUC__ (in source.cu), so");
+}
+
 TEST(Help, KeepsWarmHeadersAndHits) {
   const Daemon daemon({"--jobs", "1"});
   const auto compile = [&](const std::string& size) {
