@@ -166,18 +166,18 @@ class Parser {
     return !leads || !among(text(at + 2), {"(", "=", ";", "[", ","});
   }
 
-  /// Such a function must stay to fail, or the kernel would go missing as host code.
-  [[nodiscard]] bool is_misspelt_kernel_mark(std::size_t at) const {
-    static const std::vector<std::string> mark = {"__global__"};
-    const bool is_beside_void =
-        text(at + 1) == "void" || (text(at - 1) == "void" && is_word(at + 1));
-    return is_beside_void && !words_.known.contains(text(at)) &&
-           !proto::nearest(text(at), mark).empty();
+  /// Such a declaration must stay to fail. Taken for host code, a kernel would go missing.
+  [[nodiscard]] bool is_misspelt_mark(std::size_t at) const {
+    static const std::vector<std::string> marks = {"__global__", "__device__", "__constant__"};
+    const bool could_be = text(at).starts_with('_') || text(at + 1) == "void";
+    return could_be && is_word(at + 1) && !words_.known.contains(text(at)) &&
+           !among(text(at), {"const", "__const", "__const__"}) &&
+           !proto::nearest(text(at), marks).empty();
   }
 
   void note_word(std::size_t at, Seen& seen, Declaration& found) const {
     const std::string_view word = text(at);
-    found.device |= words_.device.contains(word) || is_misspelt_kernel_mark(at);
+    found.device |= words_.device.contains(word) || is_misspelt_mark(at);
     found.kernel |= words_.kernel.contains(word);
     found.host |= words_.host.contains(word);
     found.constant |= words_.constant.contains(word);

@@ -63,7 +63,21 @@ bool uses_cutlass(const Job& job) {
   });
 }
 
-bool tests_the_system(const Job& job) {
+bool lacks(const proto::Diagnostic& error, std::string_view word) {
+  // The compiler skips the rest of a statement that starts with an unknown word.
+  return error.text == proto::concat("identifier \"", word, "\" is undefined") ||
+         (word == "__volatile__" && error.text.find("\"__asm__\"") != std::string::npos);
+}
+
+bool drop_old_standard(Job& job) {
+  const auto is_old = [](const std::string& option) {
+    return matches_any(option, "--std=c++03 --std=c++11");
+  };
+  return std::erase_if(job.options, is_old) > 0;
+}
+
+bool rejects_the_system(const Job& job, const proto::Diagnostic& error) {
+  if (!error.text.starts_with("#error") || !error.file.starts_with('@')) return false;
   return std::ranges::any_of(job.sources.entries, [](const auto& entry) {
     const auto& file = entry.second.contents;
     return file && (file->text().find("__linux") != std::string::npos ||
@@ -147,25 +161,18 @@ std::optional<Adapted> follow_nvcc_dialect(const Job& job, std::string_view log)
   };
   for (const proto::Diagnostic& error : proto::errors_in(log)) {
     for (const auto& [word, meaning] : gcc_words) {
-      const bool is_lacking = error.text == proto::concat("identifier \"", word, "\" is undefined");
-      // The compiler skips the rest of a statement that starts with an unknown word.
-      const bool follows =
-          word == "__volatile__" && error.text.find("\"__asm__\"") != std::string::npos;
-      if (is_lacking || follows) add(proto::concat("--define-macro=", word, meaning), word);
+      if (lacks(error, word)) add(proto::concat("--define-macro=", word, meaning), word);
     }
     for (const Switch& each : switches) {
       if (error.text.find(each.error) != std::string::npos)
         add(std::string(each.option), each.what);
     }
-    if (error.text.starts_with("#error") && error.file.starts_with('@') && tests_the_system(job)) {
+    if (rejects_the_system(job, error)) {
       for (const char* name : {"__linux__", "__linux", "__unix__"})
         add(proto::concat("--define-macro=", name, "=1"), name);
     }
     // The stand-ins are C++14, which takes nearly all of C++11.
-    if (error.file.starts_with(stand_in_folder) &&
-        std::erase_if(adapted.job.options, [](const std::string& option) {
-          return matches_any(option, "--std=c++03 --std=c++11");
-        }) > 0)
+    if (error.file.starts_with(stand_in_folder) && drop_old_standard(adapted.job))
       add("--std=c++14", "the standard headers (as C++14)");
   }
   if (pass_for_nvcc(adapted.job)) taken.emplace_back("#if __NVCC__");

@@ -8,6 +8,7 @@
 #include "server/adapt/host_members.hpp"
 #include "server/adapt/instantiations.hpp"
 #include "server/adapt/macro_calls.hpp"
+#include "server/adapt/standard_headers.hpp"
 
 namespace kiln::server {
 namespace {
@@ -221,7 +222,7 @@ class Round {
     if (!DeviceReach::may_be_host(file, one)) return;
 
     if (one.is_data_member()) {
-      if (keep_only_the_bytes(file, one)) report(file, one);
+      if (keep_only_the_bytes(file, one, opens_std(job_))) report(file, one);
     } else if (one.kind == Kind::function) {
       disable_function(file, one);
     } else if (one.kind == Kind::alias) {

@@ -102,7 +102,7 @@ void keep_needed_locals(DraftFile& file, const Declaration& one, Names& needed) 
 }  // namespace
 
 Instantiations::Instantiations(const Draft& draft) : draft_(draft) {
-  std::multimap<std::string, std::pair<const DraftFile*, const Declaration*>> host_templates;
+  HostTemplates host_templates;
   for (const DraftFile& file : draft.files) {
     for (const Declaration& one : file.declarations) {
       if (one.kind != Kind::function || !one.is_template || one.qualified) continue;
@@ -111,6 +111,14 @@ Instantiations::Instantiations(const Draft& draft) : draft_(draft) {
       if (!one.device && one.has_body()) host_templates.emplace(one.name, std::pair(&file, &one));
     }
   }
+  find_launchers(host_templates);
+  Names templates = kernels_;
+  templates.insert(launchers_.begin(), launchers_.end());
+  macros_ = with_their_macros(templates, draft.macros);
+  for (const std::string& name : templates) macros_.erase(name);
+}
+
+void Instantiations::find_launchers(const HostTemplates& host_templates) {
   constexpr int longest_chain = 8;
   for (int link = 0; link < longest_chain && !kernels_.empty(); ++link) {
     for (const auto& [name, placed] : host_templates) {
@@ -122,10 +130,6 @@ Instantiations::Instantiations(const Draft& draft) : draft_(draft) {
         launchers_.insert(name);
     }
   }
-  Names templates = kernels_;
-  templates.insert(launchers_.begin(), launchers_.end());
-  macros_ = with_their_macros(templates, draft.macros);
-  for (const std::string& name : templates) macros_.erase(name);
 }
 
 std::vector<Instantiations::Use> Instantiations::uses_in(const DraftFile& file,

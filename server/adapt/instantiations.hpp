@@ -27,6 +27,9 @@ class Instantiations {
     std::size_t end;
   };
 
+  using HostTemplates = std::multimap<std::string, std::pair<const DraftFile*, const Declaration*>>;
+
+  void find_launchers(const HostTemplates& host_templates);
   [[nodiscard]] std::vector<Use> uses_in(const DraftFile& file, const Declaration& one) const;
   [[nodiscard]] Names reached_in(const DraftFile& file, const Declaration& one,
                                  std::span<const Use> kept) const;

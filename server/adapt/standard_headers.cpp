@@ -167,12 +167,6 @@ bool any_file(const Job& job, const Test& test) {
   });
 }
 
-bool opens_std(const Job& job) {
-  return any_file(job, [](const proto::Contents& file) {
-    return file.text().find("using namespace std") != std::string::npos;
-  });
-}
-
 /// A name that the compiler did not find.
 struct Lack {
   std::string name;
@@ -216,6 +210,12 @@ bool includes_a_stand_in(const proto::Contents& file) {
 }
 
 }  // namespace
+
+bool opens_std(const Job& job) {
+  return any_file(job, [](const proto::Contents& file) {
+    return file.text().find("using namespace std") != std::string::npos;
+  });
+}
 
 std::optional<Adapted> supply_standard_headers(const Job& job, std::string_view log) {
   Adapted adapted{.job = job, .note = {}};

@@ -4,6 +4,9 @@
 
 namespace kiln::server {
 
+/// Whether any of its files says `using namespace std`.
+bool opens_std(const Job& job);
+
 /// If `log` shows that `job` failed for want of a standard or host-only header, or of a name that
 /// nvcc provides with no include, this is the job with Kiln's stand-ins for them.
 std::optional<Adapted> supply_standard_headers(const Job& job, std::string_view log);

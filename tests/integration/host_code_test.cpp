@@ -165,6 +165,10 @@ TEST_F(HostCode, LeavesTheBytesOfTheHostsMembers) {
     struct Derived : Base { char g; };
     )" + sized("sizeof(Derived)"))),
             sizeof(Derived));
+  EXPECT_EQ(size_in(compile("#include <string>\nusing namespace std;"
+                            "struct S { vector<int> a; const string b; };" +
+                            sized("sizeof(S)"))),
+            sizeof(std::vector<int>) + sizeof(std::string));
 }
 
 TEST_F(HostCode, ThatALayoutOrAChoiceDependsOnIsAnErrorAtItsCause) {
@@ -173,6 +177,7 @@ TEST_F(HostCode, ThatALayoutOrAChoiceDependsOnIsAnErrorAtItsCause) {
            host + "__global__ void k(S* s) { s->n = S::c; }",
            host + storing("sizeof(S)"),
            "struct S { std::vector<their::flag> v; };\n" + storing("sizeof(S)"),
+           "struct S { vector<int> v; };\n" + storing("sizeof(S)"),
            "struct S : std::ofstream { int n; };\n" + storing("sizeof(S)"),
            "typedef struct { std::ofstream file; int n; } S;\n" + storing("sizeof(S)"),
            "struct S { struct { std::ofstream file; }; int n; };\n" + storing("sizeof(S)"),
@@ -233,7 +238,8 @@ TEST_F(HostCode, NamesTheTemplatesThatItInstantiatesAndKilnCannot) {
 }
 
 TEST_F(HostCode, IsNotWhatAKernelWithAMisspeltMarkIsTakenFor) {
-  for (const std::string head : {"__gloabl__ void", "_global_ void", "void __global"}) {
+  for (const std::string head :
+       {"__gloabl__ void", "global void", "void __global", "__devcie__ int"}) {
     EXPECT_ERROR(compile(head + " lost(int*) {}\nint main() {}\n" + storing("1")), compile_failed,
                  "source.cu:1: error")
         << head;
