@@ -6,7 +6,8 @@ add_library(kiln_client OBJECT
   src/cuda/context.cpp src/cuda/driver.cpp src/cuda/kernel.cpp src/cuda/launch_plan.cpp
   src/cuda/module.cpp src/cuda/shared_modules.cpp
   src/daemon/address.cpp src/daemon/autostart.cpp src/daemon/connection.cpp
-  src/daemon/connection_pool.cpp)
+  src/daemon/connection_pool.cpp
+  src/ops/loaded_kernels.cpp src/ops/ops.cpp src/ops/shapes.cpp)
 kiln_own_target(kiln_client)
 target_include_directories(kiln_client PUBLIC include)
 target_link_libraries(kiln_client PUBLIC kiln_proto ${CMAKE_DL_LIBS})

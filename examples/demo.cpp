@@ -109,8 +109,8 @@ class Problem {
 
   // A cluster for each row. The block and the cluster are the library's defaults for the variant.
   void launch(const kiln::Kernel& softmax) const {
-    softmax.launch({.grid = rows_ * softmax.default_cluster().x}, in_.get(), out_.get(),
-                   static_cast<int>(rows_), static_cast<int>(columns));
+    softmax.launch({.grid = rows_ * softmax.default_cluster().x}, in_.get(), out_.get(), rows_,
+                   std::size_t{columns});
   }
 
   std::size_t rows_;

@@ -86,7 +86,7 @@ class Softmax : public GpuTest {
       const DeviceArray<float> device_out(in.size() + 1);
 
       softmax.launch({.grid = rows * softmax.default_cluster().x}, device_in.data(),
-                     device_out.data(), static_cast<int>(rows), static_cast<int>(columns));
+                     device_out.data(), rows, columns);
 
       const std::vector<float> out = device_out.read();
       for (std::size_t row = 0; row < rows; ++row) {

@@ -72,6 +72,9 @@ class KILN_API Kernel {
   /// The block size that lets the most threads be resident.
   [[nodiscard]] std::uint32_t best_block_size(std::size_t shared_bytes = 0) const;
 
+  /// The most dynamic shared memory that a block can have on this device.
+  [[nodiscard]] std::size_t max_shared_bytes() const;
+
   /// The cluster that a launch gets unless it names one; 1 × 1 × 1 if there is none.
   [[nodiscard]] Dim3 default_cluster() const;
 

@@ -6,4 +6,5 @@
 #include <kiln/facts.hpp>
 #include <kiln/kernel.hpp>
 #include <kiln/module.hpp>
+#include <kiln/ops.hpp>
 #include <kiln/request.hpp>

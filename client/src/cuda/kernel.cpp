@@ -58,6 +58,10 @@ std::uint32_t Kernel::best_block_size(std::size_t shared_bytes) const {
   return static_cast<std::uint32_t>(block);
 }
 
+std::size_t Kernel::max_shared_bytes() const {
+  return state_->module->context.shared_bytes_per_block - state_->static_shared_bytes;
+}
+
 Dim3 Kernel::default_cluster() const {
   const Dim3 cluster = cuda::default_cluster(*state_->info, artifact_.launch_defaults());
   return cluster.given() ? cluster : 1;

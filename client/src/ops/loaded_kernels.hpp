@@ -1,0 +1,49 @@
+#pragma once
+
+#include <map>
+#include <mutex>
+#include <string_view>
+#include <thread>
+
+#include <kiln/ops.hpp>
+
+// Like all of client/src/ops, this uses the public client alone.
+
+/// The kernels and workspaces that an Ops has loaded so far.
+class __attribute__((visibility("hidden"))) kiln::Ops::State {
+ public:
+  /// A kernel, and what its default launch allows.
+  struct Loaded {
+    Kernel kernel;
+    std::uint32_t resident_blocks = 0;
+    std::uint32_t largest_cluster = 1;
+  };
+
+  State(const Client& client, OpsOptions options);
+
+  /// `name` and `define` are literals. The result lives as long as this does.
+  const Loaded& kernel(std::string_view name, detail::Element type, std::string_view define = {});
+
+  /// The address of a Workspace that only work in `stream` uses.
+  void* workspace(CUstream_st* stream);
+
+  /// The kernel that zeroes 64-bit words.
+  [[nodiscard]] const Kernel& clear() const { return clear_; }
+
+  std::mutex two_launches;
+
+ private:
+  using KernelName = std::tuple<std::string_view, detail::Element, std::string_view>;
+  using StreamName = std::pair<CUstream_st*, std::thread::id>;
+
+  [[nodiscard]] Request request_for(std::string_view name) const;
+  void require_own_context() const;
+
+  const Client& client_;
+  OpsOptions options_;
+  Kernel clear_;
+
+  std::mutex mutex_;
+  std::map<KernelName, Loaded> kernels_;
+  std::map<StreamName, std::pair<Module, void*>> workspaces_;
+};

@@ -1,0 +1,115 @@
+// Maps each row of a dense, row-major matrix by a summary of that whole row.
+//
+// A team of threads takes one row at a time. The team is a cluster, and so one block where there
+// are no clusters. Memory traffic sets the speed. Nothing can be written until the whole row has
+// been read, so what the team cannot keep in its registers is read twice, and a cluster has several
+// blocks' worth of registers.
+//
+// Any grid, block and cluster gives the right answer. The fastest launch has a team for each row
+// and a thread for every 128 bytes of it. `out` may be `in`, but must not overlap it otherwise.
+#pragma once
+
+#include <kiln/block_reduce.cuh>
+#include <kiln/cluster_reduce.cuh>
+
+#include "numbers.cuh"
+#include "vectors.cuh"
+
+// 1,024 threads leave each 64 registers, and half of those hold the row.
+enum : int { most_row_threads = 1024, vectors_per_thread = 8 };
+
+// A thread's share of a stretch of the row: every `stride`th vector, as far as there are any. The
+// loops unroll, which is what keeps the array in registers.
+template <class T>
+struct Share {
+  template <Pass pass>
+  __device__ void load_from(const Split<T>& row, size_t first, int stride, T padding) {
+    count = first < row.vectors ? min(row.vectors - first, size_t(stride * vectors_per_thread)) : 0;
+    const Vector<T>* const from = row.body + first;
+#pragma unroll
+    for (int i = 0; i < vectors_per_thread; ++i) {
+      Vector<T> vector;
+#pragma unroll
+      for (int j = 0; j < vector.size; ++j) vector[j] = padding;
+      if (i * stride < count)
+        vector =
+            pass == Pass::first_of_two ? load(from + i * stride) : load_last(from + i * stride);
+      bits[i] = bit_cast<int4>(vector);
+    }
+  }
+
+  // The asm hides that these are the bits of the last call. Otherwise the compiler would keep small
+  // elements converted to float, in twice the registers.
+  __device__ Vector<T> operator[](int i) const {
+    int4 copy = bits[i];
+    if (sizeof(T) < 4) asm volatile("" : "+r"(copy.x), "+r"(copy.y), "+r"(copy.z), "+r"(copy.w));
+    return bit_cast<Vector<T>>(copy);
+  }
+
+  template <class Visit>
+  __device__ void for_each(Visit visit) const {
+#pragma unroll
+    for (int i = 0; i < vectors_per_thread; ++i) {
+      const Vector<T> vector = (*this)[i];
+#pragma unroll
+      for (int j = 0; j < vector.size; ++j) visit(typename Number<T>::Sum(vector[j]));
+    }
+  }
+
+  int4 bits[vectors_per_thread];
+  int count;  // Vectors from this thread's first to the end of the stretch.
+};
+
+// A Job has:
+//   Summary, whose default is that of no elements, and Merge, which combines two
+//   padding()                   an element that changes no summary
+//   summarise(x), summarise(share)
+//   finish(summary)             gives `map(x, column)` and `map(vector, first_column)` for the row
+//
+// Each element is read and written by one thread only, which makes it safe in place.
+template <class T, class Job>
+__device__ void map_row(const T* in, T* out, size_t columns, const Job& job) {
+  const typename Job::Merge merge{};
+  const int thread = kiln::cluster_rank() * kiln::block_size() + kiln::thread_rank();
+  const int threads = kiln::cluster_size() * kiln::block_size();
+  const int stretch = threads * vectors_per_thread;
+  const Split<T> row(in, columns);
+
+  typename Job::Summary own{};
+#pragma unroll 1
+  for (int i = thread; i < row.edges; i += threads)
+    own = merge(own, job.summarise(in[row.of_edge(i)]));
+  Share<T> share;
+  size_t first = thread;
+  for (;; first += stretch) {
+    share.template load_from<Pass::first_of_two>(row, first, threads, job.padding());
+    own = merge(own, job.summarise(share));
+    if (first + stretch >= row.vectors) break;
+  }
+
+  const auto map = job.finish(kiln::cluster_size() > 1 ? kiln::cluster_reduce(own, merge)
+                                                       : kiln::block_reduce(own, merge));
+
+  // Backwards: the last share is still in registers, and those before it may still be in the cache.
+  const bool aligned = is_aligned(out + row.head);
+  for (;; share.template load_from<Pass::second_of_two>(row, first -= stretch, threads,
+                                                        job.padding())) {
+    const size_t column = row.of_vector(first);
+#pragma unroll
+    for (int i = 0; i < vectors_per_thread; ++i) {
+      const int ahead = i * threads * Vector<T>::size;
+      if (i * threads < share.count)
+        store(out + column + ahead, map(share[i], column + ahead), aligned);
+    }
+    if (first < stretch) break;
+  }
+#pragma unroll 1
+  for (int i = thread; i < row.edges; i += threads)
+    out[row.of_edge(i)] = map(in[row.of_edge(i)], row.of_edge(i));
+}
+
+template <class T, class Job>
+__device__ void map_rows(const T* in, T* out, size_t rows, size_t columns, const Job& job) {
+  for (size_t row = kiln::cluster_index(); row < rows; row += kiln::cluster_count())
+    map_row(in + row * columns, out + row * columns, columns, job);
+}

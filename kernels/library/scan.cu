@@ -1,0 +1,66 @@
+// The inclusive or exclusive sum of an array, reading and writing each element once.
+//
+// Launch it with the default block and any grid; the fastest has all its blocks resident. `out` may
+// be `in`, but must not overlap it otherwise. tiles.cuh has the part that it shares with select.
+
+#include <kiln/block_scan.cuh>
+
+#include "numbers.cuh"
+#include "tiles.cuh"
+
+template <class T>
+__device__ void store_tile(Tile<T>& tile, T* out, const TilePlace& place) {
+  if (place.end - place.begin == Tile<T>::size && is_aligned(out + place.offset)) {
+#pragma unroll
+    for (unsigned i = 0; i < vectors_per_thread; ++i) {
+      const unsigned vector = i * tile_threads + threadIdx.x;
+      store(out + place.offset + vector * Vector<T>::size, tile.data[vector], true);
+    }
+  } else {
+    for (unsigned item = place.begin + threadIdx.x; item < place.end; item += tile_threads)
+      out[place.offset + item] = tile.items()[item];
+  }
+}
+
+template <class T>
+__global__ void __launch_bounds__(tile_threads, TB)
+    scan(const T* in, size_t n, T* out, bool inclusive, Workspace* workspace) {
+  using Sum = typename Number<T>::Sum;
+  using Total = typename Number<T>::Total;
+  __shared__ Tile<T> tile;
+  Vector<T>* const own = tile.data + threadIdx.x * vectors_per_thread;
+  if (kiln::block_size() != tile_threads) __trap();
+
+  Chain chain(workspace);
+  chain.for_each_tile(in, n, [&](const TilePlace& place) {
+    start_loading(tile, in, place);
+    chain.keep_pace(place);
+    finish_loading();
+
+    Sum thread_sum = 0;
+#pragma unroll
+    for (unsigned i = 0; i < vectors_per_thread; ++i) {
+      const Vector<T> vector = own[i];
+#pragma unroll
+      for (int j = 0; j < vector.size; ++j) thread_sum += vector[j];
+    }
+    Sum tile_sum;
+    Sum in_tile = kiln::block_exclusive_scan(thread_sum, 0, kiln::Sum{}, &tile_sum);
+    // Kept apart from `in_tile`, whose small steps would be lost in rounding against it.
+    const auto before = Sum(chain.sum_before(place, Total(tile_sum)));
+
+#pragma unroll
+    for (unsigned i = 0; i < vectors_per_thread; ++i) {
+      Vector<T> vector = own[i];
+#pragma unroll
+      for (int j = 0; j < vector.size; ++j) {
+        const Sum with_this = in_tile + vector[j];
+        vector[j] = before + (inclusive ? with_this : in_tile);
+        in_tile = with_this;
+      }
+      own[i] = vector;
+    }
+    __syncthreads();
+    store_tile(tile, out, place);
+  });
+}
