@@ -125,12 +125,13 @@ TEST_F(Command, JsonHasEachErrorAndWarningAsData) {
   };
   EXPECT_EQ(
       diagnostics("\n#warning x: error: y\n" + storing("1")),
-      R"([{"file": "a: b.cu", "line": 2, "severity": "warning", "message": "#warning directive: x: error: y"}])"_json);
+      R"([{"file": "a: b.cu", "line": 2, "column": 2, "severity": "warning", "message": "#warning directive: x: error: y"}])"_json);
   EXPECT_EQ(
-      diagnostics(storing("absent")),
-      R"([{"file": "a: b.cu", "line": 1, "severity": "error", "message": "identifier \"absent\" is undefined"}])"_json);
+      diagnostics(storing("\n  absent")),
+      R"([{"file": "a: b.cu", "line": 2, "column": 3, "severity": "error", "message": "identifier \"absent\" is undefined"}])"_json);
   const json from_ptxas = diagnostics("__device__ int f();" + storing("f()")).at(0);
-  EXPECT_TRUE(from_ptxas.at("file").is_null());
+  EXPECT_EQ(from_ptxas.at("file"), "a: b.cu");
+  EXPECT_TRUE(from_ptxas.at("column").is_null());
   EXPECT_EQ(from_ptxas.at("message"), "Unresolved extern function 'f()'");
 }
 
