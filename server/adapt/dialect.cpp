@@ -69,6 +69,11 @@ bool lacks(const proto::Diagnostic& error, std::string_view word) {
          (word == "__volatile__" && error.text.find("\"__asm__\"") != std::string::npos);
 }
 
+// What only host code used will be unused once that is gone.
+bool will_fail_on_unused_names(const Job& job, std::string_view log) {
+  return has(job, "-Xcudafe=--promote_warnings") && log.find("JIT mode") != std::string::npos;
+}
+
 bool drop_old_standard(Job& job) {
   const auto is_old = [](const std::string& option) {
     return matches_any(option, "--std=c++03 --std=c++11");
@@ -180,8 +185,7 @@ std::optional<Adapted> follow_nvcc_dialect(const Job& job, std::string_view log)
   // host's.
   if (uses_cutlass(job))
     add("--device-as-default-execution-space", "CUTLASS's unmarked functions (as device code)");
-  // What only host code used will be unused once that is gone.
-  if (has(job, "-Xcudafe=--promote_warnings") && log.find("JIT mode") != std::string::npos)
+  if (will_fail_on_unused_names(job, log))
     add("--diag-suppress=177,550", "what host code uses (no warning of unused names)");
   if (taken.empty()) return std::nullopt;
   adapted.note = proto::concat("As nvcc does, Kiln took ", proto::join(taken, ", "), '.');
