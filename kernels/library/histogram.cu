@@ -1,14 +1,16 @@
 // Adds to `counts[v]` the number of times that `v` occurs, for each `v` below `bins`. Other values
-// are not counted.
+// are not counted. A block has whole warps, and must meet fewer than 2^32 values.
 //
-// A block counts in its dynamic shared memory, which holds `slice` bins of four bytes, and adds
-// those to `counts` at its end. With more bins than that, a team of neighbouring blocks reads the
-// same values, from the cache, and each counts a slice of its own; the grid is then a multiple of
-// the team. With a `slice` of 0, every value goes straight to `counts`. A block has whole warps,
-// and must meet fewer than 2^32 values.
+// An atomic in global memory is ten times slower than reading a value, so blocks count in their
+// dynamic shared memory, and add that to `counts` at their end. There are two ways:
+//
+// - With a `slice`, a block holds that many bins of four bytes. If there are more, a team of
+//   neighbouring blocks reads the same values, from the cache, and each counts its own slice. The
+//   grid is a multiple of the team. That is faster than spreading the bins over a cluster's memory.
+// - With a `slice` of 0 and 32 KiB, a block holds only the values that it meets first, which the
+//   frequent ones will be among.
 
 #include <kiln/atomic.cuh>
-#include <kiln/cluster.cuh>
 #include <kiln/lane_mask.cuh>
 #include <kiln/match.cuh>
 
@@ -16,10 +18,6 @@
 #include "vectors.cuh"
 
 enum : unsigned { all_lanes = ~0U, in_flight = 4 };
-
-#ifndef SKEW
-#define SKEW 4
-#endif
 
 template <class T, class Visit>
 __device__ void for_each_value(const Vector<T> (&batch)[in_flight], Visit visit) {
@@ -35,7 +33,7 @@ __device__ void for_each_value(const Vector<T> (&batch)[in_flight], Visit visit)
 template <class T, class Add>
 __device__ void count_batch(const Vector<T> (&batch)[in_flight], Add add) {
   const T first = batch[0][0];
-  const bool is_skewed = __popc(__ballot_sync(all_lanes, first == batch[1][1])) >= SKEW;
+  const bool is_skewed = __popc(__ballot_sync(all_lanes, first == batch[1][1])) >= 4;
   if (!is_skewed) {
     for_each_value(batch, [&](T value) { add(value, 1); });
     return;
@@ -60,16 +58,12 @@ __device__ void count_share(const T* in, size_t n, unsigned team, unsigned teams
   const unsigned threads = kiln::block_size();
   const size_t stretch = threads * in_flight;
   size_t first = team * stretch;
-  unsigned round = 0;
   for (; first + stretch <= array.vectors; first += teams * stretch) {
     Vector<T> batch[in_flight];
 #pragma unroll
     for (unsigned i = 0; i < in_flight; ++i)
       batch[i] = load(array.body + first + i * threads + kiln::thread_rank());
     count_batch(batch, add);
-#ifdef PACE
-    if (kiln::cluster_size() > 1 && ++round % PACE == 0) kiln::cluster_sync();
-#endif
   }
 
   // One team meets the stretch that is cut short, and takes the edges too.
@@ -78,43 +72,22 @@ __device__ void count_share(const T* in, size_t n, unsigned team, unsigned teams
   for (unsigned i = kiln::thread_rank(); i < array.head; i += threads) add(in[i], 1);
 }
 
-template <class T>
-__global__ void __launch_bounds__(1024, 1)
-    histogram(const T* in, size_t n, unsigned long long* counts, size_t bins, unsigned slice) {
-  // A negative value turns into one beyond every bin.
-  const auto bin_of = [](T value) { return static_cast<unsigned long long>(int64{value}); };
-  if (slice == 0) {
-    count_share(in, n, blockIdx.x, gridDim.x, [&](T value, unsigned times) {
-      if (bin_of(value) < bins) kiln::atomic_add(counts + bin_of(value), times);
-    });
-    return;
-  }
-
-  extern __shared__ unsigned own_counts[];
-#ifdef DSM
-  {
-    for (unsigned i = kiln::thread_rank(); i < slice; i += kiln::block_size()) own_counts[i] = 0;
-    kiln::cluster_sync();
-    const unsigned shift = 31 - __clz(slice);
-    count_share(in, n, blockIdx.x, gridDim.x, [&](T value, unsigned times) {
-      if (bin_of(value) < bins)
-        atomicAdd(kiln::cluster_peer(own_counts + (value & (slice - 1)), value >> shift), times);
-    });
-    kiln::cluster_sync();
-    for (unsigned i = kiln::thread_rank(); i < slice; i += kiln::block_size())
-      if (own_counts[i] != 0)
-        kiln::atomic_add(counts + kiln::cluster_rank() * slice + i, own_counts[i]);
-    return;
-  }
-#endif
-  const unsigned team_size = (unsigned(bins) + slice - 1) / slice;
-  const unsigned first_bin = blockIdx.x % team_size * slice;
-  const unsigned own_bins = min(slice, unsigned(bins) - first_bin);
-  if (gridDim.x % team_size != 0) __trap();
-  for (unsigned i = kiln::thread_rank(); i < own_bins; i += kiln::block_size()) own_counts[i] = 0;
+__device__ inline void clear_shared(unsigned* words, unsigned count) {
+  for (unsigned i = kiln::thread_rank(); i < count; i += kiln::block_size()) words[i] = 0;
   __syncthreads();
+}
+
+template <class T>
+__device__ void count_in_slices(const T* in, size_t n, unsigned long long* counts, unsigned bins,
+                                unsigned slice, unsigned* own_counts) {
+  const unsigned team_size = (bins + slice - 1) / slice;
+  const unsigned first_bin = blockIdx.x % team_size * slice;
+  const unsigned own_bins = min(slice, bins - first_bin);
+  if (gridDim.x % team_size != 0) __trap();
+  clear_shared(own_counts, own_bins);
 
   count_share(in, n, blockIdx.x / team_size, gridDim.x / team_size, [&](T value, unsigned times) {
+    // Unsigned, so that whatever lies below the slice wraps to beyond it.
     const auto bin = typename Number<decltype(+value)>::Sum(value) - first_bin;
     if (bin < own_bins) atomicAdd(own_counts + bin, times);
   });
@@ -122,5 +95,43 @@ __global__ void __launch_bounds__(1024, 1)
 
   for (unsigned i = kiln::thread_rank(); i < own_bins; i += kiln::block_size()) {
     if (own_counts[i] != 0) kiln::atomic_add(counts + first_bin + i, own_counts[i]);
+  }
+}
+
+template <class T>
+__device__ void count_first_comers(const T* in, size_t n, unsigned long long* counts, size_t bins,
+                                   unsigned* own_counts) {
+  constexpr unsigned places = 4096;
+  unsigned* const owners = own_counts + places;  // 0 while a place is free.
+  clear_shared(own_counts, 2 * places);
+
+  count_share(in, n, blockIdx.x, gridDim.x, [&](T value, unsigned times) {
+    const auto bin = static_cast<size_t>(int64{value});
+    if (bin >= bins) return;
+    const unsigned claim = bin / places + 1;
+    const unsigned owner = atomicCAS(owners + bin % places, 0, claim);
+    if (owner == 0 || owner == claim) {
+      atomicAdd(own_counts + bin % places, times);
+    } else {
+      kiln::atomic_add(counts + bin, times);
+    }
+  });
+  __syncthreads();
+
+  for (unsigned i = kiln::thread_rank(); i < places; i += kiln::block_size()) {
+    if (owners[i] != 0)
+      kiln::atomic_add(counts + size_t{owners[i] - 1} * places + i, own_counts[i]);
+  }
+}
+
+template <class T>
+__global__ void __launch_bounds__(1024, 1)
+    histogram(const T* in, size_t n, unsigned long long* counts, size_t bins, unsigned slice) {
+  extern __shared__ unsigned shared[];
+  if (bins == 0) return;
+  if (slice > 0) {
+    count_in_slices(in, n, counts, bins, slice, shared);
+  } else {
+    count_first_comers(in, n, counts, bins, shared);
   }
 }

@@ -6,7 +6,8 @@
 // blocks' worth of registers.
 //
 // Any grid, block and cluster gives the right answer. The fastest launch has a team for each row
-// and a thread for every 128 bytes of it. `out` may be `in`, but must not overlap it otherwise.
+// and a thread for every 32 elements, or 8 doubles. `out` may be `in`, but must not overlap it
+// otherwise.
 #pragma once
 
 #include <kiln/block_reduce.cuh>
@@ -15,48 +16,39 @@
 #include "numbers.cuh"
 #include "vectors.cuh"
 
-// 1,024 threads leave each 64 registers, and half of those hold the row.
-enum : int { most_row_threads = 1024, vectors_per_thread = 8 };
+enum : int { most_row_threads = 1024 };
 
 // A thread's share of a stretch of the row: every `stride`th vector, as far as there are any. The
 // loops unroll, which is what keeps the array in registers.
 template <class T>
 struct Share {
+  // 1,024 threads leave each 64 registers. Half of those hold 32 floats; the arithmetic of doubles
+  // leaves room for 8.
+  enum : int { size = sizeof(T) == 4 ? 8 : 4 };
   template <Pass pass>
   __device__ void load_from(const Split<T>& row, size_t first, int stride, T padding) {
-    count = first < row.vectors ? min(row.vectors - first, size_t(stride * vectors_per_thread)) : 0;
+    count = first < row.vectors ? min(row.vectors - first, size_t(stride * size)) : 0;
     const Vector<T>* const from = row.body + first;
 #pragma unroll
-    for (int i = 0; i < vectors_per_thread; ++i) {
-      Vector<T> vector;
+    for (int i = 0; i < size; ++i) {
 #pragma unroll
-      for (int j = 0; j < vector.size; ++j) vector[j] = padding;
+      for (T& item : vectors[i].items) item = padding;
       if (i * stride < count)
-        vector =
+        vectors[i] =
             pass == Pass::first_of_two ? load(from + i * stride) : load_last(from + i * stride);
-      bits[i] = bit_cast<int4>(vector);
     }
-  }
-
-  // The asm hides that these are the bits of the last call. Otherwise the compiler would keep small
-  // elements converted to float, in twice the registers.
-  __device__ Vector<T> operator[](int i) const {
-    int4 copy = bits[i];
-    if (sizeof(T) < 4) asm volatile("" : "+r"(copy.x), "+r"(copy.y), "+r"(copy.z), "+r"(copy.w));
-    return bit_cast<Vector<T>>(copy);
   }
 
   template <class Visit>
   __device__ void for_each(Visit visit) const {
 #pragma unroll
-    for (int i = 0; i < vectors_per_thread; ++i) {
-      const Vector<T> vector = (*this)[i];
+    for (const Vector<T>& vector : vectors) {
 #pragma unroll
-      for (int j = 0; j < vector.size; ++j) visit(typename Number<T>::Sum(vector[j]));
+      for (const T item : vector.items) visit(typename Number<T>::Sum(item));
     }
   }
 
-  int4 bits[vectors_per_thread];
+  Vector<T> vectors[size];
   int count;  // Vectors from this thread's first to the end of the stretch.
 };
 
@@ -72,7 +64,7 @@ __device__ void map_row(const T* in, T* out, size_t columns, const Job& job) {
   const typename Job::Merge merge{};
   const int thread = kiln::cluster_rank() * kiln::block_size() + kiln::thread_rank();
   const int threads = kiln::cluster_size() * kiln::block_size();
-  const int stretch = threads * vectors_per_thread;
+  const int stretch = threads * Share<T>::size;
   const Split<T> row(in, columns);
 
   typename Job::Summary own{};
@@ -96,10 +88,10 @@ __device__ void map_row(const T* in, T* out, size_t columns, const Job& job) {
                                                         job.padding())) {
     const size_t column = row.of_vector(first);
 #pragma unroll
-    for (int i = 0; i < vectors_per_thread; ++i) {
+    for (int i = 0; i < Share<T>::size; ++i) {
       const int ahead = i * threads * Vector<T>::size;
       if (i * threads < share.count)
-        store(out + column + ahead, map(share[i], column + ahead), aligned);
+        store(out + column + ahead, map(share.vectors[i], column + ahead), aligned);
     }
     if (first < stretch) break;
   }

@@ -23,7 +23,7 @@ __device__ void store_tile(Tile<T>& tile, T* out, const TilePlace& place) {
 }
 
 template <class T>
-__global__ void __launch_bounds__(tile_threads, TB)
+__global__ void __launch_bounds__(tile_threads, tiles_per_multiprocessor)
     scan(const T* in, size_t n, T* out, bool inclusive, Workspace* workspace) {
   using Sum = typename Number<T>::Sum;
   using Total = typename Number<T>::Total;
@@ -31,7 +31,7 @@ __global__ void __launch_bounds__(tile_threads, TB)
   Vector<T>* const own = tile.data + threadIdx.x * vectors_per_thread;
   if (kiln::block_size() != tile_threads) __trap();
 
-  Chain chain(workspace);
+  Chain<128> chain(workspace);  // On an H100: 740 us, against 758 with 96 and 783 with 256.
   chain.for_each_tile(in, n, [&](const TilePlace& place) {
     start_loading(tile, in, place);
     chain.keep_pace(place);

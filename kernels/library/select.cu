@@ -12,10 +12,38 @@
 #include "numbers.cuh"
 #include "tiles.cuh"
 
-// The tests. Another is a struct like these, passed by value.
+// A lane's items in a tile: one in each row of 32.
+template <class T>
+struct Column {
+  enum : unsigned { rows = vectors_per_thread * Vector<T>::size };
+
+  // A bit for each row that lies within the array.
+  __device__ unsigned long long in_array(const TilePlace& place) const {
+    const auto rows_before = [&](unsigned limit) {
+      const unsigned count =
+          limit > top ? (limit - top + kiln::warp_size - 1) / kiln::warp_size : 0;
+      return (1ULL << min(count, rows)) - 1;
+    };
+    return rows_before(place.end) & ~rows_before(place.begin);
+  }
+
+  unsigned top;
+};
+
+// The tests, which are passed by value. `screen` runs while the tile loads, and clears the bits of
+// the rows that it can rule out without their values. Another test is a struct like these.
 template <class T>
 struct flags {
-  __device__ bool operator()(T, long long index) const { return __ldcs(bytes + index) != 0; }
+  __device__ unsigned long long screen(unsigned long long rows, long long top) const {
+    unsigned long long set = 0;
+#pragma unroll
+    for (unsigned row = 0; row < Column<T>::rows; ++row) {
+      const bool flag = (rows >> row & 1) != 0 && __ldcs(bytes + top + row * kiln::warp_size) != 0;
+      set |= static_cast<unsigned long long>(flag) << row;
+    }
+    return set;
+  }
+  __device__ bool operator()(T) const { return true; }
 
   const unsigned char* bytes;
 };
@@ -24,7 +52,8 @@ template <class T>
 struct comparison {
   enum : unsigned { less = 1, equal = 2, greater = 4, unordered = 8 };
 
-  __device__ bool operator()(T x, long long) const {
+  __device__ unsigned long long screen(unsigned long long rows, long long) const { return rows; }
+  __device__ bool operator()(T x) const {
     return (x < bound ? less : x > bound ? greater : x == bound ? equal : unordered) & keeps;
   }
 
@@ -32,28 +61,23 @@ struct comparison {
   unsigned keeps;
 };
 
-enum : unsigned { all_lanes = ~0U };
-
-// Packs the kept ones among a warp's `rows` of 32 items at the start of those, and counts them.
-template <unsigned rows, class T, class Keeps>
-__device__ unsigned pack(T* items, Keeps keeps) {
-  constexpr unsigned in_flight = rows / (rows % 4 == 0 ? 4 : 2);
+// Moves the items that a warp keeps to the start of its part of the tile, and counts them.
+template <class T, class Test>
+__device__ unsigned pack(T* items, unsigned long long screened, Test test) {
+  constexpr unsigned batch = vectors_per_thread;
+  const unsigned lane = threadIdx.x % kiln::warp_size;
   unsigned kept = 0;
-#pragma unroll 1
-  for (unsigned first = kiln::lane_index(); first < rows * kiln::warp_size;
-       first += in_flight * kiln::warp_size) {
-    T values[in_flight];
-    bool stays[in_flight];
 #pragma unroll
-    for (unsigned i = 0; i < in_flight; ++i) {
-      values[i] = items[first + i * kiln::warp_size];
-      stays[i] = keeps(values[i], first + i * kiln::warp_size);
-    }
+  for (unsigned first = 0; first < Column<T>::rows; first += batch) {
+    T values[batch];
+#pragma unroll
+    for (unsigned i = 0; i < batch; ++i) values[i] = items[(first + i) * kiln::warp_size + lane];
     __syncwarp();  // A lane may overwrite what another has just read.
 #pragma unroll
-    for (unsigned i = 0; i < in_flight; ++i) {
-      const unsigned ballot = __ballot_sync(all_lanes, stays[i]);
-      if (stays[i]) items[kept + __popc(ballot & kiln::lanemask_lt())] = values[i];
+    for (unsigned i = 0; i < batch; ++i) {
+      const bool stays = (screened >> (first + i) & 1) & test(values[i]);
+      const unsigned ballot = __ballot_sync(~0U, stays);
+      if (stays) items[kept + __popc(ballot & kiln::lanemask_lt())] = values[i];
       kept += __popc(ballot);
     }
   }
@@ -61,29 +85,23 @@ __device__ unsigned pack(T* items, Keeps keeps) {
 }
 
 template <class T, class Test>
-__global__ void __launch_bounds__(tile_threads, TB)
+__global__ void __launch_bounds__(tile_threads, tiles_per_multiprocessor)
     select(const T* in, size_t n, Test test, T* out, unsigned long long* count,
            Workspace* workspace) {
-  constexpr unsigned rows = vectors_per_thread * Vector<T>::size;
   __shared__ Tile<T> tile;
   const unsigned lane = threadIdx.x % kiln::warp_size;
-  const unsigned start = (threadIdx.x - lane) * rows;
+  const unsigned start = (threadIdx.x - lane) * Column<T>::rows;
+  const Column<T> column{start + lane};
   T* const items = tile.items() + start;
   if (kiln::block_size() != tile_threads) __trap();
 
-  Chain chain(workspace);
+  Chain<96> chain(workspace);  // On an H100: 642 us, against 668 with 128 and 784 with 256.
   chain.for_each_tile(in, n, [&](const TilePlace& place) {
     start_loading(tile, in, place);
+    const auto screened = test.screen(column.in_array(place), place.offset + column.top);
     chain.keep_pace(place);
     finish_loading();
-
-    const auto passes = [&](T x, unsigned i) { return test(x, place.offset + start + i); };
-    const auto is_there_and_passes = [&](T x, unsigned i) {
-      return start + i >= place.begin && start + i < place.end && passes(x, i);
-    };
-    const unsigned kept = place.end - place.begin == Tile<T>::size
-                              ? pack<rows>(items, passes)
-                              : pack<rows>(items, is_there_and_passes);
+    const unsigned kept = pack(items, screened, test);
 
     // Only a warp's last lane counts, so that all its lanes get the sum of the warps before.
     unsigned tile_kept;

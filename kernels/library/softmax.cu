@@ -7,7 +7,8 @@
 __device__ inline float fast_exp(float x) {
   return __expf(x);
 }
-__device__ inline double fast_exp(double x) {
+// Inlined for each element, this would make the kernel too large for its registers.
+__device__ __noinline__ double fast_exp(double x) {
   return exp(x);
 }
 

@@ -13,19 +13,7 @@
 #include "workspace.cuh"
 
 // An odd number of vectors lets each thread read its own run of them with no bank conflict.
-#ifndef TV
-#define TV 9
-#endif
-#ifndef TT
-#define TT 256
-#endif
-#ifndef TW
-#define TW 128
-#endif
-#ifndef TB
-#define TB 6
-#endif
-enum : unsigned { tile_threads = TT, vectors_per_thread = TV };
+enum : unsigned { tile_threads = 256, vectors_per_thread = 9, tiles_per_multiprocessor = 6 };
 
 template <class T>
 struct Tile {
@@ -65,6 +53,16 @@ __device__ void start_loading(Tile<T>& tile, const T* in, const TilePlace& place
   kiln::async_copy_commit();
 }
 
+// Asks for a tile to be brought into the L2 cache, shortly before some block takes it. Reads from
+// memory then go on while blocks wait, and a tile's load is short and steady, so they wait less.
+template <class T>
+__device__ void prefetch_tile(const T* in, size_t n, size_t offset) {
+  constexpr unsigned line = 128 / sizeof(T);
+  if (offset + Tile<T>::size > n) return;
+  for (unsigned item = threadIdx.x * line; item < Tile<T>::size; item += tile_threads * line)
+    asm volatile("prefetch.global.L2 [%0];" ::"l"(in + offset + item));
+}
+
 __device__ inline void finish_loading() {
   kiln::async_copy_wait();
   __syncthreads();
@@ -74,7 +72,9 @@ __device__ inline void finish_loading() {
 //
 // The running sum up to a tile is that of the tile `window` places back, plus the sums of the tiles
 // in between. That fixed distance, in place of a search for the nearest tile that is ready, gives
-// floating-point sums the same grouping on every run.
+// floating-point sums the same grouping on every run. A short window makes a long chain, and a long
+// one has more to read.
+template <unsigned window>
 class Chain {
  public:
   __device__ explicit Chain(Workspace* workspace)
@@ -86,13 +86,16 @@ class Chain {
     const unsigned before = reinterpret_cast<size_t>(in) % sizeof(Vector<T>) / sizeof(T);
     const unsigned tiles = max((before + n + Tile<T>::size - 1) / Tile<T>::size, size_t{1});
     __shared__ unsigned taken;
+    last_draw_ = tiles + gridDim.x - 1;
+    draw();
     for (;;) {
-      // Each block's last draw is a blank, and the last of those resets the count.
-      if (threadIdx.x == 0) taken = atomicInc(&workspace_.count, tiles + gridDim.x - 1);
+      if (threadIdx.x == 0) taken = next_;
       __syncthreads();
       const unsigned index = taken;
       if (index >= tiles) return;
       const long long offset = 1LL * index * Tile<T>::size - before;
+      // About 2 MB ahead on an H100, where a scan takes 740 us with this and 904 without.
+      prefetch_tile(in, n, offset + 1LL * (gridDim.x / 12 + 1) * Tile<T>::size);
       work(TilePlace{index, index == tiles - 1, offset, index == 0 ? before : 0,
                      unsigned(min(size_t(n - offset), size_t{Tile<T>::size}))});
     }
@@ -107,7 +110,7 @@ class Chain {
 
   // The sum of all the tiles before this one, whose own is `sum`. The whole block calls it.
   template <class Total>
-  __device__ Total sum_before(const TilePlace& place, Total sum) const {
+  __device__ Total sum_before(const TilePlace& place, Total sum) {
     if (threadIdx.x == 0) publish(workspace_.tile_sums, place.index, sum);
     const unsigned distance = threadIdx.x + 1;
     Total part = 0;
@@ -121,6 +124,7 @@ class Chain {
       // Every tile has been published by now, so no block that has work is yet to read this.
       if (place.is_last) workspace_.first_tile = first_ + place.index + 1;
     }
+    draw();  // Nothing that is left of this tile waits for another block.
     return before;
   }
 
@@ -128,8 +132,12 @@ class Chain {
   // A running sum shows that all earlier tiles have published, and so have kept pace. So when a
   // tile publishes, those `2 * most_lead` before it are done, and they alone read the slot that it
   // takes.
-  enum : unsigned { window = TW, most_lead = (Workspace::slots - window) / 2 };
-  static_assert(unsigned{window} <= tile_threads);
+  enum : unsigned { most_lead = (Workspace::slots - window) / 2 };
+  static_assert(window <= tile_threads);
+  // Each block's last draw is a blank, and the last of those resets the count.
+  __device__ void draw() {
+    if (threadIdx.x == 0) next_ = atomicInc(&workspace_.count, last_draw_);
+  }
 
   __device__ unsigned tag_of(unsigned tile) const { return first_ + tile + 1; }
 
@@ -156,4 +164,6 @@ class Chain {
 
   Workspace& workspace_;
   unsigned first_;
+  unsigned last_draw_ = 0;
+  unsigned next_ = 0;
 };

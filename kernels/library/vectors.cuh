@@ -21,7 +21,7 @@ __device__ bool is_aligned(const T* pointer) {
 }
 
 template <class To, class From>
-__device__ To bit_cast(const From& from) {
+__device__ To bit_cast(From from) {
   To to;
   memcpy(&to, &from, sizeof(To));
   return to;

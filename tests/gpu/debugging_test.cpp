@@ -36,7 +36,8 @@ __device__ inline void store(int* values) {
 int main() {
   report(1);
 }
-__global__ void fill(int* values) {
+
+extern "C" __global__ void fill(int* values) {
   store(values);
 }
 )");
@@ -46,7 +47,7 @@ __global__ void fill(int* values) {
          "--gtest_filter=DebuggingOnAGpu.ComputeSanitizer*"},
         {"PLANTED_SOURCE=" + source, "PLANTED_FLAG=" + flag, "KILN_SOCKET=" + daemon().socket()});
     EXPECT_SAYS(finished.out + finished.err, "Invalid __global__ write of size 4", header + ":6",
-                source + ":6");
+                source + ":7");
   }
 }
 

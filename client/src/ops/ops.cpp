@@ -155,7 +155,7 @@ void Ops::count_values(Element type, const void* in, std::size_t n, std::uint64_
   if (bins == 0) return;
   const State::Loaded& loaded = state_->kernel("histogram", type);
   state_->clear().launch(
-      {.grid = ops::blocks_for(output.bytes, 8 * 1024, 8 * loaded.resident_blocks),
+      {.grid = ops::blocks_for(output.bytes, std::size_t{8} * 1024, 8 * loaded.resident_blocks),
        .stream = stream},
       counts, bins);
   if (n == 0) return;
@@ -163,9 +163,8 @@ void Ops::count_values(Element type, const void* in, std::size_t n, std::uint64_
   const std::size_t reachable = type == Element::u8 ? std::min<std::size_t>(bins, 256) : bins;
   const ops::HistogramShape shape = ops::histogram_shape(
       n, size_of(type), reachable, loaded.resident_blocks, loaded.kernel.max_shared_bytes());
-  loaded.kernel.launch(
-      {.grid = shape.grid, .shared_bytes = shape.slice * sizeof(std::uint32_t), .stream = stream},
-      in, n, counts, reachable, shape.slice);
+  loaded.kernel.launch({.grid = shape.grid, .shared_bytes = shape.shared_bytes, .stream = stream},
+                       in, n, counts, reachable, shape.slice);
 }
 
 void Ops::softmax_rows(Element type, const void* in, std::size_t rows, std::size_t columns,
@@ -174,7 +173,7 @@ void Ops::softmax_rows(Element type, const void* in, std::size_t rows, std::size
     return;
   const State::Loaded& loaded = state_->kernel("softmax", type);
   loaded.kernel.launch(
-      config_of(ops::row_shape(rows, columns * size_of(type), loaded.largest_cluster), stream), in,
+      config_of(ops::row_shape(rows, columns, size_of(type), loaded.largest_cluster), stream), in,
       out, rows, columns);
 }
 
@@ -188,7 +187,7 @@ void Ops::rms_norm_rows(Element type, const void* in, std::size_t rows, std::siz
   }
   const State::Loaded& loaded = state_->kernel("rms_norm", type);
   loaded.kernel.launch(
-      config_of(ops::row_shape(rows, columns * size_of(type), loaded.largest_cluster), stream), in,
+      config_of(ops::row_shape(rows, columns, size_of(type), loaded.largest_cluster), stream), in,
       weights, out, rows, columns, epsilon);
 }
 

@@ -16,11 +16,13 @@ struct RowShape {
   std::uint32_t cluster = 1;
 };
 
-RowShape row_shape(std::size_t rows, std::size_t row_bytes, std::uint32_t largest_cluster);
+RowShape row_shape(std::size_t rows, std::size_t columns, std::size_t element_bytes,
+                   std::uint32_t largest_cluster);
 
 struct HistogramShape {
   std::uint32_t grid = 0;
-  std::uint32_t slice = 0;  ///< The bins in each block's shared memory; 0 for none.
+  std::uint32_t slice = 0;  ///< The bins in each block's shared memory; 0 for first comers.
+  std::size_t shared_bytes = 0;
 };
 
 HistogramShape histogram_shape(std::size_t n, std::size_t element_bytes, std::size_t bins,
