@@ -194,6 +194,11 @@ bool supply(Job& job, const Lack& lack) {
   if (lack.global) {
     if (const std::string_view type = source_of(lack.name, typedefs); !type.empty())
       return declare(job, concat("typedef ", type, ' ', lack.name, ';'));
+    // The driver itself links this one, so it needs no device runtime.
+    if (lack.name == "cudaGraphSetConditional")
+      return declare(
+          job,
+          "extern \"C\" __device__ void cudaGraphSetConditional(unsigned long long,unsigned);");
     if (pre_include(job, source_of(lack.name, global_names))) return true;
   }
   return lack.in_std && source_of(lack.name, names_in_cuda_std).empty() &&

@@ -122,6 +122,13 @@ TEST(Help, SaysWhenAConditionMayGoAnotherWayThanUnderNvcc) {
   EXPECT_SAYS(note("defined(__GNUC__)"), "does not define __GNUC__ (in source.cu), so");
 }
 
+TEST(Help, DeclaresWhatAConditionalGraphNodeCalls) {
+  const Artifact artifact = Daemon().client().compile(text_request(
+      "__global__ void k(unsigned long long handle) { cudaGraphSetConditional(handle, 1); }",
+      "compute_90"));
+  EXPECT_SAYS(artifact.code(), ".extern .func cudaGraphSetConditional");
+}
+
 TEST(Help, KeepsWarmHeadersAndHits) {
   const Daemon daemon({"--jobs", "1"});
   const auto compile = [&](const std::string& size) {
