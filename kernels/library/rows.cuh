@@ -25,6 +25,7 @@ struct Share {
   // 1,024 threads leave each 64 registers. Half of those hold 32 floats; the arithmetic of doubles
   // leaves room for 8.
   enum : int { size = sizeof(T) == 4 ? 8 : 4 };
+
   template <Pass pass>
   __device__ void load_from(const Split<T>& row, size_t first, int stride, T padding) {
     count = first < row.vectors ? min(row.vectors - first, size_t(stride * size)) : 0;
@@ -84,8 +85,7 @@ __device__ void map_row(const T* in, T* out, size_t columns, const Job& job) {
 
   // Backwards: the last share is still in registers, and those before it may still be in the cache.
   const bool aligned = is_aligned(out + row.head);
-  for (;; share.template load_from<Pass::second_of_two>(row, first -= stretch, threads,
-                                                        job.padding())) {
+  for (;;) {
     const size_t column = row.of_vector(first);
 #pragma unroll
     for (int i = 0; i < Share<T>::size; ++i) {
@@ -94,6 +94,8 @@ __device__ void map_row(const T* in, T* out, size_t columns, const Job& job) {
         store(out + column + ahead, map(share.vectors[i], column + ahead), aligned);
     }
     if (first < stretch) break;
+    first -= stretch;
+    share.template load_from<Pass::second_of_two>(row, first, threads, job.padding());
   }
 #pragma unroll 1
   for (int i = thread; i < row.edges; i += threads)

@@ -1,12 +1,12 @@
 // The inclusive or exclusive sum of an array, reading and writing each element once.
 //
 // Launch it with the default block and any grid; the fastest has all its blocks resident. `out` may
-// be `in`, but must not overlap it otherwise. tiles.cuh has the part that it shares with select.
+// be `in`, but must not overlap it otherwise. chain.cuh has the part that it shares with select.
 
 #include <kiln/block_scan.cuh>
 
+#include "chain.cuh"
 #include "numbers.cuh"
-#include "tiles.cuh"
 
 template <class T>
 __device__ void store_tile(Tile<T>& tile, T* out, const TilePlace& place) {

@@ -9,8 +9,8 @@
 #include <kiln/block_scan.cuh>
 #include <kiln/lane_mask.cuh>
 
+#include "chain.cuh"
 #include "numbers.cuh"
-#include "tiles.cuh"
 
 // A lane's items in a tile: one in each row of 32.
 template <class T>

@@ -1,16 +1,10 @@
-// One pass over an array in which each part needs a sum over all the parts before it.
-//
-// Blocks take tiles in order, so every tile that a block waits for is already running. A block
-// copies its tile to shared memory, publishes the tile's sum, and learns the sum of all earlier
-// tiles from their blocks. Waiting costs little, because the copies use no registers: a
-// multiprocessor holds six tiles at once, and the others keep its memory busy.
+// Parts of an array, copied to shared memory. An asynchronous copy uses no registers, so a
+// multiprocessor holds six tiles at once, and while some blocks wait the others keep memory busy.
 #pragma once
 
 #include <kiln/async_copy.cuh>
-#include <kiln/block_reduce.cuh>
 
 #include "vectors.cuh"
-#include "workspace.cuh"
 
 // An odd number of vectors lets each thread read its own run of them with no bank conflict.
 enum : unsigned { tile_threads = 256, vectors_per_thread = 9, tiles_per_multiprocessor = 6 };
@@ -38,17 +32,22 @@ struct TilePlace {
 template <class T>
 __device__ void start_loading(Tile<T>& tile, const T* in, const TilePlace& place) {
   const auto* const from = reinterpret_cast<const Vector<T>*>(in + place.offset);
+  if (place.end - place.begin == Tile<T>::size) {
 #pragma unroll
-  for (unsigned i = 0; i < vectors_per_thread; ++i) {
-    const unsigned vector = i * tile_threads + threadIdx.x;
-    const unsigned first = vector * Vector<T>::size;
-    if (first >= place.begin && first + Vector<T>::size <= place.end) {
+    for (unsigned i = 0; i < vectors_per_thread; ++i) {
+      const unsigned vector = i * tile_threads + threadIdx.x;
       kiln::async_copy(&tile.data[vector], from + vector);
-      continue;
     }
-#pragma unroll 1
-    for (unsigned item = first; item < first + Vector<T>::size; ++item)
-      tile.items()[item] = item >= place.begin && item < place.end ? in[place.offset + item] : T(0);
+  } else {
+#pragma unroll
+    for (unsigned i = 0; i < Tile<T>::size / tile_threads; ++i) {
+      const unsigned item = i * tile_threads + threadIdx.x;
+      if (item >= place.begin && item < place.end) {
+        kiln::async_copy(tile.items() + item, in + place.offset + item);
+      } else {
+        tile.items()[item] = 0;
+      }
+    }
   }
   kiln::async_copy_commit();
 }
@@ -67,103 +66,3 @@ __device__ inline void finish_loading() {
   kiln::async_copy_wait();
   __syncthreads();
 }
-
-// Passes sums from tile to tile.
-//
-// The running sum up to a tile is that of the tile `window` places back, plus the sums of the tiles
-// in between. That fixed distance, in place of a search for the nearest tile that is ready, gives
-// floating-point sums the same grouping on every run. A short window makes a long chain, and a long
-// one has more to read.
-template <unsigned window>
-class Chain {
- public:
-  __device__ explicit Chain(Workspace* workspace)
-      : workspace_(*workspace), first_(*static_cast<volatile unsigned*>(&workspace->first_tile)) {}
-
-  // Calls `work(place)` for each tile that this block gets. An empty array has one, empty, tile.
-  template <class T, class Work>
-  __device__ void for_each_tile(const T* in, size_t n, Work work) {
-    const unsigned before = reinterpret_cast<size_t>(in) % sizeof(Vector<T>) / sizeof(T);
-    const unsigned tiles = max((before + n + Tile<T>::size - 1) / Tile<T>::size, size_t{1});
-    __shared__ unsigned taken;
-    last_draw_ = tiles + gridDim.x - 1;
-    draw();
-    for (;;) {
-      if (threadIdx.x == 0) taken = next_;
-      __syncthreads();
-      const unsigned index = taken;
-      if (index >= tiles) return;
-      const long long offset = 1LL * index * Tile<T>::size - before;
-      // About 2 MB ahead on an H100, where a scan takes 740 us with this and 904 without.
-      prefetch_tile(in, n, offset + 1LL * (gridDim.x / 12 + 1) * Tile<T>::size);
-      work(TilePlace{index, index == tiles - 1, offset, index == 0 ? before : 0,
-                     unsigned(min(size_t(n - offset), size_t{Tile<T>::size}))});
-    }
-  }
-
-  // Holds a block back if it is so far ahead that it would reuse a slot that is still needed. Call
-  // it while the tile loads, and pass a barrier before `sum_before`.
-  __device__ void keep_pace(const TilePlace& place) const {
-    if (threadIdx.x == 0 && place.index >= most_lead)
-      await<unsigned long long>(workspace_.running_sums, place.index - most_lead);
-  }
-
-  // The sum of all the tiles before this one, whose own is `sum`. The whole block calls it.
-  template <class Total>
-  __device__ Total sum_before(const TilePlace& place, Total sum) {
-    if (threadIdx.x == 0) publish(workspace_.tile_sums, place.index, sum);
-    const unsigned distance = threadIdx.x + 1;
-    Total part = 0;
-    if (distance <= min(window, place.index)) {
-      part = await<Total>(distance == window ? workspace_.running_sums : workspace_.tile_sums,
-                          place.index - distance);
-    }
-    const Total before = kiln::block_reduce(part, kiln::Sum{});
-    if (threadIdx.x == 0) {
-      publish(workspace_.running_sums, place.index, before + sum);
-      // Every tile has been published by now, so no block that has work is yet to read this.
-      if (place.is_last) workspace_.first_tile = first_ + place.index + 1;
-    }
-    draw();  // Nothing that is left of this tile waits for another block.
-    return before;
-  }
-
- private:
-  // A running sum shows that all earlier tiles have published, and so have kept pace. So when a
-  // tile publishes, those `2 * most_lead` before it are done, and they alone read the slot that it
-  // takes.
-  enum : unsigned { most_lead = (Workspace::slots - window) / 2 };
-  static_assert(window <= tile_threads);
-  // Each block's last draw is a blank, and the last of those resets the count.
-  __device__ void draw() {
-    if (threadIdx.x == 0) next_ = atomicInc(&workspace_.count, last_draw_);
-  }
-
-  __device__ unsigned tag_of(unsigned tile) const { return first_ + tile + 1; }
-
-  template <class Total>
-  __device__ void publish(Workspace::Slot* slots, unsigned tile, Total sum) const {
-    const unsigned long long tag = tag_of(tile);
-    const auto bits = bit_cast<unsigned long long>(sum);
-    asm volatile("st.volatile.global.v2.u64 [%0], {%1, %2};" ::"l"(slots + tag % Workspace::slots),
-                 "l"(bits << 32 | tag), "l"(bits >> 32 << 32 | tag));
-  }
-
-  template <class Total>
-  __device__ Total await(const Workspace::Slot* slots, unsigned tile) const {
-    const unsigned tag = tag_of(tile);
-    unsigned long long low;
-    unsigned long long high;
-    do {
-      asm volatile("ld.volatile.global.v2.u64 {%0, %1}, [%2];"
-                   : "=l"(low), "=l"(high)
-                   : "l"(slots + tag % Workspace::slots));
-    } while (unsigned(low) != tag || unsigned(high) != tag);
-    return bit_cast<Total>(high >> 32 << 32 | low >> 32);
-  }
-
-  Workspace& workspace_;
-  unsigned first_;
-  unsigned last_draw_ = 0;
-  unsigned next_ = 0;
-};
