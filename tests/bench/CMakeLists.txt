@@ -5,6 +5,7 @@ kiln_own_target(bench)
 target_compile_options(bench PRIVATE -O2)
 target_link_libraries(bench PRIVATE kiln::kiln kiln_raw_nvrtc kiln_stages)
 add_dependencies(bench kiln_cli)
+add_subdirectory(kernels)
 
 find_package(Python3 3.11 COMPONENTS Interpreter)
 if(Python3_FOUND)

@@ -14,6 +14,8 @@ from pathlib import Path
 
 import capacity_rows
 import chart
+import kernel_chart
+import kernel_rows
 import load_rows
 import overhead_rows
 import report
@@ -31,6 +33,7 @@ ROWS: dict[str, Callable[[Rig], Iterator[Figure]]] = {
     "crowd": load_rows.crowd,
     "warm-up": capacity_rows.warm_up,
     "launch": overhead_rows.launch,
+    "kernels": kernel_rows.kernels,
     "memory": capacity_rows.memory,
     # Last, because the disk is busy with its files for a while afterwards.
     "big-cache": capacity_rows.big_cache,
@@ -74,9 +77,27 @@ def measure(name: str, rig: Rig) -> report.RowResult:
     except Exception as error:
         result.problems.append(str(error) if isinstance(error, BenchError) else repr(error))
     result.seconds = time.monotonic() - start
-    outcome = f"{result.seconds:.0f} s" if result.figures or result.problems else "needs a GPU"
+    took = [f"{result.seconds:.0f} s"] if result.figures or result.problems else []
+    outcome = ", ".join(took + rig.notes) or "needs a GPU"
     print(outcome, *result.problems, sep="\n  failed: ", file=sys.stderr)
     return result
+
+
+def render(machine: Machine, results: list[report.RowResult], *, quick: bool) -> dict[str, str]:
+    """Each file's name and content."""
+    description = report.describe(machine, quick=quick)
+    figures = [figure for result in results for figure in result.figures]
+    kernels = [each for each in figures if isinstance(each, kernel_rows.KernelFigure)]
+    others = [each for each in figures if not isinstance(each, kernel_rows.KernelFigure)]
+    files = {
+        "results.md": f"{description}\n\n{report.markdown(others, kernels)}",
+        "results.json": json.dumps(report.as_json(machine, results, quick=quick), indent=2) + "\n",
+    }
+    if others:
+        files["results.svg"] = chart.draw(others, description)
+    if kernels:
+        files["kernels.svg"] = kernel_chart.draw(kernels, description)
+    return files
 
 
 def main() -> int:
@@ -86,7 +107,6 @@ def main() -> int:
     output.mkdir(parents=True, exist_ok=True)
     signal.signal(signal.SIGTERM, signal.default_int_handler)  # So that the daemons are stopped.
     machine = Machine.of(build)
-    description = report.describe(machine, quick=quick)
 
     results: list[report.RowResult] = []
     # Not under TMPDIR, which may be too deep: a socket's path has at most 107 bytes.
@@ -95,15 +115,12 @@ def main() -> int:
         for name in dict.fromkeys(arguments.rows or ROWS):
             results.append(measure(name, Rig(build, machine, Path(folder), sources, quick=quick)))
             # After every row, so that a run which is cut short leaves what it has.
-            table = f"{description}\n\n{report.markdown(results)}"
-            figures = [figure for result in results for figure in result.figures]
-            document = report.as_json(machine, results, quick=quick)
-            (output / "results.md").write_text(table, "utf-8")
-            (output / "results.json").write_text(json.dumps(document, indent=2) + "\n")
-            (output / "results.svg").write_text(chart.draw(figures, description), "utf-8")
+            files = render(machine, results, quick=quick)
+            for file, content in files.items():
+                (output / file).write_text(content, "utf-8")
         # Before the folder goes: some disks take minutes to remove the big cache.
-        print(table, flush=True)
-        print(f"Wrote results.md, results.json and results.svg in {output}", file=sys.stderr)
+        print(files["results.md"], flush=True)
+        print(f"Wrote {', '.join(files)} in {output}", file=sys.stderr)
     return int(any(result.problems for result in results))
 
 

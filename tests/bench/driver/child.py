@@ -39,8 +39,11 @@ class Child:
         self._watchdog.start()
 
     def send(self, jobs: Iterable[Job]) -> None:
+        self.send_line("".join(job.line() for job in jobs))
+
+    def send_line(self, line: str) -> None:
         with contextlib.suppress(BrokenPipeError):  # The next read says why.
-            self._input.write("".join(job.line() for job in jobs) + "\n")
+            self._input.write(line + "\n")
             self._input.flush()
 
     def read_object(self) -> dict[str, Any]:

@@ -38,6 +38,11 @@ class Within:
 
 
 @dataclass(frozen=True)
+class Speed(Faster):
+    """The same, said so that `times` can be 1 or less."""
+
+
+@dataclass(frozen=True)
 class AtMost:
     limit: float
 
@@ -88,6 +93,8 @@ class Figure:
 
     def goal_text(self) -> str:
         match self.goal:
+            case Speed(times):
+                return f"at least {times:g}x"
             case Faster(times):
                 return f"{times:g}x faster"
             case Within(times, plus):

@@ -5,7 +5,11 @@ import statistics
 from dataclasses import dataclass, field
 
 from figures import Figure, Samples, amount, quantile
-from rig import Machine
+from kernel_cases import COPY, CUB, FALLBACK
+from kernel_rows import KernelFigure
+from rig import PYTORCH, Machine
+
+VERDICTS = {True: "yes", False: "**no**", None: ""}
 
 
 @dataclass
@@ -40,14 +44,34 @@ def cells_of(figure: Figure) -> list[str]:
         "".join(peers[:1]),
         figure.ratio_text(),
         figure.goal_text(),
-        {True: "yes", False: "**no**", None: ""}[figure.met],
+        VERDICTS[figure.met],
         ", ".join(peers[1:]),
     ]
 
 
-def markdown(results: list[RowResult]) -> str:
-    rows = [["Case", "Kiln", "Against", "Ratio", "Goal", "Met", "Others"]]
-    rows += [cells_of(figure) for result in results for figure in result.figures]
+def kernel_cells_of(figure: KernelFigure) -> list[str]:
+    times = {name: with_spread(samples, figure) for name, samples in figure.peers.items()}
+    return [
+        figure.case,
+        with_spread(figure.kiln, figure),
+        f"{figure.share(figure.kiln):.0%}",
+        times[FALLBACK],
+        "".join(f"{name} {times[name]}" for name in (CUB, PYTORCH) if name in times),
+        times[COPY],
+        figure.ratio_text(),
+        figure.goal_text(),
+        VERDICTS[figure.met],
+    ]
+
+
+def markdown(figures: list[Figure], kernels: list[KernelFigure]) -> str:
+    heads = ["Case", "Kiln", "Against", "Ratio", "Goal", "Met", "Others"]
+    kernel_heads = ["Case", "Kiln", "Bandwidth", "Fallback", "Peer", "Copy", "Speed", "Goal", "Met"]
+    tables = [[heads, *map(cells_of, figures)], [kernel_heads, *map(kernel_cells_of, kernels)]]
+    return "\n".join(table(rows) for rows in tables if rows[1:])
+
+
+def table(rows: list[list[str]]) -> str:
     widths = [max(map(len, column)) for column in zip(*rows, strict=True)]
     widths[-1] = len(rows[0][-1])  # Padding the last would only make every line wrap.
     rows.insert(1, ["-" * width for width in widths])
@@ -62,6 +86,7 @@ def summary(samples: Samples) -> dict[str, float]:
 
 
 def figure_as_json(figure: Figure) -> dict[str, object]:
+    extra = {"bandwidth": figure.share(figure.kiln)} if isinstance(figure, KernelFigure) else {}
     return {
         "case": figure.case,
         "unit": figure.unit,
@@ -71,6 +96,7 @@ def figure_as_json(figure: Figure) -> dict[str, object]:
         "ratio": figure.ratio,
         "goal": figure.goal_text() or None,
         "met": figure.met,
+        **extra,
     }
 
 

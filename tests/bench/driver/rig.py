@@ -59,6 +59,8 @@ class Rig(contextlib.ExitStack):
         self.machine = machine
         self.sources = sources
         self.problems: list[str] = []
+        self.notes: list[str] = []  # What was left out, and why.
+        self.kernel_program = build / "tests/bench_kernels"
         self._build = build
         self._folder = Path(tempfile.mkdtemp(dir=folder))
         self._quick = quick
@@ -104,6 +106,13 @@ class Rig(contextlib.ExitStack):
         """A subcommand of the C++ program."""
         command = [self._build / "tests/bench", *words]
         return self._start(f"bench {words[0]}", command, {"KILN_SOCKET": str(socket)})
+
+    def kernel_timer(self, socket: Path) -> Child:
+        return self._start("bench_kernels", [self.kernel_program], {"KILN_SOCKET": str(socket)})
+
+    def pytorch_timer(self) -> Child:
+        program = Path(__file__).with_name("pytorch_kernels.py")
+        return self._start(PYTORCH, [sys.executable, "-B", program], {})
 
     def asker(self, socket: Path) -> Child:
         """A Kiln loader that stops at the cubin, even where there is a GPU."""
