@@ -10,7 +10,7 @@ from rig import KILN, PYTORCH
 from svg import line, mark, text
 
 WIDTH, LEFT, RIGHT, TOP, LINE, GAP = 1080, 310, 830, 108, 19, 9
-TITLE = "Bandwidth on 2^28 elements, as a share of a device copy's: further right is faster"
+TITLE = "Share of a device copy's bandwidth (n = 2^28 unless named): further right is faster"
 
 # In the order of drawing. The bar is taller than the disc, so both show where they agree.
 MARKS = {KILN: svg.DISC, FALLBACK: svg.BAR, CUB: svg.SQUARE, PYTORCH: svg.WEDGE}
