@@ -12,9 +12,7 @@
 
 // The running sum up to a tile is that of the tile `window` places back, plus the sums of the tiles
 // in between. That fixed distance, in place of a search for the nearest tile that is ready, gives
-// floating-point sums the same grouping on every run. A short window makes a long chain, and a long
-// one has more to read.
-template <unsigned window>
+// floating-point sums the same grouping on every run.
 class Chain {
  public:
   __device__ explicit Chain(Workspace* workspace)
@@ -22,19 +20,18 @@ class Chain {
 
   // Calls `work(place)` for each tile that this block gets. An empty array has one, empty, tile.
   template <class T, class Work>
-  __device__ void for_each_tile(const T* in, size_t n, Work work) {
+  __device__ void for_each_tile(const T* in, size_t n, Work work) const {
     const unsigned before = reinterpret_cast<size_t>(in) % sizeof(Vector<T>) / sizeof(T);
     const unsigned tiles = max((before + n + Tile<T>::size - 1) / Tile<T>::size, size_t{1});
     __shared__ unsigned taken;
-    last_draw_ = tiles + gridDim.x - 1;
-    draw();
     for (;;) {
-      if (threadIdx.x == 0) taken = next_;
+      // Each block's last draw is a blank, and the last of those resets the count.
+      if (threadIdx.x == 0) taken = atomicInc(&workspace_.count, tiles + gridDim.x - 1);
       __syncthreads();
       const unsigned index = taken;
       if (index >= tiles) return;
       const long long offset = 1LL * index * Tile<T>::size - before;
-      // About 2 MB ahead on an H100, where a scan takes 740 us with this and 904 without.
+      // About 2 MB ahead on an H100, where it makes a scan a seventh faster.
       prefetch_tile(in, n, offset + 1LL * (gridDim.x / 12 + 1) * Tile<T>::size);
       work(TilePlace{index, index == tiles - 1, offset, index == 0 ? before : 0,
                      unsigned(min(size_t(n - offset), size_t{Tile<T>::size}))});
@@ -50,7 +47,7 @@ class Chain {
 
   // The sum of all the tiles before this one, whose own is `sum`. The whole block calls it.
   template <class Total>
-  __device__ Total sum_before(const TilePlace& place, Total sum) {
+  __device__ Total sum_before(const TilePlace& place, Total sum) const {
     if (threadIdx.x == 0) publish(workspace_.tile_sums, place.index, sum);
     const unsigned distance = threadIdx.x + 1;
     Total part = 0;
@@ -64,21 +61,18 @@ class Chain {
       // Every tile has been published by now, so no block that has work is yet to read this.
       if (place.is_last) workspace_.first_tile = first_ + place.index + 1;
     }
-    draw();  // Nothing that is left of this tile waits for another block.
     return before;
   }
 
  private:
+  // A short window makes a long chain, and a long one has more to read. On an H100 a scan takes
+  // 811 us with 64 and 752 with 128, and a select 640 with 128 and 703 with 192.
+  enum : unsigned { window = 128 };
+
   // A running sum shows that all earlier tiles have published, and so have kept pace. So when a
   // tile publishes, those `2 * most_lead` before it are done, and they alone read the slot that it
   // takes.
   enum : unsigned { most_lead = (Workspace::slots - window) / 2 };
-  static_assert(window <= tile_threads);
-
-  // Each block's last draw is a blank, and the last of those resets the count.
-  __device__ void draw() {
-    if (threadIdx.x == 0) next_ = atomicInc(&workspace_.count, last_draw_);
-  }
 
   __device__ unsigned tag_of(unsigned tile) const { return first_ + tile + 1; }
 
@@ -105,6 +99,4 @@ class Chain {
 
   Workspace& workspace_;
   unsigned first_;
-  unsigned last_draw_ = 0;
-  unsigned next_ = 0;
 };

@@ -1,19 +1,17 @@
 // Maps each row of a dense, row-major matrix by a summary of that whole row.
 //
-// A team of threads takes one row at a time. The team is a cluster, and so one block where there
-// are no clusters. Memory traffic sets the speed. Nothing can be written until the whole row has
-// been read, so what the team cannot keep in its registers is read twice, and a cluster has several
-// blocks' worth of registers.
+// A team of threads takes one row at a time: a cluster, one block where there are no clusters, or a
+// few lanes of a warp if the row is short. Memory traffic sets the speed. Nothing can be written
+// until the whole row has been read, so what the team cannot keep in its registers is read twice,
+// and a cluster has several blocks' worth of registers.
 //
 // Any grid, block and cluster gives the right answer. The fastest launch has a team for each row
 // and a thread for every 32 elements, or 8 doubles. `out` may be `in`, but must not overlap it
 // otherwise.
 #pragma once
 
-#include <kiln/block_reduce.cuh>
-#include <kiln/cluster_reduce.cuh>
-
 #include "numbers.cuh"
+#include "teams.cuh"
 #include "vectors.cuh"
 
 enum : int { most_row_threads = 1024 };
@@ -60,11 +58,11 @@ struct Share {
 //   finish(summary)             gives `map(x, column)` and `map(vector, first_column)` for the row
 //
 // Each element is read and written by one thread only, which makes it safe in place.
-template <class T, class Job>
-__device__ void map_row(const T* in, T* out, size_t columns, const Job& job) {
+template <class T, class Team, class Job>
+__device__ void map_row(const T* in, T* out, size_t columns, Team team, const Job& job) {
   const typename Job::Merge merge{};
-  const int thread = kiln::cluster_rank() * kiln::block_size() + kiln::thread_rank();
-  const int threads = kiln::cluster_size() * kiln::block_size();
+  const int thread = team.rank();
+  const int threads = team.size();
   const int stretch = threads * Share<T>::size;
   const Split<T> row(in, columns);
 
@@ -80,8 +78,7 @@ __device__ void map_row(const T* in, T* out, size_t columns, const Job& job) {
     if (first + stretch >= row.vectors) break;
   }
 
-  const auto map = job.finish(kiln::cluster_size() > 1 ? kiln::cluster_reduce(own, merge)
-                                                       : kiln::block_reduce(own, merge));
+  const auto map = job.finish(team.reduce(own, merge));
 
   // Backwards: the last share is still in registers, and those before it may still be in the cache.
   const bool aligned = is_aligned(out + row.head);
@@ -102,8 +99,26 @@ __device__ void map_row(const T* in, T* out, size_t columns, const Job& job) {
     out[row.of_edge(i)] = map(in[row.of_edge(i)], row.of_edge(i));
 }
 
+template <class T, class Team, class Job>
+__device__ void map_rows(const T* in, T* out, size_t rows, size_t columns, Team team,
+                         const Job& job) {
+  for (size_t row = team.index(); row < rows; row += team.count())
+    map_row(in + row * columns, out + row * columns, columns, team, job);
+}
+
+// Not inlined, so that it takes no registers from the long rows.
+template <class T, class Job>
+__device__ __noinline__ void map_short_rows(const T* in, T* out, size_t rows, int columns,
+                                            int threads, Job job) {
+  map_rows(in, out, rows, columns, LaneTeam{32 - __clz(threads - 1)}, job);
+}
+
 template <class T, class Job>
 __device__ void map_rows(const T* in, T* out, size_t rows, size_t columns, const Job& job) {
-  for (size_t row = kiln::cluster_index(); row < rows; row += kiln::cluster_count())
-    map_row(in + row * columns, out + row * columns, columns, job);
+  constexpr unsigned per_thread = Share<T>::size * Vector<T>::size;
+  if (columns > per_thread * kiln::warp_size / 2 || kiln::block_size() % kiln::warp_size != 0) {
+    map_rows(in, out, rows, columns, ClusterTeam{}, job);
+  } else if (columns > 0) {
+    map_short_rows(in, out, rows, columns, (columns + per_thread - 1) / per_thread, job);
+  }
 }

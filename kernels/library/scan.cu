@@ -11,12 +11,13 @@
 template <class T>
 __device__ void store_tile(Tile<T>& tile, T* out, const TilePlace& place) {
   if (place.end - place.begin == Tile<T>::size && is_aligned(out + place.offset)) {
-#pragma unroll
+#pragma unroll 3
     for (unsigned i = 0; i < vectors_per_thread; ++i) {
       const unsigned vector = i * tile_threads + threadIdx.x;
       store(out + place.offset + vector * Vector<T>::size, tile.data[vector], true);
     }
   } else {
+#pragma unroll 4
     for (unsigned item = place.begin + threadIdx.x; item < place.end; item += tile_threads)
       out[place.offset + item] = tile.items()[item];
   }
@@ -27,18 +28,18 @@ __global__ void __launch_bounds__(tile_threads, tiles_per_multiprocessor)
     scan(const T* in, size_t n, T* out, bool inclusive, Workspace* workspace) {
   using Sum = typename Number<T>::Sum;
   using Total = typename Number<T>::Total;
+  require_tile_block();
   __shared__ Tile<T> tile;
   Vector<T>* const own = tile.data + threadIdx.x * vectors_per_thread;
-  if (kiln::block_size() != tile_threads) __trap();
 
-  Chain<128> chain(workspace);  // On an H100: 740 us, against 758 with 96 and 783 with 256.
+  const Chain chain(workspace);
   chain.for_each_tile(in, n, [&](const TilePlace& place) {
     start_loading(tile, in, place);
     chain.keep_pace(place);
     finish_loading();
 
     Sum thread_sum = 0;
-#pragma unroll
+#pragma unroll 3
     for (unsigned i = 0; i < vectors_per_thread; ++i) {
       const Vector<T> vector = own[i];
 #pragma unroll
@@ -49,7 +50,7 @@ __global__ void __launch_bounds__(tile_threads, tiles_per_multiprocessor)
     // Kept apart from `in_tile`, whose small steps would be lost in rounding against it.
     const auto before = Sum(chain.sum_before(place, Total(tile_sum)));
 
-#pragma unroll
+#pragma unroll 3
     for (unsigned i = 0; i < vectors_per_thread; ++i) {
       Vector<T> vector = own[i];
 #pragma unroll

@@ -36,7 +36,7 @@ template <class T>
 struct flags {
   __device__ unsigned long long screen(unsigned long long rows, long long top) const {
     unsigned long long set = 0;
-#pragma unroll
+#pragma unroll 18
     for (unsigned row = 0; row < Column<T>::rows; ++row) {
       const bool flag = (rows >> row & 1) != 0 && __ldcs(bytes + top + row * kiln::warp_size) != 0;
       set |= static_cast<unsigned long long>(flag) << row;
@@ -88,14 +88,14 @@ template <class T, class Test>
 __global__ void __launch_bounds__(tile_threads, tiles_per_multiprocessor)
     select(const T* in, size_t n, Test test, T* out, unsigned long long* count,
            Workspace* workspace) {
+  require_tile_block();
   __shared__ Tile<T> tile;
   const unsigned lane = threadIdx.x % kiln::warp_size;
   const unsigned start = (threadIdx.x - lane) * Column<T>::rows;
   const Column<T> column{start + lane};
   T* const items = tile.items() + start;
-  if (kiln::block_size() != tile_threads) __trap();
 
-  Chain<96> chain(workspace);  // On an H100: 642 us, against 668 with 128 and 784 with 256.
+  const Chain chain(workspace);
   chain.for_each_tile(in, n, [&](const TilePlace& place) {
     start_loading(tile, in, place);
     const auto screened = test.screen(column.in_array(place), place.offset + column.top);

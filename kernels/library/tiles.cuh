@@ -9,6 +9,15 @@
 // An odd number of vectors lets each thread read its own run of them with no bank conflict.
 enum : unsigned { tile_threads = 256, vectors_per_thread = 9, tiles_per_multiprocessor = 6 };
 
+// Knowing the block lets the compiler drop what the primitives do for partial warps, and with that
+// the kernels fit the 40 registers that six blocks leave to a thread.
+__device__ inline void require_tile_block() {
+  if (blockDim.x != tile_threads || blockDim.y != 1 || blockDim.z != 1) __trap();
+  __builtin_assume(kiln::block_size() == tile_threads);
+  __builtin_assume(kiln::thread_rank() == threadIdx.x);
+  __builtin_assume(kiln::lane_count() == kiln::warp_size);
+}
+
 template <class T>
 struct Tile {
   enum : unsigned { vectors = tile_threads * vectors_per_thread, size = vectors * Vector<T>::size };
@@ -39,9 +48,8 @@ __device__ void start_loading(Tile<T>& tile, const T* in, const TilePlace& place
       kiln::async_copy(&tile.data[vector], from + vector);
     }
   } else {
-#pragma unroll
-    for (unsigned i = 0; i < Tile<T>::size / tile_threads; ++i) {
-      const unsigned item = i * tile_threads + threadIdx.x;
+#pragma unroll 1
+    for (unsigned item = threadIdx.x; item < Tile<T>::size; item += tile_threads) {
       if (item >= place.begin && item < place.end) {
         kiln::async_copy(tile.items() + item, in + place.offset + item);
       } else {

@@ -176,15 +176,14 @@ TEST_F(Launches, AClusterComesFromTheCallerTheKernelOrItsLibraryAndMustDivideThe
                 "kernels: {tuned: {launch: {block: 64, cluster: 2, shared_bytes: 256}}}");
   const Kernel tuned = Daemon({"--library", library.path()}).client().kernel("tuned");
   EXPECT_EQ(sent(tuned, {.grid = 2}), "<2, 64, 256> cluster=2");
-  EXPECT_EQ(sent(tuned, {.grid = 3, .block = 8, .cluster = 1, .shared_bytes = 0}),
-            "<3, 8, 0> cluster=1");
+  EXPECT_EQ(sent(tuned, {.grid = 3, .block = 8, .cluster = 1, .shared_bytes = 0}), "<3, 8, 0>");
 }
 
 TEST_F(Launches, FeaturesAreThoseOfTheCodeAndNotOfTheDevice) {
   const LaunchConfig pair = {.grid = 2, .block = 1, .cluster = 2};
   const LaunchConfig early = {.grid = 2, .block = 1, .cluster = 1, .dependent_launch = true};
   const LaunchConfig together = {.grid = 2, .block = 1, .cooperative = true};
-  EXPECT_EQ(sent(client().kernel(request()), early), "<2, 1, 0> cluster=1 dependent=1");
+  EXPECT_EQ(sent(client().kernel(request()), early), "<2, 1, 0> dependent=1");
   for (const Request& lacking :
        {request_for("compute_80", {"grid_sync"}),
         request_for("native", {"clusters", "dependent_launch", "grid_sync"})}) {

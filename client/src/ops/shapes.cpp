@@ -32,6 +32,11 @@ RowShape row_shape(std::size_t rows, std::size_t columns, std::size_t element_by
                    std::uint32_t largest_cluster) {
   const std::size_t largest_block = element_bytes == 2 ? 512 : 1024;
   std::size_t threads = divide_up(columns, element_bytes == 8 ? 8 : 32);
+  if (threads <= warp_size / 2) {
+    constexpr std::size_t block = 128;  // The kernel splits it among short rows by itself.
+    const std::size_t grid = divide_up(rows, block / std::bit_ceil(threads));
+    return {.grid = narrow(std::min(grid, largest_grid)), .block = block};
+  }
   if (element_bytes == 2 && threads > largest_block) threads = divide_up(threads, 2);
 
   const std::size_t cluster =
