@@ -30,16 +30,19 @@ struct Column {
   unsigned top;
 };
 
-// The tests, which are passed by value. `screen` runs while the tile loads, and clears the bits of
-// the rows that it can rule out without their values. Another test is a struct like these.
+// The tests, which are passed by value. `screen` runs while the tile loads, and gives a bit for
+// each row that it cannot rule out without the value. Another test is a struct like these.
 template <class T>
 struct flags {
-  __device__ unsigned long long screen(unsigned long long rows, long long top) const {
+  __device__ unsigned long long screen(const TilePlace& place, Column<T> column) const {
+    if (place.begin == place.end) return 0;
     unsigned long long set = 0;
-#pragma unroll 18
-    for (unsigned row = 0; row < Column<T>::rows; ++row) {
-      const bool flag = (rows >> row & 1) != 0 && __ldcs(bytes + top + row * kiln::warp_size) != 0;
-      set |= static_cast<unsigned long long>(flag) << row;
+#pragma unroll
+    for (unsigned row = 0; row < column.rows; ++row) {
+      // Clamped, since loads behind branches would wait for each other.
+      const unsigned item =
+          min(max(column.top + row * kiln::warp_size, place.begin), place.end - 1);
+      if (__ldcs(bytes + place.offset + item) != 0) set |= 1ULL << row;
     }
     return set;
   }
@@ -52,7 +55,7 @@ template <class T>
 struct comparison {
   enum : unsigned { less = 1, equal = 2, greater = 4, unordered = 8 };
 
-  __device__ unsigned long long screen(unsigned long long rows, long long) const { return rows; }
+  __device__ unsigned long long screen(const TilePlace&, Column<T>) const { return ~0ULL; }
   __device__ bool operator()(T x) const {
     return (x < bound ? less : x > bound ? greater : x == bound ? equal : unordered) & keeps;
   }
@@ -98,7 +101,7 @@ __global__ void __launch_bounds__(tile_threads, tiles_per_multiprocessor)
   const Chain chain(workspace);
   chain.for_each_tile(in, n, [&](const TilePlace& place) {
     start_loading(tile, in, place);
-    const auto screened = test.screen(column.in_array(place), place.offset + column.top);
+    const auto screened = test.screen(place, column) & column.in_array(place);
     chain.keep_pace(place);
     finish_loading();
     const unsigned kept = pack(items, screened, test);

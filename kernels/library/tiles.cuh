@@ -49,12 +49,16 @@ __device__ void start_loading(Tile<T>& tile, const T* in, const TilePlace& place
     }
   } else {
 #pragma unroll 1
-    for (unsigned item = threadIdx.x; item < Tile<T>::size; item += tile_threads) {
-      if (item >= place.begin && item < place.end) {
-        kiln::async_copy(tile.items() + item, in + place.offset + item);
-      } else {
-        tile.items()[item] = 0;
+    for (unsigned vector = threadIdx.x; vector < Tile<T>::vectors; vector += tile_threads) {
+      const unsigned first = vector * Vector<T>::size;
+      if (first >= place.begin && first + Vector<T>::size <= place.end) {
+        kiln::async_copy(&tile.data[vector], from + vector);
+        continue;
       }
+#pragma unroll
+      for (unsigned item = first; item - first < Vector<T>::size; ++item)
+        tile.items()[item] =
+            item >= place.begin && item < place.end ? in[place.offset + item] : T(0);
     }
   }
   kiln::async_copy_commit();
