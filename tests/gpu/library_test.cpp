@@ -148,6 +148,17 @@ TEST_F(Examples, TheDemoChecksBothVariants) {
   EXPECT_SAYS(demo.out, "detected a GPU", "without clusters", "Both match");
 }
 
+std::string guide_library() {
+  return "KILN_LIBRARY=" + built("examples/kernels");
+}
+
+TEST_F(Examples, TheGuidesKernelMatchesTheHostOnBothPaths) {
+  const Finished guide = run_example("pixel_sums", {guide_library()});
+  EXPECT_EQ(guide.status, 0) << guide.err;
+  EXPECT_EQ(guide.out, std::string(gpu_capability() >= 90 ? "cluster" : "block") +
+                           " matches the host\nblock matches the host\n");
+}
+
 // These hide the GPU, so they run on every machine.
 
 TEST(ExamplesWithNoGpu, TheDemoCompilesColdThenCachedAndSaysThatItLaunchedNothing) {
@@ -171,6 +182,27 @@ TEST(ExamplesWithNoGpu, TheOwnKernelCompiles) {
                                  .kernels = {"polynomial<double, 2>"},
                                  .target = "sm_75"});
   EXPECT_EQ(artifact.log(), "");
+}
+
+TEST(ExamplesWithNoGpu, TheGuideShowsItsFilesAsTheyAre) {
+  const std::string page = read_text(built("tests/writing-kernels.md"));
+  for (const char* file :
+       {"examples/kernels/pixel_sums.cu", "examples/kernels/kiln.yaml", "tests/pixel_sums.cpp"}) {
+    EXPECT_NE(page.find('\n' + read_text(built(file)) + "```\n"), std::string::npos) << file;
+  }
+}
+
+TEST(ExamplesWithNoGpu, TheGuidesKernelAdaptsToItsTarget) {
+  const Daemon daemon({}, {guide_library()});
+  const auto source = Source::library("pixel_sums");
+  for (const std::string target : {"compute_90a", "compute_52"}) {
+    const bool is_new = target == "compute_90a";
+    const Artifact artifact = daemon.client().compile({.source = source, .target = target});
+    EXPECT_EQ(artifact.log(), "");
+    EXPECT_EQ(artifact.variant(), is_new ? "cluster" : "block");
+    for (const char* instruction : {"dp4a.", "redux.", "barrier.cluster"})
+      EXPECT_EQ(artifact.code().find(instruction) != std::string::npos, is_new) << instruction;
+  }
 }
 
 }  // namespace

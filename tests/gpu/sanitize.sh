@@ -1,10 +1,12 @@
 #!/usr/bin/env bash
-# Runs the device primitives' tests under compute-sanitizer's memcheck, racecheck and synccheck.
+# Runs the tests of the device primitives and, at small sizes, of the built-in kernels under
+# compute-sanitizer's memcheck, racecheck, synccheck and initcheck.
 # Usage: tests/gpu/sanitize.sh [BUILD FOLDER [GTEST FILTER]]
 set -euo pipefail
 
 readonly tests=${1:-build}/tests/gpu_tests
-readonly filter=${2:-Primitives*}
+readonly filter=${2:-Primitives*:*OpsResults*/native:*OpsResults*/fallbacks-*Nan*:*BitForBit*}
+export KILN_TEST_SANITIZED=1
 
 fail() {
   echo "sanitize.sh: $1" >&2
@@ -37,7 +39,7 @@ mapfile -t names < <("$tests" --gtest_list_tests --gtest_filter="$filter" |
 
 report=$(mktemp)
 trap 'rm -f "$report"' EXIT
-for tool in racecheck memcheck synccheck; do printf "$tool %s\n" "${names[@]}"; done |
+for tool in racecheck memcheck synccheck initcheck; do printf "$tool %s\n" "${names[@]}"; done |
   xargs -n 2 -P "$(nproc)" bash -c 'sanitize_one "$@"' - "$tests" | tee "$report" ||
   fail "Some runs failed; their output is above."
 grep -q '^clean' "$report" || fail "Every test was skipped. Run this on a machine with a GPU."
