@@ -10,6 +10,9 @@ foreach(promise ExportsOnlyItsPublicClasses NeedsOnlyTheCAndCppRuntimes
     ${CMAKE_CURRENT_SOURCE_DIR}/check_library.sh ${promise} $<TARGET_FILE:kiln>)
 endforeach()
 
+kiln_embedding_test(OpsUsesOnlyThePublicClient
+  ${CMAKE_CURRENT_SOURCE_DIR}/check_ops_includes.sh ${PROJECT_SOURCE_DIR}/client/src/ops)
+
 set(includes "-I$<JOIN:$<TARGET_PROPERTY:kiln,INTERFACE_INCLUDE_DIRECTORIES>,$<SEMICOLON>-I>")
 set(user ${CMAKE_CURRENT_SOURCE_DIR}/user.cu)
 kiln_embedding_test(HeadersCompileAsCpp17 ${CMAKE_CXX_COMPILER} -x c++ -std=c++17 -fsyntax-only

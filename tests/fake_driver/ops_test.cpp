@@ -1,0 +1,201 @@
+// What kiln::Ops asks of the daemon and the driver. tests/gpu checks its results.
+
+#include <span>
+
+#include "tests/fake_driver/fake_gpu.hpp"
+
+namespace kiln::test {
+namespace {
+
+constexpr std::size_t huge = std::size_t{1} << 40U;
+
+// Device addresses, far enough apart for any array here. Nothing reads them.
+template <class T>
+T* array(std::uintptr_t number, std::uintptr_t offset_bytes = 0) {
+  return reinterpret_cast<T*>((number << 48U) + offset_bytes);  // NOLINT(*-no-int-to-ptr)
+}
+
+int launches() {
+  return machine().count("cuLaunchKernelEx");
+}
+
+struct Shape {
+  unsigned grid;
+  unsigned block;
+  unsigned shared_bytes;
+  unsigned cluster = 1;
+  bool cooperative = false;
+};
+
+Shape last_shape() {
+  const CUlaunchConfig& config = machine().last_launch.config;
+  Shape shape{config.gridDimX, config.blockDimX, config.sharedMemBytes};
+  for (const CUlaunchAttribute& attribute : std::span(config.attrs, config.numAttrs)) {
+    if (attribute.id == CU_LAUNCH_ATTRIBUTE_CLUSTER_DIMENSION)
+      shape.cluster = attribute.value.clusterDim.x;
+    if (attribute.id == CU_LAUNCH_ATTRIBUTE_COOPERATIVE) shape.cooperative = true;
+  }
+  return shape;
+}
+
+class OpsCalls : public FakeGpuTest {
+ protected:
+  float* const in = array<float>(1);
+  float* const out = array<float>(2);
+  std::uint64_t* const counts = array<std::uint64_t>(3);
+  bool* const flags = array<bool>(4);
+  std::int32_t* const values = array<std::int32_t>(5);
+
+  template <class T>
+  void make_every_call(const Ops& ops) const {
+    T* const data = array<T>(1);
+    if constexpr (std::is_signed_v<T>) {
+      ops.sum(data, 9, array<T>(2));
+      ops.min(data, 9, array<T>(2));
+      ops.max(data, 9, array<T>(2));
+      ops.inclusive_sum(data, 9, data);
+      ops.exclusive_sum(data, 9, data);
+      ops.select(data, 9, flags, data, counts);
+      ops.select(data, 9, Compare::less, 0, data, counts);
+    }
+    if constexpr (std::is_floating_point_v<T>) ops.normalize(data, 9, data);
+    if constexpr (std::is_integral_v<T>) {
+      ops.histogram(data, 9, counts, 4);
+    } else {
+      ops.softmax(data, 3, 3, data);
+      ops.rms_norm(data, 3, 3, nullptr, 0, data);
+    }
+  }
+};
+
+#define EXPECT_REFUSED(call, ...) EXPECT_ERROR(ops.call, invalid_argument, __VA_ARGS__)
+
+TEST_F(OpsCalls, ABadArgumentIsNamedAndNothingIsLaunched) {
+  const Ops ops(client());
+  float* const none = nullptr;
+  auto* const odd = array<float>(2, 2);
+
+  EXPECT_REFUSED(sum(none, 1, out), "Ops::sum: in is null");
+  EXPECT_REFUSED(min(in, 0, none), "Ops::min: out is null");
+  EXPECT_REFUSED(max(odd, 1, out), "Ops::max: in is not aligned");
+  EXPECT_REFUSED(sum(in, SIZE_MAX, out), "in is longer than any device's memory");
+  EXPECT_REFUSED(inclusive_sum(in, 9, in + 8), "Ops::inclusive_sum: out overlaps in");
+  EXPECT_REFUSED(exclusive_sum(in + 8, 9, in), "Ops::exclusive_sum: out overlaps in");
+  EXPECT_REFUSED(select(in, 9, static_cast<bool*>(nullptr), out, counts), "flags is null");
+  EXPECT_REFUSED(select(in, 9, flags, in + 1, counts), "Ops::select: out overlaps in");
+  EXPECT_REFUSED(select(in, 0, flags, out, nullptr), "count is null");
+  EXPECT_REFUSED(select(in, 9, Compare::less, 0, out, array<std::uint64_t>(3, 4)),
+                 "count is not aligned");
+  EXPECT_REFUSED(histogram(values, 9, nullptr, 4), "Ops::histogram: counts is null");
+  EXPECT_REFUSED(histogram(array<std::int32_t>(3, 28), 9, counts, 4), "counts overlaps in");
+  EXPECT_REFUSED(softmax(in, huge, huge, out), "Ops::softmax: rows times columns");
+  EXPECT_REFUSED(softmax(in, 3, 3, in + 3), "out overlaps in");
+  EXPECT_REFUSED(rms_norm(in, 3, 3, out + 8, 0, out), "Ops::rms_norm: out overlaps weights");
+  EXPECT_REFUSED(rms_norm(in, 3, 3, array<float>(4, 1), 0, out), "weights is not aligned");
+  EXPECT_REFUSED(normalize(in, 9, odd), "Ops::normalize: out is not aligned");
+
+  // With nothing to write, null is as good as any pointer.
+  ops.inclusive_sum(none, 0, none);
+  ops.softmax(none, 0, 5, none);
+  ops.rms_norm(none, 5, 0, nullptr, 0, none);
+  ops.normalize(none, 0, none);
+  ops.histogram(values, 9, nullptr, 0);
+  EXPECT_EQ(launches(), 0);
+
+  ops.inclusive_sum(in, 9, in + 9);
+  EXPECT_EQ(launches(), 1) << "arrays that only touch do not overlap";
+}
+
+TEST_F(OpsCalls, NothingIsLoadedOrLaunchedInAnotherContext) {
+  install({90, 90});
+  use_device(0);
+  const Ops ops(client());
+  ops.sum(in, 9, out);
+
+  use_device(1);
+  EXPECT_REFUSED(inclusive_sum(in, 9, out), "another CUDA context");
+  EXPECT_REFUSED(sum(in, 9, out, array<CUstream_st>(6)), "another CUDA context");
+  EXPECT_EQ(launches(), 1);
+
+  // As any loaded kernel does, one that needs nothing new runs in its own context.
+  ops.sum(in, 9, out);
+  EXPECT_EQ(launches(), 2);
+  EXPECT_EQ(machine().last_launch.context->device, 0);
+}
+
+TEST_F(OpsCalls, ABundleOfAllTheBuiltinsServesEveryCall) {
+  const TempDir dir;
+  const Finished made = daemon().kiln({"warm", "--all", "--target=sm_90a", "-o", dir.path("all")});
+  ASSERT_EQ(made.status, 0) << made.err;
+  const Daemon serving({"--bundle", dir.path("all"), "--no-compile", "--no-toolkit-search"},
+                       {"KILN_TOOLKIT="});
+  const Client bundled = serving.client();
+  const Ops ops(bundled);
+
+  make_every_call<float>(ops);
+  make_every_call<double>(ops);
+  make_every_call<__half>(ops);
+  make_every_call<__nv_bfloat16>(ops);
+  make_every_call<std::uint8_t>(ops);
+  make_every_call<std::int32_t>(ops);
+  make_every_call<std::int64_t>(ops);
+  EXPECT_EQ(launches(), 44);
+  EXPECT_EQ(serving.stats().compiles, 0);
+}
+
+TEST_F(OpsCalls, ShapesFitASmallDeviceOfAnyAge) {
+  constexpr unsigned resident_threads = fake::multiprocessors * fake::threads_per_multiprocessor;
+  for (const int gpu : {52, 61, 90}) {
+    SCOPED_TRACE(gpu);
+    install({gpu});
+    const Ops ops(client());
+
+    for (const std::size_t n : {std::size_t{1}, huge}) {
+      const auto expect_one_block_or_a_full_device = [&] {
+        const Shape shape = last_shape();
+        EXPECT_EQ(shape.grid, n == 1 ? 1 : resident_threads / shape.block);
+      };
+      ops.sum(in, n, out);
+      expect_one_block_or_a_full_device();
+      ops.inclusive_sum(in, n, out);
+      expect_one_block_or_a_full_device();
+      const int before = launches();
+      ops.normalize(in, n, out);
+      expect_one_block_or_a_full_device();
+      EXPECT_EQ(launches() - before, gpu < 60 ? 2 : 1);
+      EXPECT_EQ(last_shape().cooperative, gpu >= 60);
+    }
+
+    for (const std::size_t bins : {1U, 25600U, 25601U, 400000U, 100000000U}) {
+      ops.histogram(values, huge, counts, bins);
+      EXPECT_LE(last_shape().shared_bytes, fake::shared_bytes_with_opt_in) << bins;
+      EXPECT_LT(huge / last_shape().grid, std::size_t{1} << 32U) << "a block counts in 32 bits";
+    }
+
+    ops.softmax(in, huge, 1, out);
+    EXPECT_EQ(last_shape().grid, INT32_MAX);
+    EXPECT_EQ(last_shape().block % 32, 0);
+    EXPECT_EQ(last_shape().cluster, 1);
+    ops.softmax(in, 3, 1000003, out);
+    EXPECT_EQ(last_shape().cluster > 1, gpu >= 90);
+    EXPECT_EQ(last_shape().grid, 3 * last_shape().cluster);
+  }
+}
+
+TEST_F(OpsCalls, ADeviceThatHoldsNoClusterGetsPlainBlocks) {
+  machine().failures["cuOccupancyMaxActiveClusters"] = CUDA_ERROR_INVALID_CLUSTER_SIZE;
+  Ops(client()).softmax(in, 3, 1000003, out);
+  EXPECT_EQ(last_shape().cluster, 1);
+  EXPECT_EQ(last_shape().grid, 3);
+}
+
+// Ops picks normalize's variant by the target alone, so today this launch is refused.
+TEST_F(OpsCalls, DISABLED_ADeviceWithNoCooperativeLaunchNormalizesInTwo) {
+  machine().launches_cooperatively = false;
+  Ops(client()).normalize(in, 9, out);
+  EXPECT_EQ(launches(), 2);
+  EXPECT_FALSE(last_shape().cooperative);
+}
+
+}  // namespace
+}  // namespace kiln::test
