@@ -39,7 +39,7 @@ std::vector<unsigned> run(const kiln::Kernel& kernel, const std::vector<unsigned
 }  // namespace
 
 int main() try {
-  std::mt19937 random(words);
+  std::mt19937 random(std::random_device{}());
   std::vector<unsigned char> pixels(images * words * 4);
   std::vector<unsigned> expected(images);
   for (std::size_t i = 0; i < pixels.size(); ++i) {

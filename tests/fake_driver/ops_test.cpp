@@ -48,7 +48,7 @@ class OpsCalls : public FakeGpuTest {
 
   template <class T>
   void make_every_call(const Ops& ops) const {
-    T* const data = array<T>(1);
+    T* const data = array<T>(1);  // NOLINT(*-const-correctness): only bytes are never written.
     if constexpr (std::is_signed_v<T>) {
       ops.sum(data, 9, array<T>(2));
       ops.min(data, 9, array<T>(2));

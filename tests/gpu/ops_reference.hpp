@@ -17,8 +17,8 @@ using Bytes = std::vector<unsigned char>;
 
 /// An element type.
 struct Type {
-  const char* name;  ///< As in kiln.yaml.
-  std::size_t size;
+  const char* name = "";  ///< As in kiln.yaml.
+  std::size_t size = 0;
   int fraction_bits = 0;  ///< 0 for an integer.
 
   [[nodiscard]] bool is_integer() const { return fraction_bits == 0; }

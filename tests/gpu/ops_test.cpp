@@ -69,6 +69,18 @@ std::vector<Values> with_nan_and_infinities(const Values& plain) {
   return rows;
 }
 
+// Uniform values, some of which have no bin.
+Values values_for_bins(const Type* type, std::size_t n, std::size_t bins) {
+  const auto top = static_cast<std::int64_t>(std::min<Exact>(bins + 2, type->highest()));
+  Values values = whole_numbers(n, type == &u8 ? 0 : -2, top);
+  Values strays = {type->lowest(), type->highest()};
+  // These would fall into bin 0 if they were cut to 32 bits.
+  if (type == &i64) strays.insert(strays.end(), {0x1p32L, -0x1p32L});
+  for (std::size_t i = 0; i < n; i += 101) values[i] = strays[i % strays.size()];
+  return values;
+}
+
+// NOLINTNEXTLINE(misc-multiple-inheritance): GoogleTest's way to give a fixture a parameter.
 class OpsResults : public GpuTest, public ::testing::WithParamInterface<std::string> {
  protected:
   void SetUp() override {
@@ -209,15 +221,10 @@ TEST_P(OpsResults, HistogramCountsOnlyTheValuesThatHaveABin) {
 
     for (const std::size_t bins : bin_counts) {
       const std::size_t n = is_sanitized() ? 70001 + bins : std::min(300007 + 3 * bins, millions);
-      const auto top = static_cast<std::int64_t>(std::min<Exact>(bins + 2, type->highest()));
-      Problem problem{Call::histogram, type, whole_numbers(n, type == &u8 ? 0 : -2, top), bins};
-      // The last two would fall into bin 0 if they were cut to 32 bits.
-      const Values strays = {type->lowest(), type->highest(), type == &i64 ? 0x1p32L : 0,
-                             type == &i64 ? -0x1p32L : 0};
-      for (std::size_t i = 0; i < n; i += 101) problem.in[i] = strays[i % strays.size()];
+      Problem problem{Call::histogram, type, values_for_bins(type, n, bins), bins};
       expect_right(problem, {{.in = 1, .out = 1}});
 
-      const Exact frequent = std::max<std::int64_t>(top - 3, 0);
+      const Exact frequent = std::clamp<Exact>(bins - 1.0L, 0, type->highest());
       for (std::size_t i = 0; i < n; ++i) problem.in[i] = i % 11 < 8 ? frequent : problem.in[i];
       expect_right(problem, {{}});
       problem.in.assign(n, frequent);

@@ -28,7 +28,7 @@ class GuardedArray {
 
   template <class T = void>
   [[nodiscard]] T* data() const {
-    return static_cast<T*>(static_cast<void*>(static_cast<char*>(memory_) + lead_));
+    return reinterpret_cast<T*>(static_cast<char*>(memory_) + lead_);
   }
 
   /// Puts `content` at the front, and poisons the rest.
