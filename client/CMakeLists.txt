@@ -3,8 +3,8 @@ find_package(nlohmann_json 3.9 REQUIRED)
 add_library(kiln_client OBJECT
   src/artifact.cpp src/client.cpp src/compile_call.cpp src/dump.cpp src/enum_names.cpp
   src/include_flags.cpp src/per_process.cpp src/snapshot_memo.cpp src/source.cpp
-  src/cuda/context.cpp src/cuda/driver.cpp src/cuda/kernel.cpp src/cuda/launch_plan.cpp
-  src/cuda/module.cpp src/cuda/shared_modules.cpp
+  src/cuda/context.cpp src/cuda/context_guard.cpp src/cuda/driver.cpp src/cuda/kernel.cpp
+  src/cuda/launch_plan.cpp src/cuda/module.cpp src/cuda/shared_modules.cpp
   src/daemon/address.cpp src/daemon/autostart.cpp src/daemon/connection.cpp
   src/daemon/connection_pool.cpp
   src/ops/loaded_kernels.cpp src/ops/ops.cpp src/ops/shapes.cpp)

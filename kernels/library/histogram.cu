@@ -1,5 +1,6 @@
 // Adds to `counts[v]` the number of times that `v` occurs, for each `v` below `bins`. Other values
-// are not counted. A block has whole warps, and must meet fewer than 2^32 values.
+// are not counted. The grid is one-dimensional. A block has whole warps, and must meet fewer than
+// 2^32 values.
 //
 // An atomic in global memory is ten times slower than reading a value, so blocks count in their
 // dynamic shared memory, and add that to `counts` at their end. There are two ways:
@@ -128,6 +129,7 @@ template <class T>
 __global__ void __launch_bounds__(1024, 1)
     histogram(const T* in, size_t n, unsigned long long* counts, size_t bins, unsigned slice) {
   extern __shared__ unsigned shared[];
+  require_flat_grid();
   if (bins == 0) return;
   if (slice > 0) {
     count_in_slices(in, n, counts, bins, slice, shared);

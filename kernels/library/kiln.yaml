@@ -62,6 +62,7 @@ kernels:
 
   normalize:
     description: A vector divided by its Euclidean norm
+    entry: normalize<${TYPE}>
     parameters:
       TYPE: {default: float, values: [float, double]}
     launch:
@@ -69,9 +70,7 @@ kernels:
     variants:
       - name: one-launch
         requires: [grid_sync]
-        entry: normalize<${TYPE}>
       - name: two-launches
-        entry: normalize_step<${TYPE}>
 
   workspace:
     description: The memory that reduce, scan, select and normalize work in, and a kernel that clears counts

@@ -1,8 +1,8 @@
 // A vector divided by its Euclidean norm, or by `epsilon` if that is larger, as in PyTorch.
 //
 // No element can be written until all have been read. Where blocks can wait for each other, that is
-// one launch, whose grid must be resident. Elsewhere the host launches the two steps in turn, with
-// one grid. `out` may be `in`, but must not overlap it otherwise.
+// one launch, whose grid must be resident. Elsewhere the host launches the two steps in turn, on
+// the same one-dimensional grid. `out` may be `in`, but must not overlap it otherwise.
 
 #include <kiln/block_reduce.cuh>
 #include <kiln/grid.cuh>
@@ -41,36 +41,31 @@ __device__ void divide(const T* in, size_t n, T* out, double epsilon, Workspace*
   for (unsigned block = kiln::thread_rank(); block < working_blocks(); block += kiln::block_size())
     squares += workspace->squares.as<T>()[block];
   const T norm = sqrt(kiln::block_reduce(squares, kiln::Sum{}));
-  const T scale = 1 / (norm < T(epsilon) ? T(epsilon) : norm);
+  const T divisor = norm < T(epsilon) ? T(epsilon) : norm;
 
   const Split<T> array(in, n);
   const bool aligned = is_aligned(out + array.head);
   for_each_vector<Pass::second_of_two>(array, blockIdx.x, gridDim.x,
                                        [&](Vector<T> vector, size_t index) {
-                                         for (int i = 0; i < vector.size; ++i) vector[i] *= scale;
+                                         for (int i = 0; i < vector.size; ++i) vector[i] /= divisor;
                                          store(out + array.of_vector(index), vector, aligned);
                                        });
   for (unsigned i = kiln::thread_rank(); blockIdx.x == 0 && i < array.edges;
        i += kiln::block_size())
-    out[array.of_edge(i)] = in[array.of_edge(i)] * scale;
+    out[array.of_edge(i)] = in[array.of_edge(i)] / divisor;
 }
 
+enum Steps : int { only_measure = 1, only_divide = 2, both = 3 };
+
+template <class T>
+__global__ void __launch_bounds__(1024)
+    normalize(const T* in, size_t n, T* out, double epsilon, Workspace* workspace, Steps steps) {
+  require_flat_grid();
+  if (steps != only_divide) measure(in, n, workspace);
 #if KILN_HAS_GRID_SYNC
-template <class T>
-__global__ void __launch_bounds__(1024)
-    normalize(const T* in, size_t n, T* out, double epsilon, Workspace* workspace) {
-  measure(in, n, workspace);
-  kiln::grid_sync();
-  divide(in, n, out, epsilon, workspace);
-}
+  if (steps == both) kiln::grid_sync();
+#else
+  if (steps == both) __trap();
 #endif
-
-template <class T>
-__global__ void __launch_bounds__(1024)
-    normalize_step(const T* in, size_t n, T* out, double epsilon, Workspace* workspace, int step) {
-  if (step == 0) {
-    measure(in, n, workspace);
-  } else {
-    divide(in, n, out, epsilon, workspace);
-  }
+  if (steps != only_measure) divide(in, n, out, epsilon, workspace);
 }

@@ -35,7 +35,7 @@ using int32 = int;
 using int64 = long long;
 
 // `Sum` is what a thread adds in: signed overflow is undefined, so integers wrap as unsigned ones.
-// `Total` is what is carried across a whole array.
+// `Total` is what a scan carries from tile to tile.
 template <class T>
 struct Number {
   using Sum = float;

@@ -1,4 +1,4 @@
-// The sum, minimum or maximum of an array, in one launch of any grid and block.
+// The sum, minimum or maximum of an array, in one launch of any block and any one-dimensional grid.
 //
 // Each block reduces its share, and the last to finish reduces the blocks' results in their order.
 // So a floating-point sum repeats, given the same grid and the same alignment of `in`. For int32,
@@ -52,6 +52,7 @@ __global__ void __launch_bounds__(1024)
     reduce(const T* in, size_t n, T* out, Workspace* workspace) {
   using Value = typename Job::Value;
   const typename Job::Combine combine{};
+  require_flat_grid();
   const unsigned blocks = min(gridDim.x, Workspace::most_blocks);
   if (blockIdx.x >= blocks) return;
 

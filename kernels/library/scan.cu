@@ -1,7 +1,8 @@
 // The inclusive or exclusive sum of an array, reading and writing each element once.
 //
-// Launch it with the default block and any grid; the fastest has all its blocks resident. `out` may
-// be `in`, but must not overlap it otherwise. chain.cuh has the part that it shares with select.
+// Launch it with the default block and any one-dimensional grid; the fastest has all its blocks
+// resident. `out` may be `in`, but must not overlap it otherwise. chain.cuh has the part that it
+// shares with select.
 
 #include <kiln/block_scan.cuh>
 

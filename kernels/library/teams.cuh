@@ -41,7 +41,10 @@ struct LaneTeam {
       auto other = bit_cast<Words>(value);
 #pragma unroll
       for (unsigned& word : other.each) word = __shfl_xor_sync(lanes, word, step);
-      value = merge(value, bit_cast<Value>(other));
+      // The lower lane's comes first for both, or they could round differently.
+      const bool is_lower = (rank() & step) == 0;
+      value = merge(is_lower ? value : bit_cast<Value>(other),
+                    is_lower ? bit_cast<Value>(other) : value);
     }
     return value;
   }

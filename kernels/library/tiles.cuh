@@ -1,5 +1,6 @@
-// Parts of an array, copied to shared memory. An asynchronous copy uses no registers, so a
-// multiprocessor holds six tiles at once, and while some blocks wait the others keep memory busy.
+// Parts of an array, copied to shared memory. An asynchronous copy uses no registers, so an
+// H100's multiprocessor holds six tiles at once, and while some blocks wait the others keep memory
+// busy.
 #pragma once
 
 #include <kiln/async_copy.cuh>
@@ -7,11 +8,15 @@
 #include "vectors.cuh"
 
 // An odd number of vectors lets each thread read its own run of them with no bank conflict.
-enum : unsigned { tile_threads = 256, vectors_per_thread = 9, tiles_per_multiprocessor = 6 };
+enum : unsigned { tile_threads = 256, vectors_per_thread = 9 };
+
+// This limits a thread's registers, so it must not ask for more tiles than there is room for.
+enum : unsigned { tiles_per_multiprocessor = KILN_HAS_ASYNC_COPY ? 6 : 1 };
 
 // Knowing the block lets the compiler drop what the primitives do for partial warps, and with that
 // the kernels fit the 40 registers that six blocks leave to a thread.
 __device__ inline void require_tile_block() {
+  require_flat_grid();
   if (blockDim.x != tile_threads || blockDim.y != 1 || blockDim.z != 1) __trap();
   __builtin_assume(kiln::block_size() == tile_threads);
   __builtin_assume(kiln::thread_rank() == threadIdx.x);

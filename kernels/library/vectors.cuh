@@ -71,6 +71,11 @@ struct Split {
   unsigned edges;
 };
 
+// The kernels that go by blockIdx.x alone would give wrong answers on any other grid.
+__device__ inline void require_flat_grid() {
+  if (gridDim.y != 1 || gridDim.z != 1) __trap();
+}
+
 enum class Pass { only, first_of_two, second_of_two };
 
 // Deals the body out to `blocks` blocks, of which the caller's is `block`, and calls

@@ -1,6 +1,7 @@
 // The memory through which the blocks of one launch talk to each other. It starts as zeros, and
 // every launch leaves it ready for the next, so nothing is cleared in between. Launches that share
-// one must not overlap.
+// one must not overlap. A host gets one by loading `builtin:workspace`, as the address of the
+// variable `workspace`.
 #pragma once
 
 struct Workspace {

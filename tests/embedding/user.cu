@@ -36,5 +36,5 @@ void use_ops(const kiln::Client& client, double* reals, long long* integers, con
   ops.histogram(integers, 8, counts, 4);
   ops.softmax(halves, 2, 4, halves);
   ops.rms_norm(brain_floats, 2, 4, nullptr, 1e-6, brain_floats);
-  ops.normalize(reals, 8, reals);
+  ops.normalize(reals, 8, 1e-12, reals);
 }

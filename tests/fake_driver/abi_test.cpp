@@ -2,6 +2,7 @@
 // symbols' names are held by the others, since the fake exports only what cuda.h calls them.
 
 #include <cuda.h>
+#include <cudaTypedefs.h>
 
 #include <cstddef>
 #include <type_traits>
@@ -58,6 +59,13 @@ SAME_FUNCTION(get_variable, cuModuleGetGlobal);
 SAME_FUNCTION(copy_to_device, cuMemcpyHtoD);
 SAME_FUNCTION(copy_to_host, cuMemcpyDtoH);
 SAME_FUNCTION(synchronize_stream, cuStreamSynchronize);
+SAME_FUNCTION(get_stream_id, cuStreamGetId);
+// CUDA 13's cuda.h declares only a later version of this function.
+static_assert(std::is_same_v<PFN_cuStreamGetCaptureInfo_v11030,
+                             CUresult (*)(CUstream, CUstreamCaptureStatus*, cuuint64_t*, CUgraph*,
+                                          const CUgraphNode**, std::size_t*)>);
+static_assert(std::is_same_v<cuuint64_t, std::uint64_t>);
+static_assert(int{not_capturing} == CU_STREAM_CAPTURE_STATUS_NONE);
 SAME_FUNCTION(exchange_capture_mode, cuThreadExchangeStreamCaptureMode);
 static_assert(int{relaxed_capture} == CU_STREAM_CAPTURE_MODE_RELAXED);
 SAME_FUNCTION(get_function_attribute, cuFuncGetAttribute);
@@ -71,7 +79,7 @@ static_assert(std::is_same_v<Ours<decltype(&cuLaunchKernelEx)>,
                              Result (*)(const Launch*, CUfunction, void**, void**)>);
 static_assert(std::is_same_v<decltype(Driver::launch),
                              Result (*)(const Launch*, CUfunction, const void* const*, void**)>);
-static_assert(sizeof(Driver) == 28 * sizeof(void*), "A new function needs a line above");
+static_assert(sizeof(Driver) == 30 * sizeof(void*), "A new function needs a line above");
 
 template <class A, class B>
 constexpr bool same_value(A ours, B theirs) {

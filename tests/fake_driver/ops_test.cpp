@@ -1,5 +1,6 @@
 // What kiln::Ops asks of the daemon and the driver. tests/gpu checks its results.
 
+#include <set>
 #include <span>
 
 #include "tests/fake_driver/fake_gpu.hpp"
@@ -58,7 +59,7 @@ class OpsCalls : public FakeGpuTest {
       ops.select(data, 9, flags, data, counts);
       ops.select(data, 9, Compare::less, 0, data, counts);
     }
-    if constexpr (std::is_floating_point_v<T>) ops.normalize(data, 9, data);
+    if constexpr (std::is_floating_point_v<T>) ops.normalize(data, 9, 0, data);
     if constexpr (std::is_integral_v<T>) {
       ops.histogram(data, 9, counts, 4);
     } else {
@@ -73,6 +74,7 @@ class OpsCalls : public FakeGpuTest {
 TEST_F(OpsCalls, ABadArgumentIsNamedAndNothingIsLaunched) {
   const Ops ops(client());
   float* const none = nullptr;
+  std::uint64_t* const no_count = nullptr;
   auto* const odd = array<float>(2, 2);
 
   EXPECT_REFUSED(sum(none, 1, out), "Ops::sum: in is null");
@@ -83,44 +85,61 @@ TEST_F(OpsCalls, ABadArgumentIsNamedAndNothingIsLaunched) {
   EXPECT_REFUSED(exclusive_sum(in + 8, 9, in), "Ops::exclusive_sum: out overlaps in");
   EXPECT_REFUSED(select(in, 9, static_cast<bool*>(nullptr), out, counts), "flags is null");
   EXPECT_REFUSED(select(in, 9, flags, in + 1, counts), "Ops::select: out overlaps in");
-  EXPECT_REFUSED(select(in, 0, flags, out, nullptr), "count is null");
+  EXPECT_REFUSED(select(in, 0, flags, out, no_count), "count is null");
+  EXPECT_REFUSED(select(in, 9, flags, array<float>(4), counts), "out overlaps flags");
+  EXPECT_REFUSED(select(in, 9, flags, out, array<long long>(1, 8)), "count lies within");
   EXPECT_REFUSED(select(in, 9, Compare::less, 0, out, array<std::uint64_t>(3, 4)),
                  "count is not aligned");
-  EXPECT_REFUSED(histogram(values, 9, nullptr, 4), "Ops::histogram: counts is null");
+  EXPECT_REFUSED(histogram(values, 9, no_count, 4), "Ops::histogram: counts is null");
   EXPECT_REFUSED(histogram(array<std::int32_t>(3, 28), 9, counts, 4), "counts overlaps in");
   EXPECT_REFUSED(softmax(in, huge, huge, out), "Ops::softmax: rows times columns");
   EXPECT_REFUSED(softmax(in, 3, 3, in + 3), "out overlaps in");
   EXPECT_REFUSED(rms_norm(in, 3, 3, out + 8, 0, out), "Ops::rms_norm: out overlaps weights");
   EXPECT_REFUSED(rms_norm(in, 3, 3, array<float>(4, 1), 0, out), "weights is not aligned");
-  EXPECT_REFUSED(normalize(in, 9, odd), "Ops::normalize: out is not aligned");
+  EXPECT_REFUSED(normalize(in, 9, 0, odd), "Ops::normalize: out is not aligned");
 
   // With nothing to write, null is as good as any pointer.
   ops.inclusive_sum(none, 0, none);
   ops.softmax(none, 0, 5, none);
   ops.rms_norm(none, 5, 0, nullptr, 0, none);
-  ops.normalize(none, 0, none);
-  ops.histogram(values, 9, nullptr, 0);
+  ops.normalize(none, 0, 0, none);
+  ops.histogram(values, 9, no_count, 0);
   EXPECT_EQ(launches(), 0);
 
   ops.inclusive_sum(in, 9, in + 9);
   EXPECT_EQ(launches(), 1) << "arrays that only touch do not overlap";
 }
 
-TEST_F(OpsCalls, NothingIsLoadedOrLaunchedInAnotherContext) {
-  install({90, 90});
-  use_device(0);
+TEST_F(OpsCalls, ItWorksInItsOwnContextWhicheverIsCurrent) {
+  install({90, 75});
+  CUctx_st* const own = use_device(0);
   const Ops ops(client());
-  ops.sum(in, 9, out);
 
-  use_device(1);
-  EXPECT_REFUSED(inclusive_sum(in, 9, out), "another CUDA context");
-  EXPECT_REFUSED(sum(in, 9, out, array<CUstream_st>(6)), "another CUDA context");
-  EXPECT_EQ(launches(), 1);
+  CUctx_st* const other = use_device(1);
+  ops.sum(in, 9, out, array<CUstream_st>(6));
+  EXPECT_EQ(machine().last_launch.context, own);
+  for (const CUmod_st& module : machine().modules) EXPECT_EQ(module.context, own);
+  EXPECT_EQ(fake::context_stack(), std::vector{other});
+}
 
-  // As any loaded kernel does, one that needs nothing new runs in its own context.
-  ops.sum(in, 9, out);
-  EXPECT_EQ(launches(), 2);
-  EXPECT_EQ(machine().last_launch.context->device, 0);
+TEST_F(OpsCalls, WorkThatMayOverlapNeverSharesAWorkspace) {
+  const Ops ops(client());
+  machine().arguments.assign(4, std::string(sizeof(void*), 0));
+  const auto workspace_of = [&](std::uintptr_t stream) {
+    ops.sum(in, 9, out, array<CUstream_st>(stream));
+    return machine().arguments.back();
+  };
+
+  std::set<std::string> seen = {workspace_of(6), workspace_of(6)};
+  EXPECT_EQ(seen.size(), 1);
+  EXPECT_TRUE(seen.insert(workspace_of(7)).second) << "another stream";
+  ++machine().stream_epoch;
+  EXPECT_TRUE(seen.insert(workspace_of(6)).second) << "a new stream with an old one's handle";
+  for (machine().capture = 1; machine().capture < 3; ++machine().capture) {
+    EXPECT_TRUE(seen.insert(workspace_of(6)).second) << "a capture";
+    EXPECT_TRUE(seen.insert(workspace_of(7)).second) << "a branch of the capture";
+    EXPECT_FALSE(seen.insert(workspace_of(6)).second);
+  }
 }
 
 TEST_F(OpsCalls, ABundleOfAllTheBuiltinsServesEveryCall) {
@@ -160,7 +179,7 @@ TEST_F(OpsCalls, ShapesFitASmallDeviceOfAnyAge) {
       ops.inclusive_sum(in, n, out);
       expect_one_block_or_a_full_device();
       const int before = launches();
-      ops.normalize(in, n, out);
+      ops.normalize(in, n, 0, out);
       expect_one_block_or_a_full_device();
       EXPECT_EQ(launches() - before, gpu < 60 ? 2 : 1);
       EXPECT_EQ(last_shape().cooperative, gpu >= 60);
@@ -189,10 +208,9 @@ TEST_F(OpsCalls, ADeviceThatHoldsNoClusterGetsPlainBlocks) {
   EXPECT_EQ(last_shape().grid, 3);
 }
 
-// Ops picks normalize's variant by the target alone, so today this launch is refused.
-TEST_F(OpsCalls, DISABLED_ADeviceWithNoCooperativeLaunchNormalizesInTwo) {
+TEST_F(OpsCalls, ADeviceWithNoCooperativeLaunchNormalizesInTwo) {
   machine().launches_cooperatively = false;
-  Ops(client()).normalize(in, 9, out);
+  Ops(client()).normalize(in, 9, 0, out);
   EXPECT_EQ(launches(), 2);
   EXPECT_FALSE(last_shape().cooperative);
 }

@@ -189,7 +189,7 @@ class Trial {
     const Problem& p = *problem_;
     if constexpr (std::is_signed_v<T>) queue_on_numbers<T>(ops, stream);
     if constexpr (std::is_floating_point_v<T>) {
-      if (p.call == Call::normalize) ops.normalize(in<T>(), p.in.size(), out<T>(), stream);
+      if (p.call == Call::normalize) ops.normalize(in<T>(), p.in.size(), 1e-12, out<T>(), stream);
     }
     if constexpr (std::is_integral_v<T>) {
       if (p.call == Call::histogram)

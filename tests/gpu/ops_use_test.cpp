@@ -123,6 +123,59 @@ TEST_F(OpsUse, AGraphOfTheFirstCallsOnAStreamReplaysOnNewValues) {
   }
 }
 
+TEST_F(OpsUse, GraphsCapturedOnOneStreamReplayAtOnce) {
+  const Ops ops(client());
+  const std::array<SideStream, 3> streams;
+  std::deque<EveryCall> batches;
+  std::array<cudaGraphExec_t, 2> executables{};
+  for (cudaGraphExec_t& executable : executables) {
+    const EveryCall& batch = batches.emplace_back(90001, batches.size());
+    cudaGraph_t graph = nullptr;
+    check(cudaStreamBeginCapture(streams[2].get(), cudaStreamCaptureModeGlobal));
+    batch.queue(ops, streams[2].get());
+    check(cudaStreamEndCapture(streams[2].get(), &graph));
+    check(cudaGraphInstantiate(&executable, graph, 0));
+    check(cudaGraphDestroy(graph));
+  }
+  const EveryCall& uncaptured = batches.emplace_back(90001, 2);
+  for (int round = 0; round < 50; ++round) {
+    check(cudaGraphLaunch(executables[0], streams[0].get()));
+    check(cudaGraphLaunch(executables[1], streams[1].get()));
+    uncaptured.queue(ops, streams[2].get());
+  }
+  check(cudaDeviceSynchronize());
+  for (const EveryCall& batch : batches) batch.expect_right();
+  for (cudaGraphExec_t executable : executables) check(cudaGraphExecDestroy(executable));
+}
+
+// A stream that is destroyed finishes its work, and the next one may get its handle meanwhile.
+TEST_F(OpsUse, ANewStreamRunsBesideADestroyedOne) {
+  const Ops ops(client());
+  std::deque<EveryCall> batches;
+  for (unsigned seed = 0; seed < 4; ++seed) batches.emplace_back(300007, seed).queue(ops, nullptr);
+  check(cudaDeviceSynchronize());
+  for (const EveryCall& batch : batches) {
+    const SideStream stream;
+    for (int round = 0; round < 30; ++round) batch.queue(ops, stream.get());
+  }
+  check(cudaDeviceSynchronize());
+  for (const EveryCall& batch : batches) batch.expect_right();
+}
+
+TEST_F(OpsUse, EqualLogitsGetEqualProbabilities) {
+  const Ops ops(client());
+  for (const std::size_t columns : {61U, 250U, 509U, 4099U}) {
+    std::vector<float> logits(columns);
+    for (std::size_t i = 0; i < columns; ++i)
+      logits[i] = i % 2 == 0 ? 0.3F : std::sin(static_cast<float>(i)) * 9;
+    const DeviceArray row(logits);
+    ops.softmax(row.data(), 1, columns, row.data());
+    const std::vector<float> got = row.read();
+    for (std::size_t i = 2; i < columns; i += 2)
+      ASSERT_EQ(got[i], got[0]) << i << " of " << columns;
+  }
+}
+
 // Element i is i % 251. That does not divide 2^32, so an index that wraps finds another value.
 constexpr const char* pattern_kernels = R"(
   #define FOR_EACH(i, n) \
@@ -191,7 +244,7 @@ class OpsOnHugeArrays : public GpuTest {
   void check_rows(const Ops& ops, float* values, Call call, std::size_t columns) {
     launch("fill<float>", values, n);
     if (call == Call::softmax) ops.softmax(values, n / columns, columns, values);
-    if (call == Call::normalize) ops.normalize(values, n, values);
+    if (call == Call::normalize) ops.normalize(values, n, 1e-12, values);
     if (call == Call::rms_norm)
       ops.rms_norm(values, n / columns, columns, nullptr, Problem::epsilon, values);
 
@@ -264,15 +317,28 @@ TEST_F(BuiltinsByName, ReduceAndNormalizeTakeAnyGridAndBlock) {
                });
   expect_right("normalize", {Call::normalize, &f32, in}, any_grid_and_block(),
                [](auto& kernel, auto& config, auto& trial, void* workspace) {
-                 for (const int step : {0, 1})
+                 for (const int step : {1, 2})
                    kernel.launch(config, trial.in(), n, trial.out(), 1e-12, workspace, step);
                },
                {"grid_sync"});
   SKIP_WITHOUT_GPU(60);
   expect_right("normalize", {Call::normalize, &f32, in}, {{.grid = 1}, {.grid = 3, .block = 33}},
                [](auto& kernel, auto& config, auto& trial, void* workspace) {
-                 kernel.launch(config, trial.in(), n, trial.out(), 1e-12, workspace);
+                 kernel.launch(config, trial.in(), n, trial.out(), 1e-12, workspace, 3);
                });
+}
+
+// A trap spoils the context, so each runs in a process of its own.
+TEST_F(BuiltinsByName, AGridOfTwoDimensionsFailsTheLaunch) {
+  GTEST_FLAG_SET(death_test_style, "threadsafe");
+  const auto launch = [this] {
+    const DeviceArray<float> values(n);
+    const Module workspace = client().load({.source = Source::library("workspace")});
+    client().kernel("reduce").launch({.grid = {2, 2}}, values.data(), n, values.data(),
+                                     workspace.variable("workspace").address);
+    std::exit(cudaDeviceSynchronize() == cudaErrorLaunchFailure ? 0 : 1);
+  };
+  EXPECT_EXIT(launch(), ::testing::ExitedWithCode(0), "");
 }
 
 TEST_F(BuiltinsByName, ScanAndSelectTakeAnyGrid) {

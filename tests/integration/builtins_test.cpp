@@ -69,7 +69,7 @@ TEST(Builtins, UseNewInstructionsWhereThereAreSomeAndFallbacksElsewhere) {
       {"histogram", "TYPE=int32", "compute_61", {"match.any"}, "shfl.sync"},
       {"softmax", "TYPE=float", "compute_86", clusters, "shfl.sync"},
       {"rms_norm", "TYPE=float", "compute_86", clusters, "shfl.sync"},
-      {"normalize", "TYPE=float", "compute_52", {"%envreg1"}, "normalize_step"},
+      {"normalize", "TYPE=float", "compute_52", {"%envreg1"}, "trap;"},
   };
   std::vector<Request> requests;
   for (const Case& each : cases) {

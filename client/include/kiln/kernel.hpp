@@ -97,4 +97,20 @@ class KILN_API Kernel {
   Artifact artifact_;
 };
 
+/// Makes a kernel's CUDA context this thread's current one, until it is destroyed.
+class KILN_API ContextGuard {
+ public:
+  explicit ContextGuard(const Kernel& kernel);
+  ContextGuard(const ContextGuard&) = delete;
+  ContextGuard& operator=(const ContextGuard&) = delete;
+  ~ContextGuard();
+
+  /// Equal for two streams only if their work runs in order, so a key for a stream's scratch
+  /// memory. Unlike a handle it is never reused, and a stream has another while it is captured.
+  [[nodiscard]] std::array<std::uint64_t, 2> stream_identity(CUstream_st* stream) const;
+
+ private:
+  bool pushed_ = false;
+};
+
 }  // namespace kiln

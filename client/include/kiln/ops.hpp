@@ -48,6 +48,12 @@ constexpr Element real() {
   return one_of<T, Element::f32, Element::f64, Element::f16, Element::bf16>();
 }
 
+template <class Count>
+void* counter(Count* count) {
+  static_assert(std::is_integral_v<Count> && sizeof(Count) == 8, "A count is a 64-bit integer");
+  return count;
+}
+
 }  // namespace detail
 
 /// How `Ops::select` compares an element with its bound. As in C++, a NaN passes only `not_equal`.
@@ -72,10 +78,9 @@ struct OpsOptions {
 /// work on `stream` and returns; the first of each kind and type loads its kernel. Where an output
 /// has its input's shape, it may be that input, but must not overlap it otherwise.
 ///
-/// An Ops belongs to the CUDA context that is current when it is made. Threads can share one. It
-/// keeps 96 KiB of device memory for each stream that it has met, so a CUDA graph that holds its
-/// calls needs it alive, and must not run beside other calls for the stream that it was captured
-/// on.
+/// An Ops works in the CUDA context that is current when it is made, whichever is current later.
+/// Threads can share one. It keeps 96 KiB of device memory for each stream and each capture that it
+/// has met, so it must outlive the work that it queued, and any CUDA graph that holds its calls.
 class KILN_API Ops {
  public:
   /// `client` must outlive it.
@@ -113,28 +118,33 @@ class KILN_API Ops {
 
   /// Copies the elements whose flag is not 0 to the front of `out`, in order, and writes their
   /// number to `count`. A flag is a bool or another one-byte type.
-  template <class T, class Flag>
-  void select(const T* in, std::size_t n, const Flag* flags, T* out, std::uint64_t* count,
+  template <class T, class Flag, class Count>
+  void select(const T* in, std::size_t n, const Flag* flags, T* out, Count* count,
               CUstream_st* stream = nullptr) const {
     static_assert(sizeof(Flag) == 1 && std::is_integral_v<Flag>, "A flag is one byte");
-    select_flagged(detail::number<T>(), in, n, flags, out, count, stream);
+    select_flagged(detail::number<T>(), in, n, flags, out, detail::counter(count), stream);
   }
 
   /// The same for the elements that pass a comparison, such as `x > bound`.
-  template <class T>
-  void select(const T* in, std::size_t n, Compare test, std::common_type_t<T> bound, T* out,
-              std::uint64_t* count, CUstream_st* stream = nullptr) const {
-    select_compared(detail::number<T>(), in, n, test, &bound, out, count, stream);
+  template <class T, class Bound, class Count>
+  void select(const T* in, std::size_t n, Compare test, Bound bound, T* out, Count* count,
+              CUstream_st* stream = nullptr) const {
+    static_assert(
+        std::is_floating_point_v<T> || (std::is_integral_v<Bound> && sizeof(Bound) <= sizeof(T)),
+        "The bound would be cut to fit the elements. Give it in their type");
+    const auto converted = static_cast<T>(bound);
+    select_compared(detail::number<T>(), in, n, test, &converted, out, detail::counter(count),
+                    stream);
   }
 
   /// Sets `counts[v]` to the number of elements that equal `v`, for each `v` below `bins`. Other
   /// values are not counted. For uint8_t, int32_t and int64_t.
-  template <class T>
-  void histogram(const T* in, std::size_t n, std::uint64_t* counts, std::size_t bins,
+  template <class T, class Count>
+  void histogram(const T* in, std::size_t n, Count* counts, std::size_t bins,
                  CUstream_st* stream = nullptr) const {
     using detail::Element;
-    count_values(detail::one_of<T, Element::u8, Element::i32, Element::i64>(), in, n, counts, bins,
-                 stream);
+    count_values(detail::one_of<T, Element::u8, Element::i32, Element::i64>(), in, n,
+                 detail::counter(counts), bins, stream);
   }
 
   // For each row of a dense, row-major matrix of float, double, __half or __nv_bfloat16. The last
@@ -154,11 +164,12 @@ class KILN_API Ops {
     rms_norm_rows(detail::real<T>(), in, rows, columns, weights, epsilon, out, stream);
   }
 
-  /// A vector of float or double over its Euclidean norm, or over 1e-12 if that is larger.
+  /// A vector of float or double over its Euclidean norm, or over `epsilon` if that is larger.
   template <class T>
-  void normalize(const T* in, std::size_t n, T* out, CUstream_st* stream = nullptr) const {
+  void normalize(const T* in, std::size_t n, double epsilon, T* out,
+                 CUstream_st* stream = nullptr) const {
     using detail::Element;
-    normalize_vector(detail::one_of<T, Element::f32, Element::f64>(), in, n, out, stream);
+    normalize_vector(detail::one_of<T, Element::f32, Element::f64>(), in, n, epsilon, out, stream);
   }
 
  private:
@@ -170,16 +181,16 @@ class KILN_API Ops {
   void scan(Element type, const void* in, std::size_t n, void* out, bool inclusive,
             CUstream_st* stream) const;
   void select_flagged(Element type, const void* in, std::size_t n, const void* flags, void* out,
-                      std::uint64_t* count, CUstream_st* stream) const;
+                      void* count, CUstream_st* stream) const;
   void select_compared(Element type, const void* in, std::size_t n, Compare test, const void* bound,
-                       void* out, std::uint64_t* count, CUstream_st* stream) const;
-  void count_values(Element type, const void* in, std::size_t n, std::uint64_t* counts,
-                    std::size_t bins, CUstream_st* stream) const;
+                       void* out, void* count, CUstream_st* stream) const;
+  void count_values(Element type, const void* in, std::size_t n, void* counts, std::size_t bins,
+                    CUstream_st* stream) const;
   void softmax_rows(Element type, const void* in, std::size_t rows, std::size_t columns, void* out,
                     CUstream_st* stream) const;
   void rms_norm_rows(Element type, const void* in, std::size_t rows, std::size_t columns,
                      const void* weights, double epsilon, void* out, CUstream_st* stream) const;
-  void normalize_vector(Element type, const void* in, std::size_t n, void* out,
+  void normalize_vector(Element type, const void* in, std::size_t n, double epsilon, void* out,
                         CUstream_st* stream) const;
 
   class State;

@@ -26,15 +26,20 @@ struct Context {
   static Context current_or_primary();
 };
 
+/// Pushes `context` unless it is current already, and says whether it did.
+inline bool enter_context(const Driver& driver, CUctx_st* context) {
+  CUctx_st* current = nullptr;
+  driver.get_context(&current);
+  if (current == context) return false;
+  driver.check(driver.push_context(context), "enter the kernel's CUDA context");
+  return true;
+}
+
 /// Makes a context current for a scope, unless it is already.
 class ContextScope {
  public:
-  ContextScope(const Driver& driver, CUctx_st* context) : driver_(driver) {
-    CUctx_st* current = nullptr;
-    driver.get_context(&current);
-    pushed_ = current != context;
-    if (pushed_) driver.check(driver.push_context(context), "enter the kernel's CUDA context");
-  }
+  ContextScope(const Driver& driver, CUctx_st* context)
+      : driver_(driver), pushed_(enter_context(driver, context)) {}
   ContextScope(const ContextScope&) = delete;
   ContextScope& operator=(const ContextScope&) = delete;
   ~ContextScope() {

@@ -48,6 +48,8 @@ Driver open_driver() {
   bind("cuMemcpyHtoD_v2", driver.copy_to_device);
   bind("cuMemcpyDtoH_v2", driver.copy_to_host);
   bind("cuStreamSynchronize", driver.synchronize_stream);
+  bind("cuStreamGetId", driver.get_stream_id);
+  bind("cuStreamGetCaptureInfo_v2", driver.get_capture);
   bind("cuThreadExchangeStreamCaptureMode", driver.exchange_capture_mode);
   bind("cuFuncGetAttribute", driver.get_function_attribute);
   bind("cuFuncSetAttribute", driver.set_function_attribute);

@@ -36,6 +36,10 @@ enum CaptureMode : int {  // NOLINT(performance-enum-size): the driver's ABI.
   relaxed_capture = 2,
 };
 
+enum CaptureStatus : int {  // NOLINT(performance-enum-size): the driver's ABI.
+  not_capturing = 0,
+};
+
 struct LaunchAttribute {
   enum Id : int {  // NOLINT(performance-enum-size): the driver's ABI.
     cooperative = 2,
@@ -78,6 +82,9 @@ struct Driver {
   Result (*copy_to_device)(DeviceAddress, const void*, std::size_t) = nullptr;
   Result (*copy_to_host)(void*, DeviceAddress, std::size_t) = nullptr;
   Result (*synchronize_stream)(CUstream_st*) = nullptr;
+  Result (*get_stream_id)(CUstream_st*, unsigned long long*) = nullptr;
+  Result (*get_capture)(CUstream_st*, CaptureStatus*, std::uint64_t*, void*, void*,
+                        void*) = nullptr;
   Result (*exchange_capture_mode)(CaptureMode*) = nullptr;
   Result (*get_function_attribute)(int*, FunctionAttribute, CUfunc_st*) = nullptr;
   Result (*set_function_attribute)(CUfunc_st*, FunctionAttribute, int) = nullptr;

@@ -9,8 +9,6 @@ namespace {
 constexpr auto type_names = std::to_array<std::string_view>(
     {"", "float", "double", "half", "bfloat16", "uint8", "int32", "int64"});
 
-constexpr std::uintptr_t per_thread_stream = 2;  // cudaStreamPerThread.
-
 // A device that is divided, or has few multiprocessors, may hold no cluster of the larger sizes.
 std::uint32_t largest_cluster_of(const Kernel& kernel) {
   if (kernel.default_cluster().count() == 1) return 1;
@@ -38,14 +36,6 @@ Request Ops::State::request_for(std::string_view name) const {
           .without = options_.without};
 }
 
-// Equal requests share a module within a context, and only there.
-void Ops::State::require_own_context() const {
-  if (client_.kernel(request_for("workspace")).function() == clear_.function()) return;
-  throw Error(ErrorCode::invalid_argument,
-              "This kiln::Ops was made for another CUDA context than the current one. Make one for "
-              "each device, and call it with that device current.");
-}
-
 // Loading is done unlocked, so that no call waits for another's compile. Of two, one is dropped.
 const Ops::State::Loaded& Ops::State::kernel(std::string_view name, detail::Element type,
                                              std::string_view define) {
@@ -54,7 +44,7 @@ const Ops::State::Loaded& Ops::State::kernel(std::string_view name, detail::Elem
     const std::scoped_lock lock(mutex_);
     if (const auto found = kernels_.find(key); found != kernels_.end()) return found->second;
   }
-  require_own_context();
+  const ContextGuard context(clear_);
   Request request = request_for(name);
   request.defines.push_back("TYPE=" + std::string(type_names.at(static_cast<std::size_t>(type))));
   if (!define.empty()) request.defines.emplace_back(define);
@@ -66,14 +56,13 @@ const Ops::State::Loaded& Ops::State::kernel(std::string_view name, detail::Elem
 }
 
 void* Ops::State::workspace(CUstream_st* stream) {
-  const bool is_per_thread = reinterpret_cast<std::uintptr_t>(stream) == per_thread_stream;
-  const StreamName key(stream, is_per_thread ? std::this_thread::get_id() : std::thread::id());
+  const ContextGuard context(clear_);
+  const auto key = context.stream_identity(stream);
   {
     const std::scoped_lock lock(mutex_);
     if (const auto found = workspaces_.find(key); found != workspaces_.end())
       return found->second.second;
   }
-  require_own_context();
   const Module module(clear_.artifact());
   void* const address = module.variable("workspace").address;
   const std::scoped_lock lock(mutex_);

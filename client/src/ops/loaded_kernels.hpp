@@ -3,7 +3,6 @@
 #include <map>
 #include <mutex>
 #include <string_view>
-#include <thread>
 
 #include <kiln/ops.hpp>
 
@@ -34,10 +33,8 @@ class __attribute__((visibility("hidden"))) kiln::Ops::State {
 
  private:
   using KernelName = std::tuple<std::string_view, detail::Element, std::string_view>;
-  using StreamName = std::pair<CUstream_st*, std::thread::id>;
 
   [[nodiscard]] Request request_for(std::string_view name) const;
-  void require_own_context() const;
 
   const Client& client_;
   OpsOptions options_;
@@ -45,5 +42,5 @@ class __attribute__((visibility("hidden"))) kiln::Ops::State {
 
   std::mutex mutex_;
   std::map<KernelName, Loaded> kernels_;
-  std::map<StreamName, std::pair<Module, void*>> workspaces_;
+  std::map<std::array<std::uint64_t, 2>, std::pair<Module, void*>> workspaces_;
 };

@@ -39,7 +39,8 @@ struct Array {
   }
 
   [[nodiscard]] bool overlaps(const Array& other) const {
-    return begin < other.begin + other.bytes && other.begin < begin + bytes;
+    return bytes > 0 && other.bytes > 0 && begin < other.begin + other.bytes &&
+           other.begin < begin + bytes;
   }
 
   std::uintptr_t begin;
@@ -61,14 +62,17 @@ std::size_t elements_in(const char* call, std::size_t rows, std::size_t columns)
   return rows * columns;
 }
 
-// `out` needs room only for what is kept, so its length is not known.
-std::size_t check_selection(const void* in, std::size_t n, const void* out, const void* count,
-                            Element type) {
+// `out` needs room only for what is kept, so only its start is known. Gives the bytes in `in`.
+std::size_t check_selection(const void* in, std::size_t n, const Array& flags, const void* out,
+                            const void* count, Element type) {
   const Array input("select", "in", in, n, size_of(type));
   const Array start("select", "out", out, std::min<std::size_t>(n, 1), size_of(type));
+  const Array counter("select", "count", count, 1, sizeof(std::uint64_t));
   if (start.overlaps(input) && in != out)
     refuse("select", "out", " overlaps in. It must be the same array, or a separate one.");
-  std::ignore = Array("select", "count", count, 1, sizeof(std::uint64_t));
+  if (start.overlaps(flags)) refuse("select", "out", " overlaps flags.");
+  if (counter.overlaps(input) || counter.overlaps(flags) || counter.overlaps(start))
+    refuse("select", "count", " lies within another argument.");
   return input.bytes;
 }
 
@@ -121,9 +125,9 @@ void Ops::scan(Element type, const void* in, std::size_t n, void* out, bool incl
 }
 
 void Ops::select_flagged(Element type, const void* in, std::size_t n, const void* flags, void* out,
-                         std::uint64_t* count, CUstream_st* stream) const {
-  const std::size_t bytes = check_selection(in, n, out, count, type);
-  std::ignore = Array("select", "flags", flags, n, 1);
+                         void* count, CUstream_st* stream) const {
+  const std::size_t bytes =
+      check_selection(in, n, Array("select", "flags", flags, n, 1), out, count, type);
   const State::Loaded& loaded = state_->kernel("select", type, "TEST=flags");
   loaded.kernel.launch(
       {.grid = ops::blocks_for(bytes, tile_bytes, loaded.resident_blocks), .stream = stream}, in, n,
@@ -131,9 +135,9 @@ void Ops::select_flagged(Element type, const void* in, std::size_t n, const void
 }
 
 void Ops::select_compared(Element type, const void* in, std::size_t n, Compare test,
-                          const void* bound, void* out, std::uint64_t* count,
-                          CUstream_st* stream) const {
-  const std::size_t bytes = check_selection(in, n, out, count, type);
+                          const void* bound, void* out, void* count, CUstream_st* stream) const {
+  const std::size_t bytes =
+      check_selection(in, n, Array("select", "flags", nullptr, 0, 1), out, count, type);
   const State::Loaded& loaded = state_->kernel("select", type, "TEST=comparison");
   const auto launch = [&](const auto& comparison) {
     loaded.kernel.launch(
@@ -147,8 +151,8 @@ void Ops::select_compared(Element type, const void* in, std::size_t n, Compare t
   }
 }
 
-void Ops::count_values(Element type, const void* in, std::size_t n, std::uint64_t* counts,
-                       std::size_t bins, CUstream_st* stream) const {
+void Ops::count_values(Element type, const void* in, std::size_t n, void* counts, std::size_t bins,
+                       CUstream_st* stream) const {
   const Array output("histogram", "counts", counts, bins, sizeof(std::uint64_t));
   if (Array("histogram", "in", in, n, size_of(type)).overlaps(output))
     refuse("histogram", "counts", " overlaps in.");
@@ -191,22 +195,33 @@ void Ops::rms_norm_rows(Element type, const void* in, std::size_t rows, std::siz
       weights, out, rows, columns, epsilon);
 }
 
-void Ops::normalize_vector(Element type, const void* in, std::size_t n, void* out,
+void Ops::normalize_vector(Element type, const void* in, std::size_t n, double epsilon, void* out,
                            CUstream_st* stream) const {
-  constexpr double epsilon = 1e-12;
+  enum Steps : int {
+    only_measure = 1,
+    only_divide = 2,
+    both = 3
+  };  // NOLINT(performance-enum-size)
   const std::size_t bytes = check_in_and_out("normalize", in, out, n, type);
   if (n == 0) return;
   const State::Loaded& loaded = state_->kernel("normalize", type);
-  const LaunchConfig config{.grid = ops::blocks_for(bytes, stretch_bytes, loaded.resident_blocks),
-                            .stream = stream};
   void* const workspace = state_->workspace(stream);
-  if (loaded.kernel.info().cooperative) {
-    loaded.kernel.launch(config, in, n, out, epsilon, workspace);
-    return;
+  const auto launch = [&](Steps steps) {
+    loaded.kernel.launch({.grid = ops::blocks_for(bytes, stretch_bytes, loaded.resident_blocks),
+                          .stream = stream,
+                          .cooperative = steps == both},
+                         in, n, out, epsilon, workspace, steps);
+  };
+  try {
+    if (loaded.kernel.info().cooperative) return launch(both);
+  } catch (const Error& error) {
+    // Some systems offer no cooperative launch, whatever the GPU.
+    if (error.code() != ErrorCode::invalid_launch) throw;
   }
   // Another thread's normalize on this stream would spoil the partial sums if it came between.
   const std::scoped_lock lock(state_->two_launches);
-  for (const int step : {0, 1}) loaded.kernel.launch(config, in, n, out, epsilon, workspace, step);
+  launch(only_measure);
+  launch(only_divide);
 }
 
 }  // namespace kiln

@@ -130,7 +130,7 @@ Contest by_row(const Case& which, const Arrays& arrays) {
     } else if constexpr (job == RowJob::rms_norm) {
       ops.rms_norm(in + at, rows, columns, weights, epsilon, out + at);
     } else {
-      ops.normalize(in + at, n, out + at);
+      ops.normalize(in + at, n, 1e-12, out + at);
     }
   };
   return {.element_bytes = sizeof(T), .kiln = kiln, .verify = [=] {

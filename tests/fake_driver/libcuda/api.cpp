@@ -282,6 +282,22 @@ CUresult cuStreamSynchronize(CUstream /*stream*/) {
   return CUDA_SUCCESS;
 }
 
+CUresult cuStreamGetId(CUstream stream, unsigned long long* id) {
+  ENTER(context);
+  REQUIRE(machine().capture == 0, STREAM_CAPTURE_UNSUPPORTED);
+  return give(id, reinterpret_cast<std::uintptr_t>(stream) + machine().stream_epoch);
+}
+
+// NOLINTNEXTLINE(readability-identifier-naming): cuda.h declares only a later version.
+extern "C" CUresult cuStreamGetCaptureInfo_v2(CUstream /*stream*/, CUstreamCaptureStatus* status,
+                                              cuuint64_t* id, CUgraph* /*graph*/,
+                                              const CUgraphNode** /*nodes*/,
+                                              std::size_t* /*count*/) {
+  ENTER(context);
+  *id = machine().capture;
+  return give(status, *id == 0 ? CU_STREAM_CAPTURE_STATUS_NONE : CU_STREAM_CAPTURE_STATUS_ACTIVE);
+}
+
 CUresult cuThreadExchangeStreamCaptureMode(CUstreamCaptureMode* mode) {
   thread_local CUstreamCaptureMode current = CU_STREAM_CAPTURE_MODE_GLOBAL;
   std::swap(current, *mode);

@@ -70,6 +70,10 @@ struct Machine {
   /// If not 0, a launch stores it in each of its module's variables that has its size.
   unsigned stores = 0;
 
+  /// A stream's id is its handle, plus this: a test raises it to have handles used again.
+  unsigned long long stream_epoch = 0;
+  std::uint64_t capture = 0;  ///< If not 0, every stream is in the capture with this id.
+
   std::vector<std::string_view> calls = {};
   Launch last_launch = {};
   std::map<int, CUctx_st> primary_contexts = {};

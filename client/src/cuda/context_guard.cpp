@@ -1,0 +1,40 @@
+#include <pthread.h>
+
+#include "client/src/cuda/loaded.hpp"
+
+namespace kiln {
+
+namespace cuda = client::cuda;
+
+ContextGuard::ContextGuard(const Kernel& kernel) {
+  const auto& module = *detail::Access::state(kernel)->module;
+  module.require_usable();
+  pushed_ = cuda::enter_context(module.driver, module.context.handle);
+}
+
+ContextGuard::~ContextGuard() {
+  CUctx_st* popped = nullptr;
+  if (pushed_) cuda::Driver::if_loaded()->pop_context(&popped);
+}
+
+// NOLINTNEXTLINE(readability-convert-member-functions-to-static): it needs the guard's context.
+std::array<std::uint64_t, 2> ContextGuard::stream_identity(CUstream_st* stream) const {
+  constexpr std::uintptr_t per_thread_stream = 2;  // cudaStreamPerThread.
+  constexpr std::string_view action = "identify the stream";
+  const cuda::Driver& driver = cuda::Driver::load();
+
+  // Asking for a stream's id would spoil its capture. Handles are enough to tell apart the streams
+  // of one capture, whose own id is never reused.
+  cuda::CaptureStatus status = cuda::not_capturing;
+  std::uint64_t capture = 0;
+  driver.check(driver.get_capture(stream, &status, &capture, nullptr, nullptr, nullptr), action);
+  if (status != cuda::not_capturing) {
+    const auto handle = reinterpret_cast<std::uintptr_t>(stream);
+    return {capture + 1, handle == per_thread_stream ? ::pthread_self() : handle};
+  }
+  unsigned long long id = 0;
+  driver.check(driver.get_stream_id(stream, &id), action);
+  return {0, id};
+}
+
+}  // namespace kiln
