@@ -195,9 +195,12 @@ TEST(ExamplesWithNoGpu, TheGuideShowsItsFilesAsTheyAre) {
 TEST(ExamplesWithNoGpu, TheGuidesKernelAdaptsToItsTarget) {
   const Daemon daemon({}, {guide_library()});
   const auto source = Source::library("pixel_sums");
-  for (const std::string target : {"compute_90a", "compute_52"}) {
+  for (const std::string target : {"compute_90a", "compute_75"}) {
     const bool is_new = target == "compute_90a";
-    const Artifact artifact = daemon.client().compile({.source = source, .target = target});
+    // CUDA 13 has no target that is old enough to lack dp4a.
+    const Words without = is_new ? Words{} : Words{"dp4a"};
+    const Artifact artifact =
+        daemon.client().compile({.source = source, .target = target, .without = without});
     EXPECT_EQ(artifact.log(), "");
     EXPECT_EQ(artifact.variant(), is_new ? "cluster" : "block");
     for (const char* instruction : {"dp4a.", "redux.", "barrier.cluster"})
