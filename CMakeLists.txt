@@ -5,6 +5,7 @@ project(kiln VERSION 0.1.0 LANGUAGES CXX
 option(KILN_TESTS "Build the tests and examples, which need CUDA's headers" ${PROJECT_IS_TOP_LEVEL})
 option(KILN_INSTALL "Give cmake --install Kiln's files" ${PROJECT_IS_TOP_LEVEL})
 option(KILN_WERROR "Treat warnings in Kiln's own code as errors" OFF)
+option(KILN_PRECOMPILE "Precompile the standard headers, for a faster clean build" OFF)
 
 if(PROJECT_IS_TOP_LEVEL AND NOT CMAKE_BUILD_TYPE)
   set(CMAKE_BUILD_TYPE Release CACHE STRING "Build type" FORCE)
@@ -27,6 +28,7 @@ find_package(Threads REQUIRED)
 find_package(CLI11 REQUIRED)
 include(cmake/own_target.cmake)
 include(cmake/flatbuffers.cmake)
+kiln_precompile(kiln_headers)
 
 add_subdirectory(proto)
 add_subdirectory(kernels)

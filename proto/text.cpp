@@ -31,7 +31,10 @@ std::size_t printable_length(std::string_view text) {
     point = point << 6U | (byte & 0x3fU);
   }
   const bool surrogate = point >= 0xd800 && point <= 0xdfff;
-  return point >= least && point <= 0x10ffff && !surrogate ? length : 0;
+  // These break a line, or make a terminal show it in another order.
+  const bool rearranges =
+      (point >= 0x2028 && point <= 0x202e) || (point >= 0x2066 && point <= 0x2069);
+  return point >= least && point <= 0x10ffff && !surrogate && !rearranges ? length : 0;
 }
 
 bool same_letter(char a, char b) {

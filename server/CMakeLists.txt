@@ -1,5 +1,7 @@
 find_package(Boost 1.81 REQUIRED CONFIG)
 find_package(OpenSSL 3 REQUIRED COMPONENTS Crypto)
+find_package(PkgConfig REQUIRED)
+pkg_check_modules(kiln_seccomp REQUIRED IMPORTED_TARGET libseccomp>=2.5)
 find_package(spdlog REQUIRED)
 find_package(yaml-cpp REQUIRED)
 if(NOT TARGET yaml-cpp::yaml-cpp)  # The name that it has from 0.8 on.
@@ -17,14 +19,15 @@ add_library(kiln_channel STATIC
   compile/compiler_log.cpp
   inspect/cubin.cpp inspect/elf.cpp inspect/inspect.cpp inspect/names.cpp inspect/ptx.cpp
   prune/elf_writer.cpp prune/lean_cubin.cpp prune/prune.cpp prune/unused_variables.cpp
-  worker/channel.cpp worker/confine.cpp worker/nvrtc.cpp)
+  worker/channel.cpp worker/confine.cpp worker/declared_kernels.cpp worker/line_table.cpp
+  worker/nvrtc.cpp worker/ptxas_log.cpp)
 target_link_libraries(kiln_channel PUBLIC kiln_adapt kiln_orders ${CMAKE_DL_LIBS})
 
 add_executable(kiln-worker
-  worker/compile_fork.cpp worker/detect_devices.cpp worker/file_watch.cpp
-  worker/line_table.cpp worker/main.cpp worker/next_help.cpp worker/paging.cpp worker/ptxas_log.cpp
+  worker/compile_fork.cpp worker/detect_devices.cpp worker/file_watch.cpp worker/last_words.cpp
+  worker/main.cpp worker/next_help.cpp worker/paging.cpp worker/system_calls.cpp
   worker/vocabulary.cpp worker/zygote_loop.cpp)
-target_link_libraries(kiln-worker PRIVATE kiln_channel)
+target_link_libraries(kiln-worker PRIVATE kiln_channel PkgConfig::kiln_seccomp)
 # NVRTC must bind to the stand-ins in file_watch.cpp and paging.cpp.
 set_target_properties(kiln-worker PROPERTIES ENABLE_EXPORTS ON)
 
@@ -34,12 +37,12 @@ add_library(kiln_stages STATIC
   bundle/bundles.cpp
   cache/disk_tier.cpp cache/entry.cpp cache/entry_file.cpp cache/history.cpp cache/maintenance.cpp
   cache/memory_tier.cpp
-  compile/advice.cpp compile/declared_kernels.cpp
-  compile/compiler.cpp compile/fork.cpp
+  compile/advice.cpp compile/compiler.cpp compile/fork.cpp
   compile/header_plan.cpp compile/header_store.cpp compile/help.cpp compile/idle_timer.cpp
-  compile/outcome.cpp compile/prefix.cpp compile/source_folder.cpp
+  compile/outcome.cpp compile/prefix.cpp compile/setbacks.cpp compile/source_folder.cpp
   compile/zygote.cpp
   daemon/checkup.cpp daemon/guests.cpp daemon/init_process.cpp daemon/machine.cpp
+  daemon/roster.cpp daemon/sizes.cpp
   key/hasher.cpp key/key.cpp key/outline.cpp
   record/recorded_request.cpp record/recorder.cpp
   resolve/carried.cpp resolve/host_flags.cpp

@@ -1,6 +1,8 @@
 #include "server/work_queue.hpp"
 
 #include <algorithm>
+#include <tuple>
+#include <utility>
 
 namespace kiln::server {
 
@@ -13,16 +15,40 @@ WorkQueue::~WorkQueue() {
   for (std::thread& thread : threads_) thread.join();
 }
 
-void WorkQueue::submit(Task task, Patience patient) {
+WorkQueue::Ticket WorkQueue::submit(Task task, Party party, Patience patient) {
   const std::scoped_lock lock(mutex_);
-  enqueue(std::move(task), std::move(patient));
+  return enqueue(std::move(task), party, patient);
 }
 
 bool WorkQueue::submit_if_idle(Task task) {
   const std::scoped_lock lock(mutex_);
   if (closing_ || running_ + tasks_.size() >= capacity_) return false;
-  enqueue(std::move(task), nullptr);
+  enqueue(std::move(task), {}, nullptr);
   return true;
+}
+
+bool WorkQueue::withdraw(Ticket ticket) {
+  const std::scoped_lock lock(mutex_);
+  const auto found = std::ranges::find(tasks_, ticket, &Waiting::ticket);
+  if (found == tasks_.end()) return false;
+  for (Share* share : {found->user, found->process}) --share->waiting;
+  drop_empty_shares(*found);
+  tasks_.erase(found);
+  return true;
+}
+
+bool WorkQueue::is_full_for(Party party, std::size_t most) const {
+  const std::scoped_lock lock(mutex_);
+  const auto own = processes_.find(party);
+  if (tasks_.size() < most || own == processes_.end() || own->second.waiting == 0) return false;
+  const auto siblings = static_cast<std::size_t>(
+      std::ranges::count(processes_, party.user, [](const auto& each) { return each.first.user; }));
+  return own->second.waiting >= most / users_.size() / siblings;
+}
+
+std::size_t WorkQueue::waiting() const {
+  const std::scoped_lock lock(mutex_);
+  return tasks_.size();
 }
 
 bool WorkQueue::has_backlog() const {
@@ -30,31 +56,51 @@ bool WorkQueue::has_backlog() const {
   return running_ + tasks_.size() > capacity_;
 }
 
-void WorkQueue::enqueue(Task task, Patience patient) {
+WorkQueue::Ticket WorkQueue::enqueue(Task task, Party party, Patience patient) {
   const bool all_taken = running_ + tasks_.size() >= threads_.size();
   if (all_taken && threads_.size() < capacity_ && !closing_)
     threads_.emplace_back([this] { work(); });
-  tasks_.emplace_back(std::move(task), std::move(patient));
+
+  const Ticket ticket = ++clock_;
+  const Share newcomer{.last_turn = ticket};
+  Share* const user = &users_.try_emplace(party.user, newcomer).first->second;
+  Share* const process = &processes_.try_emplace(party, newcomer).first->second;
+  for (Share* share : {user, process}) ++share->waiting;
+  tasks_.push_back({std::move(task), ticket, party, patient, user, process});
   wake_.notify_one();
+  return ticket;
 }
 
 void WorkQueue::work() {
+  const auto rank = [](const Waiting& each) {
+    return std::tuple(each.patient != nullptr && *each.patient, each.user->running,
+                      each.user->last_turn, each.process->running, each.process->last_turn);
+  };
   std::unique_lock lock(mutex_);
   while (true) {
     wake_.wait(lock, [&] { return closing_ || !tasks_.empty(); });
     if (tasks_.empty()) return;
-    auto next = std::ranges::find_if(
-        tasks_, [](const auto& each) { return !each.second || !*each.second; });
-    if (next == tasks_.end()) next = tasks_.begin();
-    Task task = std::move(next->first);
-    tasks_.erase(next);
+    const auto first = std::ranges::min_element(tasks_, {}, rank);
+    Waiting next = std::move(*first);
+    tasks_.erase(first);
     ++running_;
+    for (Share* share : {next.user, next.process})
+      *share = {share->waiting - 1, share->running + 1, ++clock_};
+
     lock.unlock();
-    task();
-    task = nullptr;
+    std::exchange(next.task, nullptr)();
     lock.lock();
+
     --running_;
+    for (Share* share : {next.user, next.process})
+      *share = {share->waiting, share->running - 1, ++clock_};
+    drop_empty_shares(next);
   }
+}
+
+void WorkQueue::drop_empty_shares(const Waiting& gone) {
+  if (gone.process->waiting + gone.process->running == 0) processes_.erase(gone.party);
+  if (gone.user->waiting + gone.user->running == 0) users_.erase(gone.party.user);
 }
 
 }  // namespace kiln::server

@@ -2,21 +2,32 @@
 
 #include <atomic>
 #include <condition_variable>
-#include <deque>
+#include <cstdint>
 #include <functional>
-#include <memory>
+#include <list>
+#include <map>
 #include <mutex>
 #include <thread>
 #include <vector>
 
+#include "server/party.hpp"
+
 namespace kiln::server {
 
-/// Runs blocking tasks on a fixed number of threads, the urgent ones first, and else in the order
-/// of their arrival.
+/// Thrown when work is given up because nobody waits for it any more.
+struct Cancelled : std::exception {};
+
+/// Runs blocking tasks on a fixed number of threads. Urgent tasks go first. Among those, users take
+/// turns, and so do each user's processes, so a long backlog delays only its own party.
 class WorkQueue {
  public:
   /// A task must not throw.
   using Task = std::function<void()>;
+  using Ticket = std::uint64_t;
+
+  /// Whether a task may be passed over. It can be cleared while the task waits, and must outlive
+  /// it.
+  using Patience = const std::atomic<bool>*;
 
   explicit WorkQueue(unsigned threads) : capacity_(threads) {}
   WorkQueue(const WorkQueue&) = delete;
@@ -25,25 +36,49 @@ class WorkQueue {
   /// Runs what is still queued, then joins the threads.
   ~WorkQueue();
 
-  /// Whether a task may be passed over. It can be cleared while the task waits.
-  using Patience = std::shared_ptr<const std::atomic<bool>>;
-
-  void submit(Task task, Patience patient = nullptr);
+  Ticket submit(Task task, Party party = {}, Patience patient = nullptr);
 
   /// Submits `task` only if a thread is free to start it at once.
   bool submit_if_idle(Task task);
 
+  /// Drops a task. False if it has started.
+  bool withdraw(Ticket ticket);
+
+  /// Whether `most` tasks wait, and `party` has its even share of those.
+  [[nodiscard]] bool is_full_for(Party party, std::size_t most) const;
+
+  [[nodiscard]] std::size_t waiting() const;
   [[nodiscard]] bool has_backlog() const;
   [[nodiscard]] unsigned capacity() const { return capacity_; }
 
  private:
-  void enqueue(Task task, Patience patient);
+  // Of a user or a process, for as long as it has a task.
+  struct Share {
+    std::size_t waiting = 0;
+    std::size_t running = 0;
+    std::uint64_t last_turn = 0;
+  };
+
+  struct Waiting {
+    Task task;
+    Ticket ticket;
+    Party party;
+    Patience patient;
+    Share* user;
+    Share* process;
+  };
+
+  Ticket enqueue(Task task, Party party, Patience patient);
   void work();
+  void drop_empty_shares(const Waiting& gone);
 
   unsigned capacity_;
   mutable std::mutex mutex_;
   std::condition_variable wake_;
-  std::deque<std::pair<Task, Patience>> tasks_;
+  std::list<Waiting> tasks_;
+  std::map<uid_t, Share> users_;
+  std::map<Party, Share> processes_;
+  std::uint64_t clock_ = 0;
   std::size_t running_ = 0;
   bool closing_ = false;
   std::vector<std::thread> threads_;  // Started as they are needed.

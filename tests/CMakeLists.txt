@@ -5,11 +5,12 @@ include(GoogleTest)
 # Tests find kilnd and the rest relative to themselves, so the build tree can be moved to a GPU.
 set(CMAKE_RUNTIME_OUTPUT_DIRECTORY ${PROJECT_BINARY_DIR}/tests)
 # Their time goes into NVRTC and the daemon; optimising their own code only slows the build.
-add_compile_options(-O0)
+add_compile_options(-O0 "$<TARGET_PROPERTY:GTest::gtest,INTERFACE_COMPILE_OPTIONS>")
+kiln_precompile(kiln_test_headers <gtest/gtest.h> <future> <random> <thread>)
 
 add_library(kiln_test_support STATIC
   support/daemon.cpp support/errors.cpp support/program.cpp support/temp_dir.cpp
-  support/workers.cpp)
+  support/wire.cpp support/workers.cpp)
 kiln_own_target(kiln_test_support)
 target_link_libraries(kiln_test_support PUBLIC kiln::kiln kiln_proto GTest::gtest)
 add_dependencies(kiln_test_support kiln_cli)
@@ -35,6 +36,8 @@ configure_file(gpu/primitives.cu primitives.cu COPYONLY)
 add_subdirectory(unit)
 add_subdirectory(embedding)
 add_subdirectory(integration)
+add_subdirectory(faults)
+add_subdirectory(fuzz)
 add_subdirectory(bench bench_objects)  # The program itself is tests/bench.
 if(KILN_INSTALL)
   add_subdirectory(install)

@@ -79,9 +79,9 @@ std::string describe(const KernelInfo& kernel, Format format) {
 void print_summary(const std::string& what, const Artifact& artifact, double milliseconds) {
   const bool built = artifact.origin() == Origin::compiled || artifact.origin() == Origin::joined;
   std::cout << proto::printable(what)
-            << (artifact.variant().empty() ? "" : " (" + artifact.variant() + ")") << ": "
-            << show_bytes(artifact.code().size()) << ' ' << to_string(artifact.format()) << " for "
-            << artifact.target() << " by NVRTC " << artifact.toolchain() << ", "
+            << (artifact.variant().empty() ? "" : " (" + proto::printable(artifact.variant()) + ")")
+            << ": " << show_bytes(artifact.code().size()) << ' ' << to_string(artifact.format())
+            << " for " << artifact.target() << " by NVRTC " << artifact.toolchain() << ", "
             << (built ? "" : "from ") << to_string(artifact.origin()) << " in " << std::fixed
             << std::setprecision(1) << milliseconds << " ms\n";
   std::vector<std::vector<std::string>> rows;
@@ -118,7 +118,7 @@ void compile(const Invocation& invocation, const std::string& what, const Reques
     print(artifact_json(artifact));
     return;
   }
-  std::cerr << artifact.log();
+  std::cerr << proto::printable(artifact.log());
   for (const std::string& note : artifact.notes()) print_message("note: " + note);
   print_summary(what, artifact, elapsed.count());
 }

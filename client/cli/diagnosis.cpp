@@ -183,8 +183,9 @@ class Examination {
       if (!toolchain.has_headers) report_missing_headers(toolchain, daemon);
       if (!toolchain.confined) {
         note(
-            "Compiles are not confined: the daemon has no Landlock, so a source can read any "
-            "file that the daemon can. Landlock needs Linux 5.13, landlock in the lsm= boot "
+            "Compiles are not confined: the daemon lacks Landlock or seccomp, so a source that "
+            "takes over the compiler "
+            "has the daemon's rights. Landlock needs Linux 5.13, landlock in the lsm= boot "
             "list, and a container that allows its system calls.");
       }
       const Request request{.source = trial_source(),

@@ -109,8 +109,9 @@ void add_daemon(Rows& rows, const Diagnosis& found, const proto::DoctorReply& da
   if (daemon.toolchains.empty()) {
     rows.push_back({"NVRTC", "none"});
   } else {
-    rows.push_back(
-        {"Compiles", daemon.toolchains.front().confined ? "confined by Landlock" : "not confined"});
+    rows.push_back({"Compiles", daemon.toolchains.front().confined
+                                    ? "confined by Landlock and seccomp"
+                                    : "not confined"});
   }
   rows.push_back(
       {"Cache", daemon.cache_folder.empty()

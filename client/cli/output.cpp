@@ -1,5 +1,6 @@
 #include "client/cli/output.hpp"
 
+#include <algorithm>
 #include <array>
 #include <iomanip>
 #include <iostream>
@@ -13,7 +14,7 @@
 namespace kiln::cli {
 
 void print(const Json& value) {
-  std::cout << value.dump(2, ' ', false, Json::error_handler_t::replace) << '\n';
+  std::cout << value.dump(2, ' ', /*ensure_ascii=*/true, Json::error_handler_t::replace) << '\n';
 }
 
 void print_table(const std::vector<std::vector<std::string>>& rows) {
@@ -27,6 +28,7 @@ void print_table(const std::vector<std::vector<std::string>>& rows) {
     for (std::size_t i = 0; i < row.size(); ++i)
       line += row[i] + std::string(widths[i] + 2 - row[i].size(), ' ');
     line.erase(line.find_last_not_of(' ') + 1);
+    std::ranges::replace(line, '\n', ' ');  // Or a name could pass for a row.
     std::cout << proto::printable(line) << '\n';
   }
 }

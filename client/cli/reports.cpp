@@ -65,17 +65,23 @@ void stats(const Invocation& invocation) {
            {"errors", counts.errors},
            {"cache_bytes", counts.cache_bytes},
            {"memory_cache_bytes", counts.memory_cache_bytes},
-           {"header_cache_bytes", counts.header_cache_bytes}});
+           {"header_cache_bytes", counts.header_cache_bytes},
+           {"connections", counts.connections},
+           {"queued", counts.queued},
+           {"request_bytes", counts.request_bytes}});
     return;
   }
-  print_table({{"Daemon", concat("pid ", counts.pid, ", ", counts.jobs, " compiles at once")},
-               {"Compiles",
-                concat(counts.compiles, " (", counts.warm_compiles, " with precompiled headers)")},
-               {"Hits", concat(counts.hits)},
-               {"Errors", concat(counts.errors)},
-               {"Disk cache", show_bytes(counts.cache_bytes)},
-               {"Memory cache", show_bytes(counts.memory_cache_bytes)},
-               {"Precompiled headers", show_bytes(counts.header_cache_bytes)}});
+  print_table(
+      {{"Daemon", concat("pid ", counts.pid, ", ", counts.jobs, " compiles at once")},
+       {"Load", concat(counts.connections, " connections, ", counts.queued, " compiles waiting, ",
+                       show_bytes(counts.request_bytes), " of requests")},
+       {"Compiles",
+        concat(counts.compiles, " (", counts.warm_compiles, " with precompiled headers)")},
+       {"Hits", concat(counts.hits)},
+       {"Errors", concat(counts.errors)},
+       {"Disk cache", show_bytes(counts.cache_bytes)},
+       {"Memory cache", show_bytes(counts.memory_cache_bytes)},
+       {"Precompiled headers", show_bytes(counts.header_cache_bytes)}});
 }
 
 }  // namespace kiln::cli

@@ -20,6 +20,7 @@ const char* to_string(ErrorCode code) noexcept {
     case ErrorCode::driver: return "driver";
     case ErrorCode::forked: return "forked";
     case ErrorCode::permission_denied: return "permission_denied";
+    case ErrorCode::overloaded: return "overloaded";
   }
   return "unknown";
 }

@@ -67,7 +67,8 @@ FileContents read_file(const std::string& path, std::size_t limit) {
 
   // Read to the end, not to st_size: files in /proc and /sys misreport theirs.
   FileContents contents{.bytes = std::string(static_cast<std::size_t>(status.st_size) + 1, '\0'),
-                        .stamp = FileStamp::of(status)};
+                        .stamp = FileStamp::of(status),
+                        .owner = status.st_uid};
   std::size_t filled = 0;
   while (true) {
     if (filled == contents.bytes.size()) contents.bytes.resize(2 * filled + 4096);
@@ -80,6 +81,15 @@ FileContents read_file(const std::string& path, std::size_t limit) {
   }
   contents.bytes.resize(filled);
   return contents;
+}
+
+std::string read_own_file(const std::string& path, std::size_t limit) {
+  FileContents file = read_file(path, limit);
+  if (file.owner != ::geteuid() && file.owner != 0) {
+    throw Error(ErrorCode::permission_denied,
+                concat(path, " belongs to user ", file.owner, ", so it is not trusted."));
+  }
+  return std::move(file.bytes);
 }
 
 void write_file(const std::string& path, std::string_view bytes, mode_t mode) {
@@ -110,11 +120,16 @@ void replace_file(const std::string& path, std::string_view bytes) {
 }
 
 void make_private_folders(const std::string& path) {
-  if (::mkdir(path.c_str(), 0700) == 0 || errno == EEXIST) return;
+  const auto make = [&] {
+    if (::mkdir(path.c_str(), 0700) != 0) return errno == EEXIST;
+    ::chmod(path.c_str(), 0700);  // A umask can take the owner's rights too.
+    return true;
+  };
+  if (make()) return;
   const std::string parent(folder_of(path));
   if (errno == ENOENT && !parent.empty() && parent != path) {
     make_private_folders(parent);
-    if (::mkdir(path.c_str(), 0700) == 0 || errno == EEXIST) return;
+    if (make()) return;
   }
   throw system_error(concat("Cannot create the folder ", path));
 }

@@ -31,11 +31,15 @@ std::optional<FileStamp> stamp_of(const std::string& path);
 struct FileContents {
   std::string bytes;
   FileStamp stamp;  ///< From before the read, so a write during it shows as a later change.
+  uid_t owner = 0;
 };
 
 /// Reads a regular file of at most `limit` bytes. Throws Error for anything else; never blocks on
 /// a FIFO or a device.
 FileContents read_file(const std::string& path, std::size_t limit);
+
+/// The same, and the file must be this user's or root's. Anyone can compute a checksum.
+std::string read_own_file(const std::string& path, std::size_t limit);
 
 /// Creates or replaces a file, with `mode` less the umask.
 void write_file(const std::string& path, std::string_view bytes, mode_t mode = 0600);

@@ -301,22 +301,29 @@ void Gatherer::add_pre_include(const std::string& name) {
   pre_includes_.emplace_back(join_path(route.folder, file_name_of(name)), true);
 }
 
+// Level by level, so that a header's depth is that of the shortest way to it.
 void Gatherer::follow_includes() {
-  while (!to_follow_.empty()) {
+  for (int depth = 0; !to_follow_.empty(); ++depth) {
+    if (depth > limits::include_depth) {
+      throw Error(ErrorCode::limit_exceeded,
+                  concat("The includes of ", main_, " are nested deeper than the limit of ",
+                         limits::include_depth, "."));
+    }
+    for (const auto& [folder, contents] : std::exchange(to_follow_, {})) follow(folder, *contents);
+  }
+}
+
+void Gatherer::follow(const std::string& folder, const Contents& contents) {
+  for (const Include& include : contents.includes()) {
     // Past the limits there is no point in reading on; SourceSet::validate reports them.
     if (kept_.size() > limits::source_entries || bytes_ > limits::source_bytes) return;
-
-    const auto [folder, contents] = std::move(to_follow_.back());
-    to_follow_.pop_back();
-    for (const Include& include : contents->includes()) {
-      if (include.name.starts_with('/')) {
-        try_absolute_include(include.name);
-        continue;
-      }
-      if (include.quoted && try_include(folder, include.name) && !include.next) continue;
-      for (const std::string& dir : include_dirs_) {
-        if (try_include(dir, include.name) && !include.next) break;
-      }
+    if (include.name.starts_with('/')) {
+      try_absolute_include(include.name);
+      continue;
+    }
+    if (include.quoted && try_include(folder, include.name) && !include.next) continue;
+    for (const std::string& dir : include_dirs_) {
+      if (try_include(dir, include.name) && !include.next) break;
     }
   }
 }

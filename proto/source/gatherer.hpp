@@ -77,6 +77,7 @@ class Gatherer {
   void try_absolute_include(const std::string& path);
   void add_pre_include(const std::string& name);
   void follow_includes();
+  void follow(const std::string& folder, const Contents& contents);
   bool add_if_exists(const std::string& path);
   bool add_asked_for(const Route& route, bool wants_folder);
   void find_trees();
@@ -99,7 +100,7 @@ class Gatherer {
   std::map<std::string, std::string> aliases_;              // To real paths.
   std::set<std::string> roots_;  // Where the compiler may ask for more files.
   std::set<std::pair<std::string, std::string>> followed_;  // A file, and the folder it is seen in.
-  std::vector<std::pair<std::string, ContentsPtr>> to_follow_;
+  std::vector<std::pair<std::string, ContentsPtr>> to_follow_;  // The next level of includes.
   std::vector<std::string> known_absent_;  // The last failed look-ups that were checked.
   std::size_t bytes_ = 0;
   int rounds_ = 0;

@@ -26,7 +26,8 @@ bool is_tree_name(std::string_view name) {
 void require(bool holds, std::string_view path, std::string_view rule) {
   if (holds) return;
   throw Error(ErrorCode::invalid_argument,
-              concat("The request's sources are malformed: '", path, "' ", rule, "."));
+              concat("The request's sources are malformed: '", path.substr(0, limits::path_bytes),
+                     "' ", rule, "."));
 }
 
 void require_plain(std::string_view path) {
@@ -119,7 +120,8 @@ Resolution SourceSet::resolve(std::string_view spelled) const {
 }
 
 SourceEntries::SourceEntries() {
-  static const SourceEntries none{Map()};
+  // Never destroyed, since a client can be used while its process exits.
+  static const SourceEntries& none = *new SourceEntries(Map());
   shared_ = none.shared_;
 }
 
@@ -173,10 +175,12 @@ void SourceSet::validate() const {
     require(is_folder(entries, folder), folder, "is not a folder");
 
   // Every look-up goes through them all.
-  if (aliases.size() + places.size() + pre_includes.size() > limits::source_roots) {
-    throw Error(ErrorCode::limit_exceeded,
-                concat("The request has more than ", limits::source_roots,
-                       " pre-included files and folders that are named by absolute paths."));
+  if (include_dirs.size() + aliases.size() + places.size() + pre_includes.size() >
+      limits::source_roots) {
+    throw Error(
+        ErrorCode::limit_exceeded,
+        concat("The request has more than ", limits::source_roots,
+               " include folders, pre-included files and folders that absolute paths name."));
   }
   for (const std::string& name : pre_includes) require_plain(name);
   for (const auto& [spelled, folder] : aliases) {

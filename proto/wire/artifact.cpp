@@ -21,8 +21,7 @@ flat::Offset<fb::Kernel> write_kernel(flat::Builder& builder, const KernelInfo& 
 KernelInfo read_kernel(const fb::Kernel* kernel) {
   return {.name = read(kernel->name()),
           .symbol = read(kernel->symbol()),
-          .parameter_sizes =
-              flat::read_each(kernel->parameter_sizes(), [](std::uint32_t size) { return size; }),
+          .parameter_sizes = flat::read_numbers(kernel->parameter_sizes()),
           .registers = kernel->registers(),
           .static_shared_bytes = kernel->static_shared_bytes(),
           .local_bytes = kernel->local_bytes(),
@@ -67,7 +66,9 @@ std::string encode_artifact(const Artifact& artifact) {
 }
 
 Artifact decode_artifact(std::string_view bytes) {
-  const auto& root = flat::verified<fb::Artifact>(bytes, fb::ArtifactIdentifier(), "artifact");
+  const auto verified =
+      flat::Verified::as<fb::Artifact>(bytes, fb::ArtifactIdentifier(), "artifact");
+  const auto& root = *flatbuffers::GetRoot<fb::Artifact>(bytes.data());
   return {
       .key = read(root.key()),
       .target = read(root.target()),

@@ -29,7 +29,9 @@ ContentsPtr read_contents(const fb::SourceEntry& entry, Decoder::Slots& slots) {
   if (entry.text() != nullptr) {
     slots.bytes += entry.text()->size();
     if (slots.bytes > limits::source_bytes || slots.texts.size() == limits::source_entries) {
-      throw Error(ErrorCode::protocol, "Received more source text than a connection may hold.");
+      throw Error(ErrorCode::protocol,
+                  concat("Received more source text than a connection may hold: ",
+                         limits::source_bytes, " bytes in ", limits::source_entries, " files."));
     }
     return slots.texts.emplace_back(std::make_shared<const Contents>(read(entry.text())));
   }
@@ -40,7 +42,7 @@ ContentsPtr read_contents(const fb::SourceEntry& entry, Decoder::Slots& slots) {
 }
 
 SourceSet read_sources(const fb::Sources& table, Decoder::Slots& slots) {
-  if (table.forget()) slots = {};
+  if (table.forget()) slots = {.generation = slots.generation + 1};
   SourceSet sources{.entries = {},
                     .main = read(table.main()),
                     .include_dirs = read(table.include_dirs()),
@@ -57,14 +59,12 @@ SourceSet read_sources(const fb::Sources& table, Decoder::Slots& slots) {
   if (table.entries() == nullptr) return sources;
 
   SourceEntries::Map entries;
-  std::size_t name_bytes = 0;  // Entries can share their strings, as a list's items can.
+  std::size_t name_bytes = 0;
   for (const fb::SourceEntry* entry : *table.entries()) {
+    flat::Verified::count(0);
     std::string path = read(entry->path());
     SourceEntry value{.contents = read_contents(*entry, slots), .link = read(entry->link())};
     name_bytes += path.size() + value.link.size();
-    if (name_bytes > limits::frame_bytes) {
-      throw Error(ErrorCode::protocol, "Received paths that unpack to more than a frame may hold.");
-    }
     entries.emplace_hint(entries.end(), std::move(path), std::move(value));
   }
   sources.entries = SourceEntries(std::move(entries));
@@ -72,8 +72,11 @@ SourceSet read_sources(const fb::Sources& table, Decoder::Slots& slots) {
     slots.listed += std::max<std::size_t>(1, sources.entries.size());
     if (slots.listed > limits::source_entries ||
         name_bytes > sources.entries.size() * 2 * limits::path_bytes) {
-      throw Error(ErrorCode::protocol, "Received more lists of files than a connection may hold.");
+      throw Error(ErrorCode::protocol,
+                  concat("Received lists of more than the ", limits::source_entries,
+                         " files that a connection may hold."));
     }
+    slots.name_bytes += name_bytes;
     slots.lists.push_back(sources.entries);
   }
   return sources;
@@ -83,9 +86,8 @@ CarriedKernel read_carried(const fb::CarriedKernel& table, Decoder::Slots& slots
   CarriedKernel carried{.library = read(table.library()),
                         .kernel = read(table.kernel()),
                         .manifest = read(table.manifest()),
-                        .sources = {}};
-  if (const auto* left_out = table.left_out())
-    carried.left_out.assign(left_out->begin(), left_out->end());
+                        .sources = {},
+                        .left_out = flat::read_numbers(table.left_out())};
   const std::vector<std::string> files = read(table.files());
   if (files.size() != (table.sources() != nullptr ? table.sources()->size() : 0) ||
       files.size() > limits::carried_sources) {
@@ -174,19 +176,15 @@ Stats read_body(const fb::StatsReply& table) {
           .errors = table.errors(),
           .cache_bytes = table.cache_bytes(),
           .memory_cache_bytes = table.memory_cache_bytes(),
-          .header_cache_bytes = table.header_cache_bytes()};
+          .header_cache_bytes = table.header_cache_bytes(),
+          .connections = table.connections(),
+          .queued = table.queued(),
+          .request_bytes = table.request_bytes()};
 }
 
 DoctorRequest read_body(const fb::DoctorRequest& table) {
   DoctorRequest request;
-  std::size_t bytes = 0;  // Devices can share one long name, as a list's items can.
-  request.devices = flat::read_each(table.devices(), [&](const fb::Device* each) {
-    Device device = read_device(each);
-    bytes += device.name.size();
-    if (bytes > limits::mebibyte)
-      throw Error(ErrorCode::protocol, "Received devices whose names unpack to over 1 MiB.");
-    return device;
-  });
+  request.devices = flat::read_each(table.devices(), read_device);
   if (table.visible_devices() != nullptr) request.visible_devices = read(table.visible_devices());
   return request;
 }
@@ -277,8 +275,16 @@ Body read_body(const fb::Message& root, Decoder::Slots& slots) {
 
 }  // namespace
 
+std::size_t Decoder::held_bytes() const {
+  constexpr std::size_t bytes_of_bookkeeping = 200;
+  return slots_.bytes + slots_.name_bytes +
+         (slots_.texts.size() + slots_.listed) * bytes_of_bookkeeping;
+}
+
 Message Decoder::message(std::string_view payload) {
-  const auto& root = flat::verified<fb::Message>(payload, fb::MessageIdentifier(), "message");
+  const auto verified =
+      flat::Verified::as<fb::Message>(payload, fb::MessageIdentifier(), "message");
+  const auto& root = *flatbuffers::GetRoot<fb::Message>(payload.data());
   return {.id = root.id(), .body = read_body(root, slots_)};
 }
 

@@ -13,12 +13,20 @@ class Decoder {
   /// Verifies `payload` first. After an Error the connection is of no further use.
   Message message(std::string_view payload);
 
+  /// About how much memory the slots take.
+  [[nodiscard]] std::size_t held_bytes() const;
+
+  /// Changes whenever the slots are emptied.
+  [[nodiscard]] std::uint64_t generation() const { return slots_.generation; }
+
   /// The file texts, and the lists of entries, that the other side has sent.
   struct Slots {
-    std::vector<ContentsPtr> texts;
+    std::uint64_t generation = 0;
+    std::vector<ContentsPtr> texts = {};
     std::size_t bytes = 0;
-    std::vector<SourceEntries> lists;
-    std::size_t listed = 0;  ///< The entries of all those lists.
+    std::vector<SourceEntries> lists = {};
+    std::size_t listed = 0;      ///< The entries of all those lists.
+    std::size_t name_bytes = 0;  ///< In their paths and links.
   };
 
  private:

@@ -195,7 +195,8 @@ class Writer {
   flat::Offset<fb::StatsReply> table(const Stats& stats) {
     return fb::CreateStatsReply(builder_, stats.pid, stats.jobs, stats.compiles,
                                 stats.warm_compiles, stats.hits, stats.errors, stats.cache_bytes,
-                                stats.memory_cache_bytes, stats.header_cache_bytes);
+                                stats.memory_cache_bytes, stats.header_cache_bytes,
+                                stats.connections, stats.queued, stats.request_bytes);
   }
 
   flat::Offset<fb::DoctorRequest> table(const DoctorRequest& request) {

@@ -36,10 +36,8 @@ std::vector<std::string> paths_in_environment(const char* name) {
   return folders;
 }
 
-const std::vector<const char*>& toolkit_variables() {
-  static const std::vector<const char*> names = {"CUDA_HOME", "CUDA_PATH", "CONDA_PREFIX",
-                                                 "VIRTUAL_ENV"};
-  return names;
+std::vector<const char*> toolkit_variables() {
+  return {"CUDA_HOME", "CUDA_PATH", "CONDA_PREFIX", "VIRTUAL_ENV"};
 }
 
 void prepare_runtime_folder(const std::string& folder) {

@@ -28,7 +28,7 @@ struct DaemonProfile {
 std::vector<std::string> paths_in_environment(const char* name);
 
 /// The environment variables that name prefixes in which the daemon looks for a toolkit.
-const std::vector<const char*>& toolkit_variables();
+std::vector<const char*> toolkit_variables();
 
 /// Creates the default sockets' folder. Throws Error if another user could write to it.
 void prepare_runtime_folder(const std::string& folder);

@@ -3,14 +3,15 @@
 #include <flatbuffers/flatbuffers.h>
 
 #include <cstdint>
+#include <cstring>
 #include <string>
 #include <string_view>
 #include <type_traits>
+#include <utility>
 #include <vector>
 
 #include <kiln/facts.hpp>
 
-#include "proto/limits.hpp"
 #include "proto/schema/artifact_generated.h"
 #include "proto/text.hpp"
 #include "proto/wire/artifact.hpp"
@@ -27,15 +28,42 @@ using Offset = flatbuffers::Offset<T>;
 using Strings = flatbuffers::Vector<Offset<flatbuffers::String>>;
 using Bytes = flatbuffers::Vector<std::uint8_t>;
 
-/// Checks every offset and length in `bytes` before anything reads through one.
-template <class Root>
-const Root& verified(std::string_view bytes, const char* identifier, std::string_view what) {
-  flatbuffers::Verifier verifier(reinterpret_cast<const std::uint8_t*>(bytes.data()), bytes.size());
-  if (!verifier.VerifyBuffer<Root>(identifier)) {
-    throw Error(ErrorCode::protocol, concat("Received a malformed ", what, "."));
+/// A buffer whose every offset and length has been checked.
+///
+/// Many offsets can point at one string or table, so a small buffer could unpack to terabytes. Kiln
+/// writes no such buffer, so while this lives, reading more bytes than the buffer has is an Error.
+class Verified {
+ public:
+  template <class Root>
+  static Verified as(std::string_view bytes, const char* identifier, std::string_view what) {
+    flatbuffers::Verifier verifier(reinterpret_cast<const std::uint8_t*>(bytes.data()),
+                                   bytes.size());
+    if (!verifier.VerifyBuffer<Root>(identifier))
+      throw Error(ErrorCode::protocol, concat("Received a malformed ", what, "."));
+    return Verified(bytes.size());
   }
-  return *flatbuffers::GetRoot<Root>(bytes.data());
-}
+  Verified(const Verified&) = delete;
+  Verified& operator=(const Verified&) = delete;
+  ~Verified() { unread() = outer_unread_; }
+
+  /// Counts a value of `size` bytes, with its length and the offset that leads to it.
+  static void count(std::size_t size) {
+    const std::size_t bytes = size + 2 * sizeof(flatbuffers::uoffset_t);
+    if (bytes > unread())
+      throw Error(ErrorCode::protocol, "Received a message that unpacks to more than its size.");
+    unread() -= bytes;
+  }
+
+ private:
+  explicit Verified(std::size_t size) : outer_unread_(std::exchange(unread(), size)) {}
+
+  static std::size_t& unread() {
+    thread_local std::size_t bytes = 0;
+    return bytes;
+  }
+
+  std::size_t outer_unread_;  // One buffer can hold another.
+};
 
 inline std::string finished(const Builder& builder) {
   return {reinterpret_cast<const char*>(builder.GetBufferPointer()), builder.GetSize()};
@@ -82,44 +110,50 @@ inline fb::Dim3 write(const Dim3& extent) {
 }
 
 inline std::string read(const flatbuffers::String* text) {
-  return text != nullptr ? text->str() : "";
+  if (text == nullptr) return {};
+  Verified::count(text->size());
+  return text->str();
 }
 
 inline std::string read(const Bytes* bytes) {
   if (bytes == nullptr) return {};
+  Verified::count(bytes->size());
   return {reinterpret_cast<const char*>(bytes->data()), bytes->size()};
 }
 
-/// A vector of whatever `read_one` makes of each item.
+/// The verifier holds a vector to the alignment of its length only, so the numbers are copied.
+template <class Number>
+  requires std::is_integral_v<Number>
+std::vector<Number> read_numbers(const flatbuffers::Vector<Number>* numbers) {
+  if (numbers == nullptr || numbers->size() == 0) return {};
+  Verified::count(numbers->size() * sizeof(Number));
+  std::vector<Number> values(numbers->size());
+  std::memcpy(values.data(), numbers->Data(), values.size() * sizeof(Number));
+  return values;
+}
+
+/// A vector of whatever `read_one` makes of each table.
 template <class Items, class ReadOne>
 auto read_each(const Items* items, ReadOne read_one) {
   std::vector<std::invoke_result_t<ReadOne, typename Items::return_type>> values;
   if (items == nullptr) return values;
-  values.reserve(items->size());
-  for (const auto& item : *items) values.push_back(read_one(item));
+  for (const auto& item : *items) {
+    Verified::count(0);
+    values.push_back(read_one(item));
+  }
   return values;
 }
 
 inline std::vector<std::string> read(const Strings* texts) {
-  // Every item can point at one long string, so a small frame could unpack to terabytes.
-  std::size_t bytes = 0;
-  if (texts != nullptr) {
-    for (const flatbuffers::String* text : *texts) bytes += sizeof(std::string) + text->size();
-  }
-  if (bytes > limits::frame_bytes) {
-    throw Error(ErrorCode::protocol, "Received a list that unpacks to more than a frame may hold.");
-  }
-  return read_each(texts, [](const flatbuffers::String* text) { return text->str(); });
+  std::vector<std::string> values;
+  if (texts == nullptr) return values;
+  for (const flatbuffers::String* text : *texts) values.push_back(read(text));
+  return values;
 }
 
 inline std::vector<DumpFile> read(const DumpFiles* files) {
-  std::size_t bytes = 0;  // They can share their bytes, as a list's items can.
-  return read_each(files, [&](const fb::DumpFile* each) {
-    DumpFile file{.path = read(each->path()), .bytes = read(each->bytes())};
-    bytes += file.path.size() + file.bytes.size();
-    if (bytes > limits::frame_bytes)
-      throw Error(ErrorCode::protocol, "Received files that unpack to more than a frame may hold.");
-    return file;
+  return read_each(files, [](const fb::DumpFile* file) {
+    return DumpFile{.path = read(file->path()), .bytes = read(file->bytes())};
   });
 }
 

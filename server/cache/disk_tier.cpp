@@ -108,8 +108,7 @@ std::optional<Entry> DiskTier::peek(const Digest& key) const {
   if (folder_.empty()) return std::nullopt;
   const std::string path = path_of(key);
   try {
-    if (auto entry =
-            decode_entry(key, proto::read_file(path, 2 * proto::limits::frame_bytes).bytes))
+    if (auto entry = decode_entry(key, proto::read_own_file(path, 2 * proto::limits::frame_bytes)))
       return entry;
     log::warn("Ignoring ", path, ": it is damaged, or from a later release");
   } catch (const Error& error) {

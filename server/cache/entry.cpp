@@ -51,7 +51,8 @@ std::string pack_entry(const Entry& entry) {
 }
 
 Entry unpack_entry(std::string_view bytes) {
-  const auto& root = proto::flat::verified<fb::Entry>(bytes, fb::EntryIdentifier(), "entry");
+  const auto verified = proto::flat::Verified::as<fb::Entry>(bytes, fb::EntryIdentifier(), "entry");
+  const auto& root = *flatbuffers::GetRoot<fb::Entry>(bytes.data());
   std::string artifact = read(root.artifact());
   const proto::Artifact decoded = proto::decode_artifact(artifact);
   Entry entry{.artifact = make_cached(decoded, std::move(artifact)),

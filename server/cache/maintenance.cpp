@@ -31,7 +31,7 @@ proto::CacheEntry describe(const File& file, const std::optional<Entry>& entry) 
 }
 
 bool is_damaged(const File& file) try {
-  const std::string bytes = proto::read_file(file.path, file.bytes).bytes;
+  const std::string bytes = proto::read_own_file(file.path, file.bytes);
   return !decode_entry(file.name, bytes) && !is_from_a_later_release(bytes);
 } catch (const Error& error) {
   // Another daemon may have evicted or replaced it meanwhile.

@@ -9,11 +9,11 @@
 
 #include "proto/diagnostics.hpp"
 #include "proto/text.hpp"
-#include "server/compile/declared_kernels.hpp"
 
 namespace kiln::server {
 namespace {
 
+using DeclaredKernel = orders::DeclaredKernelT;
 using proto::concat;
 using proto::without_spaces;
 
@@ -68,6 +68,12 @@ const Symptom* symptom_of(const std::string& name) {
   return found != symptoms.end() ? found : nullptr;
 }
 
+std::vector<DeclaredKernel> copy_of(const DeclaredKernels& declared) {
+  std::vector<DeclaredKernel> kernels;
+  for (const auto& kernel : declared) kernels.push_back(*kernel);
+  return kernels;
+}
+
 std::string list_of(const std::vector<DeclaredKernel>& kernels, bool with_parameters) {
   std::vector<std::string> names;
   for (const DeclaredKernel& kernel : kernels) {
@@ -80,7 +86,7 @@ std::string list_of(const std::vector<DeclaredKernel>& kernels, bool with_parame
 
 // NVRTC gives the `cause`, and then an error that quotes the expression token by token.
 std::string explain_expression(const proto::Diagnostic& error, std::string_view cause,
-                               const Job& job) {
+                               const Job& job, const DeclaredKernels& declared) {
   const std::vector<std::string> quoted = proto::quoted_in(error.text);
   if (!error.text.starts_with("Error in parsing name expression") || quoted.empty()) return {};
   const auto asked = std::ranges::find(job.kernels, without_spaces(quoted.front()), without_spaces);
@@ -88,7 +94,7 @@ std::string explain_expression(const proto::Diagnostic& error, std::string_view 
 
   const std::string& expression = *asked;
   const std::string name = expression.substr(0, expression.find('<'));
-  const std::vector<DeclaredKernel> all = declared_kernels(job.sources);
+  const std::vector<DeclaredKernel> all = copy_of(declared);
   std::vector<DeclaredKernel> namesakes;
   std::vector<std::string> others;
   for (const DeclaredKernel& kernel : all) {
@@ -111,8 +117,8 @@ std::string explain_expression(const proto::Diagnostic& error, std::string_view 
                 "'.");
 }
 
-std::string explain_other(const proto::Diagnostic& error, std::string_view previous,
-                          const Job& job) {
+std::string explain_other(const proto::Diagnostic& error, std::string_view previous, const Job& job,
+                          const DeclaredKernels& declared) {
   if (error.text.find("uses too much shared data") != std::string::npos) {
     return "A kernel can have at most 48 KiB of static shared memory. Make it dynamic: declare it "
            "`extern __shared__`, and give its size as the launch's shared_bytes.";
@@ -121,13 +127,13 @@ std::string explain_other(const proto::Diagnostic& error, std::string_view previ
     return "Kiln links nothing, so include the file that defines each device function or variable "
            "that is used.";
   }
-  return explain_expression(error, previous, job);
+  return explain_expression(error, previous, job, declared);
 }
 
 }  // namespace
 
-std::string explain_no_kernel(const Job& job) {
-  std::vector<DeclaredKernel> templates = declared_kernels(job.sources);
+std::string explain_no_kernel(const Job& job, const DeclaredKernels& declared) {
+  std::vector<DeclaredKernel> templates = copy_of(declared);
   std::erase_if(templates, [](const DeclaredKernel& kernel) { return !kernel.is_template; });
   const std::string text =
       concat(job.sources.main, " has no kernel when compiled for ", job.target.name(), ". ");
@@ -160,13 +166,15 @@ std::string explain_missing_feature(std::string_view what, const proto::Feature&
                 ", or give its library a variant that does without.");
 }
 
-std::vector<std::string> advice_for(std::string_view log, const Job& job) {
+std::vector<std::string> advice_for(std::string_view log, const Job& job,
+                                    const DeclaredKernels& declared) {
   std::vector<std::string> advice;
   std::set<const Symptom*> explained;
   std::string previous;
   for (const proto::Diagnostic& error : proto::errors_in(log)) {
     const std::string place = error.place();
-    if (std::string other = explain_other(error, std::exchange(previous, error.text), job);
+    if (std::string other =
+            explain_other(error, std::exchange(previous, error.text), job, declared);
         !other.empty() && std::ranges::count(advice, other) == 0)
       advice.push_back(std::move(other));
     for (const std::string& name : subjects_of(error)) {

@@ -5,6 +5,7 @@
 #include <vector>
 
 #include "server/job.hpp"
+#include "server/worker/declared_kernels.hpp"
 
 namespace kiln::server {
 
@@ -13,10 +14,11 @@ std::string explain_missing_feature(std::string_view what, const proto::Feature&
                                     const Job& job, std::string_view portable = {});
 
 /// For a source that compiled, and yielded no kernel.
-std::string explain_no_kernel(const Job& job);
+std::string explain_no_kernel(const Job& job, const DeclaredKernels& declared);
 
 /// The causes of the errors in a tidied `log` that the compiler does not name itself, one line
 /// each.
-std::vector<std::string> advice_for(std::string_view log, const Job& job);
+std::vector<std::string> advice_for(std::string_view log, const Job& job,
+                                    const DeclaredKernels& declared);
 
 }  // namespace kiln::server

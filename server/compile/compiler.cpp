@@ -106,8 +106,9 @@ class Compiler::Run : public std::enable_shared_from_this<Run> {
     const MacroUse macros = MacroUse::of(job_);
     // The options of a warm compile would tell the reader of a dump little. Debug information
     // names the file that a precompiled header was made from.
-    const bool may_precompile = !job_.keeps_workings && worker_->toolchain().precompiles &&
-                                !macros.clock && !macros.base_file && !job_.has_debug_information();
+    const bool may_precompile = !compiler_.headers_.is_off() && !job_.keeps_workings &&
+                                worker_->toolchain().precompiles && !macros.clock &&
+                                !macros.base_file && !job_.has_debug_information();
     if (may_precompile) choices_ = compiler_.headers_.note(plans_for(job_, context(user)));
     const HeaderStore::Lookup lookup = obtain_header(stop);
     HeaderPtr header = lookup.header;
@@ -121,6 +122,8 @@ class Compiler::Run : public std::enable_shared_from_this<Run> {
     } else {
       header = nullptr;
       report = execute(order, -1, stop);
+      // Only now is the header to blame, and not a source that kills workers either way.
+      if (suspect_) compiler_.headers_.retire(suspect_);
     }
 
     Compiled compiled{.artifact = make_artifact(job_, worker_->toolchain(), report, header.get()),
@@ -196,7 +199,7 @@ class Compiler::Run : public std::enable_shared_from_this<Run> {
       if (error.code() != ErrorCode::worker_crashed) throw;
     }
     log::debug("NVRTC could not use the precompiled header for ", order.main);
-    compiler_.headers_.retire(header);
+    suspect_ = header;
     return std::nullopt;
   }
 
@@ -280,6 +283,7 @@ class Compiler::Run : public std::enable_shared_from_this<Run> {
   SourceFolder folder_;
   orders::OrderT order_;
   std::vector<HeaderStore::Choice> choices_;
+  HeaderPtr suspect_;
   std::stop_source abandoned_;
 };
 

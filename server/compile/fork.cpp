@@ -2,6 +2,7 @@
 
 #include <poll.h>
 #include <sys/socket.h>
+#include <sys/wait.h>
 #include <unistd.h>
 
 #include <array>
@@ -11,6 +12,7 @@
 #include "proto/os/file.hpp"
 #include "proto/os/process.hpp"
 #include "server/worker/channel.hpp"
+#include "server/worker/last_words.hpp"
 
 namespace kiln::server {
 namespace {
@@ -39,6 +41,13 @@ Error out_of_memory(const CompileLimits& limits) {
           concat("The compile was stopped at its memory limit of ",
                  limits.memory / proto::limits::mebibyte,
                  " MiB. Look for a runaway template or macro, or raise kilnd's --compile-memory.")};
+}
+
+Error out_of_stack() {
+  return {ErrorCode::limit_exceeded,
+          concat("The compile was stopped at its stack limit of ",
+                 stack_bytes / proto::limits::mebibyte,
+                 " MiB. Look for very deep nesting, or a very long expression.")};
 }
 
 Error out_of_time(const CompileLimits& limits) {
@@ -83,10 +92,12 @@ orders::ReportT Fork::run(const orders::OrderT& order, int header, const Compile
   } catch (const Error&) {
     const auto status = kill();
     if (!status) throw ZygoteLost();
-    throw Error(ErrorCode::worker_crashed, concat("The compiler ", proto::describe_exit(*status),
-                                                  " on this source. Other requests are ",
-                                                  "not affected. If it happens again, look for "
-                                                  "very deep nesting, or try another toolchain."));
+    if (*status == W_EXITCODE(out_of_memory_status, 0)) throw out_of_memory(limits);
+    if (*status == W_EXITCODE(out_of_stack_status, 0)) throw out_of_stack();
+    throw Error(ErrorCode::worker_crashed,
+                concat("The compiler ", proto::describe_exit(*status),
+                       " on this source. Other requests are ",
+                       "not affected. If it happens again, try another toolchain."));
   }
   if (report.out_of_memory) throw out_of_memory(limits);
   if (!report.problem.empty())

@@ -5,12 +5,10 @@
 
 #include "proto/os/descriptor.hpp"
 #include "server/compile/limits.hpp"
+#include "server/work_queue.hpp"
 #include "server/worker/orders_generated.h"
 
 namespace kiln::server {
-
-/// Thrown when a compile is stopped because nobody waits for it any more.
-struct Cancelled : std::exception {};
 
 /// Thrown when a fork is lost together with its zygote, through no fault of the request.
 struct ZygoteLost : std::exception {};

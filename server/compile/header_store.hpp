@@ -90,6 +90,7 @@ class HeaderStore {
   void retire(const HeaderPtr& header);
 
   [[nodiscard]] std::uint64_t bytes() const;
+  [[nodiscard]] bool is_off() const { return limit_ == 0; }
 
  private:
   HeaderPtr current(const HeaderPlan& plan, const proto::SourceSet& sources);

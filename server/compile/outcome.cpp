@@ -27,11 +27,12 @@ std::vector<std::string> failed_lookups(const Job& job, const orders::ReportT& r
 }
 
 // Leaves the kernels that were asked for, in that order and under those names.
-std::optional<proto::Failure> select_kernels(const Job& job, std::span<const std::string> symbols,
+std::optional<proto::Failure> select_kernels(const Job& job, const orders::ReportT& report,
                                              std::vector<KernelInfo>& kernels) {
+  const std::vector<std::string>& symbols = report.symbols;
   if (job.kernels.empty()) {
     if (!kernels.empty()) return std::nullopt;
-    return proto::Failure{ErrorCode::compile_failed, explain_no_kernel(job)};
+    return proto::Failure{ErrorCode::compile_failed, explain_no_kernel(job, report.declared)};
   }
 
   std::vector<KernelInfo> selected;
@@ -77,8 +78,9 @@ proto::Artifact make_artifact(const Job& job, const Toolchain& toolchain,
   artifact.missing = failed_lookups(job, report, header);
   artifact.log = tidy_log(header != nullptr ? header->log + artifact.log : artifact.log);
 
-  artifact.failure = report.succeeded ? select_kernels(job, report.symbols, artifact.kernels)
-                                      : rejection(job, advice_for(artifact.log, job));
+  artifact.failure = report.succeeded
+                         ? select_kernels(job, report, artifact.kernels)
+                         : rejection(job, advice_for(artifact.log, job, report.declared));
   if (!artifact.failure) artifact.failure = require_grid_sync(job, artifact.kernels);
   if (artifact.failure) {
     artifact.code.clear();

@@ -28,7 +28,9 @@ void note_macros(std::string_view text, MacroUse& use) {
 }  // namespace
 
 std::vector<Prefix> prefixes_of(std::string_view text, std::string_view name) {
+  // Each gets plans of its own, made in the daemon and so outside a compile's limits.
   constexpr std::size_t most_prefixes = 64;
+  constexpr std::size_t most_bytes = std::size_t{64} * 1024;
   std::vector<Prefix> prefixes;
   std::string includes;  // What they name, while there has been nothing but plain includes.
   bool plain = true;
@@ -43,6 +45,7 @@ std::vector<Prefix> prefixes_of(std::string_view text, std::string_view name) {
     const bool is_include = directive.is("include");
     const auto header = is_include ? lexer.header_name() : std::nullopt;
     const std::size_t end = lexer.finish_line();
+    if (end > most_bytes) break;
 
     if (directive.is("if") || directive.is("ifdef") || directive.is("ifndef")) ++depth;
     if (directive.is("endif")) --depth;

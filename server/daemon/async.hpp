@@ -12,6 +12,7 @@
 #include <boost/asio/steady_timer.hpp>
 #include <boost/asio/use_awaitable.hpp>
 
+#include "server/daemon/caller.hpp"
 #include "server/work_queue.hpp"
 
 /// Every coroutine runs on the daemon's one I/O thread, so what they share needs no lock.
@@ -59,39 +60,53 @@ class Eventual {
     co_return *value_;
   }
 
+  /// Throws Cancelled as soon as `caller` has gone, so that its request is not held meanwhile.
+  Async<T> get_for(const Caller& caller) {
+    const std::stop_callback on_leaving(caller.gone, [this] { settled_.notify_all(); });
+    while (!value_ && !error_) {
+      if (caller.gone.stop_requested()) throw Cancelled();
+      co_await settled_.wait();
+    }
+    co_return co_await get();
+  }
+
  private:
   Condition settled_;
   std::optional<T> value_;
   std::exception_ptr error_;
 };
 
-/// Starts `work` on `queue`. What it refers to must live until the result is settled.
-template <class Work, class T = std::invoke_result_t<Work>>
-std::shared_ptr<Eventual<T>> start_on(WorkQueue& queue, asio::io_context& io, const Work& work,
-                                      WorkQueue::Patience patient = nullptr) {
-  auto result = std::make_shared<Eventual<T>>(io);
-  queue.submit(
-      [&io, result, work]() mutable {
-        std::optional<T> value;
-        std::exception_ptr error;
-        try {
-          value = work();
-        } catch (...) {
-          error = std::current_exception();
-        }
-        // The result moves along, so that its timer is destroyed on the I/O thread.
-        asio::post(io, [result = std::move(result), value = std::move(value),
-                        error = std::move(error)]() mutable {
-          result->settle(std::move(value), std::move(error));
-        });
-      },
-      std::move(patient));
-  return result;
+/// A task that settles `result` with what `work` gives.
+template <class T, class Work>
+WorkQueue::Task task_for(asio::io_context& io, std::shared_ptr<Eventual<T>> result,
+                         const Work& work) {
+  return [&io, result = std::move(result), work]() mutable {
+    std::optional<T> value;
+    std::exception_ptr error;
+    try {
+      value = work();
+    } catch (...) {
+      error = std::current_exception();
+    }
+    // The result moves along, so that its timer is destroyed on the I/O thread.
+    asio::post(io, [result = std::move(result), value = std::move(value),
+                    error = std::move(error)]() mutable {
+      result->settle(std::move(value), std::move(error));
+    });
+  };
 }
 
-template <class Work>
-Async<std::invoke_result_t<Work>> run_on(WorkQueue& queue, asio::io_context& io, const Work& work) {
-  const auto result = start_on(queue, io, work);
+/// Runs `work` on `queue` in the caller's turn. Throws Cancelled if the caller goes before it
+/// starts.
+template <class Work, class T = std::invoke_result_t<Work>>
+Async<T> run_on(WorkQueue& queue, asio::io_context& io, const Caller& caller, const Work& work,
+                WorkQueue::Patience patient = nullptr) {
+  if (caller.gone.stop_requested()) throw Cancelled();
+  const auto result = std::make_shared<Eventual<T>>(io);
+  const WorkQueue::Ticket ticket = queue.submit(task_for(io, result, work), caller.party, patient);
+  const std::stop_callback on_leaving(caller.gone, [&] {
+    if (queue.withdraw(ticket)) result->settle(std::nullopt, std::make_exception_ptr(Cancelled()));
+  });
   co_return co_await result->get();
 }
 

@@ -1,14 +1,14 @@
 #pragma once
 
-#include <sys/types.h>
-
 #include <stop_token>
+
+#include "server/party.hpp"
 
 namespace kiln::server {
 
 /// Who sent a request.
 struct Caller {
-  uid_t user = 0;
+  Party party;
   bool owns_daemon = false;  ///< The daemon's own user, or root.
   std::stop_token gone;      ///< Requested when the answer is no longer wanted.
 };

@@ -1,5 +1,6 @@
 #include "server/daemon/connection.hpp"
 
+#include <poll.h>
 #include <sys/socket.h>
 #include <unistd.h>
 
@@ -9,6 +10,7 @@
 
 #include "server/daemon/guests.hpp"
 #include "server/daemon/service.hpp"
+#include "server/daemon/sizes.hpp"
 
 namespace kiln::server {
 namespace {
@@ -22,21 +24,34 @@ bool asks_ahead(const proto::Message& message) {
   return request != nullptr && request->ahead;
 }
 
+// When a client that keeps up will have sent or read so much.
+proto::Deadline due_for(std::size_t bytes) {
+  constexpr std::size_t bytes_per_microsecond = 32;
+  return proto::Clock::now() + std::chrono::microseconds(bytes / bytes_per_microsecond);
+}
+
 }  // namespace
 
-Connection::Connection(Socket socket, uid_t user, Host& host)
+Connection::Connection(Socket socket, Party party, Host& host)
     : socket_(std::move(socket)),
-      user_(user),
-      owns_daemon_(owns_daemon(user)),
       host_(host),
-      progress_(host.io) {}
+      owns_daemon_(owns_daemon(party.user)),
+      seat_{.party = party,
+            .idle_since = proto::Clock::now(),
+            .close = [this] { close(); },
+            .drain = [this] { drain(); },
+            .look_again = [this] { progress_.notify_all(); }},
+      progress_(host.io) {
+  host.roster.add(seat_);
+  slots_ = std::make_shared<Charge>(seat_.account);
+}
 
 Async<> Connection::run() {
   asio::co_spawn(host_.io, write_replies(shared_from_this()), asio::detached);
   try {
     co_await read_requests();
   } catch (const std::exception& error) {
-    log::warn("Closing a connection: ", error.what());
+    log::warn("Closing a connection of process ", seat_.party.process, ": ", error.what());
     ++unanswered_;
     reply(0, proto::Failure{ErrorCode::protocol, error.what()});
     drain();
@@ -44,25 +59,42 @@ Async<> Connection::run() {
   while (socket_.is_open()) co_await progress_.wait();
 }
 
+// Takes no more requests, and closes once those in hand are answered.
 void Connection::drain() {
   draining_ = true;
   progress_.notify_all();
 }
 
+// Compiles that nobody else waits for are cancelled.
 void Connection::close() {
   boost::system::error_code ignored;
   std::ignore = socket_.close(ignored);
+  host_.roster.remove(seat_);
+  // Now, so that the roster sees what closing this one has freed before it closes another.
+  incoming_.reset();
+  outgoing_.reset();
+  replies_.clear();
+  slots_.reset();
   closed_.request_stop();
   progress_.notify_all();
 }
 
 Async<> Connection::read_requests() {
   while (socket_.is_open()) {
-    if (unanswered_ >= most_unanswered) {
-      co_await progress_.wait();
+    const bool was_paused = std::exchange(seat_.paused, !may_read());
+    if (seat_.paused) {
+      if (!was_paused) host_.tend_soon();
+      // No read is under way to notice the client leaving.
+      if (proto::wait_for(socket_.native_handle(), POLLRDHUP, proto::Clock::now())) {
+        close();
+      } else {
+        co_await progress_.wait();
+      }
     } else if (const auto payload = frames_.next()) {
+      incoming_.reset();
       // While draining, reading goes on only to notice the client leaving.
-      if (!draining_) receive(decoder_.message(*payload));
+      if (!draining_) receive(decode(*payload));
+      note_move();
     } else {
       const std::span<char> room = frames_.room();
       boost::system::error_code ended;
@@ -74,6 +106,30 @@ Async<> Connection::read_requests() {
   }
 }
 
+bool Connection::may_read() {
+  if (unanswered_ >= most_unanswered) return false;
+  const auto size = frames_.announced();
+  if (incoming_ || !size) return true;
+  if (!seat_.has_room_for(*size)) return false;
+  incoming_.emplace(seat_.account, *size);
+  frame_due_ = due_for(*size);
+  note_move();
+  return true;
+}
+
+Connection::Request Connection::decode(const std::string& payload) {
+  const std::uint64_t generation = decoder_.generation();
+  const SlotsCharge before = slots_;
+  proto::Message message = decoder_.message(payload);
+  if (decoder_.generation() != generation) slots_ = std::make_shared<Charge>(seat_.account);
+  const std::size_t in_slots = std::min(payload.size(), decoder_.held_bytes() - slots_->bytes());
+  slots_->set(decoder_.held_bytes());
+
+  // Its coroutines take some memory, and short strings take more there than on the wire.
+  Charge own(seat_.account, 8192 + 4 * (payload.size() - in_slots));
+  return {std::move(message), std::move(own), {before, slots_}};
+}
+
 // Writes what `reply` could not write at once.
 Async<> Connection::write_replies(std::shared_ptr<Connection> /*self*/) {
   while (socket_.is_open() && (!draining_ || unanswered_ > 0)) {
@@ -82,30 +138,43 @@ Async<> Connection::write_replies(std::shared_ptr<Connection> /*self*/) {
       continue;
     }
     if (unsent_.empty()) {
-      unsent_ = encode(replies_.front());
+      encode(replies_.front().message);
       replies_.pop_front();
     }
+    outgoing_.emplace(seat_.account, unsent_.size());
+    reply_due_ = due_for(unsent_.size());
+    note_move();
     boost::system::error_code failed;
     co_await asio::async_write(socket_, asio::buffer(unsent_),
                                asio::redirect_error(asio::use_awaitable, failed));
     if (failed) break;
-    unsent_ = std::string();
+    outgoing_.reset();
     note_answered();
   }
   close();
 }
 
-std::string Connection::encode(const proto::Message& message) try {
-  return encoder_.frame(message);
+void Connection::encode(const proto::Message& message) try {
+  unsent_ = encoder_.frame(message);
 } catch (const Error& error) {
-  return encoder_.frame({.id = message.id, .body = proto::Failure{error.code(), error.what()}});
+  unsent_ = encoder_.frame({.id = message.id, .body = proto::Failure{error.code(), error.what()}});
 }
 
 void Connection::note_answered() {
-  if (unanswered_-- == most_unanswered || draining_) progress_.notify_all();
+  std::string().swap(unsent_);
+  note_move();
+  if (unanswered_-- == most_unanswered || draining_ || seat_.paused) progress_.notify_all();
 }
 
-void Connection::receive(proto::Message message) {
+// Tells the roster from when on the daemon has been waiting for this client.
+void Connection::note_move() {
+  constexpr auto never = proto::Deadline::max();
+  seat_.idle_since = std::min(incoming_ ? frame_due_ : never, outgoing_ ? reply_due_ : never);
+  if (seat_.idle_since == never && in_service_ == 0) seat_.idle_since = proto::Clock::now();
+}
+
+void Connection::receive(Request request) {
+  const proto::Message& message = request.message;
   ++unanswered_;
   const proto::Pong pong{.pid = static_cast<std::uint32_t>(::getpid())};
   if (!greeted_) {
@@ -121,14 +190,15 @@ void Connection::receive(proto::Message message) {
       if (open_ahead_ == most_open_ahead) return;  // It is only a hint.
       ++open_ahead_;
     }
+    ++in_service_;
     ++host_.requests_open;
-    asio::co_spawn(host_.io, answer(shared_from_this(), std::move(message)), asio::detached);
+    asio::co_spawn(host_.io, answer(shared_from_this(), std::move(request)), asio::detached);
   }
 }
 
 void Connection::stop_daemon(std::uint64_t id, const proto::Pong& pong) {
   if (!owns_daemon_) {
-    log::warn("Refused to stop for user ", user_);
+    log::warn("Refused to stop for user ", seat_.party.user);
     reply(id, proto::Failure{ErrorCode::permission_denied,
                              proto::concat("The daemon belongs to user ", ::geteuid(),
                                            ". Only that user or root can stop it.")});
@@ -138,14 +208,17 @@ void Connection::stop_daemon(std::uint64_t id, const proto::Pong& pong) {
   host_.stop(socket_);
 }
 
-Async<> Connection::answer(std::shared_ptr<Connection> /*self*/, proto::Message request) {
-  const Caller caller{.user = user_, .owns_daemon = owns_daemon_, .gone = closed_.get_token()};
-  const bool ahead = asks_ahead(request);
-  proto::Body body = co_await host_.service.answer(std::move(request.body), caller);
+Async<> Connection::answer(std::shared_ptr<Connection> /*self*/, Request request) {
+  const Caller caller{
+      .party = seat_.party, .owns_daemon = owns_daemon_, .gone = closed_.get_token()};
+  const bool ahead = asks_ahead(request.message);
+  proto::Body body = co_await host_.service.answer(std::move(request.message.body), caller);
+  --in_service_;
   if (ahead) {
     --open_ahead_;
-  } else {
-    reply(request.id, std::move(body));
+    note_move();
+  } else if (socket_.is_open()) {
+    reply(request.message.id, std::move(body));
   }
   --host_.requests_open;
   host_.last_active = proto::Clock::now();
@@ -160,7 +233,7 @@ proto::Body Connection::greet(const proto::Body& first) {
   if (version < hello->oldest_version || version > hello->newest_version) {
     return proto::Failure{
         ErrorCode::protocol,
-        proto::concat("The client (Kiln ", proto::printable(hello->release),
+        proto::concat("The client (Kiln ", proto::printable(hello->release.substr(0, 64)),
                       ") speaks protocol versions ", hello->oldest_version, " to ",
                       hello->newest_version, ", and the daemon (Kiln ", host_.welcome.release,
                       ") version ", version, ". Upgrade the older one.")};
@@ -174,16 +247,14 @@ void Connection::reply(std::uint64_t id, proto::Body body) {
   proto::Message message{.id = id, .body = std::move(body)};
   if (unsent_.empty() && replies_.empty()) {
     // Waking the writer would cost a hit more than all its other work does.
-    unsent_ = encode(message);
+    encode(message);
     const ssize_t count = ::send(socket_.native_handle(), unsent_.data(), unsent_.size(),
                                  MSG_DONTWAIT | MSG_NOSIGNAL);
-    if (count == std::ssize(unsent_)) {
-      unsent_ = std::string();
-      return note_answered();
-    }
+    if (count == std::ssize(unsent_)) return note_answered();
     unsent_.erase(0, static_cast<std::size_t>(std::max<ssize_t>(count, 0)));
   } else {
-    replies_.push_back(std::move(message));
+    Charge charge(seat_.account, weight_of(message.body));
+    replies_.push_back({std::move(message), std::move(charge)});
   }
   progress_.notify_all();
 }

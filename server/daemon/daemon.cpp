@@ -5,7 +5,6 @@
 #include <unistd.h>
 
 #include <csignal>
-#include <set>
 
 #include <boost/asio/co_spawn.hpp>
 #include <boost/asio/detached.hpp>
@@ -22,16 +21,13 @@ using namespace std::chrono_literals;
 using boost::system::error_code;
 using proto::Clock;
 
+constexpr auto tick = 20ms;
+
 // Nothing is read or waited for, so a stranger holds no descriptor and reaches no parser.
-void refuse(Socket& stranger, uid_t user) {
-  log::warn("Refused a connection from user ", user);
-  const std::string frame = proto::Encoder().frame(
-      {.id = 0,
-       .body = proto::Failure{ErrorCode::permission_denied,
-                              proto::concat("The daemon does not serve user ", user,
-                                            ". Its owner can start it with --allow-user ", user,
-                                            " or --allow-group.")}});
-  ::send(stranger.native_handle(), frame.data(), frame.size(), MSG_DONTWAIT | MSG_NOSIGNAL);
+void refuse(Socket& client, ErrorCode code, std::string reason) {
+  const std::string frame =
+      proto::Encoder().frame({.id = 0, .body = proto::Failure{code, std::move(reason)}});
+  ::send(client.native_handle(), frame.data(), frame.size(), MSG_DONTWAIT | MSG_NOSIGNAL);
 }
 
 class Daemon {
@@ -39,12 +35,15 @@ class Daemon {
   Daemon(const Settings& settings, Archives& archives, SocketFile& socket)
       : settings_(settings),
         socket_(socket),
+        roster_(settings.most_connections, settings.request_memory),
         acceptor_(io_, asio::local::stream_protocol(), socket.take_listener().release()),
-        service_(io_, settings, archives),
+        service_(io_, settings, archives, roster_),
         host_{.io = io_,
               .service = service_,
+              .roster = roster_,
               .welcome = {.release = proto::release(), .libraries = settings.libraries},
-              .stop = [this](Socket& asker) { stop_for(asker); }} {}
+              .stop = [this](Socket& asker) { stop_for(asker); },
+              .tend_soon = [this] { tend_soon(); }} {}
 
   void run() {
     asio::co_spawn(io_, accept_clients(), asio::detached);
@@ -73,29 +72,53 @@ class Daemon {
           co_await acceptor_.async_accept(asio::redirect_error(asio::use_awaitable, failed));
       if (!acceptor_.is_open()) break;
       if (!failed) {
-        asio::co_spawn(io_, serve(std::move(client)), asio::detached);
+        admit(std::move(client));
         continue;
       }
       if (failed == asio::error::operation_aborted) continue;  // The socket was made again.
       // Out of descriptors, most likely. The client stays queued until another leaves.
-      log::warn("Cannot accept a connection: ", failed.message());
+      if (roster_.close_idlest()) continue;
+      complain(proto::concat("Cannot accept a connection: ", failed.message()));
       asio::steady_timer pause(io_, 100ms);
       co_await pause.async_wait(asio::use_awaitable);
     }
   }
 
-  Async<> serve(Socket client) {
-    const uid_t user = proto::peer_user(client.native_handle());
+  void admit(Socket client) {
+    const auto party = party_on(client.native_handle());
+    if (!party) return;
     if (!settings_.guests.admit(client.native_handle())) {
-      refuse(client, user);
-      co_return;
+      complain(proto::concat("Refused a connection from user ", party->user));
+      refuse(client, ErrorCode::permission_denied,
+             proto::concat("The daemon does not serve user ", party->user,
+                           ". Its owner can start it with --allow-user ", party->user,
+                           " or --allow-group."));
+    } else if (!roster_.make_way_for(*party)) {
+      complain("Refused a connection, since all that --max-connections allows are in use");
+      refuse(client, ErrorCode::overloaded,
+             proto::concat("The daemon is at its limit of ", settings_.most_connections,
+                           " connections, all in use. Ask again later, or raise kilnd's "
+                           "--max-connections and its limit on open files."));
+    } else {
+      asio::co_spawn(io_, serve(std::make_shared<Connection>(std::move(client), *party, host_)),
+                     asio::detached);
     }
-    if (!acceptor_.is_open()) co_return;
-    const auto connection = std::make_shared<Connection>(std::move(client), user, host_);
-    connections_.insert(connection);
+  }
+
+  Async<> serve(std::shared_ptr<Connection> connection) {
     co_await connection->run();
-    connections_.erase(connection);
     if (!acceptor_.is_open()) clock_.cancel();
+  }
+
+  // Any client can cause these at will, so they are spaced out.
+  void complain(std::string_view text) {
+    if (Clock::now() < last_complaint_ + 1s) return;
+    last_complaint_ = Clock::now();
+    log::warn(text);
+  }
+
+  void tend_soon() {
+    if (clock_.expiry() > Clock::now() + tick) clock_.cancel();
   }
 
   Async<> watch_signals() {
@@ -120,16 +143,18 @@ class Daemon {
       } else if (!socket_.is_in_place()) {
         listen_again();
       } else {
-        co_await sleep_until(std::min(idle_at, Clock::now() + 1s));
+        const std::chrono::milliseconds pause = roster_.tend() ? tick : 1s;
+        co_await sleep_until(std::min(idle_at, Clock::now() + pause));
       }
     }
 
     // Compiles end by their own limit. A client that does not read its replies gets a few seconds.
     constexpr auto grace = 5s;
     host_.last_active = Clock::now();
-    while (!connections_.empty() || host_.requests_open > 0) {
+    while (roster_.size() > 0 || host_.requests_open > 0) {
       if (host_.requests_open == 0 && Clock::now() >= host_.last_active + grace) close_all();
-      co_await sleep_until(Clock::now() + 20ms);
+      roster_.tend();
+      co_await sleep_until(Clock::now() + tick);
     }
     io_.stop();
   }
@@ -154,7 +179,7 @@ class Daemon {
     log::info("Stopping (", reason, "); ", host_.requests_open, " requests are in hand");
     socket_.withdraw();
     acceptor_.close();
-    for (const auto& connection : connections_) connection->drain();
+    for (const Seat* seat : roster_.seats()) seat->drain();
     clock_.cancel();
   }
 
@@ -165,18 +190,19 @@ class Daemon {
   }
 
   void close_all() {
-    for (const auto& connection : connections_) connection->close();
+    for (const Seat* seat : roster_.seats()) seat->close();
   }
 
   const Settings& settings_;
   SocketFile& socket_;
+  Roster roster_;
   asio::io_context io_{1};
   asio::signal_set signals_{io_, SIGTERM, SIGINT};
   asio::steady_timer clock_{io_};
   asio::local::stream_protocol::acceptor acceptor_;
   Service service_;
   Connection::Host host_;
-  std::set<std::shared_ptr<Connection>> connections_;
+  Clock::time_point last_complaint_;
 };
 
 }  // namespace

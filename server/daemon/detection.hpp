@@ -14,16 +14,16 @@ class Detection {
   using Visible = std::optional<std::string>;
 
   /// Starts on the daemon's own view at once.
-  explicit Detection(asio::io_context& io) : io_(io) { start({}); }
+  explicit Detection(asio::io_context& io) : io_(io) { start({}, {}); }
 
-  Async<LocalDevices> devices(Visible visible) {
+  Async<LocalDevices> devices(Visible visible, const Caller& caller) {
     auto known = seen_.find(visible);
-    const Look look = known != seen_.end() ? known->second : start(visible);
-    LocalDevices local = co_await look.result->get();
+    const Look look = known != seen_.end() ? known->second : start(visible, caller.party);
+    LocalDevices local = co_await look.result->get_for(caller);
     // A driver can come up after the daemon does.
     if (local.devices.empty() && proto::Clock::now() > look.started + std::chrono::seconds(10)) {
-      const Look again = start(visible);
-      local = co_await again.result->get();
+      const Look again = start(visible, caller.party);
+      local = co_await again.result->get_for(caller);
     }
     co_return local;
   }
@@ -34,11 +34,17 @@ class Detection {
     proto::Clock::time_point started;
   };
 
-  Look start(const Visible& visible) {
-    constexpr std::size_t most_remembered = 256;
-    if (seen_.size() == most_remembered) seen_.clear();
-    const auto detect = [visible] { return LocalDevices::detect(visible); };
-    return seen_[visible] = {start_on(thread_, io_, detect), proto::Clock::now()};
+  Look start(const Visible& visible, Party party) {
+    constexpr std::size_t most = 256;
+    if (thread_.is_full_for(party, most)) {
+      throw Error(ErrorCode::overloaded,
+                  "Too many values of CUDA_VISIBLE_DEVICES wait to be tried. Name a target.");
+    }
+    if (seen_.size() == most) seen_.clear();
+    const auto result = std::make_shared<Eventual<LocalDevices>>(io_);
+    thread_.submit(task_for(io_, result, [visible] { return LocalDevices::detect(visible); }),
+                   party);
+    return seen_[visible] = {result, proto::Clock::now()};
   }
 
   asio::io_context& io_;

@@ -9,6 +9,7 @@
 
 #include <algorithm>
 #include <cstdint>
+#include <fstream>
 #include <vector>
 
 namespace kiln::server {
@@ -43,6 +44,23 @@ std::string access_list(const Guests& guests) {
 }
 
 }  // namespace
+
+std::optional<Party> party_on(int connection) {
+  ucred peer{};
+  socklen_t size = sizeof peer;
+  if (::getsockopt(connection, SOL_SOCKET, SO_PEERCRED, &peer, &size) != 0) return std::nullopt;
+  return Party{.user = peer.uid, .process = peer.pid != 0 ? peer.pid : -connection};
+}
+
+bool stands_for_the_unmapped(id_t id, const std::string& kind) {
+  id_t overflow = 65534;
+  std::ifstream("/proc/sys/kernel/overflow" + kind) >> overflow;
+  std::uint64_t inside = 0;
+  std::uint64_t outside = 0;
+  std::uint64_t count = UINT32_MAX;
+  std::ifstream("/proc/self/" + kind + "_map") >> inside >> outside >> count;
+  return id == overflow && count != UINT32_MAX;
+}
 
 bool owns_daemon(uid_t user) {
   return user == ::geteuid() || user == 0;

@@ -2,10 +2,21 @@
 
 #include <sys/types.h>
 
+#include <optional>
 #include <set>
 #include <string>
 
+#include "server/party.hpp"
+
 namespace kiln::server {
+
+/// Who is at the other end. The kernel gives no id for a process in another container, so each
+/// such connection is a party of its own.
+std::optional<Party> party_on(int connection);
+
+/// Whether `id` is what every user or group looks like that this user namespace does not map.
+/// `kind` is "uid" or "gid".
+bool stands_for_the_unmapped(id_t id, const std::string& kind);
 
 /// Whether `user` may stop the daemon and change its cache: the daemon's own user, or root.
 bool owns_daemon(uid_t user);

@@ -4,8 +4,8 @@
 
 #include "proto/archive/records.hpp"
 #include "proto/limits.hpp"
-#include "server/compile/fork.hpp"
 #include "server/daemon/checkup.hpp"
+#include "server/daemon/sizes.hpp"
 #include "server/installation.hpp"
 #include "server/key/key.hpp"
 #include "server/record/recorded_request.hpp"
@@ -70,9 +70,11 @@ void add_dump(proto::CompileReply& reply, std::vector<proto::DumpFile> workings,
 
 }  // namespace
 
-Service::Service(asio::io_context& io, const Settings& settings, Archives& archives)
+Service::Service(asio::io_context& io, const Settings& settings, Archives& archives,
+                 const Roster& roster)
     : io_(io),
       settings_(settings),
+      roster_(roster),
       bundles_(archives.bundles),
       recorder_(archives.recorder),
       detection_(io),
@@ -84,16 +86,17 @@ Service::Service(asio::io_context& io, const Settings& settings, Archives& archi
 Async<proto::Body> Service::answer(proto::Body request, Caller caller) {
   proto::Failure failure;
   try {
+    require_within_limits(request);
     if (const auto* compile = std::get_if<proto::CompileRequest>(&request))
       co_return co_await serve(*compile, caller);
     if (const auto* asked = std::get_if<proto::FeaturesRequest>(&request))
-      co_return co_await features(*asked);
+      co_return co_await features(*asked, caller);
     if (const auto* asked = std::get_if<proto::CacheRequest>(&request))
       co_return co_await supplier_.maintain(*asked, caller);
-    if (std::holds_alternative<proto::StatsRequest>(request)) co_return co_await stats();
+    if (std::holds_alternative<proto::StatsRequest>(request)) co_return co_await stats(caller);
     if (std::holds_alternative<proto::ListRequest>(request)) co_return resolver_.list();
     if (const auto* asked = std::get_if<proto::DoctorRequest>(&request))
-      co_return co_await doctor(*asked);
+      co_return co_await doctor(*asked, caller);
     throw Error(ErrorCode::protocol,
                 "This daemon does not know that request; it may be older than the client.");
   } catch (const Cancelled&) {
@@ -112,7 +115,7 @@ Async<proto::Body> Service::answer(proto::Body request, Caller caller) {
 // The way of a request. Unless it is left to bundles, there is one choice and it has the code.
 Async<proto::CompileReply> Service::serve_once(const proto::CompileRequest& request,
                                                const Caller& caller) {
-  const Choices choices = co_await choose_targets(request.target, target_in_flags(request));
+  const Choices choices = co_await choose_targets(request.target, target_in_flags(request), caller);
   std::vector<Resolved> tried;
   for (const Choice& choice : choices.list) {
     std::optional<Resolved> resolved = resolve(request, choices, choice);
@@ -164,7 +167,7 @@ Async<Found> Service::look_up(const proto::CompileRequest& request,
   const proto::SourceEntries& entries = resolved.job.sources.entries;
   const auto hash = [&] { return sources_digest(resolved.job.sources); };
   if (!entries.has_digest() && entries.text_bytes() > proto::limits::mebibyte)
-    co_await run_on(supplier_.files(), io_, hash);
+    co_await run_on(supplier_.files(), io_, caller, hash);
 
   const Outline outline = Outline::in_brief(resolved.job);
   Found found;
@@ -193,9 +196,9 @@ Async<proto::CompileReply> Service::serve(const proto::CompileRequest& request,
 }
 
 Async<Service::Choices> Service::choose_targets(proto::TargetRequest request,
-                                                std::string without_gpu) {
+                                                std::string without_gpu, const Caller& caller) {
   if (proto::is_native(request.target) && !request.device) {
-    const LocalDevices local = co_await detection_.devices(request.visible_devices);
+    const LocalDevices local = co_await detection_.devices(request.visible_devices, caller);
     if (!local.devices.empty()) {
       request.device = local.devices.front();
     } else if (!without_gpu.empty()) {
@@ -220,7 +223,7 @@ Async<Service::Choices> Service::choose_targets(proto::TargetRequest request,
     if (settings_.no_compile) break;
     // That error says what to install, and the user may have done so since the daemon last looked.
     const auto look_again = [&] { return toolchains_.find_new(); };
-    const auto now = co_await run_on(supplier_.files(), io_, look_again);
+    const auto now = co_await run_on(supplier_.files(), io_, caller, look_again);
     if (std::exchange(toolchains, now) != now) continue;
     if (bundles_.size() == 0) throw Error(ErrorCode::unsupported_target, choices.why_no_compile);
     break;
@@ -257,7 +260,7 @@ Async<> Service::record(const proto::CompileRequest& request, const proto::Targe
     recorder.add(identity, kind, std::move(recorded));
     return true;
   };
-  co_await run_on(supplier_.files(), io_, write);
+  co_await run_on(supplier_.files(), io_, caller, write);
 }
 
 proto::CompileReply Service::make_reply(const Found& found, const Choice& choice,
@@ -304,11 +307,12 @@ void Service::explain_miss(const proto::CompileRequest& request, const Choices& 
                          : choices.why_no_compile));
 }
 
-Async<TargetFeatures> Service::features(const proto::FeaturesRequest& request) {
+Async<TargetFeatures> Service::features(const proto::FeaturesRequest& request,
+                                        const Caller& caller) {
   // What a named target has does not depend on a toolchain for it being installed.
   proto::Target target;
   if (proto::is_native(request.target.target)) {
-    const Choices choices = co_await choose_targets(request.target, "");
+    const Choices choices = co_await choose_targets(request.target, "", caller);
     target = choices.list.front().target;
   } else {
     target = proto::Target::parse(request.target.target);
@@ -321,18 +325,21 @@ Async<TargetFeatures> Service::features(const proto::FeaturesRequest& request) {
   co_return reply;
 }
 
-Async<proto::DoctorReply> Service::doctor(const proto::DoctorRequest& request) {
-  const LocalDevices local = co_await detection_.devices(request.visible_devices);
+Async<proto::DoctorReply> Service::doctor(const proto::DoctorRequest& request,
+                                          const Caller& caller) {
+  const LocalDevices local = co_await detection_.devices(request.visible_devices, caller);
   const auto look = [&] {
     return check_up(request, local, settings_, toolchains_, bundles_, supplier_.disk());
   };
-  co_return co_await run_on(supplier_.files(), io_, look);
+  co_return co_await run_on(supplier_.files(), io_, caller, look);
 }
 
-Async<Stats> Service::stats() {
-  Stats counts = co_await supplier_.stats();
+Async<Stats> Service::stats(const Caller& caller) {
+  Stats counts = co_await supplier_.stats(caller);
   counts.hits = hits_;
   counts.errors = errors_;
+  counts.connections = roster_.size();
+  counts.request_bytes = roster_.bytes();
   co_return counts;
 }
 

@@ -2,6 +2,7 @@
 
 #include "server/daemon/archives.hpp"
 #include "server/daemon/detection.hpp"
+#include "server/daemon/roster.hpp"
 #include "server/daemon/supplier.hpp"
 #include "server/resolve/resolver.hpp"
 #include "server/target/choice.hpp"
@@ -11,8 +12,8 @@ namespace kiln::server {
 /// Answers requests. It knows nothing of sockets.
 class Service {
  public:
-  /// Blocks while the toolchains are identified. `settings` and `archives` must outlive it.
-  Service(asio::io_context& io, const Settings& settings, Archives& archives);
+  /// Blocks while the toolchains are identified. Its arguments must outlive it.
+  Service(asio::io_context& io, const Settings& settings, Archives& archives, const Roster& roster);
 
   /// Never throws: a failure is an answer too.
   Async<proto::Body> answer(proto::Body request, Caller caller);
@@ -27,7 +28,8 @@ class Service {
 
   Async<proto::CompileReply> serve(const proto::CompileRequest& request, const Caller& caller);
   Async<proto::CompileReply> serve_once(const proto::CompileRequest& request, const Caller& caller);
-  Async<Choices> choose_targets(proto::TargetRequest request, std::string without_gpu);
+  Async<Choices> choose_targets(proto::TargetRequest request, std::string without_gpu,
+                                const Caller& caller);
   std::optional<Resolved> resolve(const proto::CompileRequest& request, const Choices& choices,
                                   const Choice& choice);
   Async<Found> look_up(const proto::CompileRequest& request, const proto::TargetRequest& asked,
@@ -39,12 +41,13 @@ class Service {
   [[noreturn]] void explain_miss(const proto::CompileRequest& request, const Choices& choices,
                                  std::span<const Resolved> tried) const;
 
-  Async<TargetFeatures> features(const proto::FeaturesRequest& request);
-  Async<proto::DoctorReply> doctor(const proto::DoctorRequest& request);
-  Async<Stats> stats();
+  Async<TargetFeatures> features(const proto::FeaturesRequest& request, const Caller& caller);
+  Async<proto::DoctorReply> doctor(const proto::DoctorRequest& request, const Caller& caller);
+  Async<Stats> stats(const Caller& caller);
 
   asio::io_context& io_;
   const Settings& settings_;
+  const Roster& roster_;
   const Bundles& bundles_;
   std::optional<Recorder>& recorder_;
   Detection detection_;

@@ -1,6 +1,7 @@
 #include "server/daemon/settings.hpp"
 
 #include <sched.h>
+#include <sys/resource.h>
 
 #include <cctype>
 #include <cstring>
@@ -81,6 +82,22 @@ std::set<id_t> checked_ids(const char* flag, std::vector<std::string> names, aut
   return ids;
 }
 
+void refuse_unmapped(const char* flag, const char* kind, const std::set<id_t>& ids) {
+  for (const id_t id : ids) {
+    if (!stands_for_the_unmapped(id, kind)) continue;
+    throw CLI::ValidationError(concat(flag, ": in this user namespace, ", id,
+                                      " stands for everyone who is not mapped into it"));
+  }
+}
+
+// Clients must leave the daemon enough descriptors for its workers, headers and cache.
+std::size_t connections_that_fit(unsigned jobs) {
+  rlimit files{};
+  ::getrlimit(RLIMIT_NOFILE, &files);
+  const rlim_t reserve = std::min<rlim_t>(128 + rlim_t{8} * jobs, files.rlim_max * 3 / 4);
+  return files.rlim_max - reserve;
+}
+
 std::string default_socket(const proto::DaemonProfile& profile) try {
   return proto::default_socket_path(profile);
 } catch (const Error& error) {
@@ -131,6 +148,14 @@ class Flags {
     add("--compile-memory", "SIZE", settings_.limits.memory,
         "The memory at which it is killed [4G]")
         ->transform(size);
+    add("--max-connections", "N", settings_.most_connections,
+        "Connections at once [4096, or what the limit on open files allows]")
+        ->check(CLI::Range(1, 1'000'000).description(""));
+    add("--max-queue", "N", settings_.most_queued, "Compiles that may wait for their turn [10000]")
+        ->check(CLI::Range(1, 1'000'000).description(""));
+    add("--request-memory", "SIZE", settings_.request_memory,
+        "For the requests and replies in hand; beyond it, large requests wait [1G]")
+        ->transform(size);
     add("--idle-release", "SECONDS", idle_release_,
         "Drop workers and precompiled headers after so long with no compile; 0 for never [600]")
         ->check(seconds);
@@ -180,15 +205,19 @@ class Flags {
     settings_.guests = {.users = checked_ids("--allow-user", users_, proto::user_id),
                         .groups = checked_ids("--allow-group", groups_, proto::group_id)};
     if (settings_.guests.empty()) return;
+    refuse_unmapped("--allow-user", "uid", settings_.guests.users);
+    refuse_unmapped("--allow-group", "gid", settings_.guests.groups);
     if (settings_.socket.empty()) {
       throw CLI::ValidationError(
           "Other users cannot reach the default socket. With --allow-user or --allow-group, name "
           "one with --socket.");
     }
-    if (!unconfined_ && !settings_.no_compile && landlock_version() == 0) {
+    if (!unconfined_ && !settings_.no_compile && !can_confine()) {
       throw CLI::ValidationError(
-          "Landlock is not available, so another user's source could read any file that the daemon "
-          "can, the cache included. If you trust them all with that, add --allow-unconfined.");
+          "Landlock or seccomp is not available, so a source that takes over the compiler could do "
+          "all that the daemon "
+          "can, and read or forge the cache. If you trust them all with that, add "
+          "--allow-unconfined.");
     }
   }
 
@@ -220,6 +249,10 @@ class Flags {
     const Machine machine = Machine::read();
     settings_.cpus = machine.cpus;
     if (settings_.jobs == 0) settings_.jobs = machine.jobs(settings_.limits.memory);
+    settings_.most_connections =
+        std::min(settings_.most_connections, connections_that_fit(settings_.jobs));
+    if (settings_.request_memory < mebibyte)
+      throw CLI::ValidationError("--request-memory must be 1M or more");
     if (header_size_->empty()) settings_.warm.header_bytes = std::min(gibibyte, machine.memory / 8);
   }
 
@@ -231,6 +264,9 @@ class Flags {
     defaults.cache_size = 5 * gibibyte;
     defaults.memory_cache_size = 256 * mebibyte;
     defaults.limits.memory = 4 * gibibyte;
+    defaults.most_connections = 4096;
+    defaults.most_queued = 10'000;
+    defaults.request_memory = gibibyte;
     return defaults;
   }();
   proto::DaemonProfile profile_;

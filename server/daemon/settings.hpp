@@ -29,6 +29,9 @@ struct Settings {
   std::string recording;  ///< Empty for none.
   unsigned cpus = 0;      ///< Those that the daemon may use.
   unsigned jobs = 0;
+  std::size_t most_connections = 0;
+  std::size_t most_queued = 0;
+  std::uint64_t request_memory = 0;
   CompileLimits limits;
   std::chrono::milliseconds idle_exit{};  ///< 0 for never.
   log::Level log_level = log::Level::info;

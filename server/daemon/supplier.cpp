@@ -7,7 +7,6 @@
 
 #include "server/cache/history.hpp"
 #include "server/cache/maintenance.hpp"
-#include "server/compile/fork.hpp"
 #include "server/compile/source_folder.hpp"
 #include "server/key/key.hpp"
 
@@ -36,7 +35,7 @@ struct Supplier::Flight {
   Digest key{};
   Job job;
   ToolchainPtr toolchain;
-  uid_t user = 0;
+  Caller leader;  // Whose turn it takes. It is gone only when all the waiters are.
 
   Eventual<Found> found;
   std::stop_source unwanted;
@@ -61,7 +60,7 @@ Supplier::Supplier(asio::io_context& io, const Settings& settings, Toolchains& t
   }
   files_.submit([this, first = state->usable.front()] { compiler_.prepare(first); });
   if (!state->usable.front()->confines)
-    log::warn("This kernel has no Landlock, so compiles are not confined by it");
+    log::warn("This kernel lacks Landlock or seccomp, so compiles are not fully confined");
 }
 
 Async<Found> Supplier::fetch(const Digest& key, const Job& job, const ToolchainPtr& toolchain,
@@ -74,10 +73,10 @@ Async<Found> Supplier::fetch(const Digest& key, const Job& job, const ToolchainP
     // A warm cache is one on disk, and memory can outlast an entry there.
     const auto restore = [&] {
       if (disk_.has(key)) return false;
-      disk_.put(key, {found.artifact, Outline::of(job), toolchain->identity, caller.user});
+      disk_.put(key, {found.artifact, Outline::of(job), toolchain->identity, caller.party.user});
       return true;
     };
-    if (warming && !found.artifact->failed) co_await run_on(files_, io_, restore);
+    if (warming && !found.artifact->failed) co_await run_on(files_, io_, caller, restore);
     co_return found;
   }
 
@@ -89,7 +88,7 @@ Async<Found> Supplier::fetch(const Digest& key, const Job& job, const ToolchainP
     flight->key = key;
     flight->job = job;
     flight->toolchain = toolchain;
-    flight->user = caller.user;
+    flight->leader = {.party = caller.party, .gone = flight->unwanted.get_token()};
     asio::co_spawn(io_, fly(flight), asio::detached);
   } else {
     log::debug("Joining the request in flight for ", proto::file_name_of(job.sources.main));
@@ -101,9 +100,9 @@ Async<Found> Supplier::fetch(const Digest& key, const Job& job, const ToolchainP
     flight->unwanted.request_stop();
     land(*flight);
   });
-  found = co_await flight->found.get();
+  found = co_await flight->found.get_for(caller);
   if (!leads && found.origin == Origin::compiled) found.origin = Origin::joined;
-  if (caller.user != flight->user) found.why_compiled.clear();
+  if (caller.party.user != flight->leader.party.user) found.why_compiled.clear();
   co_return found;
 }
 
@@ -126,23 +125,39 @@ Async<std::vector<proto::DumpFile>> Supplier::workings(const Found& found, const
 
 Async<> Supplier::fly(std::shared_ptr<Flight> flight) {
   const auto read_disk = [&] { return disk_.find(flight->key); };
-  const auto run_compiler = [&] { return compile(*flight); };
   try {
     Found found;
     found.origin = Origin::disk;
-    found.artifact = co_await run_on(files_, io_, read_disk);
-    if (!found.artifact && !settings_.no_compile) {
-      const auto compiled = start_on(compiler_.slots(), io_, run_compiler,
-                                     WorkQueue::Patience(flight, &flight->patient));
-      log::debug("Queued ", proto::file_name_of(flight->job.sources.main));
-      found = co_await compiled->get();
-    }
+    found.artifact = co_await run_on(files_, io_, flight->leader, read_disk);
+    if (!found.artifact && !settings_.no_compile) found = co_await queue_compile(*flight);
     if (found.artifact && found.worth_keeping) memory_.put(flight->key, found.artifact);
     flight->found.settle(found, nullptr);
   } catch (...) {
     flight->found.settle(std::nullopt, std::current_exception());
   }
   land(*flight);
+}
+
+Async<Found> Supplier::queue_compile(const Flight& flight) {
+  setbacks_.require_no_pause(flight.key, proto::Clock::now());
+  if (compiler_.slots().is_full_for(flight.leader.party, settings_.most_queued)) {
+    throw Error(
+        ErrorCode::overloaded,
+        proto::concat("The daemon's queue is at its limit of ", settings_.most_queued,
+                      " compiles, and this process has its share of those. Ask again later, "
+                      "or raise kilnd's --max-queue."));
+  }
+  log::debug("Queued ", proto::file_name_of(flight.job.sources.main));
+  const auto run_compiler = [&] { return compile(flight); };
+  try {
+    Found found =
+        co_await run_on(compiler_.slots(), io_, flight.leader, run_compiler, &flight.patient);
+    setbacks_.forget(flight.key);
+    co_return found;
+  } catch (const Error& error) {
+    setbacks_.note(flight.key, error, proto::Clock::now());
+    throw;
+  }
 }
 
 // Runs in one of the compiler's slots.
@@ -161,7 +176,7 @@ Found Supplier::compile(const Flight& flight) {
   try {
     Job job = flight.job;
     const bool is_for_workings = std::erase(job.options, workings_option) > 0;
-    Compiled compiled = compiler_.compile(job, flight.toolchain, flight.user, stop);
+    Compiled compiled = compiler_.compile(job, flight.toolchain, flight.leader.party.user, stop);
     if (compiled.warm) ++warm_compiles_;
     const ArtifactPtr workings =
         job.keeps_workings && !is_for_workings ? set_aside_workings(flight, compiled) : nullptr;
@@ -173,7 +188,7 @@ Found Supplier::compile(const Flight& flight) {
         .workings = workings};
     if (compiled.keep == Keep::disk) {
       const Entry entry{found.artifact, Outline::of(flight.job), flight.toolchain->identity,
-                        flight.user};
+                        flight.leader.party.user};
       if (!found.artifact->failed && !is_for_workings)
         found.why_compiled = explain_recompile(disk_, flight.key, entry);
       disk_.put(flight.key, entry);
@@ -203,7 +218,8 @@ ArtifactPtr Supplier::set_aside_workings(const Flight& flight, Compiled& compile
   ArtifactPtr holder = make_cached(compiled.artifact, proto::encode_artifact(compiled.artifact));
   compiled.artifact.workings.clear();
   if (compiled.keep == Keep::disk)
-    disk_.put(key, {holder, Outline::of(apart), flight.toolchain->identity, flight.user});
+    disk_.put(key,
+              {holder, Outline::of(apart), flight.toolchain->identity, flight.leader.party.user});
   return holder;
 }
 
@@ -224,24 +240,25 @@ Async<proto::CacheReply> Supplier::maintain(const proto::CacheRequest& request,
   }
   const auto work = [&] {
     return server::maintain(disk_, request,
-                            caller.owns_daemon ? std::nullopt : std::optional(caller.user));
+                            caller.owns_daemon ? std::nullopt : std::optional(caller.party.user));
   };
-  Maintained done = co_await run_on(files_, io_, work);
+  Maintained done = co_await run_on(files_, io_, caller, work);
   for (const Digest& key : done.removed) memory_.forget(key);
   if (request.action == Action::clear) memory_.clear();
   co_return std::move(done.reply);
 }
 
-Async<Stats> Supplier::stats() {
+Async<Stats> Supplier::stats(const Caller& caller) {
   const auto read_ledger = [&] { return disk_.bytes(); };
-  const std::uint64_t cache_bytes = co_await run_on(files_, io_, read_ledger);
+  const std::uint64_t cache_bytes = co_await run_on(files_, io_, caller, read_ledger);
   co_return Stats{.pid = static_cast<std::uint32_t>(::getpid()),
                   .jobs = compiler_.slots().capacity(),
                   .compiles = compiles_,
                   .warm_compiles = warm_compiles_,
                   .cache_bytes = cache_bytes,
                   .memory_cache_bytes = memory_.bytes(),
-                  .header_cache_bytes = compiler_.header_bytes()};
+                  .header_cache_bytes = compiler_.header_bytes(),
+                  .queued = compiler_.slots().waiting()};
 }
 
 }  // namespace kiln::server

@@ -6,6 +6,7 @@
 #include "server/cache/disk_tier.hpp"
 #include "server/cache/memory_tier.hpp"
 #include "server/compile/compiler.hpp"
+#include "server/compile/setbacks.hpp"
 #include "server/daemon/async.hpp"
 #include "server/daemon/caller.hpp"
 #include "server/daemon/settings.hpp"
@@ -41,7 +42,7 @@ class Supplier {
   Async<proto::CacheReply> maintain(const proto::CacheRequest& request, const Caller& caller);
 
   /// All the counters but those of requests.
-  Async<Stats> stats();
+  Async<Stats> stats(const Caller& caller);
 
   /// For blocking work other than compiles, which so never waits behind one.
   WorkQueue& files() { return files_; }
@@ -51,6 +52,7 @@ class Supplier {
   struct Flight;
 
   Async<> fly(std::shared_ptr<Flight> flight);
+  Async<Found> queue_compile(const Flight& flight);
   Found compile(const Flight& flight);
   ArtifactPtr set_aside_workings(const Flight& flight, Compiled& compiled);
   void land(const Flight& flight);
@@ -61,6 +63,7 @@ class Supplier {
   MemoryTier memory_;
   DiskTier disk_;
   std::unordered_map<Digest, std::shared_ptr<Flight>, DigestHash> flights_;
+  Setbacks setbacks_;
   std::atomic<std::uint64_t> compiles_ = 0;
   std::atomic<std::uint64_t> warm_compiles_ = 0;
   Compiler compiler_;

@@ -15,6 +15,7 @@ bool place_sections(const File& file, std::vector<Draft>& sections, std::string&
   for (std::size_t i = 1; i < sections.size(); ++i) {
     Draft& section = sections[i];
     if (section.removed) continue;
+    if (section.sh_addralign > largest_alignment) return false;
     const bool in_file = section.sh_type != SHT_NOBITS;
     if (in_file) section.sh_size = section.bytes.size();
     if (in_file && file.section(i).sh_size != 0) {

@@ -30,6 +30,9 @@ void store(std::string& bytes, std::size_t offset, const T& value) {
   bytes.replace(offset, sizeof value, reinterpret_cast<const char*>(&value), sizeof value);
 }
 
+/// Padding takes memory, so a file that asks for more is left as it is.
+inline constexpr std::uint64_t largest_alignment = 65536;
+
 constexpr std::uint64_t round_up(std::uint64_t size, std::uint64_t alignment) {
   return alignment == 0 ? size : (size + alignment - 1) / alignment * alignment;
 }

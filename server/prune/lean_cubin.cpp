@@ -235,6 +235,7 @@ class Pruner {
   void pack_variables(std::size_t section) {
     const elf::Section& old = file_.section(section);
     elf::Draft& packed = sections_[section];
+    expect(old.sh_addralign <= elf::largest_alignment);
     packed.bytes.clear();
     packed.sh_size = 0;
     std::uint64_t old_end = 0;

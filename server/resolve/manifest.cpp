@@ -17,18 +17,39 @@ namespace {
 
 using proto::concat;
 
+// An alias repeats a whole subtree, and each variant repeats its kernel's keys, so a small manifest
+// could stand for a huge one. A recorded request brings its own, so this is a client's input too.
+struct Document {
+  static constexpr std::size_t most_bytes = std::size_t{16} << 20U;
+
+  std::string path;
+  std::size_t bytes = 0;
+};
+
 // A YAML value that knows where it stands, so that every complaint can say so.
 class Field {
  public:
-  Field(const YAML::Node& node, const std::string& file, std::string key, int line)
-      : node_(node), file_(&file), key_(std::move(key)), line_(line) {}
+  Field(const YAML::Node& node, Document& file, std::string key, int line)
+      : node_(node), file_(&file), key_(std::move(key)), line_(line) {
+    count(key_.size() + (node_.IsScalar() ? node_.Scalar().size() : 0));
+  }
+
+  /// Counts one more value, of `bytes`, towards the manifest's size once all is written out.
+  void count(std::size_t bytes) const {
+    constexpr std::size_t bytes_of_bookkeeping = 128;
+    file_->bytes += bytes + bytes_of_bookkeeping;
+    if (file_->bytes <= Document::most_bytes) return;
+    throw Error(ErrorCode::limit_exceeded,
+                concat(file_->path, " unpacks to more than the limit of ", Document::most_bytes,
+                       " bytes. Split the library."));
+  }
 
   [[noreturn]] void fail(std::string_view problem) const {
     throw Error(ErrorCode::invalid_argument, concat(position(), problem));
   }
 
   [[nodiscard]] std::string position() const {
-    return concat(*file_, ":", line_ + 1, ": ", key_, key_.empty() ? "" : ": ");
+    return concat(file_->path, ":", line_ + 1, ": ", key_, key_.empty() ? "" : ": ");
   }
 
   /// Runs `check`, and gives any Error from it this field's position.
@@ -122,7 +143,7 @@ class Field {
 
  private:
   YAML::Node node_;
-  const std::string* file_;
+  Document* file_;
   std::string key_;
   int line_;
 };
@@ -144,6 +165,7 @@ void read_launch(const Field& field, LaunchDefaults& launch) {
 std::string read_entry(const Field& field, const std::vector<Parameter>& parameters) {
   std::string entry = field.text();
   for (std::size_t at = entry.find("${"); at != std::string::npos; at = entry.find("${", at + 1)) {
+    field.count(parameters.size());
     const std::string name = entry.substr(at + 2, entry.find('}', at) - at - 2);
     if (entry.find('}', at) == std::string::npos ||
         std::ranges::find(parameters, name, &Parameter::name) == parameters.end()) {
@@ -200,6 +222,11 @@ Variant read_variant(const Field& field, const Recipe& recipe, Variant variant) 
     name->fail("an earlier variant has this name.");
   }
   read_build(keys, recipe.parameters, variant);
+  field.count(variant.source.size() + variant.entry.size() + variant.source_position.size() +
+              recipe.variants.size() + recipe.parameters.size());
+  for (const auto* words : {&variant.flags, &variant.needs}) {
+    for (const std::string& word : *words) field.count(word.size());
+  }
   return variant;
 }
 
@@ -258,7 +285,8 @@ Recipe Recipe::plain(const std::string& name) {
 }
 
 Manifest Manifest::parse(const std::string& text, const std::string& path) {
-  const Keys keys = Field(load(text, path), path, "", 0).keys({"name", "kernels"});
+  Document document{.path = path};
+  const Keys keys = Field(load(text, path), document, "", 0).keys({"name", "kernels"});
   Manifest manifest;
   if (const Field* name = find(keys, "name")) {
     manifest.name = name->text();

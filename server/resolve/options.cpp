@@ -6,6 +6,7 @@
 
 #include <kiln/error.hpp>
 
+#include "proto/limits.hpp"
 #include "proto/text.hpp"
 #include "server/resolve/host_flags.hpp"
 
@@ -305,6 +306,11 @@ std::vector<std::string> allowed_options(std::span<const std::string> defines,
     tools.nvrtc.push_back(checked_macro(parse(nvrtc_options, word).front()));
   }
   for (const Given& given : parse(nvrtc_options, flags)) tools.translate(given);
+
+  if (tools.nvrtc.size() + tools.front_end.size() + tools.ptxas.size() > proto::limits::words) {
+    throw Error(ErrorCode::limit_exceeded, concat("The flags make more than the limit of ",
+                                                  proto::limits::words, " options."));
+  }
 
   // One each: NVRTC does not split a list.
   std::vector<std::string> options = std::move(tools.nvrtc);

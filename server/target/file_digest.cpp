@@ -26,7 +26,7 @@ Digest seal_of(const Digest& digest, const std::vector<std::string>& paths, cons
 
 std::optional<Digest> recall(const std::vector<std::string>& paths, const std::string& memo,
                              Stamps& stamps) try {
-  const std::string bytes = proto::read_file(memo, 2 * sizeof(Digest)).bytes;
+  const std::string bytes = proto::read_own_file(memo, 2 * sizeof(Digest));
   Digest digest{};
   bytes.copy(reinterpret_cast<char*>(digest.data()), digest.size());
   for (const std::string& path : paths)

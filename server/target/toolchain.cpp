@@ -82,7 +82,7 @@ ToolchainPtr Toolchain::identify(const Toolkit& toolkit, const std::string& memo
   toolchain->version = compiler.version;
   toolchain->capabilities = compiler.capabilities;
   toolchain->precompiles = compiler.precompiles;
-  toolchain->confines = compiler.landlock_version > 0;
+  toolchain->confines = compiler.confines;
   return toolchain;
 } catch (const std::exception& error) {
   throw Error(ErrorCode::internal, proto::concat("Cannot use ", toolkit.nvrtc, ": ", error.what()));

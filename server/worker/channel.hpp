@@ -30,8 +30,9 @@ std::string pack(const Object& object) {
 template <class Object>
 Object unpack(const std::string& bytes) {
   Object object;
-  proto::flat::verified<typename Object::TableType>(bytes, nullptr, "message from a worker")
-      .UnPackTo(&object);
+  using Table = typename Object::TableType;
+  const auto verified = proto::flat::Verified::as<Table>(bytes, nullptr, "message from a worker");
+  flatbuffers::GetRoot<Table>(bytes.data())->UnPackTo(&object);
   return object;
 }
 

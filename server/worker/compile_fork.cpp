@@ -12,10 +12,13 @@
 #include "server/prune/prune.hpp"
 #include "server/worker/channel.hpp"
 #include "server/worker/confine.hpp"
+#include "server/worker/declared_kernels.hpp"
 #include "server/worker/file_watch.hpp"
+#include "server/worker/last_words.hpp"
 #include "server/worker/line_table.hpp"
 #include "server/worker/next_help.hpp"
 #include "server/worker/ptxas_log.hpp"
+#include "server/worker/system_calls.hpp"
 #include "server/worker/vocabulary.hpp"
 
 namespace kiln::server {
@@ -52,6 +55,8 @@ void confine(const orders::OrderT& order) {
   readable.insert(readable.end(), order.linked_headers.begin(), order.linked_headers.end());
   readable.push_back(order.folder);
   confine_to(readable);
+  prepare_last_words();
+  limit_system_calls();
 }
 
 // How the request's files are named, without the files.
@@ -90,6 +95,24 @@ std::vector<proto::DumpFile> workings_of(const Nvrtc& nvrtc, const orders::Order
   if (!output.ptx.empty()) files.push_back({"code.ptx", output.ptx});
   if (order.wants_ptx && !output.cubin.empty()) files.push_back({"code.cubin", output.cubin});
   return files;
+}
+
+// The parsers of users' text run here, within the compile's limits.
+void look_into_failure(const orders::OrderT& order, proto::SourceSet sources,
+                       const std::string& log, orders::ReportT& report) {
+  const bool lacks_a_kernel =
+      report.succeeded || log.find("parsing name expression") != std::string::npos;
+  if (!order.wants_help && !lacks_a_kernel) return;
+  sources.entries = read_trees(order.folder);
+  if (lacks_a_kernel) report.declared = declared_kernels(sources);
+  if (order.wants_help) report.help = next_help(order, std::move(sources), log);
+}
+
+// The daemon reads the log, and caches it. Errors can come after any number of warnings.
+std::string abridged(std::string log) {
+  constexpr std::size_t kept = proto::limits::mebibyte / 2;
+  if (log.size() <= 2 * kept) return log;
+  return log.replace(kept, log.size() - 2 * kept, "\n[The log is cut to its limit of 1 MiB.]\n");
 }
 
 orders::ReportT carry_out(const Nvrtc& nvrtc, orders::OrderT order, int header) {
@@ -148,8 +171,9 @@ orders::ReportT carry_out(const Nvrtc& nvrtc, orders::OrderT order, int header) 
     artifact.variables = std::move(inventory.variables);
     artifact.code = std::move(output.cubin.empty() ? output.ptx : output.cubin);
   }
-  if (order.wants_help && !precompiling && !output.out_of_memory && artifact.kernels.empty())
-    report.help = next_help(order, names, artifact.log);
+  if (!precompiling && !output.out_of_memory && artifact.kernels.empty())
+    look_into_failure(order, names, artifact.log, report);
+  artifact.log = abridged(std::move(artifact.log));
   report.artifact = proto::encode_artifact(artifact);
   return report;
 }

@@ -1,6 +1,7 @@
 #include "server/worker/confine.hpp"
 
 #include <fcntl.h>
+#include <linux/seccomp.h>
 #include <sys/prctl.h>
 #include <sys/resource.h>
 #include <sys/stat.h>
@@ -8,10 +9,12 @@
 #include <unistd.h>
 
 #include <algorithm>
+#include <cerrno>
 
 #include "proto/os/descriptor.hpp"
 #include "proto/os/file.hpp"
 #include "proto/text.hpp"
+#include "server/worker/last_words.hpp"
 
 namespace kiln::server {
 namespace {
@@ -56,6 +59,11 @@ int landlock_version() {
       std::max(0L, ::syscall(SYS_landlock_create_ruleset, nullptr, 0, ask_version)));
 }
 
+bool has_seccomp() {
+  // With no filter to read, a kernel that takes filters says so.
+  return ::prctl(PR_SET_SECCOMP, SECCOMP_MODE_FILTER, nullptr) != 0 && errno == EFAULT;
+}
+
 void confine_to(std::span<const std::string> readable) {
   check(::prctl(PR_SET_NO_NEW_PRIVS, 1, 0, 0, 0), "no new privileges");
   const int version = landlock_version();
@@ -81,13 +89,16 @@ void cap_memory(std::uint64_t limit) {
   const std::uint64_t mapped = pages * static_cast<std::uint64_t>(::getpagesize());
   constexpr std::uint64_t untouched = std::uint64_t{1} << 30U;  // Thread stacks and malloc arenas.
 
-  rlimit space{};
-  ::getrlimit(RLIMIT_AS, &space);
-  space.rlim_cur = space.rlim_max =
-      std::min<rlim_t>(space.rlim_max, mapped + 2 * limit + untouched);
-  check(::setrlimit(RLIMIT_AS, &space), "memory");
-  const rlimit no_core{};
-  check(::setrlimit(RLIMIT_CORE, &no_core), "core files");
+  const auto lower = [](auto resource, rlim_t most, std::string_view what) {
+    rlimit now{};
+    ::getrlimit(resource, &now);
+    now.rlim_cur = now.rlim_max = std::min(now.rlim_max, most);
+    check(::setrlimit(resource, &now), what);
+  };
+  lower(RLIMIT_AS, mapped + 2 * limit + untouched, "memory");
+  lower(RLIMIT_FSIZE, limit + untouched, "scratch files");
+  lower(RLIMIT_STACK, stack_bytes, "stack");
+  lower(RLIMIT_CORE, 0, "core files");
 }
 
 }  // namespace kiln::server

@@ -29,7 +29,7 @@ void open_compiler(const std::string& library, const std::string& builtins, bool
     compiler.build_id = nvrtc->build_id();
     compiler.capabilities = nvrtc->capabilities();
     compiler.precompiles = nvrtc->precompiles();
-    compiler.landlock_version = landlock_version();
+    compiler.confines = can_confine();
   } catch (const Error& error) {
     compiler.problem = error.what();
     nvrtc.reset();

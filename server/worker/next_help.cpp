@@ -8,11 +8,10 @@
 #include "server/compile/compiler_log.hpp"
 
 namespace kiln::server {
-namespace {
 
 namespace fs = std::filesystem;
 
-proto::SourceEntries read_trees(const fs::path& folder) {
+proto::SourceEntries read_trees(const std::string& folder) {
   proto::SourceEntries::Map entries;
   for (const fs::directory_entry& found : fs::recursive_directory_iterator(folder)) {
     proto::SourceEntry& entry = entries[found.path().lexically_relative(folder)];
@@ -26,13 +25,10 @@ proto::SourceEntries read_trees(const fs::path& folder) {
   return proto::SourceEntries(std::move(entries));
 }
 
-}  // namespace
-
-std::unique_ptr<orders::HelpT> next_help(const orders::OrderT& order, proto::SourceSet names,
+std::unique_ptr<orders::HelpT> next_help(const orders::OrderT& order, proto::SourceSet sources,
                                          std::string_view log) {
   Job job;
-  job.sources = std::move(names);
-  job.sources.entries = read_trees(order.folder);
+  job.sources = std::move(sources);
   job.kernels = order.expressions;
   job.options = order.job_options;
   std::optional<Adapted> adapted = adapt(job, tidy_log(log));

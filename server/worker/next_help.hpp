@@ -7,10 +7,12 @@
 
 namespace kiln::server {
 
-/// The help for an order whose compile gave `log` and no kernel; null if there is none. `names` is
-/// its source set without the files, which are read from the working folder. This parses whatever
-/// a user sent, so it runs here, confined and under the compile's limits.
-std::unique_ptr<orders::HelpT> next_help(const orders::OrderT& order, proto::SourceSet names,
+/// The files of an order, from its folder.
+proto::SourceEntries read_trees(const std::string& folder);
+
+/// The help for an order whose compile gave `log` and no kernel; null if there is none. This parses
+/// whatever a user sent, so it runs here, confined and under the compile's limits.
+std::unique_ptr<orders::HelpT> next_help(const orders::OrderT& order, proto::SourceSet sources,
                                          std::string_view log);
 
 }  // namespace kiln::server

@@ -2,7 +2,10 @@ add_executable(bench
   big_cache.cpp gpu.cpp hits.cpp loads.cpp main.cpp system_calls.cpp
   ../fake_driver/allocations.cpp ${PROJECT_SOURCE_DIR}/client/src/cuda/driver.cpp)
 kiln_own_target(bench)
-target_compile_options(bench PRIVATE -O2)
+if(NOT CMAKE_CXX_FLAGS MATCHES "-fsanitize")
+  target_compile_options(bench PRIVATE -O2)
+  set_target_properties(bench PROPERTIES DISABLE_PRECOMPILE_HEADERS ON)
+endif()
 target_link_libraries(bench PRIVATE kiln::kiln kiln_raw_nvrtc kiln_stages)
 add_dependencies(bench kiln_cli)
 add_subdirectory(kernels)

@@ -22,6 +22,12 @@ void* operator new(std::size_t size) {
   throw std::bad_alloc();
 }
 
+// A sanitizer has one of its own, whose memory `free` must not get.
+void* operator new(std::size_t size, const std::nothrow_t& /*unused*/) noexcept {
+  ++counter();
+  return std::malloc(size > 0 ? size : 1);
+}
+
 void operator delete(void* memory) noexcept {
   std::free(memory);
 }

@@ -6,4 +6,5 @@ foreach(file docs/writing-kernels.md examples/pixel_sums.cpp)
   configure_file(${PROJECT_SOURCE_DIR}/${file} ${PROJECT_BINARY_DIR}/tests/ COPYONLY)
 endforeach()
 # It works through hundreds of millions of elements.
-set_source_files_properties(ops_reference.cpp PROPERTIES COMPILE_OPTIONS -O2)
+set_source_files_properties(ops_reference.cpp PROPERTIES
+  COMPILE_OPTIONS -O2 SKIP_PRECOMPILE_HEADERS ON)

@@ -199,9 +199,21 @@ class Autostart : public ::testing::Test {
 
 TEST_F(Autostart, RacingClientsEndUpWithOneDaemon) {
   std::list<Program> clients;
-  for (int i = 0; i < 8; ++i) clients.emplace_back(stats, environment());
+  for (int i = 0; i < 64; ++i) clients.emplace_back(stats, environment());
   for (Program& client : clients) pid_in(client.wait());
   EXPECT_EQ(started.size(), 1);
+}
+
+TEST_F(Autostart, WhatItMakesIsPrivateUnderAnyUmask) {
+  namespace fs = std::filesystem;
+  for (const std::string mask : {"0", "777"}) {
+    const TempDir folder;
+    pid_in(run({"sh", "-c", "umask " + mask + " && exec \"$0\" stats", stats[0]},
+               environment({"XDG_RUNTIME_DIR=" + folder.path(),
+                            "XDG_CACHE_HOME=" + folder.path("cache")})));
+    for (const fs::directory_entry& made : fs::recursive_directory_iterator(folder.path()))
+      EXPECT_EQ(made.status().permissions(), fs::perms(made.is_directory() ? 0700 : 0600)) << made;
+  }
 }
 
 TEST_F(Autostart, TheDaemonInheritsSettingsButNoDescriptorOrFolder) {

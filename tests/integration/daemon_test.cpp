@@ -1,69 +1,22 @@
 // The daemon's socket, its side of the protocol, and how it starts and ends.
 
 #include <gtest/gtest.h>
-#include <poll.h>
-#include <sys/socket.h>
 #include <sys/stat.h>
 
 #include <csignal>
 #include <filesystem>
 #include <future>
 
-#include "proto/wire/decoder.hpp"
-#include "proto/wire/encoder.hpp"
 #include "proto/wire/endpoint.hpp"
-#include "proto/wire/frame.hpp"
 #include "tests/support/errors.hpp"
 #include "tests/support/requests.hpp"
+#include "tests/support/wire.hpp"
 #include "tests/support/workers.hpp"
 
 namespace kiln::test {
 namespace {
 
 namespace fs = std::filesystem;
-
-// A client that speaks the protocol message by message.
-class Wire {
- public:
-  explicit Wire(const Daemon& daemon) : socket_(proto::try_connect(daemon.socket())) {}
-
-  void send_bytes(std::string_view bytes) const {
-    ASSERT_EQ(::send(socket_.get(), bytes.data(), bytes.size(), MSG_NOSIGNAL), std::ssize(bytes));
-  }
-  void send(std::uint64_t id, proto::Body body) {
-    send_bytes(encoder_.frame({.id = id, .body = std::move(body)}));
-  }
-
-  // Nothing once the daemon has closed the connection.
-  std::optional<proto::Message> receive() {
-    while (true) {
-      if (const auto payload = frames_.next()) return decoder_.message(*payload);
-      proto::wait_for(socket_.get(), POLLIN, proto::Deadline::max());
-      const std::span<char> room = frames_.room();
-      const ssize_t count = ::recv(socket_.get(), room.data(), room.size(), 0);
-      if (count <= 0) return std::nullopt;
-      frames_.commit(static_cast<std::size_t>(count));
-    }
-  }
-
-  template <class Reply>
-  Reply expect(std::uint64_t id) {
-    const proto::Message message = receive().value_or(proto::Message());
-    EXPECT_EQ(message.id, id);
-    return std::get<Reply>(message.body);
-  }
-
-  void greet() {
-    send(0, proto::Hello());
-    expect<proto::Welcome>(0);
-  }
-
- private:
-  proto::Descriptor socket_;
-  proto::Encoder encoder_;
-  proto::Decoder decoder_;
-  proto::FrameReader frames_;
-};
 
 TEST(Protocol, RepliesOvertakeEachOtherOnOneConnection) {
   const Daemon daemon;

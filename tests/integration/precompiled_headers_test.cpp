@@ -14,16 +14,6 @@
 namespace kiln::test {
 namespace {
 
-// Enough declarations to be worth precompiling, at a fraction of the cost of a real library.
-std::string bulk() {
-  std::string text;
-  for (int i = 0; i < 4000; ++i) {
-    const std::string n = std::to_string(i);
-    text += "struct S" + n + " { int a; __device__ int f(int x) { return a * x + " + n + "; } };\n";
-  }
-  return text;
-}
-
 class PrecompiledHeaders : public ::testing::Test {
  protected:
   // With one job, headers are precompiled ahead of the compile and not beside it.

@@ -3,24 +3,16 @@
 #include <gtest/gtest.h>
 
 #include <csignal>
-#include <filesystem>
 #include <future>
 
 #include "proto/text.hpp"
 #include "tests/support/errors.hpp"
 #include "tests/support/requests.hpp"
+#include "tests/support/wire.hpp"
 #include "tests/support/workers.hpp"
 
 namespace kiln::test {
 namespace {
-
-// Instantiates 2^25 templates.
-const std::string runaway = R"(
-template <int D, int I> struct Fan {
-  static constexpr int sum = Fan<D - 1, 2 * I>::sum ^ Fan<D - 1, 2 * I + 1>::sum;
-};
-template <int I> struct Fan<0, I> { static constexpr int sum = I; };
-)" + storing("Fan<24, 0>::sum");
 
 std::future<Artifact> ask(const Daemon& daemon, Request request) {
   return std::async(std::launch::async, [&daemon, request = std::move(request)] {
@@ -80,12 +72,60 @@ TEST(Worker, ACompileIsKilledAtItsTimeLimit) {
   EXPECT_FALSE(held.is_alive());
 }
 
-TEST(Worker, ACompileIsKilledAtItsMemoryLimit) {
-  const Daemon daemon({"--compile-memory", "200M"});
-  EXPECT_ERROR(daemon.client().compile(text_request(runaway)), limit_exceeded,
-               "memory limit of 200 MiB", "--compile-memory");
-  EXPECT_EQ(size_in(daemon.client().compile(text_request(sized("2")))), 2);
-  EXPECT_TRUE(std::filesystem::is_empty(daemon.temp_dir()));
+TEST(Worker, ASourceThatKeepsKillingWorkersWaitsAndIsThenTriedAgain) {
+  const Daemon daemon;
+  const int zygote = Workers::of(daemon).zygote;
+  const Request request = text_request(sized("1"));
+  for (int i = 0; i < 3; ++i) {
+    const HeldCompile held(daemon);
+    auto doomed = std::async([&] {
+      const std::uint64_t before = daemon.stats().compiles;
+      while (daemon.stats().compiles == before)
+        EXPECT_ERROR(daemon.client().compile(request), worker_crashed, "SIGKILL");
+    });
+    held.wait_for_start();
+    held.signal(SIGKILL);
+  }
+
+  int refusals = 0;
+  EXPECT_TRUE(eventually([&] {
+    try {
+      return size_in(daemon.client().compile(request)) == 1;
+    } catch (const Error& error) {
+      EXPECT_SAYS(error.what(), "3 times in a row", "not tried again for");
+      return ++refusals < 0;
+    }
+  }));
+  EXPECT_GT(refusals, 0);
+  EXPECT_EQ(daemon.stats().compiles, 4);
+  EXPECT_EQ(Workers::of(daemon).zygote, zygote);
+}
+
+TEST(Worker, ACompileGoesOnWhileAnyoneWaitsForItAndNoLonger) {
+  const Daemon daemon;
+  const proto::CompileRequest request = wire_request(sized("1"));
+  for (const bool one_stays : {false, true}) {
+    const HeldCompile held(daemon);
+    std::optional<Wire> first(daemon);
+    std::optional<Wire> second(daemon);
+    first->greet();
+    first->send(1, request);
+    held.wait_for_start();
+    second->greet();
+    second->send(1, request);
+    ASSERT_TRUE(daemon.wait_for_log("Joining", one_stays ? 2 : 1));
+
+    first.reset();
+    ASSERT_TRUE(eventually([&] { return daemon.stats().connections == 2; }));
+    EXPECT_TRUE(held.is_alive());
+    if (one_stays) {
+      held.release();
+      EXPECT_EQ(size_in(second->expect<proto::CompileReply>(1)), 1);
+    } else {
+      second.reset();
+      EXPECT_TRUE(eventually([&] { return !held.is_alive(); }));
+    }
+  }
 }
 
 TEST(Worker, TheCompilerCannotReadAFileThatWasNotSent) {

@@ -23,6 +23,13 @@ Daemon::Daemon(Words flags, Words environment, const std::string& kilnd)
 }
 
 Daemon::~Daemon() {
+#ifdef __SANITIZE_ADDRESS__
+  // Leaks are looked for at exit. The second signal cancels the compiles.
+  if (program_->pid() > 0) {
+    for (const int signal : {SIGCONT, SIGTERM, SIGINT}) ::kill(program_->pid(), signal);
+    EXPECT_TRUE(eventually([&] { return !program_->is_running(); }));
+  }
+#endif
   if (::testing::Test::HasFailure()) std::cerr << "The daemon's log:\n" << program_->err_so_far();
 }
 
@@ -50,6 +57,11 @@ bool Daemon::wait_for_log(std::string_view text, int times) const {
 Finished Daemon::stop() {
   if (program_->is_running()) ::kill(program_->pid(), SIGTERM);
   return program_->wait();
+}
+
+void Daemon::kill() {
+  if (program_->is_running()) ::kill(program_->pid(), SIGKILL);
+  program_->wait();
 }
 
 void Daemon::start() {

@@ -35,6 +35,9 @@ class Daemon {
   /// Sends SIGTERM and waits.
   Finished stop();
 
+  /// Sends SIGKILL and waits.
+  void kill();
+
   /// Starts it again after `stop` or a kill, on the same socket and cache.
   void start();
   void restart();

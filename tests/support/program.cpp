@@ -1,6 +1,7 @@
 #include "tests/support/program.hpp"
 
 #include <fcntl.h>
+#include <gtest/gtest.h>
 #include <sys/wait.h>
 #include <unistd.h>
 
@@ -56,6 +57,15 @@ Program::Program(const Words& command, const Words& environment, const std::stri
       words, proto::StandardStreams{.output = out.get(), .error = err.get()});
 }
 
+Program::~Program() {
+  const std::string err = err_so_far();
+  for (const char* sign : {"ERROR: AddressSanitizer", "ERROR: LeakSanitizer",
+                           "WARNING: ThreadSanitizer", ": runtime error: "}) {
+    if (const std::size_t at = err.find(sign); at != std::string::npos)
+      ADD_FAILURE() << err.substr(at - std::min<std::size_t>(at, 200), 8000);
+  }
+}
+
 bool Program::is_running() const {
   return is_alive(pid());
 }
@@ -85,6 +95,32 @@ std::vector<int> children_of(int pid) {
       children.push_back(std::stoi(name));
   }
   return children;
+}
+
+std::vector<int> processes_with(const std::string& variable) {
+  std::vector<int> found;
+  for (const auto& entry : std::filesystem::directory_iterator("/proc")) {
+    const std::string name = entry.path().filename();
+    if (name.find_first_not_of("0123456789") != std::string::npos) continue;
+    std::ifstream variables(entry.path() / "environ");
+    for (std::string each; std::getline(variables, each, '\0');) {
+      if (each == variable) found.push_back(std::stoi(name));
+    }
+  }
+  return found;
+}
+
+long status_field(int pid, const std::string& name) {
+  std::ifstream status(proto::concat("/proc/", pid, "/status"));
+  for (std::string line; std::getline(status, line);) {
+    if (line.starts_with(name + ':')) return std::stol(line.substr(name.size() + 1));
+  }
+  return -1;
+}
+
+std::size_t open_descriptors(int pid) {
+  const std::filesystem::directory_iterator all(proto::concat("/proc/", pid, "/fd"));
+  return static_cast<std::size_t>(std::distance(begin(all), end(all)));
 }
 
 bool is_alive(int pid) {

@@ -27,6 +27,11 @@ class Program {
   /// `environment` holds NAME=VALUE.
   explicit Program(const Words& command, const Words& environment = {},
                    const std::string& folder = ".");
+  Program(const Program&) = delete;
+  Program& operator=(const Program&) = delete;
+
+  /// Fails the test if a sanitizer has reported anything in the program.
+  ~Program();
 
   [[nodiscard]] int pid() const { return process_->pid(); }
   [[nodiscard]] std::string err_so_far() const { return read_text(streams_.path("err")); }
@@ -49,6 +54,14 @@ inline Finished run(const Words& command, const Words& environment = {},
 
 /// The ids of a process's children.
 std::vector<int> children_of(int pid);
+
+/// The live processes that have `variable`, as NAME=VALUE, whoever their parent is by now.
+std::vector<int> processes_with(const std::string& variable);
+
+/// A field of /proc/PID/status, such as "VmRSS". -1 if there is none.
+long status_field(int pid, const std::string& name);
+
+std::size_t open_descriptors(int pid);
 
 /// False for a zombie too.
 bool is_alive(int pid);

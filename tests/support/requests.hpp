@@ -22,6 +22,26 @@ inline unsigned size_in(const Artifact& artifact) {
   return artifact.kernels().at(0).parameter_sizes.at(0);
 }
 
+/// A source that instantiates 2^25 templates, and so passes any limit.
+inline std::string runaway(int variety = 0) {
+  return R"(
+template <int D, int I> struct Fan {
+  static constexpr int sum = Fan<D - 1, 2 * I>::sum ^ Fan<D - 1, 2 * I + 1>::sum;
+};
+template <int I> struct Fan<0, I> { static constexpr int sum = I; };
+)" + storing("Fan<24, 0>::sum + " + std::to_string(variety));
+}
+
+/// Enough declarations to be worth precompiling, at a fraction of the cost of a real library.
+inline std::string bulk() {
+  std::string text;
+  for (int i = 0; i < 4000; ++i) {
+    const std::string n = std::to_string(i);
+    text += "struct S" + n + " { int a; __device__ int f(int x) { return a * x + " + n + "; } };\n";
+  }
+  return text;
+}
+
 inline Request text_request(std::string code, std::string target = "sm_90a") {
   return {.source = Source::text(std::move(code)), .target = std::move(target)};
 }

@@ -51,9 +51,15 @@ std::optional<Context> Context::current() {
     return std::nullopt;
   }
   // Asking the driver about the device would be a good part of a cache hit.
-  thread_local Context last;
-  if (last.handle != handle || last.id != id) last = describe(*driver, handle, id);
-  return last;
+  thread_local bool thread_has_ended = false;  // Exit handlers run after its other variables go.
+  if (thread_has_ended) return describe(*driver, handle, id);
+  thread_local struct Last {
+    ~Last() { thread_has_ended = true; }
+    Context context;
+  } last;
+  if (last.context.handle != handle || last.context.id != id)
+    last.context = describe(*driver, handle, id);
+  return last.context;
 }
 
 Context Context::current_or_primary() {

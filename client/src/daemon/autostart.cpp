@@ -45,6 +45,7 @@ class Turn {
   Turn(const std::string& path, proto::Deadline deadline)
       : file_(::open(path.c_str(), O_RDWR | O_CREAT | O_CLOEXEC | O_NOFOLLOW, 0600)) {
     if (!file_) throw proto::system_error("Cannot create " + path, ErrorCode::no_daemon);
+    ::fchmod(file_.get(), 0600);  // Whatever the umask, the next client must be able to open it.
     if (!proto::lock_file(file_.get(), deadline)) {
       throw Error(ErrorCode::no_daemon, concat("Another process holds ", path,
                                                " and has not started the daemon in time."));

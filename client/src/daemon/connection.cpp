@@ -147,6 +147,10 @@ std::optional<proto::Message> Connection::next_message(proto::Deadline deadline)
   }
 }
 
+void Connection::hang_up() const {
+  ::shutdown(socket_.get(), SHUT_RDWR);
+}
+
 void Connection::flush() {
   while (sent_ < outgoing_.size()) {
     const ssize_t count =

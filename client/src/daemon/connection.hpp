@@ -32,6 +32,9 @@ class Connection {
 
   [[nodiscard]] const proto::Welcome& welcome() const { return welcome_; }
 
+  /// Abandons its requests. Closing would not, while a forked child has a copy of the socket.
+  void hang_up() const;
+
  private:
   explicit Connection(proto::Descriptor socket) : socket_(std::move(socket)) {}
 

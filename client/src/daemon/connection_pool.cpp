@@ -56,6 +56,7 @@ void ConnectionPool::run(const Address& address, const Exchange& exchange,
     Connection connection = take(address, deadline);
     try {
       if (!converse(connection, exchange, done, losses, timeout, deadline)) {
+        connection.hang_up();
         throw Error(
             ErrorCode::deadline_exceeded,
             proto::concat("The daemon did not answer within the timeout of ", timeout.count(),

@@ -28,6 +28,7 @@ enum class ErrorCode : std::uint8_t {
   driver = 12,             ///< The CUDA driver reported an error.
   forked = 13,  ///< A module or kernel was used in a child of the process that loaded it.
   permission_denied = 14,  ///< The daemon does not serve this user, or keeps this for its owner.
+  overloaded = 15,  ///< The daemon has too many connections or waiting compiles. Ask again later.
 };
 
 /// The enumerator's own spelling, such as "compile_failed".

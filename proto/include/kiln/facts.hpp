@@ -124,6 +124,9 @@ struct Stats {
   std::uint64_t cache_bytes = 0;
   std::uint64_t memory_cache_bytes = 0;
   std::uint64_t header_cache_bytes = 0;
+  std::uint64_t connections = 0;
+  std::uint64_t queued = 0;         ///< Compiles that wait for their turn.
+  std::uint64_t request_bytes = 0;  ///< The memory of the requests and replies in hand.
 };
 
 }  // namespace kiln

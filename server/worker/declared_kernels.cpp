@@ -1,4 +1,4 @@
-#include "server/compile/declared_kernels.hpp"
+#include "server/worker/declared_kernels.hpp"
 
 #include <algorithm>
 
@@ -10,9 +10,9 @@ namespace {
 
 constexpr std::size_t most_kernels = 64;
 constexpr std::size_t most_parameter_bytes = 300;
-constexpr std::size_t most_file_bytes = std::size_t{1} << 20U;  // This runs outside any limit.
+constexpr std::size_t most_file_bytes = std::size_t{1} << 20U;
 
-void scan(std::string_view text, std::vector<DeclaredKernel>& kernels) {
+void scan(std::string_view text, DeclaredKernels& kernels) {
   if (text.size() > most_file_bytes || !proto::last_chance_of("__global__", text)) return;
   MacroBodies macros;
   const PlainTokens file = plain_tokens(text, macros);
@@ -20,20 +20,23 @@ void scan(std::string_view text, std::vector<DeclaredKernel>& kernels) {
     if (!one.kernel || one.parameters == 0 || one.specialises) continue;
     const std::size_t count = file.tokens[one.parameters].partner + 1 - one.parameters;
     const std::string parameters = spelled(Tokens(file.tokens).subspan(one.parameters, count));
-    DeclaredKernel kernel{.name = proto::printable(one.scope + one.name),
-                          .parameters = parameters.size() <= most_parameter_bytes
-                                            ? proto::printable(parameters)
-                                            : "(...)",
-                          .is_template = one.is_template};
-    if (kernels.size() < most_kernels && std::ranges::find(kernels, kernel) == kernels.end())
+    auto kernel = std::make_unique<orders::DeclaredKernelT>();
+    kernel->name = proto::printable(one.scope + one.name);
+    kernel->parameters =
+        parameters.size() <= most_parameter_bytes ? proto::printable(parameters) : "(...)";
+    kernel->is_template = one.is_template;
+    const auto is_same = [&](const auto& other) {
+      return other->name == kernel->name && other->parameters == kernel->parameters;
+    };
+    if (kernels.size() < most_kernels && std::ranges::none_of(kernels, is_same))
       kernels.push_back(std::move(kernel));
   }
 }
 
 }  // namespace
 
-std::vector<DeclaredKernel> declared_kernels(const proto::SourceSet& sources) {
-  std::vector<DeclaredKernel> kernels;
+DeclaredKernels declared_kernels(const proto::SourceSet& sources) {
+  DeclaredKernels kernels;
   const proto::Contents& main = sources.main_contents();
   scan(main.text(), kernels);
   for (const auto& [path, entry] : sources.entries) {

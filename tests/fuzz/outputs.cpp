@@ -1,0 +1,81 @@
+// What the compiler writes: cubins, PTX and logs.
+
+#include "proto/diagnostics.hpp"
+#include "proto/text.hpp"
+#include "server/compile/advice.hpp"
+#include "server/compile/compiler_log.hpp"
+#include "server/inspect/inspect.hpp"
+#include "server/prune/prune.hpp"
+#include "server/worker/line_table.hpp"
+#include "server/worker/ptxas_log.hpp"
+#include "tests/fuzz/targets.hpp"
+#include "tests/support/raw_nvrtc.hpp"
+
+namespace kiln::fuzz {
+namespace {
+
+constexpr std::string_view ptx_mark = "<ptx>";
+
+bool cubins(std::string_view input) {
+  auto [cubin, ptx] = halves(input, ptx_mark);
+  accepts([&] { server::mend_line_table(cubin, ptx); });
+  accepts([&] { server::inspect({}, ptx); });
+  const bool is_readable = accepts([&] { server::inspect(cubin, ptx); });
+  accepts([&] {
+    server::prune(cubin, ptx);
+    server::inspect(cubin, ptx);
+  });
+  return is_readable;
+}
+
+Inputs cubin_seeds() {
+  const std::string source = R"(
+    namespace cuda { namespace __4 { __device__ int unused = 1, used = 2; __device__ int* pointer = &used; } }
+    __device__ int own; __constant__ int constant = 3;
+    __global__ void __launch_bounds__(64) k(int* p, double) { __shared__ int s; s = *cuda::__4::pointer + constant; own = s; })";
+  Inputs seeds;
+  for (const auto& [target, top, flag] : {std::tuple("sm_80", "", "-w"),
+                                          {"sm_90a", "#line 1 \"\xc3\xa9.cu\"", "-lineinfo"},
+                                          {"sm_120", "", "-w"}}) {
+    const test::RawOutput output = test::raw_nvrtc_output(top + source, target, {flag});
+    seeds.push_back(proto::concat(output.cubin, ptx_mark, output.ptx));
+  }
+  return seeds;
+}
+
+bool logs(std::string_view input) {
+  const auto [raw, ptx] = halves(input, ptx_mark);
+  const std::string log = server::tidy_log(
+      server::explain_ptxas(raw, ptx, [](const std::string& path) { return path; }));
+  require(proto::printable(log) == log, "a tidied log is printable");
+  server::Job job;
+  job.kernels = {"k<1>"};
+  job.target = proto::Target::parse("sm_61");
+  std::ignore = server::advice_for(log, job, {});
+  std::ignore = proto::lacks_a_header(log);
+  return !proto::diagnostics_in(log).empty();
+}
+
+Inputs log_seeds() {
+  return {
+      "@0/a.cu(3): error: no instance of overloaded function \"atomicAdd\" matches the argument "
+      "list\n"
+      "            argument types are: (double *, double)\n    atomicAdd(p, 1.0);\n    ^\n\n"
+      "@0/b.h(1): warning #177-D: variable \"x\" was declared but never referenced\n"
+      "__nv_name_map(2): error: Error in parsing name expression for lowered name lookup. Input "
+      "name expression was: \" k < 1 > \"\n"
+      "1 error detected in the compilation of \"@0/a.cu\".\n",
+      "ptxas application ptx input, line 4; error   : Feature 'redux' requires .target sm_80 or "
+      "higher\n"
+      "ptxas fatal   : Unresolved extern function '_Z1fv'\n"
+      "<ptx>.extern .func _Z1fv();\n.entry k() {\n.loc 1 7 3, function_name $L, inlined_at 1 9 "
+      "1\nredux;\ncall _Z1fv;\n}\n.file 1 \"@0/a.cu\"\n"};
+}
+
+}  // namespace
+
+std::vector<Target> output_targets() {
+  return {{"cubins", cubins, cubin_seeds}, {"logs", logs, log_seeds}};
+}
+
+}  // namespace kiln::fuzz
