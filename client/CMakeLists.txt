@@ -1,7 +1,8 @@
 find_package(nlohmann_json 3.9 REQUIRED)
 
 add_library(kiln_client OBJECT
-  src/artifact.cpp src/client.cpp src/compile_call.cpp src/dump.cpp src/enum_names.cpp
+  src/artifact.cpp src/client.cpp src/compile_call.cpp src/dump.cpp
+  ${PROJECT_SOURCE_DIR}/proto/enum_names.cpp
   src/include_flags.cpp src/per_process.cpp src/snapshot_memo.cpp src/source.cpp
   src/cuda/context.cpp src/cuda/context_guard.cpp src/cuda/driver.cpp src/cuda/kernel.cpp
   src/cuda/launch_plan.cpp src/cuda/module.cpp src/cuda/shared_modules.cpp
@@ -30,7 +31,7 @@ add_dependencies(kiln kilnd)
 add_executable(kiln_cli
   cli/cache.cpp cli/compile.cpp cli/control.cpp cli/diagnosis.cpp cli/diagnostics.cpp cli/doctor.cpp
   cli/main.cpp cli/output.cpp cli/progress.cpp cli/recording.cpp cli/reports.cpp
-  cli/warm.cpp cli/warm_plan.cpp)
+  cli/stats.cpp cli/warm.cpp cli/warm_plan.cpp)
 kiln_own_target(kiln_cli)
 set_target_properties(kiln_cli PROPERTIES OUTPUT_NAME kiln)
 target_link_libraries(kiln_cli PRIVATE kiln_archive kiln_client CLI11::CLI11 nlohmann_json::nlohmann_json)

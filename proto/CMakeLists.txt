@@ -27,7 +27,7 @@ set_source_files_properties(wire/endpoint.cpp PROPERTIES
 find_package(OpenSSL 3 REQUIRED COMPONENTS Crypto)
 find_path(KILN_ZSTD_INCLUDE_DIR zstd.h REQUIRED)
 find_library(KILN_ZSTD_LIBRARY zstd REQUIRED)
-add_library(kiln_archive STATIC archive/archive.cpp)
+add_library(kiln_archive STATIC archive/archive.cpp archive/compression.cpp)
 kiln_own_target(kiln_archive)
 target_include_directories(kiln_archive SYSTEM PRIVATE ${KILN_ZSTD_INCLUDE_DIR})
 target_link_libraries(kiln_archive PUBLIC kiln_proto PRIVATE OpenSSL::Crypto ${KILN_ZSTD_LIBRARY})

@@ -2,6 +2,8 @@ find_package(Boost 1.81 REQUIRED CONFIG)
 find_package(OpenSSL 3 REQUIRED COMPONENTS Crypto)
 find_package(PkgConfig REQUIRED)
 pkg_check_modules(kiln_seccomp REQUIRED IMPORTED_TARGET libseccomp>=2.5)
+pkg_check_modules(kiln_hiredis REQUIRED hiredis>=0.14)
+pkg_check_modules(kiln_hiredis_ssl QUIET hiredis_ssl)
 find_package(spdlog REQUIRED)
 find_package(yaml-cpp REQUIRED)
 if(NOT TARGET yaml-cpp::yaml-cpp)  # The name that it has from 0.8 on.
@@ -44,20 +46,31 @@ add_library(kiln_stages STATIC
   daemon/checkup.cpp daemon/guests.cpp daemon/init_process.cpp daemon/machine.cpp
   daemon/roster.cpp daemon/sizes.cpp
   key/hasher.cpp key/key.cpp key/outline.cpp
+  metrics/listener.cpp metrics/prometheus.cpp metrics/tally.cpp
   record/recorded_request.cpp record/recorder.cpp
   resolve/carried.cpp resolve/host_flags.cpp
   resolve/library.cpp resolve/manifest.cpp resolve/options.cpp
   resolve/recipe.cpp resolve/resolver.cpp
+  shared/flags.cpp shared/leases.cpp shared/link.cpp shared/redis.cpp shared/sealed_entry.cpp
+  shared/settings.cpp shared/shared_tier.cpp
   target/choice.cpp target/devices.cpp target/file_digest.cpp target/toolchain.cpp
   target/toolchains.cpp target/toolkit_search.cpp
   worker/program.cpp)
 target_link_libraries(kiln_stages
   PUBLIC kiln_archive kiln_channel
   PRIVATE kiln_entry OpenSSL::Crypto spdlog::spdlog yaml-cpp::yaml-cpp)
+target_link_libraries(kiln_stages PRIVATE ${kiln_hiredis_LINK_LIBRARIES})
+find_path(KILN_HIREDIS_INCLUDE_DIR hiredis/hiredis.h REQUIRED HINTS ${kiln_hiredis_PREFIX}/include)
+target_include_directories(kiln_stages SYSTEM PRIVATE ${KILN_HIREDIS_INCLUDE_DIR})
+if(kiln_hiredis_ssl_FOUND)
+  find_package(OpenSSL 3 REQUIRED COMPONENTS SSL)
+  target_link_libraries(kiln_stages PRIVATE ${kiln_hiredis_ssl_LINK_LIBRARIES} OpenSSL::SSL)
+  set_source_files_properties(shared/redis.cpp PROPERTIES COMPILE_DEFINITIONS KILN_HIREDIS_TLS)
+endif()
 
 add_executable(kilnd
-  daemon/connection.cpp daemon/daemon.cpp daemon/main.cpp daemon/service.cpp daemon/settings.cpp
-  daemon/socket_file.cpp daemon/supplier.cpp)
+  daemon/connection.cpp daemon/daemon.cpp daemon/main.cpp daemon/monitor.cpp daemon/service.cpp
+  daemon/settings.cpp daemon/socket_file.cpp daemon/supplier.cpp ../proto/enum_names.cpp)
 target_link_libraries(kilnd PRIVATE kiln_stages Boost::headers CLI11::CLI11)
 add_dependencies(kilnd kiln-worker kiln_kernels)
 

@@ -37,6 +37,7 @@ add_subdirectory(unit)
 add_subdirectory(embedding)
 add_subdirectory(integration)
 add_subdirectory(faults)
+add_subdirectory(fleet)
 add_subdirectory(fuzz)
 add_subdirectory(bench bench_objects)  # The program itself is tests/bench.
 if(KILN_INSTALL)

@@ -10,8 +10,6 @@
 
 namespace kiln::cli {
 
-using proto::concat;
-
 void list(const Invocation& invocation) {
   const Listing listing = Client(invocation.client).list();
   for (const std::string& problem : listing.problems) print_message(problem);
@@ -52,36 +50,6 @@ void features(const Invocation& invocation, const Request& request) {
     if (feature != known.end()) row.insert(row.end(), {feature->macro(), feature->targets()});
   }
   print_table(rows);
-}
-
-void stats(const Invocation& invocation) {
-  const Stats counts = Client(invocation.client).stats();
-  if (invocation.json) {
-    print({{"pid", counts.pid},
-           {"jobs", counts.jobs},
-           {"compiles", counts.compiles},
-           {"warm_compiles", counts.warm_compiles},
-           {"hits", counts.hits},
-           {"errors", counts.errors},
-           {"cache_bytes", counts.cache_bytes},
-           {"memory_cache_bytes", counts.memory_cache_bytes},
-           {"header_cache_bytes", counts.header_cache_bytes},
-           {"connections", counts.connections},
-           {"queued", counts.queued},
-           {"request_bytes", counts.request_bytes}});
-    return;
-  }
-  print_table(
-      {{"Daemon", concat("pid ", counts.pid, ", ", counts.jobs, " compiles at once")},
-       {"Load", concat(counts.connections, " connections, ", counts.queued, " compiles waiting, ",
-                       show_bytes(counts.request_bytes), " of requests")},
-       {"Compiles",
-        concat(counts.compiles, " (", counts.warm_compiles, " with precompiled headers)")},
-       {"Hits", concat(counts.hits)},
-       {"Errors", concat(counts.errors)},
-       {"Disk cache", show_bytes(counts.cache_bytes)},
-       {"Memory cache", show_bytes(counts.memory_cache_bytes)},
-       {"Precompiled headers", show_bytes(counts.header_cache_bytes)}});
 }
 
 }  // namespace kiln::cli

@@ -1,7 +1,6 @@
 #include "proto/archive/archive.hpp"
 
 #include <openssl/sha.h>
-#include <zstd.h>
 
 #include <cstring>
 #include <fstream>
@@ -10,6 +9,7 @@
 
 #include <kiln/error.hpp>
 
+#include "proto/archive/compression.hpp"
 #include "proto/limits.hpp"
 #include "proto/os/file.hpp"
 #include "proto/text.hpp"
@@ -21,7 +21,6 @@ using Size = std::uint32_t;
 
 constexpr std::uint32_t format_version = 1;
 constexpr std::size_t usual_block_bytes = 32 * limits::mebibyte;
-constexpr std::size_t most_block_bytes = 2 * limits::frame_bytes;
 constexpr int bundle_compression = 12;
 
 std::string_view magic_of(ArchiveKind kind) {
@@ -66,15 +65,6 @@ void account_for(ArchiveHead& head, std::string_view frame) {
   head.length += sizeof(Size) + frame.size();
 }
 
-std::string unpack(std::string_view frame) {
-  const unsigned long long size = ZSTD_getFrameContentSize(frame.data(), frame.size());
-  std::string plain(size <= most_block_bytes ? size : 0, '\0');
-  if (ZSTD_decompress(plain.data(), plain.size(), frame.data(), frame.size()) != size) {
-    throw Error(ErrorCode::invalid_argument, "a block does not unpack.");
-  }
-  return plain;
-}
-
 }  // namespace
 
 std::string ArchiveHead::encode(ArchiveKind kind) const {
@@ -109,12 +99,7 @@ std::string ArchiveHead::add_block(std::span<const Record> records, int compress
     plain += record.kind;
     plain += record.bytes;
   }
-  std::string frame(ZSTD_compressBound(plain.size()), '\0');
-  const std::size_t packed =
-      ZSTD_compress(frame.data(), frame.size(), plain.data(), plain.size(), compression_level);
-  if (ZSTD_isError(packed) != 0) throw Error(ErrorCode::internal, ZSTD_getErrorName(packed));
-  frame.resize(packed);
-
+  const std::string frame = compress(plain, compression_level);
   account_for(*this, frame);
   std::string block;
   put(block, static_cast<Size>(frame.size()));
@@ -143,7 +128,7 @@ void read_archive(ArchiveKind kind, const std::string& path,
     }
 
     for (const std::string_view frame : frames) {
-      const std::string plain = unpack(frame);
+      const std::string plain = decompress(frame);
       for (rest = plain; !rest.empty();) {
         const auto size = take_value<Size>(rest);
         const auto record_kind = take_value<char>(rest);

@@ -167,6 +167,13 @@ TargetFeatures read_body(const fb::FeaturesReply& table) {
           .features = flat::read_each(table.features(), read_state)};
 }
 
+Latencies read_latencies(const fb::Latencies* table) {
+  if (table == nullptr) return {};
+  return {.bounds = flat::read_numbers(table->bounds()),
+          .counts = flat::read_numbers(table->counts()),
+          .total_seconds = table->total_seconds()};
+}
+
 Stats read_body(const fb::StatsReply& table) {
   return {.pid = table.pid(),
           .jobs = table.jobs(),
@@ -179,7 +186,15 @@ Stats read_body(const fb::StatsReply& table) {
           .header_cache_bytes = table.header_cache_bytes(),
           .connections = table.connections(),
           .queued = table.queued(),
-          .request_bytes = table.request_bytes()};
+          .request_bytes = table.request_bytes(),
+          .worker_restarts = table.worker_restarts(),
+          .served = flat::read_numbers(table.served()),
+          .hit_latencies = read_latencies(table.hit_latencies()),
+          .compile_latencies = read_latencies(table.compile_latencies()),
+          .seconds_saved = table.seconds_saved(),
+          .shared_cache = read(table.shared_cache()),
+          .shared_errors = table.shared_errors(),
+          .shared_rejections = table.shared_rejections()};
 }
 
 DoctorRequest read_body(const fb::DoctorRequest& table) {

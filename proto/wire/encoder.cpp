@@ -192,11 +192,23 @@ class Writer {
     return fb::CreateFeaturesReply(builder_, target, features);
   }
 
+  flat::Offset<fb::Latencies> table(const Latencies& latencies) {
+    if (latencies.counts.empty()) return 0;
+    const auto bounds = builder_.CreateVector(latencies.bounds);
+    const auto counts = builder_.CreateVector(latencies.counts);
+    return fb::CreateLatencies(builder_, bounds, counts, latencies.total_seconds);
+  }
+
   flat::Offset<fb::StatsReply> table(const Stats& stats) {
-    return fb::CreateStatsReply(builder_, stats.pid, stats.jobs, stats.compiles,
-                                stats.warm_compiles, stats.hits, stats.errors, stats.cache_bytes,
-                                stats.memory_cache_bytes, stats.header_cache_bytes,
-                                stats.connections, stats.queued, stats.request_bytes);
+    const auto served = stats.served.empty() ? 0 : builder_.CreateVector(stats.served);
+    const auto hits = table(stats.hit_latencies);
+    const auto compiles = table(stats.compile_latencies);
+    const auto shared = write(builder_, stats.shared_cache);
+    return fb::CreateStatsReply(
+        builder_, stats.pid, stats.jobs, stats.compiles, stats.warm_compiles, stats.hits,
+        stats.errors, stats.cache_bytes, stats.memory_cache_bytes, stats.header_cache_bytes,
+        stats.connections, stats.queued, stats.request_bytes, stats.worker_restarts, served, hits,
+        compiles, stats.seconds_saved, shared, stats.shared_errors, stats.shared_rejections);
   }
 
   flat::Offset<fb::DoctorRequest> table(const DoctorRequest& request) {

@@ -123,7 +123,7 @@ inline std::string read(const Bytes* bytes) {
 
 /// The verifier holds a vector to the alignment of its length only, so the numbers are copied.
 template <class Number>
-  requires std::is_integral_v<Number>
+  requires std::is_arithmetic_v<Number>
 std::vector<Number> read_numbers(const flatbuffers::Vector<Number>* numbers) {
   if (numbers == nullptr || numbers->size() == 0) return {};
   Verified::count(numbers->size() * sizeof(Number));

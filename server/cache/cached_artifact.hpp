@@ -1,5 +1,6 @@
 #pragma once
 
+#include <chrono>
 #include <memory>
 #include <string>
 #include <vector>
@@ -16,7 +17,8 @@ struct CachedArtifact {
   bool lacks_a_header = false;
   std::vector<std::string> missing = {};
   std::string toolchain = {};
-  std::vector<std::string> kernels = {};  ///< Their names.
+  std::vector<std::string> kernels = {};        ///< Their names.
+  std::chrono::microseconds compile_time = {};  ///< 0 if it is not known.
 };
 
 using ArtifactPtr = std::shared_ptr<const CachedArtifact>;
@@ -27,12 +29,14 @@ inline bool lacks_a_header(const proto::Artifact& artifact) {
   return !artifact.missing.empty() && proto::lacks_a_header(artifact.log);
 }
 
-inline ArtifactPtr make_cached(const proto::Artifact& artifact, std::string bytes) {
+inline ArtifactPtr make_cached(const proto::Artifact& artifact, std::string bytes,
+                               std::chrono::microseconds compile_time = {}) {
   CachedArtifact cached{.bytes = std::move(bytes),
                         .failed = artifact.failure.has_value(),
                         .lacks_a_header = artifact.failure && lacks_a_header(artifact),
                         .missing = artifact.missing,
-                        .toolchain = artifact.toolchain};
+                        .toolchain = artifact.toolchain,
+                        .compile_time = compile_time};
   for (const KernelInfo& kernel : artifact.kernels) cached.kernels.push_back(kernel.name);
   return std::make_shared<const CachedArtifact>(std::move(cached));
 }

@@ -17,7 +17,7 @@ Digest read_digest(const flatbuffers::String* bytes) {
 
 }  // namespace
 
-std::string pack_entry(const Entry& entry) {
+std::string pack_entry(const Entry& entry, std::chrono::microseconds compile_time) {
   const Outline& outline = entry.outline;
   const LibraryName named = entry.served_as.value_or(LibraryName());
   std::vector<std::string> all_paths;
@@ -44,9 +44,9 @@ std::string pack_entry(const Entry& entry) {
   const auto manifest = write(builder, named.manifest ? named.manifest->text() : "");
   const auto places = write(builder, outline.places);
   fb::FinishEntryBuffer(
-      builder,
-      fb::CreateEntry(builder, artifact, identity, entry.user, target, without, options, kernels,
-                      sources, main, include_dirs, paths, marks, library, name, manifest, places));
+      builder, fb::CreateEntry(builder, artifact, identity, entry.user, target, without, options,
+                               kernels, sources, main, include_dirs, paths, marks, library, name,
+                               manifest, places, compile_time.count()));
   return proto::flat::finished(builder);
 }
 
@@ -55,7 +55,8 @@ Entry unpack_entry(std::string_view bytes) {
   const auto& root = *flatbuffers::GetRoot<fb::Entry>(bytes.data());
   std::string artifact = read(root.artifact());
   const proto::Artifact decoded = proto::decode_artifact(artifact);
-  Entry entry{.artifact = make_cached(decoded, std::move(artifact)),
+  Entry entry{.artifact = make_cached(decoded, std::move(artifact),
+                                      std::chrono::microseconds(root.compile_microseconds())),
               .outline = {.target = read(root.target()),
                           .without = read(root.without()),
                           .options = read(root.options()),

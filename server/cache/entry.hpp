@@ -20,7 +20,7 @@ struct Entry {
   std::optional<LibraryName> served_as = {};
 };
 
-std::string pack_entry(const Entry& entry);
+std::string pack_entry(const Entry& entry, std::chrono::microseconds compile_time = {});
 
 /// Verifies `bytes` first, and throws Error if they are not an entry.
 Entry unpack_entry(std::string_view bytes);

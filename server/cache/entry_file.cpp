@@ -18,7 +18,8 @@ bool is_whole(std::string_view bytes) {
 }  // namespace
 
 std::string encode_entry(const Digest& key, const Entry& entry) {
-  std::string bytes = proto::concat(magic_and_version, as_text(key), pack_entry(entry));
+  std::string bytes = proto::concat(magic_and_version, as_text(key),
+                                    pack_entry(entry, entry.artifact->compile_time));
   bytes += as_text(sha256(bytes));
   return bytes;
 }

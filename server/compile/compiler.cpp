@@ -330,6 +330,10 @@ Compiled Compiler::compile_as_it_is(const Job& job, const ToolchainPtr& toolchai
     } catch (const ZygoteLost&) {
       log::warn("The worker for NVRTC ", toolchain->name(), " is gone");
       forget(worker);
+    } catch (const Error& error) {
+      if (error.code() == ErrorCode::worker_crashed || error.code() == ErrorCode::limit_exceeded)
+        ++lost_workers_;
+      throw;
     }
   }
   throw Error(ErrorCode::worker_crashed,
@@ -350,7 +354,7 @@ std::shared_ptr<Compiler::Worker> Compiler::worker_for(const ToolchainPtr& toolc
 
 void Compiler::forget(const std::shared_ptr<Worker>& worker) {
   const std::scoped_lock lock(mutex_);
-  std::erase(workers_, worker);
+  lost_workers_ += std::erase(workers_, worker);
 }
 
 void Compiler::release_memory() {

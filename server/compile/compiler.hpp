@@ -52,6 +52,9 @@ class Compiler {
 
   [[nodiscard]] std::uint64_t header_bytes() const { return headers_.bytes(); }
 
+  /// The zygotes that died, and the compiles that crashed or were killed at a limit.
+  [[nodiscard]] std::uint64_t lost_workers() const { return lost_workers_; }
+
  private:
   class Worker;
   class Run;
@@ -67,6 +70,7 @@ class Compiler {
   std::mutex mutex_;
   std::vector<std::shared_ptr<Worker>> workers_;
   std::uint64_t workers_started_ = 0;
+  std::atomic<std::uint64_t> lost_workers_ = 0;
   std::stop_source closing_;
   IdleTimer idle_;
   WorkQueue slots_;  // Last, so that its tasks end before what they use.

@@ -12,6 +12,7 @@
 
 #include "proto/wire/endpoint.hpp"
 #include "server/daemon/connection.hpp"
+#include "server/daemon/monitor.hpp"
 #include "server/daemon/service.hpp"
 
 namespace kiln::server {
@@ -45,7 +46,16 @@ class Daemon {
               .stop = [this](Socket& asker) { stop_for(asker); },
               .tend_soon = [this] { tend_soon(); }} {}
 
-  void run() {
+  void run(std::optional<Listener> metrics) {
+    if (metrics) {
+      serve_monitors(io_, std::move(*metrics),
+                     {.stats = [this] { return service_.stats(itself_); },
+                      .why_not_ready =
+                          [this] {
+                            return acceptor_.is_open() ? service_.why_not_ready()
+                                                       : "It is stopping.";
+                          }});
+    }
     asio::co_spawn(io_, accept_clients(), asio::detached);
     asio::co_spawn(io_, watch_signals(), asio::detached);
     asio::co_spawn(io_, live(), asio::detached);
@@ -195,6 +205,7 @@ class Daemon {
 
   const Settings& settings_;
   SocketFile& socket_;
+  const Caller itself_{};
   Roster roster_;
   asio::io_context io_{1};
   asio::signal_set signals_{io_, SIGTERM, SIGINT};
@@ -207,8 +218,9 @@ class Daemon {
 
 }  // namespace
 
-void run_daemon(const Settings& settings, Archives& archives, SocketFile& socket) {
-  Daemon(settings, archives, socket).run();
+void run_daemon(const Settings& settings, Archives& archives, SocketFile& socket,
+                std::optional<Listener> metrics) {
+  Daemon(settings, archives, socket).run(std::move(metrics));
 }
 
 }  // namespace kiln::server

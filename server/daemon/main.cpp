@@ -40,6 +40,8 @@ int run(const Settings& settings) try {
     throw proto::system_error("Cannot run " + installation().worker);
 
   Archives archives(settings);
+  std::optional<Listener> metrics;
+  if (!settings.metrics.empty()) metrics = Listener::on(settings.metrics);
   SocketFile socket(settings.socket, settings.guests);
   if (settings.detach) {
     log::open(settings.log_level, settings.log_format, settings.socket + ".log");
@@ -48,7 +50,7 @@ int run(const Settings& settings) try {
   if (settings.cache_dir.empty())
     log::warn("HOME is not set, so there is no disk cache. Name one with --cache-dir.");
   try {
-    run_daemon(settings, archives, socket);
+    run_daemon(settings, archives, socket, std::move(metrics));
   } catch (const std::exception& error) {
     log::error(error.what());
     return 1;

@@ -106,7 +106,7 @@ Async<proto::Body> Service::answer(proto::Body request, Caller caller) {
   } catch (const std::exception& error) {
     failure = {ErrorCode::internal, proto::printable(error.what())};
   }
-  ++errors_;
+  tally_.note_error();
   log::write(failure.code == ErrorCode::internal ? log::Level::error : log::Level::debug,
              failure.message);
   co_return failure;
@@ -115,6 +115,7 @@ Async<proto::Body> Service::answer(proto::Body request, Caller caller) {
 // The way of a request. Unless it is left to bundles, there is one choice and it has the code.
 Async<proto::CompileReply> Service::serve_once(const proto::CompileRequest& request,
                                                const Caller& caller) {
+  const auto start = proto::Clock::now();
   const Choices choices = co_await choose_targets(request.target, target_in_flags(request), caller);
   std::vector<Resolved> tried;
   for (const Choice& choice : choices.list) {
@@ -141,6 +142,7 @@ Async<proto::CompileReply> Service::serve_once(const proto::CompileRequest& requ
         auto workings = co_await supplier_.workings(found, resolved->job, choice.toolchain, caller);
         add_dump(reply, std::move(workings), *resolved, caller);
       }
+      count(found, start);
       co_return reply;
     }
     tried.push_back(std::move(*resolved));
@@ -277,12 +279,20 @@ proto::CompileReply Service::make_reply(const Found& found, const Choice& choice
   if (!found.why_compiled.empty()) reply.notes.push_back(found.why_compiled);
   reply.launch = resolved.launch;
   if (resolved.gatherer) reply.tree_folders = resolved.gatherer->tree_folders();
-  if (found.artifact->failed) {
-    ++errors_;
-  } else if (found.origin != Origin::compiled) {
-    ++hits_;
-  }
   return reply;
+}
+
+void Service::count(const Found& found, proto::Clock::time_point start) {
+  if (found.artifact->failed) {
+    tally_.note_error();
+  } else {
+    tally_.note_served(found.origin, proto::Clock::now() - start, found.artifact->compile_time);
+  }
+}
+
+std::string Service::why_not_ready() {
+  const bool has_a_source = bundles_.size() > 0 || !toolchains_.state()->usable.empty();
+  return has_a_source ? "" : "It has neither a CUDA toolkit nor a bundle.";
 }
 
 void Service::explain_miss(const proto::CompileRequest& request, const Choices& choices,
@@ -336,8 +346,7 @@ Async<proto::DoctorReply> Service::doctor(const proto::DoctorRequest& request,
 
 Async<Stats> Service::stats(const Caller& caller) {
   Stats counts = co_await supplier_.stats(caller);
-  counts.hits = hits_;
-  counts.errors = errors_;
+  tally_.add_to(counts);
   counts.connections = roster_.size();
   counts.request_bytes = roster_.bytes();
   co_return counts;

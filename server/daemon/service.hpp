@@ -4,6 +4,7 @@
 #include "server/daemon/detection.hpp"
 #include "server/daemon/roster.hpp"
 #include "server/daemon/supplier.hpp"
+#include "server/metrics/tally.hpp"
 #include "server/resolve/resolver.hpp"
 #include "server/target/choice.hpp"
 
@@ -17,6 +18,11 @@ class Service {
 
   /// Never throws: a failure is an answer too.
   Async<proto::Body> answer(proto::Body request, Caller caller);
+
+  Async<Stats> stats(const Caller& caller);
+
+  /// Empty if there is anything that it could serve code from.
+  [[nodiscard]] std::string why_not_ready();
 
  private:
   /// What a request may be answered with, best first.
@@ -36,14 +42,14 @@ class Service {
                        const Choice& choice, const Resolved& resolved, const Caller& caller);
   Async<> record(const proto::CompileRequest& request, const proto::TargetRequest& asked,
                  const Resolved& resolved, const CachedArtifact* answer, const Caller& caller);
-  proto::CompileReply make_reply(const Found& found, const Choice& choice, const Resolved& resolved,
-                                 std::vector<Entry> steps);
+  void count(const Found& found, proto::Clock::time_point start);
+  static proto::CompileReply make_reply(const Found& found, const Choice& choice,
+                                        const Resolved& resolved, std::vector<Entry> steps);
   [[noreturn]] void explain_miss(const proto::CompileRequest& request, const Choices& choices,
                                  std::span<const Resolved> tried) const;
 
   Async<TargetFeatures> features(const proto::FeaturesRequest& request, const Caller& caller);
   Async<proto::DoctorReply> doctor(const proto::DoctorRequest& request, const Caller& caller);
-  Async<Stats> stats(const Caller& caller);
 
   asio::io_context& io_;
   const Settings& settings_;
@@ -53,8 +59,7 @@ class Service {
   Detection detection_;
   Toolchains toolchains_;
   Resolver resolver_;
-  std::uint64_t hits_ = 0;
-  std::uint64_t errors_ = 0;
+  Tally tally_;
   Supplier supplier_;  // Last, so that its threads end before what they use.
 };
 

@@ -17,6 +17,7 @@
 #include "proto/quantity.hpp"
 #include "proto/wire/endpoint.hpp"
 #include "server/daemon/machine.hpp"
+#include "server/shared/flags.hpp"
 #include "server/target/toolkit_search.hpp"
 #include "server/worker/confine.hpp"
 
@@ -167,6 +168,7 @@ class Flags {
     app_.add_flag("--allow-unconfined", unconfined_,
                   "Serve other users even if this kernel cannot confine their compiles")
         ->envname(twin_of("--allow-unconfined"));
+    add_fleet_flags();
     add("--log-format", "FORMAT", log_format_, "text, or json for one object a line [text]")
         ->check(CLI::IsMember({"text", "json"}).description(""));
     add("--log-level", "LEVEL", log_level_, "debug, info, warn or error [info]")
@@ -201,6 +203,33 @@ class Flags {
         ->allow_extra_args(false);
   }
 
+  void add_fleet_flags() {
+    add("--shared-cache", "URL", shared_.url,
+        "A Redis or Valkey server on which a fleet shares its compiles");
+    add("--shared-password-file", "FILE", shared_.password_file, "Holds that server's password");
+    add("--shared-ca-file", "FILE", shared_.ca_file,
+        "Who vouches for a rediss:// server [the system's authorities]");
+    add("--shared-secret-file", "FILE", shared_.secret_file,
+        "Holds the secret that signs entries [KILN_SHARED_SECRET]");
+    app_.add_flag("--shared-unsigned", shared_.unsigned_entries,
+                  "Do without a secret, and run whatever the server holds")
+        ->envname(twin_of("--shared-unsigned"));
+    app_.add_flag("--shared-read-only", shared_.read_only,
+                  "Fetch from the server, and write nothing to it")
+        ->envname(twin_of("--shared-read-only"));
+    add("--shared-prefix", "TEXT", shared_.prefix, "Starts every key on the server [kiln:]");
+    add("--shared-expiry", "AGE", shared_.expiry, "How long the server keeps an entry [7d]");
+    add("--shared-timeout", "SECONDS", shared_.timeout,
+        "How long the server may take to answer [0.5]")
+        ->check(CLI::Range(0.01, 600.0).description(""));
+    add("--metrics", "HOST:PORT", settings_.metrics,
+        "Serve /metrics, /healthz and /readyz over HTTP");
+  }
+
+  void complete_fleet() try { settings_.shared = shared_.settle(); } catch (const Error& error) {
+    throw CLI::ValidationError("--shared-cache", error.what());
+  }
+
   void complete_guests() {
     settings_.guests = {.users = checked_ids("--allow-user", users_, proto::user_id),
                         .groups = checked_ids("--allow-group", groups_, proto::group_id)};
@@ -223,6 +252,7 @@ class Flags {
 
   void complete() {
     complete_guests();
+    complete_fleet();
     profile_.libraries = settings_.libraries = checked_folders("--library", profile_.libraries);
     profile_.toolkits = settings_.toolkits = checked_folders("--toolkit", profile_.toolkits);
     for (const std::string& prefix : profile_.toolkits) {
@@ -270,6 +300,7 @@ class Flags {
     return defaults;
   }();
   proto::DaemonProfile profile_;
+  SharedFlags shared_;
   std::vector<std::string> users_;
   std::vector<std::string> groups_;
   bool unconfined_ = false;

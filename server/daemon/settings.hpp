@@ -2,6 +2,7 @@
 
 #include <chrono>
 #include <cstdint>
+#include <optional>
 #include <string>
 #include <variant>
 #include <vector>
@@ -9,6 +10,7 @@
 #include "server/compile/limits.hpp"
 #include "server/daemon/guests.hpp"
 #include "server/log.hpp"
+#include "server/shared/settings.hpp"
 
 namespace kiln::server {
 
@@ -25,6 +27,8 @@ struct Settings {
   std::vector<std::string> toolkits;
   bool toolkit_search = true;  ///< In the usual places, after `toolkits`.
   std::vector<std::string> bundles;
+  std::optional<SharedSettings> shared;
+  std::string metrics;  ///< HOST:PORT; empty for none.
   bool no_compile = false;
   std::string recording;  ///< Empty for none.
   unsigned cpus = 0;      ///< Those that the daemon may use.

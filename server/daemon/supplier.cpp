@@ -50,6 +50,7 @@ Supplier::Supplier(asio::io_context& io, const Settings& settings, Toolchains& t
       memory_(settings.memory_cache_size),
       disk_(settings.cache_dir, settings.cache_size),
       compiler_(settings.jobs, settings.limits, settings.warm) {
+  if (settings.shared) shared_.emplace(*settings.shared);
   if (settings.no_compile) return;
   files_.submit(SourceFolder::sweep);
   const auto state = toolchains.state();
@@ -129,7 +130,8 @@ Async<> Supplier::fly(std::shared_ptr<Flight> flight) {
     Found found;
     found.origin = Origin::disk;
     found.artifact = co_await run_on(files_, io_, flight->leader, read_disk);
-    if (!found.artifact && !settings_.no_compile) found = co_await queue_compile(*flight);
+    if (!found.artifact && shares(*flight)) found = co_await ask_fleet(*flight);
+    if (!found.artifact && !settings_.no_compile) found = co_await queue_compile(*flight, false);
     if (found.artifact && found.worth_keeping) memory_.put(flight->key, found.artifact);
     flight->found.settle(found, nullptr);
   } catch (...) {
@@ -138,7 +140,45 @@ Async<> Supplier::fly(std::shared_ptr<Flight> flight) {
   land(*flight);
 }
 
-Async<Found> Supplier::queue_compile(const Flight& flight) {
+bool Supplier::shares(const Flight& flight) const {
+  return shared_ && std::ranges::count(flight.job.options, workings_option) == 0;
+}
+
+// Fetches what another node has compiled or is compiling, or else compiles it for all. Nothing if
+// the others take too long, or keep failing: then this node goes it alone.
+Async<Found> Supplier::ask_fleet(const Flight& flight) {
+  constexpr int most_waits = 3;
+  const proto::Deadline deadline = proto::Clock::now() + settings_.limits.time;
+  bool is_taken = false;
+  const auto fetch = [&] {
+    SharedTier::Look look = shared_->find(flight.key);
+    is_taken = look.is_taken;
+    return adopt(flight, std::move(look.artifact));
+  };
+  for (int waits = 0;; ++waits) {
+    Found found = co_await run_on(network_, io_, flight.leader, fetch);
+    if (found.artifact || waits == most_waits || proto::Clock::now() > deadline) co_return found;
+    if (!is_taken && !settings_.no_compile) found = co_await queue_compile(flight, true);
+    if (found.artifact || (!is_taken && settings_.no_compile)) co_return found;
+
+    // This holds no slot, so meanwhile the node compiles what nobody else has begun.
+    log::debug("Waiting for another node's compile of ",
+               proto::file_name_of(flight.job.sources.main));
+    const auto ended = std::make_shared<Eventual<bool>>(io_);
+    shared_->watch(flight.key, deadline, task_for(io_, ended, [] { return true; }));
+    co_await ended->get_for(flight.leader);
+  }
+}
+
+Found Supplier::adopt(const Flight& flight, ArtifactPtr shared) {
+  if (shared && (!shared->failed || shared->lacks_a_header))
+    disk_.put(flight.key, {shared, Outline::of(flight.job), flight.toolchain->identity,
+                           flight.leader.party.user});
+  return {.artifact = std::move(shared), .origin = Origin::shared};
+}
+
+// `in_turn` gives nothing if, when a slot is free, another node has begun the compile.
+Async<Found> Supplier::queue_compile(const Flight& flight, bool in_turn) {
   setbacks_.require_no_pause(flight.key, proto::Clock::now());
   if (compiler_.slots().is_full_for(flight.leader.party, settings_.most_queued)) {
     throw Error(
@@ -148,7 +188,7 @@ Async<Found> Supplier::queue_compile(const Flight& flight) {
                       "or raise kilnd's --max-queue."));
   }
   log::debug("Queued ", proto::file_name_of(flight.job.sources.main));
-  const auto run_compiler = [&] { return compile(flight); };
+  const auto run_compiler = [&] { return compile_unless_done(flight, in_turn); };
   try {
     Found found =
         co_await run_on(compiler_.slots(), io_, flight.leader, run_compiler, &flight.patient);
@@ -161,7 +201,7 @@ Async<Found> Supplier::queue_compile(const Flight& flight) {
 }
 
 // Runs in one of the compiler's slots.
-Found Supplier::compile(const Flight& flight) {
+Found Supplier::compile_unless_done(const Flight& flight, bool in_turn) {
   const std::stop_token stop = flight.unwanted.get_token();
   if (stop.stop_requested()) throw Cancelled();
   const proto::Descriptor lease =
@@ -169,6 +209,17 @@ Found Supplier::compile(const Flight& flight) {
   if (ArtifactPtr theirs = disk_.find(flight.key))
     return {.artifact = std::move(theirs), .origin = Origin::disk};
 
+  const SharedTier::Look claim = in_turn ? shared_->claim(flight.key) : SharedTier::Look();
+  if (claim.artifact || claim.is_taken) return adopt(flight, claim.artifact);
+  Found found = compile(flight);
+  if (shares(flight) && found.worth_keeping)
+    shared_->put(flight.key, *found.artifact,
+                 !found.artifact->failed || found.artifact->lacks_a_header);
+  return found;
+}
+
+Found Supplier::compile(const Flight& flight) {
+  const std::stop_token stop = flight.unwanted.get_token();
   const std::string what = proto::concat(proto::file_name_of(flight.job.sources.main), " for ",
                                          flight.job.target.name());
   const auto start = proto::Clock::now();
@@ -181,8 +232,9 @@ Found Supplier::compile(const Flight& flight) {
     const ArtifactPtr workings =
         job.keeps_workings && !is_for_workings ? set_aside_workings(flight, compiled) : nullptr;
     compiled.artifact.key = proto::to_hex(flight.key);
+    const auto time = std::chrono::ceil<std::chrono::microseconds>(proto::Clock::now() - start);
     Found found{
-        .artifact = make_cached(compiled.artifact, proto::encode_artifact(compiled.artifact)),
+        .artifact = make_cached(compiled.artifact, proto::encode_artifact(compiled.artifact), time),
         .origin = Origin::compiled,
         .worth_keeping = compiled.keep != Keep::never,
         .workings = workings};
@@ -195,7 +247,7 @@ Found Supplier::compile(const Flight& flight) {
     }
 
     log::info(found.artifact->failed ? "Could not compile " : "Compiled ", what, " in ",
-              (proto::Clock::now() - start) / std::chrono::milliseconds(1), " ms",
+              time / std::chrono::milliseconds(1), " ms",
               compiled.warm ? ", with precompiled headers" : "",
               found.why_compiled.empty() ? "" : ". ", found.why_compiled);
     return found;
@@ -251,14 +303,21 @@ Async<proto::CacheReply> Supplier::maintain(const proto::CacheRequest& request,
 Async<Stats> Supplier::stats(const Caller& caller) {
   const auto read_ledger = [&] { return disk_.bytes(); };
   const std::uint64_t cache_bytes = co_await run_on(files_, io_, caller, read_ledger);
-  co_return Stats{.pid = static_cast<std::uint32_t>(::getpid()),
-                  .jobs = compiler_.slots().capacity(),
-                  .compiles = compiles_,
-                  .warm_compiles = warm_compiles_,
-                  .cache_bytes = cache_bytes,
-                  .memory_cache_bytes = memory_.bytes(),
-                  .header_cache_bytes = compiler_.header_bytes(),
-                  .queued = compiler_.slots().waiting()};
+  Stats counts{.pid = static_cast<std::uint32_t>(::getpid()),
+               .jobs = compiler_.slots().capacity(),
+               .compiles = compiles_,
+               .warm_compiles = warm_compiles_,
+               .cache_bytes = cache_bytes,
+               .memory_cache_bytes = memory_.bytes(),
+               .header_cache_bytes = compiler_.header_bytes(),
+               .queued = compiler_.slots().waiting(),
+               .worker_restarts = compiler_.lost_workers()};
+  if (shared_) {
+    counts.shared_cache = shared_->is_down() ? "down" : "up";
+    counts.shared_errors = shared_->errors();
+    counts.shared_rejections = shared_->rejections();
+  }
+  co_return counts;
 }
 
 }  // namespace kiln::server

@@ -10,6 +10,7 @@
 #include "server/daemon/async.hpp"
 #include "server/daemon/caller.hpp"
 #include "server/daemon/settings.hpp"
+#include "server/shared/shared_tier.hpp"
 #include "server/target/toolchains.hpp"
 
 namespace kiln::server {
@@ -23,8 +24,8 @@ struct Found {
   ArtifactPtr workings = {};  ///< If it was compiled just now, for a job that keeps them.
 };
 
-/// Gets the artifact for a key: from memory, from disk, or from one compile that all who want it
-/// share.
+/// Gets the artifact for a key: from memory, from disk, from the fleet, or from one compile that
+/// all who want it share.
 class Supplier {
  public:
   Supplier(asio::io_context& io, const Settings& settings, Toolchains& toolchains);
@@ -52,8 +53,12 @@ class Supplier {
   struct Flight;
 
   Async<> fly(std::shared_ptr<Flight> flight);
-  Async<Found> queue_compile(const Flight& flight);
+  Async<Found> ask_fleet(const Flight& flight);
+  Async<Found> queue_compile(const Flight& flight, bool in_turn);
+  Found compile_unless_done(const Flight& flight, bool in_turn);
   Found compile(const Flight& flight);
+  Found adopt(const Flight& flight, ArtifactPtr shared);
+  [[nodiscard]] bool shares(const Flight& flight) const;
   ArtifactPtr set_aside_workings(const Flight& flight, Compiled& compiled);
   void land(const Flight& flight);
 
@@ -63,11 +68,13 @@ class Supplier {
   MemoryTier memory_;
   DiskTier disk_;
   std::unordered_map<Digest, std::shared_ptr<Flight>, DigestHash> flights_;
+  std::optional<SharedTier> shared_;
   Setbacks setbacks_;
   std::atomic<std::uint64_t> compiles_ = 0;
   std::atomic<std::uint64_t> warm_compiles_ = 0;
   Compiler compiler_;
   WorkQueue files_{4};
+  WorkQueue network_{4};  // Apart, so that a slow server holds up no hit on disk.
 };
 
 }  // namespace kiln::server

@@ -17,6 +17,7 @@
 #include "server/daemon/sizes.hpp"
 #include "server/key/key.hpp"
 #include "server/log.hpp"
+#include "server/shared/sealed_entry.hpp"
 #include "tests/fuzz/targets.hpp"
 #include "tests/unit/golden_bytes.hpp"
 
@@ -104,6 +105,7 @@ Inputs frame_seeds() {
 bool entries(std::string_view input) {
   const server::Digest key{};
   require(!server::decode_entry(key, input), "an entry needs its checksum");
+  require(!server::unseal_entry(key, input, "secret"), "a shared entry needs its seal");
   std::ignore = server::is_from_a_later_release(input);
 
   std::string file =
@@ -112,6 +114,9 @@ bool entries(std::string_view input) {
   const auto entry = server::decode_entry(key, file);
   if (!entry) return false;
   std::ignore = server::differences(entry->outline, {});
+  const auto shared =
+      server::unseal_entry(key, server::seal_entry(key, *entry->artifact, "secret"), "secret");
+  require(shared && shared->bytes == entry->artifact->bytes, "what Kiln seals, it unseals");
   require(server::decode_entry(key, server::encode_entry(key, *entry)).has_value(),
           "what Kiln writes, it reads");
   return true;

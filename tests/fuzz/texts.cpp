@@ -11,6 +11,7 @@
 #include "server/resolve/host_flags.hpp"
 #include "server/resolve/manifest.hpp"
 #include "server/resolve/options.hpp"
+#include "server/shared/settings.hpp"
 #include "server/worker/declared_kernels.hpp"
 #include "tests/fuzz/targets.hpp"
 
@@ -104,6 +105,10 @@ bool targets(std::string_view input) {
   bool any = accepts([&] { require(proto::parse_size(input) >= 0, "a size is not negative"); });
   any = accepts([&] { require(proto::parse_age(input) >= 0, "an age is not negative"); }) || any;
   any = accepts([&] { proto::cuda_version_name(proto::parse_cuda_version(input)); }) || any;
+  any = accepts([&] {
+          require(!server::ServerUrl::parse(input).shown().empty(), "a URL has a host");
+        }) ||
+        any;
   const std::string shown = proto::printable(input);
   require(proto::printable(shown) == shown, "what is printable stays as it is");
 
@@ -166,7 +171,10 @@ std::vector<Target> text_targets() {
   return {{"includes", includes, include_seeds},
           {"host_code", host_code, host_code_seeds},
           {"targets", targets,
-           [] { return Inputs{"sm_90a clusters tma", "compute_100f", "1.5GiB", "30d", "12.9"}; }},
+           [] {
+             return Inputs{"sm_90a clusters tma",      "compute_100f",  "1.5GiB", "30d", "12.9",
+                           "redis://a:b%40@[::1]:7/2", "unix:///a?db=1"};
+           }},
           {"flags", flags, flag_seeds},
           {"manifests", manifests, manifest_seeds}};
 }

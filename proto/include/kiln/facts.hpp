@@ -82,6 +82,7 @@ enum class Origin : std::uint8_t {
   memory = 2,
   disk = 3,
   bundle = 4,
+  shared = 5,  ///< From the cache that a fleet shares.
 };
 
 KILN_API const char* to_string(Format format) noexcept;
@@ -113,6 +114,15 @@ struct TargetFeatures {
   std::vector<std::pair<std::string, bool>> features;  ///< Every feature, by its lower-case name.
 };
 
+/// How many requests took how long.
+struct Latencies {
+  std::vector<double> bounds = {};  ///< In seconds, rising.
+
+  /// For each bound, those that took at most so long and longer than the one before. Then the rest.
+  std::vector<std::uint64_t> counts = {};
+  double total_seconds = 0;
+};
+
 /// The daemon's counters since it started.
 struct Stats {
   std::uint32_t pid = 0;
@@ -125,8 +135,19 @@ struct Stats {
   std::uint64_t memory_cache_bytes = 0;
   std::uint64_t header_cache_bytes = 0;
   std::uint64_t connections = 0;
-  std::uint64_t queued = 0;         ///< Compiles that wait for their turn.
-  std::uint64_t request_bytes = 0;  ///< The memory of the requests and replies in hand.
+  std::uint64_t queued = 0;           ///< Compiles that wait for their turn.
+  std::uint64_t request_bytes = 0;    ///< The memory of the requests and replies in hand.
+  std::uint64_t worker_restarts = 0;  ///< Worker processes that died or were killed at a limit.
+
+  std::vector<std::uint64_t> served =
+      {};  ///< Requests that got code, by the number of their Origin.
+  Latencies hit_latencies = {};
+  Latencies compile_latencies = {};  ///< Of the requests that ran a compile or waited for one.
+  double seconds_saved = 0;          ///< What compiling each hit afresh would have taken.
+
+  std::string shared_cache = {};        ///< "up" or "down"; empty if there is none.
+  std::uint64_t shared_errors = 0;      ///< Times that its server failed or did not answer in time.
+  std::uint64_t shared_rejections = 0;  ///< Entries there that were forged, moved or damaged.
 };
 
 }  // namespace kiln

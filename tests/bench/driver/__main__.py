@@ -14,6 +14,7 @@ from pathlib import Path
 
 import capacity_rows
 import chart
+import fleet_rows
 import kernel_chart
 import kernel_rows
 import load_rows
@@ -31,6 +32,7 @@ ROWS: dict[str, Callable[[Rig], Iterator[Figure]]] = {
     "cold": load_rows.cold,
     "unwarmed": load_rows.unwarmed,
     "crowd": load_rows.crowd,
+    "shared": fleet_rows.shared,
     "warm-up": capacity_rows.warm_up,
     "launch": overhead_rows.launch,
     "kernels": kernel_rows.kernels,

@@ -40,6 +40,7 @@ const char* to_string(Origin origin) noexcept {
     case Origin::memory: return "memory";
     case Origin::disk: return "disk";
     case Origin::bundle: return "bundle";
+    case Origin::shared: return "shared";
   }
   return "unknown";
 }

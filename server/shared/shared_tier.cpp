@@ -1,0 +1,51 @@
+#include "server/shared/shared_tier.hpp"
+
+#include "server/log.hpp"
+#include "server/shared/sealed_entry.hpp"
+
+namespace kiln::server {
+
+SharedTier::Look SharedTier::find(const Digest& key) {
+  const auto values = link_.ask({{"MGET", name_of("entry", key), name_of("lease", key)}}, 2);
+  if (!values) return {};
+  if (const auto& sealed = values->front()) {
+    if (ArtifactPtr artifact = unseal_entry(key, *sealed, settings_.secret))
+      return {.artifact = std::move(artifact)};
+    ++rejections_;
+    log::warn("Ignoring the shared entry ", proto::to_hex(key),
+              ": it is damaged, moved, or sealed with another secret");
+  }
+  return {.is_taken = values->back().has_value()};
+}
+
+SharedTier::Look SharedTier::claim(const Digest& key) {
+  if (settings_.read_only) return {};
+  // In this order, since a holder stores its entry and then gives up its lease.
+  const std::string lease = name_of("lease", key);
+  const auto values =
+      link_.ask({leases_.command_to_take(lease), {"MGET", name_of("entry", key)}}, 2);
+  if (!values) return {};
+  Look look{.is_taken = !values->front(), .lease = values->front() ? leases_.hold(lease) : nullptr};
+  // `find` has counted an entry that does not pass.
+  if (values->back()) look.artifact = unseal_entry(key, *values->back(), settings_.secret);
+  return look.artifact ? Look{.artifact = look.artifact} : look;
+}
+
+void SharedTier::put(const Digest& key, const CachedArtifact& artifact, bool lasting) {
+  if (settings_.read_only || is_down()) return;
+  const std::chrono::seconds expiry =
+      lasting ? settings_.expiry : std::min(settings_.expiry, std::chrono::seconds(60));
+  link_.ask({{"SET", name_of("entry", key), seal_entry(key, artifact, settings_.secret), "EX",
+              std::to_string(expiry.count())}},
+            1);
+}
+
+void SharedTier::watch(const Digest& key, proto::Deadline deadline, std::function<void()> wake) {
+  leases_.watch(name_of("lease", key), deadline, std::move(wake));
+}
+
+std::string SharedTier::name_of(std::string_view kind, const Digest& key) const {
+  return proto::concat(settings_.prefix, kind, ':', proto::to_hex(key));
+}
+
+}  // namespace kiln::server

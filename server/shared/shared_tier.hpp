@@ -1,0 +1,50 @@
+#pragma once
+
+#include "server/cache/cached_artifact.hpp"
+#include "server/key/hasher.hpp"
+#include "server/shared/leases.hpp"
+
+namespace kiln::server {
+
+/// The cache that a fleet shares. Thread-safe. Each call blocks for about the timeout at most, and
+/// a fault of the server is a miss, or an entry that is not kept.
+///
+///   PREFIXentry:KEY   see sealed_entry.hpp
+///   PREFIXlease:KEY   see leases.hpp
+class SharedTier {
+ public:
+  /// `settings` must outlive it.
+  explicit SharedTier(const SharedSettings& settings)
+      : settings_(settings), link_(settings), leases_(settings, link_) {}
+
+  struct Look {
+    ArtifactPtr artifact = {};
+    bool is_taken = false;  ///< There is no artifact yet, and another node is compiling it.
+    std::shared_ptr<void> lease = {};  ///< Others wait for this node while it lives.
+  };
+
+  Look find(const Digest& key);
+
+  /// The same, and it takes the lease if that is free. Call it when the compile can start at once.
+  Look claim(const Digest& key);
+
+  /// Unless it is `lasting`, it is kept only for the nodes that are asking about now.
+  void put(const Digest& key, const CachedArtifact& artifact, bool lasting);
+
+  /// See Leases::watch. It does not block.
+  void watch(const Digest& key, proto::Deadline deadline, std::function<void()> wake);
+
+  [[nodiscard]] bool is_down() const { return link_.is_down(); }
+  [[nodiscard]] std::uint64_t errors() const { return link_.errors(); }
+  [[nodiscard]] std::uint64_t rejections() const { return rejections_; }
+
+ private:
+  [[nodiscard]] std::string name_of(std::string_view kind, const Digest& key) const;
+
+  const SharedSettings& settings_;
+  Link link_;
+  Leases leases_;
+  std::atomic<std::uint64_t> rejections_ = 0;
+};
+
+}  // namespace kiln::server

@@ -1,0 +1,96 @@
+#include "tests/fleet/loopback.hpp"
+
+#include <netinet/in.h>
+#include <sys/socket.h>
+#include <unistd.h>
+
+#include <csignal>
+
+#include "proto/os/file.hpp"
+#include "proto/text.hpp"
+#include "server/metrics/listener.hpp"
+
+namespace kiln::test {
+
+using namespace std::chrono_literals;
+
+std::string program_among(const Words& names) {
+  for (const std::string& name : names) {
+    for (const std::string& folder : proto::split(proto::environment("PATH"), ':')) {
+      if (std::string path = proto::join_path(folder, name); ::access(path.c_str(), X_OK) == 0)
+        return path;
+    }
+  }
+  throw std::runtime_error(proto::join(names, " or ") +
+                           " is not on the PATH. ./dev test installs it.");
+}
+
+std::string free_port() {
+  const std::string address = server::Listener::on("127.0.0.1:0").address;
+  return address.substr(address.rfind(':') + 1);
+}
+
+CacheServer::CacheServer(Words flags) : flags_(std::move(flags)), port_(free_port()) {
+  start();
+}
+
+void CacheServer::start() {
+  Words command = {program_among({"valkey-server", "redis-server"}),
+                   "--bind",
+                   "127.0.0.1",
+                   "--port",
+                   port_,
+                   "--unixsocket",
+                   socket(),
+                   "--save",
+                   "",
+                   "--dir",
+                   dir_.path(),
+                   "--logfile",
+                   dir_.path("log")};
+  command.insert(command.end(), flags_.begin(), flags_.end());
+  dir_.write("log", "");
+  program_ = std::make_unique<Program>(command);
+  const auto is_ready = [&] {
+    return read_text(dir_.path("log")).find("eady to accept") != std::string::npos;
+  };
+  if (!eventually([&] { return is_ready() || !program_->is_running(); }) || !is_ready())
+    throw std::runtime_error("The server did not start: " + program_->err_so_far() +
+                             read_text(dir_.path("log")));
+}
+
+void CacheServer::signal(int number) const {
+  ::kill(program_->pid(), number);
+}
+
+server::Redis::Values CacheServer::run(const server::Redis::Command& command) const {
+  server::SharedSettings settings;
+  settings.url.host = socket();
+  settings.timeout = 1min;
+  return server::Redis(settings).exchange({command}, proto::Clock::now() + 1min);
+}
+
+Words CacheServer::keys(const std::string& pattern) const {
+  Words names;
+  for (const auto& name : run({"KEYS", pattern})) names.push_back(name.value());
+  return names;
+}
+
+proto::Descriptor connect_to_loopback(int port) {
+  const sockaddr_in address{.sin_family = AF_INET,
+                            .sin_port = htons(static_cast<std::uint16_t>(port)),
+                            .sin_addr = {htonl(INADDR_LOOPBACK)},
+                            .sin_zero = {}};
+  proto::Descriptor socket(::socket(AF_INET, SOCK_STREAM | SOCK_CLOEXEC, 0));
+  if (::connect(socket.get(), reinterpret_cast<const sockaddr*>(&address), sizeof address) != 0)
+    throw proto::system_error("Cannot connect");
+  return socket;
+}
+
+std::string http_exchange(int port, const std::string& request) {
+  const proto::Descriptor socket = connect_to_loopback(port);
+  ::send(socket.get(), request.data(), request.size(), MSG_NOSIGNAL);
+  return proto::read_until_closed(socket.get(), proto::Clock::now() + 1min).value();
+}
+
+}  // namespace kiln::test
