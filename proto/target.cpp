@@ -95,8 +95,8 @@ std::string cuda_version_name(int version) {
 }
 
 int parse_cuda_version(std::string_view name) {
-  int major = 0;
-  int minor = 0;
+  std::uint8_t major = 0;  // A number that does not fit is left as 0.
+  std::uint8_t minor = 0;
   const char* dot = std::from_chars(name.begin(), name.end(), major).ptr;
   if (dot != name.end()) std::from_chars(dot + 1, name.end(), minor);
   return major * 1000 + minor * 10;

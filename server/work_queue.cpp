@@ -37,6 +37,18 @@ bool WorkQueue::withdraw(Ticket ticket) {
   return true;
 }
 
+void WorkQueue::share(Patience patient, Party party) {
+  const std::scoped_lock lock(mutex_);
+  const auto task = std::ranges::find(tasks_, patient, &Waiting::patient);
+  const auto own = processes_.find(party);
+  if (task == tasks_.end() ||
+      task->process->waiting <= 1 + (own != processes_.end() ? own->second.waiting : 0))
+    return;
+  for (Share* share : {task->user, task->process}) --share->waiting;
+  drop_empty_shares(*task);
+  assign(*task, party);
+}
+
 bool WorkQueue::is_full_for(Party party, std::size_t most) const {
   const std::scoped_lock lock(mutex_);
   const auto own = processes_.find(party);
@@ -62,13 +74,18 @@ WorkQueue::Ticket WorkQueue::enqueue(Task task, Party party, Patience patient) {
     threads_.emplace_back([this] { work(); });
 
   const Ticket ticket = ++clock_;
-  const Share newcomer{.last_turn = ticket};
-  Share* const user = &users_.try_emplace(party.user, newcomer).first->second;
-  Share* const process = &processes_.try_emplace(party, newcomer).first->second;
-  for (Share* share : {user, process}) ++share->waiting;
-  tasks_.push_back({std::move(task), ticket, party, patient, user, process});
+  assign(tasks_.emplace_back(Waiting{std::move(task), ticket, party, patient, nullptr, nullptr}),
+         party);
   wake_.notify_one();
   return ticket;
+}
+
+void WorkQueue::assign(Waiting& task, Party party) {
+  const Share newcomer{.last_turn = ++clock_};
+  task.party = party;
+  task.user = &users_.try_emplace(party.user, newcomer).first->second;
+  task.process = &processes_.try_emplace(party, newcomer).first->second;
+  for (Share* share : {task.user, task.process}) ++share->waiting;
 }
 
 void WorkQueue::work() {

@@ -44,6 +44,9 @@ class WorkQueue {
   /// Drops a task. False if it has started.
   bool withdraw(Ticket ticket);
 
+  /// Lets the waiting task with this `patient` take `party`'s turn, if that has fewer waiting.
+  void share(Patience patient, Party party);
+
   /// Whether `most` tasks wait, and `party` has its even share of those.
   [[nodiscard]] bool is_full_for(Party party, std::size_t most) const;
 
@@ -69,6 +72,7 @@ class WorkQueue {
   };
 
   Ticket enqueue(Task task, Party party, Patience patient);
+  void assign(Waiting& task, Party party);
   void work();
   void drop_empty_shares(const Waiting& gone);
 

@@ -2,6 +2,7 @@
 
 #include <sys/socket.h>
 
+#include "server/log.hpp"
 #include "server/worker/channel.hpp"
 
 namespace kiln::server {
@@ -13,7 +14,14 @@ Zygote::Zygote(const Toolchain& toolchain) {
   program_.emplace(std::vector<std::string>{"serve", toolkit.nvrtc, toolkit.builtins},
                    theirs.get());
 
-  const auto compiler = unpack<orders::CompilerT>(program_->answer());
+  orders::CompilerT compiler;
+  try {
+    compiler = unpack<orders::CompilerT>(program_->answer());
+  } catch (const Error& error) {
+    if (error.code() != ErrorCode::worker_crashed) throw;
+    log::warn(error.what());
+    throw ZygoteLost();
+  }
   if (!toolchain.still_holds(std::vector{toolkit.nvrtc, toolkit.builtins}))
     throw ToolchainChanged();
   if (!compiler.problem.empty()) {

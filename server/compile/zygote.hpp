@@ -13,8 +13,8 @@ namespace kiln::server {
 /// request, so nothing passes from one compile to the next. Thread-safe.
 class Zygote {
  public:
-  /// Blocks until it is ready. Throws Error if it cannot start, and ToolchainChanged if the
-  /// library that it loaded is not the one that was identified.
+  /// Blocks until it is ready. Throws Error if it cannot start, ZygoteLost if it dies meanwhile,
+  /// and ToolchainChanged if the library that it loaded is not the one that was identified.
   explicit Zygote(const Toolchain& toolchain);
 
   /// A fork that was made ahead of time, if there is one. Throws ZygoteLost.

@@ -18,6 +18,7 @@ namespace {
 // Past this the daemon stops reading, so a client that never reads costs bounded memory.
 constexpr std::size_t most_unanswered = 256;
 constexpr std::size_t most_open_ahead = 1024;
+constexpr std::size_t brisk_read_bytes = std::size_t{64} * 1024;
 
 bool asks_ahead(const proto::Message& message) {
   const auto* request = std::get_if<proto::CompileRequest>(&message.body);
@@ -98,9 +99,13 @@ Async<> Connection::read_requests() {
     } else {
       const std::span<char> room = frames_.room();
       boost::system::error_code ended;
-      frames_.commit(
-          co_await socket_.async_read_some(asio::buffer(room.data(), room.size()),
-                                           asio::redirect_error(asio::use_awaitable, ended)));
+      const std::size_t count = co_await socket_.async_read_some(
+          asio::buffer(room.data(), room.size()), asio::redirect_error(asio::use_awaitable, ended));
+      frames_.commit(count);
+      if (count >= brisk_read_bytes) {  // If the frame is late, the daemon is to blame.
+        frame_due_ = std::max(frame_due_, proto::Clock::now());
+        note_move();
+      }
       if (ended) close();
     }
   }

@@ -15,6 +15,9 @@ class Detection {
 
   /// Starts on the daemon's own view at once.
   explicit Detection(asio::io_context& io) : io_(io) { start({}, {}); }
+  Detection(const Detection&) = delete;
+  Detection& operator=(const Detection&) = delete;
+  ~Detection() { closing_ = true; }
 
   Async<LocalDevices> devices(Visible visible, const Caller& caller) {
     auto known = seen_.find(visible);
@@ -36,19 +39,26 @@ class Detection {
 
   Look start(const Visible& visible, Party party) {
     constexpr std::size_t most = 256;
+    if (visible && visible->size() > 4096)
+      throw Error(ErrorCode::limit_exceeded,
+                  "CUDA_VISIBLE_DEVICES is longer than the limit of 4096 bytes.");
     if (thread_.is_full_for(party, most)) {
       throw Error(ErrorCode::overloaded,
                   "Too many values of CUDA_VISIBLE_DEVICES wait to be tried. Name a target.");
     }
     if (seen_.size() == most) seen_.clear();
     const auto result = std::make_shared<Eventual<LocalDevices>>(io_);
-    thread_.submit(task_for(io_, result, [visible] { return LocalDevices::detect(visible); }),
+    thread_.submit(task_for(io_, result,
+                            [this, visible] {
+                              return closing_ ? LocalDevices() : LocalDevices::detect(visible);
+                            }),
                    party);
     return seen_[visible] = {result, proto::Clock::now()};
   }
 
   asio::io_context& io_;
   std::map<Visible, Look> seen_;
+  std::atomic<bool> closing_ = false;
   WorkQueue thread_{1};
 };
 

@@ -81,8 +81,13 @@ bool Roster::tend() {
   drop_unused(users_);
   const auto now = proto::Clock::now();
   bool any_paused = false;
+  // While a request waits for memory, even those that hold little must give it up.
+  const bool is_wanted = std::ranges::any_of(
+      seats_, [](const Seat* seat) { return seat->paused && !seat->account->has_room(); });
   for (const Seat* seat : seats()) {
-    if (!seat->has_room_for(0) && has_stalled(*seat, now)) {
+    const bool is_in_the_way =
+        is_wanted && !seat->paused && seat->account->bytes > 0 && !seat->account->has_room();
+    if ((is_in_the_way || !seat->has_room_for(0)) && has_stalled(*seat, now)) {
       log::debug("Closing a stalled connection that holds ", seat->account->bytes, " bytes");
       seat->close();
     } else if (seat->paused) {
@@ -94,8 +99,11 @@ bool Roster::tend() {
 }
 
 bool Roster::close_idlest() {
-  const auto idlest = std::ranges::min_element(seats_, {}, &Seat::idle_since);
-  if (idlest == seats_.end() || !has_stalled(**idlest, proto::Clock::now())) return false;
+  // One that is paused may be waiting for the daemon.
+  const auto idlest = std::ranges::min_element(
+      seats_, {}, [](const Seat* seat) { return std::pair(seat->paused, seat->idle_since); });
+  if (idlest == seats_.end() || (*idlest)->paused || !has_stalled(**idlest, proto::Clock::now()))
+    return false;
   (*idlest)->close();
   return true;
 }

@@ -93,6 +93,8 @@ Async<Found> Supplier::fetch(const Digest& key, const Job& job, const ToolchainP
     asio::co_spawn(io_, fly(flight), asio::detached);
   } else {
     log::debug("Joining the request in flight for ", proto::file_name_of(job.sources.main));
+    if (caller.party != flight->leader.party)
+      compiler_.slots().share(&flight->patient, caller.party);
   }
 
   ++flight->waiters;
@@ -148,7 +150,8 @@ bool Supplier::shares(const Flight& flight) const {
 // the others take too long, or keep failing: then this node goes it alone.
 Async<Found> Supplier::ask_fleet(const Flight& flight) {
   constexpr int most_waits = 3;
-  const proto::Deadline deadline = proto::Clock::now() + settings_.limits.time;
+  proto::Deadline deadline =
+      proto::Deadline::max();  // From the first wait; the queue does not count.
   bool is_taken = false;
   const auto fetch = [&] {
     SharedTier::Look look = shared_->find(flight.key);
@@ -164,8 +167,10 @@ Async<Found> Supplier::ask_fleet(const Flight& flight) {
     // This holds no slot, so meanwhile the node compiles what nobody else has begun.
     log::debug("Waiting for another node's compile of ",
                proto::file_name_of(flight.job.sources.main));
+    deadline = std::min(deadline, proto::Clock::now() + settings_.limits.time);
     const auto ended = std::make_shared<Eventual<bool>>(io_);
-    shared_->watch(flight.key, deadline, task_for(io_, ended, [] { return true; }));
+    shared_->watch(flight.key, deadline, flight.leader.gone,
+                   task_for(io_, ended, [] { return true; }));
     co_await ended->get_for(flight.leader);
   }
 }
@@ -209,8 +214,8 @@ Found Supplier::compile_unless_done(const Flight& flight, bool in_turn) {
   if (ArtifactPtr theirs = disk_.find(flight.key))
     return {.artifact = std::move(theirs), .origin = Origin::disk};
 
-  const SharedTier::Look claim = in_turn ? shared_->claim(flight.key) : SharedTier::Look();
-  if (claim.artifact || claim.is_taken) return adopt(flight, claim.artifact);
+  const SharedTier::Look claim = shares(flight) ? shared_->claim(flight.key) : SharedTier::Look();
+  if (claim.artifact || (claim.is_taken && in_turn)) return adopt(flight, claim.artifact);
   Found found = compile(flight);
   if (shares(flight) && found.worth_keeping)
     shared_->put(flight.key, *found.artifact,

@@ -45,9 +45,11 @@ void Leases::release(const std::string& name) {
   if (holder && holder->front() == token_) link_.ask({{"DEL", name}}, 1);
 }
 
-void Leases::watch(std::string name, proto::Deadline deadline, std::function<void()> wake) {
+void Leases::watch(std::string name, proto::Deadline deadline, std::stop_token unwanted,
+                   std::function<void()> wake) {
   const std::scoped_lock lock(mutex_);
-  watches_.push_back({std::move(name), Clock::now(), deadline, std::move(wake)});
+  watches_.push_back(
+      {std::move(name), Clock::now(), deadline, std::move(unwanted), std::move(wake)});
   has_news_ = true;
   changed_.notify_all();
 }
@@ -97,7 +99,8 @@ void Leases::look() {
   lock.lock();
   auto watch = watches_.begin();  // Others only add to the end.
   for (std::size_t i = 0; i < count; ++i) {
-    if (holders && (*holders)[i] && Clock::now() < watch->deadline) {
+    if (holders && (*holders)[i] && Clock::now() < watch->deadline &&
+        !watch->unwanted.stop_requested()) {
       ++watch;
     } else {
       watch->wake();

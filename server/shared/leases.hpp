@@ -22,13 +22,15 @@ class Leases {
 
   /// Calls `wake`, on another thread, once the lease has ended, the link is down or `deadline` has
   /// come.
-  void watch(std::string name, proto::Deadline deadline, std::function<void()> wake);
+  void watch(std::string name, proto::Deadline deadline, std::stop_token unwanted,
+             std::function<void()> wake);
 
  private:
   struct Watch {
     std::string name;
     proto::Clock::time_point since;
     proto::Deadline deadline;
+    std::stop_token unwanted;
     std::function<void()> wake;
   };
 

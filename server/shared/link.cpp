@@ -17,15 +17,17 @@ std::optional<Redis::Values> Link::ask(const std::vector<Redis::Command>& comman
   const proto::Deadline deadline = Clock::now() + settings_.timeout;
   std::unique_lock lock(mutex_);
   for (bool first = true;; first = false) {
-    if (!changed_.wait_until(lock, deadline, [&] { return idle_ || is_down(); }))
+    // If another thread has the connection, that one will find out whether the server is there.
+    if (!changed_.wait_until(lock, deadline, [&] { return idle_ || is_down(); }) &&
+        wants_connection_)
       go_down("it did not answer in time");
-    if (is_down()) return std::nullopt;
+    if (!idle_) return std::nullopt;
 
     std::optional<Redis> connection = std::exchange(idle_, std::nullopt);
     std::optional<Redis::Values> values;
     lock.unlock();
     try {
-      values = connection->exchange(commands, deadline);
+      values = connection->exchange(commands, Clock::now() + settings_.timeout);
       if (values->size() != count) throw Redis::Loss("it does not answer as Redis does");
       lock.lock();
     } catch (const Redis::Refusal& refusal) {

@@ -17,8 +17,8 @@ class Link {
   /// `settings` must outlive it.
   explicit Link(const SharedSettings& settings);
 
-  /// Blocks for at most the timeout. Nothing if the link is down, or if the server fails, refuses
-  /// a command or gives other than `count` values.
+  /// It may wait one timeout for its turn, and the server gets one. Nothing if the link is down, or
+  /// if the server fails, refuses a command or gives other than `count` values.
   std::optional<Redis::Values> ask(const std::vector<Redis::Command>& commands, std::size_t count);
 
   [[nodiscard]] bool is_down() const { return state_ == State::down; }

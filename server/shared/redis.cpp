@@ -20,6 +20,12 @@ timeval time_until(proto::Deadline deadline) {
   return {.tv_sec = left / 1'000'000, .tv_usec = left % 1'000'000};
 }
 
+// A large entry takes longer than a command, however well the server is.
+std::chrono::microseconds time_to_move(std::size_t bytes) {
+  constexpr std::size_t bytes_per_microsecond = 10;
+  return std::chrono::microseconds(bytes / bytes_per_microsecond);
+}
+
 void spread(const redisReply& reply, Redis::Values& values) {
   if (reply.type == REDIS_REPLY_ARRAY) {
     for (const redisReply* item : std::span(reply.element, reply.elements)) spread(*item, values);
@@ -106,6 +112,7 @@ Redis::Values Redis::exchange(const std::vector<Command>& commands, proto::Deadl
     for (const std::string& word : command) {
       words.push_back(word.data());
       sizes.push_back(word.size());
+      deadline += time_to_move(word.size());
     }
     check(::redisAppendCommandArgv(context_.get(), static_cast<int>(words.size()), words.data(),
                                    sizes.data()));
@@ -124,7 +131,7 @@ Redis::Values Redis::exchange(const std::vector<Command>& commands, proto::Deadl
     const std::unique_ptr<redisReply, void (*)(void*)> reply(static_cast<redisReply*>(parsed),
                                                              ::freeReplyObject);
     if (!reply) {
-      limit_to(deadline);
+      limit_to(deadline + time_to_move(context_->reader->len));
       check(::redisBufferRead(context_.get()));
       continue;
     }

@@ -19,13 +19,15 @@ SharedTier::Look SharedTier::find(const Digest& key) {
 }
 
 SharedTier::Look SharedTier::claim(const Digest& key) {
-  if (settings_.read_only) return {};
   // In this order, since a holder stores its entry and then gives up its lease.
   const std::string lease = name_of("lease", key);
-  const auto values =
-      link_.ask({leases_.command_to_take(lease), {"MGET", name_of("entry", key)}}, 2);
+  const auto values = link_.ask(
+      {settings_.read_only ? Redis::Command{"MGET", lease} : leases_.command_to_take(lease),
+       {"MGET", name_of("entry", key)}},
+      2);
   if (!values) return {};
-  Look look{.is_taken = !values->front(), .lease = values->front() ? leases_.hold(lease) : nullptr};
+  Look look{.is_taken = values->front().has_value() == settings_.read_only};
+  if (!look.is_taken && !settings_.read_only) look.lease = leases_.hold(lease);
   // `find` has counted an entry that does not pass.
   if (values->back()) look.artifact = unseal_entry(key, *values->back(), settings_.secret);
   return look.artifact ? Look{.artifact = look.artifact} : look;
@@ -40,8 +42,9 @@ void SharedTier::put(const Digest& key, const CachedArtifact& artifact, bool las
             1);
 }
 
-void SharedTier::watch(const Digest& key, proto::Deadline deadline, std::function<void()> wake) {
-  leases_.watch(name_of("lease", key), deadline, std::move(wake));
+void SharedTier::watch(const Digest& key, proto::Deadline deadline, std::stop_token unwanted,
+                       std::function<void()> wake) {
+  leases_.watch(name_of("lease", key), deadline, std::move(unwanted), std::move(wake));
 }
 
 std::string SharedTier::name_of(std::string_view kind, const Digest& key) const {

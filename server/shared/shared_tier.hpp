@@ -32,7 +32,8 @@ class SharedTier {
   void put(const Digest& key, const CachedArtifact& artifact, bool lasting);
 
   /// See Leases::watch. It does not block.
-  void watch(const Digest& key, proto::Deadline deadline, std::function<void()> wake);
+  void watch(const Digest& key, proto::Deadline deadline, std::stop_token unwanted,
+             std::function<void()> wake);
 
   [[nodiscard]] bool is_down() const { return link_.is_down(); }
   [[nodiscard]] std::uint64_t errors() const { return link_.errors(); }

@@ -25,7 +25,7 @@ std::string WorkerProgram::answer() {
                 proto::concat("kiln-worker did not answer in ", patience.count(), " s"));
   }
   if (bytes->empty() && process_) {
-    throw Error(ErrorCode::internal, "kiln-worker " + proto::describe_exit(process_->wait()));
+    throw Error(ErrorCode::worker_crashed, "kiln-worker " + proto::describe_exit(process_->wait()));
   }
   return std::move(*bytes);
 }

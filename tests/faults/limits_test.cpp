@@ -94,6 +94,49 @@ TEST(Limits, AGreedyClientsQueueHoldsAnotherUpForOneCompileOnly) {
   EXPECT_LT(log.find("Compiled saxpy.cu"), log.find("Compiled k.cu", first + 1));
 }
 
+TEST(Limits, JoiningTheLastOfALongQueueTakesOnesOwnTurn) {
+  const Daemon daemon({"--jobs=1"});
+  const HeldCompile held(daemon);
+  Wire greedy(daemon);
+  greedy.greet();
+  for (unsigned id = 1; id <= 9; ++id) greedy.send(id, wire_request(sized(std::to_string(id))));
+  ASSERT_TRUE(eventually([&] { return daemon.stats().queued == 8; }));
+  greedy.send(10, proto::CompileRequest{.name = "saxpy", .target = {.target = "sm_80"}});
+  ASSERT_TRUE(eventually([&] { return daemon.stats().queued == 9; }));
+  const Program modest(saxpy_for(daemon, "sm_80"));
+  ASSERT_TRUE(daemon.wait_for_log("Joining"));
+  held.release();
+  greedy.receive();
+  EXPECT_EQ(greedy.receive().value().id, 10);
+}
+
+TEST(Limits, ManyIdleConnectionsThatHoldLittleGiveWayToALargeRequest) {
+  const Daemon daemon({"--request-memory=2M"});
+  std::list<Wire> idle;
+  for (int i = 0; i < 6; ++i) {
+    idle.emplace_back(daemon).greet();
+    idle.back().send(1, padded(1, 100'000));
+    idle.back().expect<proto::CompileReply>(1);
+  }
+  Wire large(daemon);
+  large.greet();
+  large.send(1, padded(2, mebibyte));
+  EXPECT_EQ(size_in(large.expect<proto::CompileReply>(1)), 2);
+}
+
+TEST(Limits, ATreeOfAThousandHeadersAndThirtyMebibytesFits) {
+  const TempDir dir;
+  std::string top = "#ifdef EVERYTHING\n";
+  for (int i = 0; i < 1000; ++i)
+    top += concat("#include \"",
+                  dir.write(concat(i % 30, '/', i, ".h"), std::string(32'000, ' '))
+                      .substr(dir.path().size() + 1),
+                  "\"\n");
+  EXPECT_EQ(size_in(Daemon().client().compile(
+                file_request(dir.write("k.cu", top + "#endif\n" + sized("4"))))),
+            4);
+}
+
 TEST(Limits, AClientThatLeavesTakesItsQueuedCompilesAlong) {
   const Daemon daemon({"--jobs=1"});
   const HeldCompile held(daemon);

@@ -178,6 +178,22 @@ TEST_F(Fleet, ACompileErrorReachesTheWaitersAndACrashDoesNot) {
   EXPECT_EQ(size_in(second.get()), 2);
 }
 
+TEST_F(Fleet, WhatIsCompiledElsewhereWhileItWaitsInTheQueueIsFetched) {
+  const Daemon& other = node();
+  for (unsigned size = 0;
+       const Words& flags : {Words{"--jobs=1"}, Words{"--jobs=1", "--shared-read-only"}}) {
+    const Daemon& busy = node(flags);
+    const HeldCompile held(busy);
+    auto first = ask(busy, request_of(++size));
+    held.wait_for_start();
+    auto queued = ask(busy, request_of(++size));
+    ASSERT_TRUE(eventually([&] { return busy.stats().queued == 1; }));
+    EXPECT_EQ(origin_of(other, size), Origin::compiled);
+    held.release();
+    EXPECT_EQ(queued.get().origin(), Origin::shared);
+  }
+}
+
 TEST_F(Fleet, ALeaseThatNeverEndsHoldsANodeUpForOneCompileTimeout) {
   const std::string key = Daemon().client().compile(request_of(1)).key();
   server.run({"SET", "kiln:lease:" + key, "nobody's"});

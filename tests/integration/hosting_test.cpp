@@ -212,6 +212,7 @@ TEST(JsonLog, HasOneObjectALineWhateverTheTextHolds) {
 
   std::string messages;
   for (const std::string& line : proto::split(log, '\n')) {
+    if (line.starts_with("==")) continue;  // A sanitizer's remark.
     const auto object = nlohmann::json::parse(line);
     EXPECT_EQ(object.size(), 3U) << line;
     EXPECT_TRUE(object.contains("time")) << line;
