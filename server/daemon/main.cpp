@@ -41,12 +41,20 @@ int run(const Settings& settings) try {
 
   Archives archives(settings);
   std::optional<Listener> metrics;
-  if (!settings.metrics.empty()) metrics = Listener::on(settings.metrics);
+  std::string why_no_metrics;
+  try {
+    if (!settings.metrics.empty()) metrics = Listener::on(settings.metrics);
+  } catch (const Error& error) {
+    // A user can have several such daemons, which all inherit the one address.
+    if (!settings.on_demand || error.code() == ErrorCode::invalid_argument) throw;
+    why_no_metrics = error.what();
+  }
   SocketFile socket(settings.socket, settings.guests);
   if (settings.detach) {
     log::open(settings.log_level, settings.log_format, settings.socket + ".log");
     detach();
   }
+  if (!why_no_metrics.empty()) log::warn("This daemon serves no metrics. ", why_no_metrics);
   if (settings.cache_dir.empty())
     log::warn("HOME is not set, so there is no disk cache. Name one with --cache-dir.");
   try {

@@ -22,6 +22,7 @@ using boost::system::error_code;
 
 // One more closes the oldest, so connections that stall cannot keep out a probe.
 constexpr std::size_t most_connections = 16;
+constexpr std::size_t longest_head = 8192;
 
 struct Response {
   http::status status = http::status::ok;
@@ -54,13 +55,15 @@ Async<Response> respond(const Request& request, const Vitals& vitals) {
 }
 
 Async<> answer(std::shared_ptr<Tcp::socket> socket, const Vitals& vitals) {
-  http::request_parser<http::empty_body> parser;  // It refuses a head of over 8 KiB.
+  http::request_parser<http::empty_body> parser;
   std::string unread;
   std::array<char, 1024> chunk{};
   error_code fault = http::error::need_more;
-  while (fault == http::error::need_more) {
+  // The parser's own limit is on what it has not yet consumed.
+  for (std::size_t total = 0; fault == http::error::need_more && total < longest_head;) {
     const std::size_t count =
         co_await socket->async_read_some(asio::buffer(chunk), asio::use_awaitable);
+    total += count;
     unread.append(chunk.data(), count);
     unread.erase(0, parser.put(asio::buffer(unread), fault));
   }

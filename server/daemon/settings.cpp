@@ -176,7 +176,7 @@ class Flags {
     app_.add_flag("--detach", settings_.detach,
                   "Return once the daemon listens, and log to SOCKET.log")
         ->envname(twin_of("--detach"));
-    app_.add_flag_callback("--on-demand", shed_starters_limits)->group("");
+    app_.add_flag("--on-demand", settings_.on_demand)->group("");
   }
 
   std::variant<Settings, int> read(int argc, const char* const* argv) {
@@ -184,6 +184,15 @@ class Flags {
       app_.parse(argc, argv);
       complete();
       return settings_;
+    } catch (const CLI::ExtrasError&) {
+      // A mistyped flag's value may be a secret.
+      std::string complaint = "kilnd takes only the flags that --help lists.";
+      for (const std::string& word : app_.remaining()) {
+        if (word.starts_with('-'))
+          complaint += concat(" Not ", word.substr(0, word.find('=')), '.');
+      }
+      std::fprintf(stderr, "%s\n", proto::printable(complaint).c_str());
+      return 2;
     } catch (const CLI::ParseError& error) {
       return app_.exit(error) == 0 ? 0 : 2;
     }
@@ -220,7 +229,7 @@ class Flags {
     add("--shared-prefix", "TEXT", shared_.prefix, "Starts every key on the server [kiln:]");
     add("--shared-expiry", "AGE", shared_.expiry, "How long the server keeps an entry [7d]");
     add("--shared-timeout", "SECONDS", shared_.timeout,
-        "How long the server may take to answer [0.5]")
+        "How long one request may wait for that server [0.5]")
         ->check(CLI::Range(0.01, 600.0).description(""));
     add("--metrics", "HOST:PORT", settings_.metrics,
         "Serve /metrics, /healthz and /readyz over HTTP");
@@ -251,8 +260,8 @@ class Flags {
   }
 
   void complete() {
+    if (settings_.on_demand) shed_starters_limits();
     complete_guests();
-    complete_fleet();
     profile_.libraries = settings_.libraries = checked_folders("--library", profile_.libraries);
     profile_.toolkits = settings_.toolkits = checked_folders("--toolkit", profile_.toolkits);
     for (const std::string& prefix : profile_.toolkits) {
@@ -268,6 +277,7 @@ class Flags {
     settings_.socket = settings_.socket.empty()
                            ? default_socket(profile_)
                            : std::filesystem::absolute(settings_.socket).native();
+    complete_fleet();  // It clears a variable that the default socket depends on.
     settings_.cache_dir = settings_.cache_dir.empty() ? default_cache_dir()
                                                       : proto::absolute_path(settings_.cache_dir);
     settings_.limits.time = to_duration(compile_timeout_);

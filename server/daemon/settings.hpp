@@ -41,6 +41,7 @@ struct Settings {
   log::Level log_level = log::Level::info;
   log::Format log_format = log::Format::text;
   bool detach = false;
+  bool on_demand = false;  ///< A client has started it.
 };
 
 /// The settings, or else the exit status after help or a usage error has been printed.

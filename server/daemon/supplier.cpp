@@ -7,6 +7,7 @@
 
 #include "server/cache/history.hpp"
 #include "server/cache/maintenance.hpp"
+#include "server/compile/prefix.hpp"
 #include "server/compile/source_folder.hpp"
 #include "server/key/key.hpp"
 
@@ -20,6 +21,11 @@ Job job_for_workings(Job job) {
   job.options.emplace_back(workings_option);
   job.keeps_workings = true;
   return job;
+}
+
+// Code that reads the clock is never kept, so waiting for another node's would gain nothing.
+bool is_for_the_fleet(const Job& job) {
+  return std::ranges::count(job.options, workings_option) == 0 && !MacroUse::of(job).clock;
 }
 
 Digest key_of(const Job& job, const Toolchain& toolchain) {
@@ -41,6 +47,10 @@ struct Supplier::Flight {
   std::stop_source unwanted;
   std::atomic<bool> patient = true;
   int waiters = 0;
+
+  // For the one thread that is working on it.
+  bool is_shared = false;
+  mutable Patience patience{};
 };
 
 Supplier::Supplier(asio::io_context& io, const Settings& settings, Toolchains& toolchains)
@@ -127,12 +137,16 @@ Async<std::vector<proto::DumpFile>> Supplier::workings(const Found& found, const
 }
 
 Async<> Supplier::fly(std::shared_ptr<Flight> flight) {
-  const auto read_disk = [&] { return disk_.find(flight->key); };
+  const auto read_disk = [&] {
+    ArtifactPtr artifact = disk_.find(flight->key);
+    flight->is_shared = !artifact && shared_ && is_for_the_fleet(flight->job);
+    return artifact;
+  };
   try {
     Found found;
     found.origin = Origin::disk;
     found.artifact = co_await run_on(files_, io_, flight->leader, read_disk);
-    if (!found.artifact && shares(*flight)) found = co_await ask_fleet(*flight);
+    if (flight->is_shared) found = co_await ask_fleet(*flight);
     if (!found.artifact && !settings_.no_compile) found = co_await queue_compile(*flight, false);
     if (found.artifact && found.worth_keeping) memory_.put(flight->key, found.artifact);
     flight->found.settle(found, nullptr);
@@ -140,10 +154,6 @@ Async<> Supplier::fly(std::shared_ptr<Flight> flight) {
     flight->found.settle(std::nullopt, std::current_exception());
   }
   land(*flight);
-}
-
-bool Supplier::shares(const Flight& flight) const {
-  return shared_ && std::ranges::count(flight.job.options, workings_option) == 0;
 }
 
 // Fetches what another node has compiled or is compiling, or else compiles it for all. Nothing if
@@ -154,7 +164,8 @@ Async<Found> Supplier::ask_fleet(const Flight& flight) {
       proto::Deadline::max();  // From the first wait; the queue does not count.
   bool is_taken = false;
   const auto fetch = [&] {
-    SharedTier::Look look = shared_->find(flight.key);
+    flight.patience = settings_.shared->timeout;
+    SharedTier::Look look = shared_->find(flight.key, flight.patience);
     is_taken = look.is_taken;
     return adopt(flight, std::move(look.artifact));
   };
@@ -214,12 +225,13 @@ Found Supplier::compile_unless_done(const Flight& flight, bool in_turn) {
   if (ArtifactPtr theirs = disk_.find(flight.key))
     return {.artifact = std::move(theirs), .origin = Origin::disk};
 
-  const SharedTier::Look claim = shares(flight) ? shared_->claim(flight.key) : SharedTier::Look();
+  const SharedTier::Look claim =
+      flight.is_shared ? shared_->claim(flight.key, flight.patience) : SharedTier::Look();
   if (claim.artifact || (claim.is_taken && in_turn)) return adopt(flight, claim.artifact);
   Found found = compile(flight);
-  if (shares(flight) && found.worth_keeping)
+  if (flight.is_shared && found.worth_keeping)
     shared_->put(flight.key, *found.artifact,
-                 !found.artifact->failed || found.artifact->lacks_a_header);
+                 !found.artifact->failed || found.artifact->lacks_a_header, flight.patience);
   return found;
 }
 

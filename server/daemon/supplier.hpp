@@ -58,7 +58,6 @@ class Supplier {
   Found compile_unless_done(const Flight& flight, bool in_turn);
   Found compile(const Flight& flight);
   Found adopt(const Flight& flight, ArtifactPtr shared);
-  [[nodiscard]] bool shares(const Flight& flight) const;
   ArtifactPtr set_aside_workings(const Flight& flight, Compiled& compiled);
   void land(const Flight& flight);
 

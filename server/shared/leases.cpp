@@ -36,10 +36,16 @@ std::shared_ptr<void> Leases::hold(const std::string& name) {
   return {this, [name](Leases* self) { self->release(name); }};
 }
 
+Redis::Command Leases::command_to_end(const std::string& name) {
+  const std::scoped_lock lock(mutex_);
+  held_.erase(name);
+  return {"DEL", name};
+}
+
 void Leases::release(const std::string& name) {
   {
     const std::scoped_lock lock(mutex_);
-    held_.erase(name);
+    if (held_.erase(name) == 0) return;
   }
   const auto holder = link_.ask({{"MGET", name}}, 1);
   if (holder && holder->front() == token_) link_.ask({{"DEL", name}}, 1);

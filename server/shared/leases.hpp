@@ -20,6 +20,9 @@ class Leases {
   /// Renews the lease until the result is destroyed, and then gives it up.
   [[nodiscard]] std::shared_ptr<void> hold(const std::string& name);
 
+  /// Gives it up sooner, with a command that the caller sends. That ends anyone's lease.
+  [[nodiscard]] Redis::Command command_to_end(const std::string& name);
+
   /// Calls `wake`, on another thread, once the lease has ended, the link is down or `deadline` has
   /// come.
   void watch(std::string name, proto::Deadline deadline, std::stop_token unwanted,

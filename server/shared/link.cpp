@@ -1,5 +1,6 @@
 #include "server/shared/link.hpp"
 
+#include <algorithm>
 #include <random>
 
 #include "server/log.hpp"
@@ -9,86 +10,128 @@ namespace kiln::server {
 using proto::Clock;
 using namespace std::chrono_literals;
 
+/// Its asker waits until it is settled.
+struct Link::Question {
+  enum class Stage : std::uint8_t { queued, sent, settled };
+
+  const std::vector<Redis::Command>& commands;
+  std::size_t count;
+  proto::Deadline deadline;
+  Stage stage = Stage::queued;
+  bool was_lost = false;
+  std::optional<Redis::Values> answer = {};
+};
+
 Link::Link(const SharedSettings& settings)
     : settings_(settings), thread_([this](const std::stop_token& stop) { keep_connected(stop); }) {}
 
 std::optional<Redis::Values> Link::ask(const std::vector<Redis::Command>& commands,
                                        std::size_t count) {
-  const proto::Deadline deadline = Clock::now() + settings_.timeout;
-  std::unique_lock lock(mutex_);
-  for (bool first = true;; first = false) {
-    // If another thread has the connection, that one will find out whether the server is there.
-    if (!changed_.wait_until(lock, deadline, [&] { return idle_ || is_down(); }) &&
-        wants_connection_)
-      go_down("it did not answer in time");
-    if (!idle_) return std::nullopt;
+  Patience patience = settings_.timeout;
+  return ask(commands, count, patience);
+}
 
-    std::optional<Redis> connection = std::exchange(idle_, std::nullopt);
-    std::optional<Redis::Values> values;
-    lock.unlock();
-    try {
-      values = connection->exchange(commands, Clock::now() + settings_.timeout);
-      if (values->size() != count) throw Redis::Loss("it does not answer as Redis does");
-      lock.lock();
-    } catch (const Redis::Refusal& refusal) {
-      lock.lock();
-      note_refusal(refusal.what());
-    } catch (const Redis::Loss& loss) {
-      lock.lock();
-      // Servers and proxies close connections that are idle, which is no outage.
-      if (!first || Clock::now() >= deadline) {
-        go_down(loss.what());
-        return std::nullopt;
-      }
-      wants_connection_ = true;
-      changed_.notify_all();
-      continue;
+std::optional<Redis::Values> Link::ask(const std::vector<Redis::Command>& commands,
+                                       std::size_t count, Patience& patience) {
+  using enum Question::Stage;
+  Question question{commands, count, Clock::now() + patience};
+  std::unique_lock lock(mutex_);
+  if (is_down()) return std::nullopt;
+  queued_.push_back(&question);
+  changed_.notify_all();
+  while (question.stage != settled) {
+    if (question.stage == sent) {
+      changed_.wait(lock);  // The connection minds the deadline.
+    } else if (!changed_.wait_until(lock, question.deadline,
+                                    [&] { return question.stage != queued; })) {
+      go_down("it did not answer in time");
     }
-    if (!is_down()) idle_ = std::move(connection);
-    changed_.notify_all();
-    return values;
   }
+  // The link may be up again by this request's next exchange, which must not bring it down at once.
+  patience = std::max<Patience>(question.deadline - Clock::now(), settings_.timeout / 10);
+  return std::move(question.answer);
 }
 
 void Link::keep_connected(const std::stop_token& stop) {
+  constexpr std::chrono::milliseconds longest_pause = 30s;
   std::minstd_rand random(std::random_device{}());
   std::chrono::milliseconds pause = 1s;
-  std::unique_lock lock(mutex_);
-  while (changed_.wait(lock, stop, [&] { return wants_connection_; })) {
-    if (is_down()) {
-      // At random, so that a fleet does not come back all at once.
-      changed_.wait_for(lock, stop, pause / 2 + pause * static_cast<int>(random() % 100) / 200,
-                        [] { return false; });
-      pause = std::min<std::chrono::milliseconds>(2 * pause, 30s);
-    }
-    if (stop.stop_requested()) return;
-
-    lock.unlock();
+  while (!stop.stop_requested()) {
     try {
       Redis connection(settings_);
-      lock.lock();
-      idle_ = std::move(connection);
+      const auto since = Clock::now();
+      if (state_.exchange(State::up) != State::up)
+        log::info("The shared cache at ", settings_.url.shown(), " is up");
+      converse(connection, stop);
+      // A server that lets one in and then fails has not recovered.
+      if (Clock::now() - since > longest_pause) pause = 1s;
     } catch (const std::exception& error) {
-      lock.lock();
+      const std::scoped_lock lock(mutex_);
       go_down(error.what());
-      continue;
     }
-    if (state_.exchange(State::up) != State::up)
-      log::info("The shared cache at ", settings_.url.shown(), " is up");
-    wants_connection_ = false;
-    pause = 1s;
+    if (!is_down()) continue;
+
+    // At random, so that a fleet does not come back all at once.
+    std::unique_lock lock(mutex_);
+    changed_.wait_for(lock, stop, pause / 2 + pause * static_cast<int>(random() % 100) / 200,
+                      [] { return false; });
+    pause = std::min(2 * pause, longest_pause);
+  }
+}
+
+// Until the connection is lost or the link goes down.
+void Link::converse(Redis& connection, const std::stop_token& stop) {
+  using enum Question::Stage;
+  std::unique_lock lock(mutex_);
+  std::optional<std::string> loss;
+  while (!loss && changed_.wait(lock, stop, [&] { return !queued_.empty() || is_down(); }) &&
+         !is_down()) {
+    const Questions questions = std::exchange(queued_, {});
+    for (Question* question : questions) question->stage = sent;
+    lock.unlock();
+    try {
+      exchange(connection, questions);
+    } catch (const std::exception& error) {
+      loss = error.what();
+    }
+    lock.lock();
+
+    // Servers and proxies close connections that are idle, so one loss is no outage.
+    bool is_outage = false;
+    for (Question* question : questions) {
+      const bool is_lost = loss && !question->answer;
+      question->stage = is_lost ? queued : settled;
+      if (!is_lost) continue;
+      queued_.push_back(question);
+      is_outage = is_outage || is_down() || std::exchange(question->was_lost, true) ||
+                  Clock::now() >= question->deadline;
+    }
+    if (is_outage) go_down(*loss);
     changed_.notify_all();
+  }
+}
+
+void Link::exchange(Redis& connection, const Questions& questions) {
+  proto::Deadline deadline = std::ranges::min(questions, {}, &Question::deadline)->deadline;
+  for (const Question* question : questions) connection.send(question->commands, deadline);
+  for (Question* question : questions) {
+    try {
+      Redis::Values values = connection.receive(question->commands.size(), deadline);
+      if (values.size() != question->count) throw Redis::Loss("it does not answer as Redis does");
+      question->answer = std::move(values);
+    } catch (const Redis::Refusal& refusal) {
+      note_refusal(refusal.what());
+    }
   }
 }
 
 void Link::go_down(std::string_view why) {
+  for (Question* question : std::exchange(queued_, {})) question->stage = Question::Stage::settled;
+  changed_.notify_all();
   if (state_.exchange(State::down) == State::down) return;
   ++errors_;
   log::warn("The shared cache at ", settings_.url.shown(),
             " is down, so this node compiles by itself: ", why);
-  idle_.reset();
-  wants_connection_ = true;
-  changed_.notify_all();
 }
 
 void Link::note_refusal(std::string_view text) {

@@ -9,16 +9,23 @@
 
 namespace kiln::server {
 
-/// A daemon's one connection to the shared cache's server, which may fail at any time. After one
-/// failure the link is down, and costs its users nothing until a thread of its own has got through
-/// again. Thread-safe.
+/// How much longer one request may wait for the server, over all its exchanges.
+using Patience = proto::Clock::duration;
+
+/// A daemon's one connection to the shared cache's server, which may fail at any time. What several
+/// threads ask meanwhile goes out together. After one failure the link is down, and costs its users
+/// nothing until it has got through again. Thread-safe.
 class Link {
  public:
   /// `settings` must outlive it.
   explicit Link(const SharedSettings& settings);
 
-  /// It may wait one timeout for its turn, and the server gets one. Nothing if the link is down, or
-  /// if the server fails, refuses a command or gives other than `count` values.
+  /// It takes its time from `patience`, and the link goes down if that runs out. Nothing if the
+  /// link is down, or if the server fails, refuses a command or gives other than `count` values.
+  std::optional<Redis::Values> ask(const std::vector<Redis::Command>& commands, std::size_t count,
+                                   Patience& patience);
+
+  /// The same, with a whole timeout.
   std::optional<Redis::Values> ask(const std::vector<Redis::Command>& commands, std::size_t count);
 
   [[nodiscard]] bool is_down() const { return state_ == State::down; }
@@ -26,8 +33,12 @@ class Link {
 
  private:
   enum class State : std::uint8_t { connecting, up, down };
+  struct Question;
+  using Questions = std::vector<Question*>;
 
   void keep_connected(const std::stop_token& stop);
+  void converse(Redis& connection, const std::stop_token& stop);
+  void exchange(Redis& connection, const Questions& questions);
   void go_down(std::string_view why);
   void note_refusal(std::string_view text);
 
@@ -35,8 +46,7 @@ class Link {
   std::mutex mutex_;
   std::condition_variable_any changed_;
   std::atomic<State> state_ = State::connecting;
-  std::optional<Redis> idle_;  // Whoever uses the connection takes it from here.
-  bool wants_connection_ = true;
+  Questions queued_;
   std::atomic<std::uint64_t> errors_ = 0;
   proto::Clock::time_point last_refusal_;
   std::jthread thread_;

@@ -82,6 +82,7 @@ void Redis::start_tls(const SharedSettings& settings) {
                       ? ::SSL_CTX_set_default_verify_paths(shared.get())
                       : ::SSL_CTX_load_verify_file(shared.get(), settings.ca_file.c_str())) != 1)
     throw Loss("the certificate authorities cannot be read");
+  ::SSL_CTX_ctrl(shared.get(), SSL_CTRL_MODE, SSL_MODE_ENABLE_PARTIAL_WRITE, nullptr);
   ::SSL_CTX_set_verify(shared.get(), SSL_VERIFY_PEER, nullptr);
 
   std::unique_ptr<SSL, void (*)(SSL*)> tls(::SSL_new(shared.get()), ::SSL_free);
@@ -105,7 +106,7 @@ void Redis::start_tls(const SharedSettings& /*settings*/) {
 
 #endif
 
-Redis::Values Redis::exchange(const std::vector<Command>& commands, proto::Deadline deadline) {
+void Redis::send(const std::vector<Command>& commands, proto::Deadline& deadline) {
   for (const Command& command : commands) {
     std::vector<const char*> words;
     std::vector<std::size_t> sizes;
@@ -123,14 +124,19 @@ Redis::Values Redis::exchange(const std::vector<Command>& commands, proto::Deadl
     limit_to(deadline);
     check(::redisBufferWrite(context_.get(), &done));
   }
+}
+
+Redis::Values Redis::receive(std::size_t replies, proto::Deadline& deadline) {
   Values values;
   std::optional<std::string> refusal;
-  for (std::size_t answered = 0; answered < commands.size();) {
+  for (std::size_t answered = 0; answered < replies;) {
     void* parsed = nullptr;
     check(::redisGetReplyFromReader(context_.get(), &parsed));
     const std::unique_ptr<redisReply, void (*)(void*)> reply(static_cast<redisReply*>(parsed),
                                                              ::freeReplyObject);
     if (!reply) {
+      if (context_->reader->len > longest_value + (1U << 20U))
+        throw Loss("it sends an overlong value");
       limit_to(deadline + time_to_move(context_->reader->len));
       check(::redisBufferRead(context_.get()));
       continue;
@@ -139,7 +145,10 @@ Redis::Values Redis::exchange(const std::vector<Command>& commands, proto::Deadl
     spread(*reply, values);
     if (reply->type == REDIS_REPLY_ERROR && !refusal) refusal = values.back();
   }
+  // After a failover, a new connection may reach the new primary.
+  if (refusal && refusal->starts_with("READONLY")) throw Loss(*refusal);
   if (refusal) throw Refusal(*refusal);
+  for (const auto& value : values) deadline += time_to_move(value ? value->size() : 0);
   return values;
 }
 

@@ -34,12 +34,20 @@ class Redis {
   /// Whether this build's hiredis has TLS.
   static bool has_tls();
 
-  /// Connects and logs in. Looking up a host's name can outlast the timeout. Throws as `exchange`
-  /// does.
+  /// Connects and logs in. Looking up a host's name can outlast the timeout. Throws Loss.
   explicit Redis(const SharedSettings& settings);
 
-  /// Sends the commands at once. Throws Refusal or Loss.
-  Values exchange(const std::vector<Command>& commands, proto::Deadline deadline);
+  /// A longer value is taken for a fault of the server.
+  static constexpr std::size_t longest_value = std::size_t{64} << 20U;
+
+  /// These put `deadline` off by the time that many bytes may take. They throw Refusal or Loss.
+  void send(const std::vector<Command>& commands, proto::Deadline& deadline);
+  Values receive(std::size_t replies, proto::Deadline& deadline);
+
+  Values exchange(const std::vector<Command>& commands, proto::Deadline deadline) {
+    send(commands, deadline);
+    return receive(commands.size(), deadline);
+  }
 
  private:
   void start_tls(const SharedSettings& settings);

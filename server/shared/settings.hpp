@@ -31,7 +31,7 @@ struct SharedSettings {
   std::string secret;  ///< Empty only if the operator has asked for that.
   bool read_only = false;
   std::chrono::seconds expiry{};
-  std::chrono::milliseconds timeout{};  ///< For each exchange with the server.
+  std::chrono::milliseconds timeout{};  ///< What the server may cost one request.
 
   /// How long a lease outlasts its holder. It is renewed three times as often.
   [[nodiscard]] std::chrono::milliseconds lease() const { return 6 * timeout; }

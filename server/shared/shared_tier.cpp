@@ -5,8 +5,9 @@
 
 namespace kiln::server {
 
-SharedTier::Look SharedTier::find(const Digest& key) {
-  const auto values = link_.ask({{"MGET", name_of("entry", key), name_of("lease", key)}}, 2);
+SharedTier::Look SharedTier::find(const Digest& key, Patience& patience) {
+  const auto values =
+      link_.ask({{"MGET", name_of("entry", key), name_of("lease", key)}}, 2, patience);
   if (!values) return {};
   if (const auto& sealed = values->front()) {
     if (ArtifactPtr artifact = unseal_entry(key, *sealed, settings_.secret))
@@ -18,13 +19,13 @@ SharedTier::Look SharedTier::find(const Digest& key) {
   return {.is_taken = values->back().has_value()};
 }
 
-SharedTier::Look SharedTier::claim(const Digest& key) {
+SharedTier::Look SharedTier::claim(const Digest& key, Patience& patience) {
   // In this order, since a holder stores its entry and then gives up its lease.
   const std::string lease = name_of("lease", key);
   const auto values = link_.ask(
       {settings_.read_only ? Redis::Command{"MGET", lease} : leases_.command_to_take(lease),
        {"MGET", name_of("entry", key)}},
-      2);
+      2, patience);
   if (!values) return {};
   Look look{.is_taken = values->front().has_value() == settings_.read_only};
   if (!look.is_taken && !settings_.read_only) look.lease = leases_.hold(lease);
@@ -33,13 +34,17 @@ SharedTier::Look SharedTier::claim(const Digest& key) {
   return look.artifact ? Look{.artifact = look.artifact} : look;
 }
 
-void SharedTier::put(const Digest& key, const CachedArtifact& artifact, bool lasting) {
+void SharedTier::put(const Digest& key, const CachedArtifact& artifact, bool lasting,
+                     Patience& patience) {
   if (settings_.read_only || is_down()) return;
   const std::chrono::seconds expiry =
       lasting ? settings_.expiry : std::min(settings_.expiry, std::chrono::seconds(60));
-  link_.ask({{"SET", name_of("entry", key), seal_entry(key, artifact, settings_.secret), "EX",
-              std::to_string(expiry.count())}},
-            1);
+  std::string sealed = seal_entry(key, artifact, settings_.secret);
+  if (sealed.size() > Redis::longest_value) return;
+  link_.ask(
+      {{"SET", name_of("entry", key), std::move(sealed), "EX", std::to_string(expiry.count())},
+       leases_.command_to_end(name_of("lease", key))},
+      2, patience);
 }
 
 void SharedTier::watch(const Digest& key, proto::Deadline deadline, std::stop_token unwanted,

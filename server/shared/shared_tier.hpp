@@ -6,8 +6,8 @@
 
 namespace kiln::server {
 
-/// The cache that a fleet shares. Thread-safe. Each call blocks for about the timeout at most, and
-/// a fault of the server is a miss, or an entry that is not kept.
+/// The cache that a fleet shares. Thread-safe. A call blocks while `patience` lasts, and a fault of
+/// the server is a miss, or an entry that is not kept.
 ///
 ///   PREFIXentry:KEY   see sealed_entry.hpp
 ///   PREFIXlease:KEY   see leases.hpp
@@ -23,13 +23,14 @@ class SharedTier {
     std::shared_ptr<void> lease = {};  ///< Others wait for this node while it lives.
   };
 
-  Look find(const Digest& key);
+  Look find(const Digest& key, Patience& patience);
 
   /// The same, and it takes the lease if that is free. Call it when the compile can start at once.
-  Look claim(const Digest& key);
+  Look claim(const Digest& key, Patience& patience);
 
-  /// Unless it is `lasting`, it is kept only for the nodes that are asking about now.
-  void put(const Digest& key, const CachedArtifact& artifact, bool lasting);
+  /// It ends the key's lease too. Unless it is `lasting`, it is kept only for the nodes that are
+  /// asking about now.
+  void put(const Digest& key, const CachedArtifact& artifact, bool lasting, Patience& patience);
 
   /// See Leases::watch. It does not block.
   void watch(const Digest& key, proto::Deadline deadline, std::stop_token unwanted,

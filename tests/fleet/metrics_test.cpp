@@ -117,6 +117,11 @@ TEST(Metrics, BadAndStalledRequestsKeepOutNoProbe) {
                     .err,
                 complaint);
   }
+
+  const Words inherited = {"XDG_RUNTIME_DIR=" + dir.path(), "KILN_CACHE_DIR=" + dir.path("cache"),
+                           proto::concat("KILN_METRICS=127.0.0.1:", port)};
+  EXPECT_EQ(run({built("bin/kiln"), "list"}, inherited).status, 0) << "it does without metrics";
+  EXPECT_EQ(run({built("bin/kiln"), "stop"}, inherited).status, 0);
 }
 
 }  // namespace

@@ -8,6 +8,7 @@
 #include <list>
 
 #include "proto/text.hpp"
+#include "server/shared/link.hpp"
 #include "tests/fleet/loopback.hpp"
 #include "tests/support/errors.hpp"
 #include "tests/support/requests.hpp"
@@ -120,6 +121,7 @@ TEST_F(Fleet, EntriesAreCompressedAndExpireAndLocalHitsNeverAsk) {
   EXPECT_EQ(lookups(), before + 1) << "only that of the test's own connection";
 
   std::ignore = one.client().compile(text_request(sized("sizeof __TIME__")));
+  EXPECT_EQ(lookups(), before + 2) << "what is never kept is not waited for either";
   EXPECT_EQ(server.keys("*"), Words{name});
 }
 
@@ -166,7 +168,7 @@ TEST_F(Fleet, ACompileErrorReachesTheWaitersAndACrashDoesNot) {
     EXPECT_ERROR(second.get(), compile_failed, "misspelt");
   }
   EXPECT_EQ(waiter.stats().compiles, 0);
-  EXPECT_LE(std::stoi(server.run({"TTL", server.keys("*").at(0)}).at(0).value()), 60);
+  EXPECT_NEAR(std::stoi(server.run({"TTL", server.keys("*").at(0)}).at(0).value()), 31, 30);
 
   const HeldCompile held(holder);
   auto first = ask(holder, request_of(2));
@@ -219,11 +221,8 @@ TEST_F(Fleet, AServerThatStopsFreezesOrIsFlushedInMidCompileFailsNoRequest) {
     held.release();
     EXPECT_EQ(size_in(first.get()), size);
 
-    // After the one failure, requests do not try the server at all.
-    const std::uint64_t errors = waiter.stats().shared_errors;
-    EXPECT_EQ(errors, round - 1);
     EXPECT_EQ(origin_of(waiter, ++size), Origin::compiled);
-    EXPECT_EQ(waiter.stats().shared_errors, errors);
+    EXPECT_EQ(waiter.stats().shared_errors, round - 1);
 
     mend();
     ASSERT_TRUE(eventually(
@@ -231,6 +230,64 @@ TEST_F(Fleet, AServerThatStopsFreezesOrIsFlushedInMidCompileFailsNoRequest) {
     EXPECT_EQ(origin_of(holder, ++size), Origin::compiled);
     EXPECT_EQ(origin_of(waiter, size), Origin::shared);
   }
+}
+
+TEST_F(Fleet, ARequestsExchangesShareOneTimeoutAndThenNoneIsTried) {
+  server::SharedSettings settings;
+  settings.url.host = server.socket();
+  settings.timeout = std::chrono::hours(1);
+  server::Link link(settings);
+  server::Patience patience = settings.timeout;
+  EXPECT_TRUE(link.ask({{"BLPOP", "nothing", "0.1"}}, 1, patience));
+  EXPECT_LE(patience, settings.timeout - std::chrono::milliseconds(100));
+
+  server.signal(SIGSTOP);
+  patience = std::chrono::milliseconds(50);
+  EXPECT_FALSE(link.ask({{"MGET", "k"}}, 1, patience));
+  EXPECT_FALSE(link.ask({{"MGET", "k"}}, 1)) << "trying would take an hour";
+  EXPECT_EQ(link.errors(), 1);
+  server.kill();
+}
+
+TEST_F(Fleet, ThreadsThatAskAtOnceEachGetTheirOwnAnswerOrRefusal) {
+  server::SharedSettings settings;
+  settings.url.host = server.socket();
+  settings.timeout = std::chrono::minutes(1);
+  server::Link link(settings);
+  std::list<std::jthread> threads;
+  for (int i = 0; i < 16; ++i) {
+    threads.emplace_back([&link, i] {
+      for (int round = 0; round < 50; ++round) {
+        const std::string word = concat(i, '-', round);
+        const auto answer = link.ask({{round % 5 == 0 ? "NONSENSE" : "ECHO", word}}, 1);
+        EXPECT_EQ(answer ? answer->front() : "refused", round % 5 == 0 ? "refused" : word);
+      }
+    });
+  }
+  threads.clear();
+  EXPECT_EQ(link.errors(), 160);
+}
+
+TEST_F(Fleet, AServerThatHasBecomeAReplicaOrSendsTooMuchIsAnOutage) {
+  const Daemon& one = node();
+  server.run({"SETRANGE", entry_of(one, 1), "70000000", "damage"});
+  const Daemon& other = node();
+  EXPECT_EQ(origin_of(other, 1), Origin::compiled);
+  EXPECT_TRUE(other.wait_for_log("compiles by itself: it sends an overlong value"));
+
+  const CacheServer primary;
+  server.run({"REPLICAOF", "127.0.0.1", proto::split(primary.address(), ':').back()});
+  EXPECT_EQ(origin_of(one, 2), Origin::compiled);
+  EXPECT_TRUE(one.wait_for_log("compiles by itself: READONLY"));
+}
+
+TEST_F(Fleet, ADaemonStartedByHandListensWhereClientsWithItsVariablesLook) {
+  const Words variables = {"XDG_RUNTIME_DIR=" + dir.path(), "KILN_CACHE_DIR=" + dir.path("cache"),
+                           "KILN_SHARED_CACHE=redis://" + server.address(),
+                           "KILN_SHARED_SECRET=" + secret};
+  const Program daemon({built("bin/kilnd")}, variables);
+  EXPECT_TRUE(eventually([&] { return run({built("bin/kiln"), "ping"}, variables).status == 0; }));
+  EXPECT_EQ(run({built("bin/kiln"), "ping"}, {variables[0]}).status, 3);
 }
 
 TEST_F(Fleet, AFullServerStillServesAndAClosedIdleConnectionIsNoOutage) {
@@ -349,6 +406,8 @@ TEST(SharedFlags, BadOnesAreWrongUsageAndQuoteNoPassword) {
            {{"--shared-cache=redis://user:hush", good}, "bad port"},
            {{"--shared-cache=redis://:hush%zz@localhost", good}, "bad % escape"},
            {{"--shared-cache=redis://:hush@localhost/first", good}, "bad database"},
+           {{"--shared-secret=hush"}, "Not --shared-secret."},
+           {{"--shared_cache", "redis://:hush@localhost"}, "Not --shared_cache."},
            {{"--shared-cache=unix://hush", good}, "bad path"}}) {
     Words command = {built("bin/kilnd"), "--idle-exit=0.001", "--socket",
                      dir.path("socket"), "--cache-dir",       dir.path("cache")};
