@@ -4,6 +4,7 @@ project(kiln VERSION 0.1.0 LANGUAGES CXX
 
 option(KILN_TESTS "Build the tests and examples, which need CUDA's headers" ${PROJECT_IS_TOP_LEVEL})
 option(KILN_INSTALL "Give cmake --install Kiln's files" ${PROJECT_IS_TOP_LEVEL})
+option(KILN_PYTHON "Build the Python package, which needs nanobind" OFF)
 option(KILN_WERROR "Treat warnings in Kiln's own code as errors" OFF)
 option(KILN_PRECOMPILE "Precompile the standard headers, for a faster clean build" OFF)
 
@@ -35,6 +36,9 @@ add_subdirectory(kernels)
 include(cmake/toolkits.cmake)
 add_subdirectory(server)
 add_subdirectory(client)
+if(KILN_PYTHON)
+  add_subdirectory(client/python)
+endif()
 
 if(KILN_INSTALL)
   include(cmake/install.cmake)

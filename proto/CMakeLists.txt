@@ -19,7 +19,7 @@ add_library(kiln_proto STATIC
   wire/artifact.cpp wire/decoder.cpp wire/encoder.cpp wire/endpoint.cpp wire/frame.cpp)
 kiln_own_target(kiln_proto)
 target_include_directories(kiln_proto PUBLIC include ${PROJECT_SOURCE_DIR})
-target_link_libraries(kiln_proto PUBLIC kiln_schemas Threads::Threads)
+target_link_libraries(kiln_proto PUBLIC kiln_schemas Threads::Threads ${CMAKE_DL_LIBS})
 set_source_files_properties(wire/endpoint.cpp PROPERTIES
   COMPILE_DEFINITIONS KILN_RELEASE="${PROJECT_VERSION}")
 

@@ -22,7 +22,7 @@ add_library(kiln_channel STATIC
   inspect/cubin.cpp inspect/elf.cpp inspect/inspect.cpp inspect/names.cpp inspect/ptx.cpp
   prune/elf_writer.cpp prune/lean_cubin.cpp prune/prune.cpp prune/unused_variables.cpp
   worker/channel.cpp worker/confine.cpp worker/declared_kernels.cpp worker/line_table.cpp
-  worker/nvrtc.cpp worker/ptxas_log.cpp)
+  worker/nvrtc.cpp worker/parameters.cpp worker/ptxas_log.cpp)
 target_link_libraries(kiln_channel PUBLIC kiln_adapt kiln_orders ${CMAKE_DL_LIBS})
 
 add_executable(kiln-worker

@@ -19,10 +19,6 @@ struct Invocation {
   bool json = false;
 };
 
-/// Whether `what` has a slash or ends in .cu or .cuh. If not, it names a library kernel.
-bool is_file(const std::string& what);
-Source source_for(const std::string& what);
-
 /// `output` is where to write the code; empty for nowhere.
 void compile(const Invocation& invocation, const std::string& what, const Request& request,
              const std::string& output);

@@ -8,6 +8,7 @@
 #include "client/cli/commands.hpp"
 #include "client/cli/diagnostics.hpp"
 #include "client/cli/output.hpp"
+#include "client/src/source.hpp"
 #include "proto/os/file.hpp"
 #include "proto/text.hpp"
 
@@ -24,6 +25,8 @@ Json kernel_json(const KernelInfo& kernel) {
   return {{"name", kernel.name},
           {"symbol", kernel.symbol},
           {"parameter_sizes", kernel.parameter_sizes},
+          {"parameter_types", kernel.parameter_types},
+          {"parameter_names", kernel.parameter_names},
           {"registers", kernel.registers},
           {"static_shared_bytes", kernel.static_shared_bytes},
           {"local_bytes", kernel.local_bytes},
@@ -92,18 +95,10 @@ void print_summary(const std::string& what, const Artifact& artifact, double mil
 
 }  // namespace
 
-bool is_file(const std::string& what) {
-  return what.find('/') != std::string::npos || what.ends_with(".cu") || what.ends_with(".cuh");
-}
-
-Source source_for(const std::string& what) {
-  return is_file(what) ? Source::file(what) : Source::library(what);
-}
-
 void compile(const Invocation& invocation, const std::string& what, const Request& request,
              const std::string& output) {
   std::error_code absent;
-  if (std::filesystem::equivalent(output, what, absent) && is_file(what)) {
+  if (std::filesystem::equivalent(output, what, absent) && kiln::client::names_a_file(what)) {
     throw Error(ErrorCode::invalid_argument,
                 concat("The output ", output, " is the source itself."));
   }

@@ -115,7 +115,7 @@ class CommandLine {
   void add_compile() {
     CLI::App& command =
         add_command("compile", "Compile a file, or a library kernel by name", [this] {
-          request_.source = source_for(what_);
+          request_.source = Source::file_or_library(what_);
           compile(invocation_, what_, request_, output_);
         });
     command.footer(

@@ -3,6 +3,7 @@
 
 #include "client/cli/recording.hpp"
 #include "client/cli/warm.hpp"
+#include "client/src/source.hpp"
 #include "proto/text.hpp"
 
 namespace kiln::cli {
@@ -89,11 +90,11 @@ class Planner {
     task.label = label_of(what, options_.kernels, parameters, target);
     try {
       Request request = options_;
-      request.source = source_for(what);
+      request.source = Source::file_or_library(what);
       request.target = target;
       request.defines = defines_for(kernel);
       request.defines.insert(request.defines.end(), parameters.begin(), parameters.end());
-      if (!is_file(what)) request.include_dirs.clear();
+      if (!client::names_a_file(what)) request.include_dirs.clear();
       task.call.emplace(request, std::nullopt, gatherers_);
     } catch (const Error& error) {
       task.error = error;
@@ -107,7 +108,7 @@ class Planner {
       tasks_.push_back(
           {.label = "a library", .call = {}, .error = Error(ErrorCode::invalid_argument, problem)});
     }
-    const bool names_some = !std::ranges::all_of(order_.what, is_file);
+    const bool names_some = !std::ranges::all_of(order_.what, client::names_a_file);
     Words unlisted = order_.what;
     std::vector<LibraryKernel> chosen;
     for (const LibraryKernel& kernel : listing.kernels) {

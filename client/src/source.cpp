@@ -24,6 +24,15 @@ Source Source::file(std::string path) {
       State{.library_name = {}, .spec = {{.main = std::move(path)}}}));
 }
 
+bool client::names_a_file(std::string_view what) {
+  return what.find('/') != std::string_view::npos || what.ends_with(".cu") ||
+         what.ends_with(".cuh");
+}
+
+Source Source::file_or_library(std::string what) {
+  return client::names_a_file(what) ? file(std::move(what)) : library(std::move(what));
+}
+
 Source Source::text(std::string code, std::string name) {
   check_name(name, "The source's name");
   proto::SourceSpec spec{.main = std::move(name), .main_in_memory = true};

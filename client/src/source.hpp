@@ -13,3 +13,10 @@ struct __attribute__((visibility("hidden"))) kiln::Source::State {
   std::shared_ptr<const proto::Gatherer> frozen =
       nullptr;  ///< Set for a snapshot. Use only copies.
 };
+
+namespace kiln::client {
+
+/// See Source::file_or_library.
+bool names_a_file(std::string_view what);
+
+}  // namespace kiln::client

@@ -12,10 +12,12 @@ flat::Offset<fb::Kernel> write_kernel(flat::Builder& builder, const KernelInfo& 
   const auto name = builder.CreateString(kernel.name);
   const auto symbol = builder.CreateString(kernel.symbol);
   const auto sizes = builder.CreateVector(kernel.parameter_sizes);
+  const auto types = write(builder, kernel.parameter_types);
+  const auto names = write(builder, kernel.parameter_names);
   const fb::Dim3 cluster = write(kernel.cluster);
   return fb::CreateKernel(builder, name, symbol, sizes, kernel.registers,
                           kernel.static_shared_bytes, kernel.local_bytes, kernel.max_threads,
-                          &cluster, kernel.cooperative);
+                          &cluster, kernel.cooperative, types, names);
 }
 
 KernelInfo read_kernel(const fb::Kernel* kernel) {
@@ -27,7 +29,9 @@ KernelInfo read_kernel(const fb::Kernel* kernel) {
           .local_bytes = kernel->local_bytes(),
           .max_threads = kernel->max_threads(),
           .cluster = read(kernel->cluster()),
-          .cooperative = kernel->cooperative()};
+          .cooperative = kernel->cooperative(),
+          .parameter_types = read(kernel->parameter_types()),
+          .parameter_names = read(kernel->parameter_names())};
 }
 
 flat::Offset<fb::Variable> write_variable(flat::Builder& builder, const VariableInfo& variable) {

@@ -1,5 +1,6 @@
 #include "proto/wire/endpoint.hpp"
 
+#include <dlfcn.h>
 #include <sys/socket.h>
 #include <sys/stat.h>
 #include <unistd.h>
@@ -40,6 +41,16 @@ std::vector<const char*> toolkit_variables() {
   return {"CUDA_HOME", "CUDA_PATH", "CONDA_PREFIX", "VIRTUAL_ENV"};
 }
 
+std::string site_packages() {
+  Dl_info object{};
+  const bool in_library = ::dladdr(reinterpret_cast<void*>(&runtime_folder), &object) != 0 &&
+                          object.dli_fname != nullptr &&
+                          file_name_of(object.dli_fname).starts_with("libkiln.so");
+  const std::string binary = in_library ? absolute_path(object.dli_fname) : executable_path();
+  const std::string_view package = folder_of(folder_of(binary));
+  return stamp_of(join_path(package, "py.typed")) ? std::string(folder_of(package)) : "";
+}
+
 void prepare_runtime_folder(const std::string& folder) {
   struct stat status{};
   make_private_folders(folder);
@@ -54,7 +65,7 @@ void prepare_runtime_folder(const std::string& folder) {
 
 std::string default_socket_path(const DaemonProfile& profile) {
   std::string settings = concat(release(), source_digest(), '\n', join(profile.libraries, ":"),
-                                '\n', join(profile.toolkits, ":"));
+                                '\n', join(profile.toolkits, ":"), '\n', site_packages());
   for (const char* name : toolkit_variables()) settings += concat('\n', environment(name));
   for (const char* name : {"KILN_NO_TOOLKIT_SEARCH", "KILN_NO_COMPILE", "KILN_SHARED_PREFIX",
                            "KILN_SHARED_READ_ONLY", "KILN_SHARED_UNSIGNED"})

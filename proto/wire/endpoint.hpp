@@ -30,6 +30,9 @@ std::vector<std::string> paths_in_environment(const char* name);
 /// The environment variables that name prefixes in which the daemon looks for a toolkit.
 std::vector<const char*> toolkit_variables();
 
+/// The folder of Python packages that this Kiln was installed into; empty if it came in no wheel.
+std::string site_packages();
+
 /// Creates the default sockets' folder. Throws Error if another user could write to it.
 void prepare_runtime_folder(const std::string& folder);
 

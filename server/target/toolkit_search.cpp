@@ -101,6 +101,8 @@ std::vector<Toolkit> toolkits_under(const std::string& prefix) {
 
 std::vector<std::string> usual_prefixes() {
   std::vector<std::string> prefixes;
+  if (std::string packages = proto::site_packages(); !packages.empty())
+    prefixes.push_back(std::move(packages));
   for (const char* name : proto::toolkit_variables()) {
     if (const std::string prefix = proto::environment(name); !prefix.empty())
       prefixes.push_back(proto::absolute_path(prefix));

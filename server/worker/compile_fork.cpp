@@ -17,6 +17,7 @@
 #include "server/worker/last_words.hpp"
 #include "server/worker/line_table.hpp"
 #include "server/worker/next_help.hpp"
+#include "server/worker/parameters.hpp"
 #include "server/worker/ptxas_log.hpp"
 #include "server/worker/system_calls.hpp"
 #include "server/worker/vocabulary.hpp"
@@ -167,6 +168,7 @@ orders::ReportT carry_out(const Nvrtc& nvrtc, orders::OrderT order, int header) 
     if (order.wants_ptx) output.cubin.clear();
     if (pruning) prune(output.cubin, output.ptx, report.symbols);
     Inventory inventory = inspect(output.cubin, output.ptx);
+    describe_parameters(inventory.kernels, read_trees(order.folder), order.job_options);
     artifact.kernels = std::move(inventory.kernels);
     artifact.variables = std::move(inventory.variables);
     artifact.code = std::move(output.cubin.empty() ? output.ptx : output.cubin);

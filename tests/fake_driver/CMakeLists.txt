@@ -1,5 +1,5 @@
 # Outside lib/, so that only a process that is pointed at this folder finds it.
-add_library(fake_cuda SHARED libcuda/api.cpp libcuda/machine.cpp)
+add_library(fake_cuda SHARED libcuda/api.cpp libcuda/for_python.cpp libcuda/machine.cpp)
 kiln_own_target(fake_cuda)
 target_include_directories(fake_cuda PRIVATE ${PROJECT_SOURCE_DIR})
 target_link_libraries(fake_cuda PUBLIC kiln_cuda::headers)
@@ -13,3 +13,30 @@ kiln_test_program(fake_driver_tests allocations.cpp)
 target_link_libraries(fake_driver_tests PRIVATE fake_cuda)
 # An RPATH, unlike a RUNPATH, wins over a real driver on LD_LIBRARY_PATH.
 target_link_options(fake_driver_tests PRIVATE LINKER:--disable-new-dtags)
+
+# Each example in the manual becomes a file, such as manual/ops-1.inc, that manual_test.cpp includes
+# or runs. examples/ holds the guide's, and tests/python runs Python's.
+set(manual ${CMAKE_CURRENT_BINARY_DIR}/manual)
+set(cpp_examples 0)
+file(GLOB pages CONFIGURE_DEPENDS ${PROJECT_SOURCE_DIR}/README.md ${PROJECT_SOURCE_DIR}/docs/*.md)
+list(FILTER pages EXCLUDE REGEX "writing-kernels")
+set_property(DIRECTORY APPEND PROPERTY CMAKE_CONFIGURE_DEPENDS ${pages})
+foreach(page IN LISTS pages)
+  cmake_path(GET page STEM name)
+  file(READ ${page} rest)
+  set(number 0)
+  while(rest MATCHES "```(cpp|cuda|sh)\n([^`]*)```(.*)")
+    math(EXPR number "${number} + 1")
+    set(language ${CMAKE_MATCH_1})
+    set(code "${CMAKE_MATCH_2}")
+    set(rest "${CMAKE_MATCH_3}")
+    if(language STREQUAL "cpp")
+      math(EXPR cpp_examples "${cpp_examples} + 1")
+    endif()
+    string(REPLACE "#include <kiln/kiln.hpp>" "" code "${code}")
+    file(CONFIGURE OUTPUT ${manual}/${name}-${number}.inc CONTENT "@code@" @ONLY)
+  endwhile()
+endforeach()
+set_source_files_properties(manual_test.cpp PROPERTIES
+  INCLUDE_DIRECTORIES ${CMAKE_CURRENT_BINARY_DIR}
+  COMPILE_DEFINITIONS CPP_EXAMPLES=${cpp_examples})

@@ -120,6 +120,17 @@ TEST_F(Modules, AfterADeviceResetOldKernelsAreRefusedAndTheClientLoadsAnew) {
   EXPECT_EQ(machine().count("cuModuleUnload"), 0);
 }
 
+TEST_F(Modules, AGuardLoadsOnAnotherDeviceAndPutsTheOldOneBack) {
+  install({90, 80});
+  CUctx_st* const first = use_device(0);
+  {
+    const ContextGuard guard(1);
+    EXPECT_EQ(client().kernel(request()).device(), 1);
+  }
+  EXPECT_EQ(fake::context_stack(), std::vector{first});
+  EXPECT_ERROR(ContextGuard(2), no_device, "GPU 2");
+}
+
 TEST_F(Modules, AForkedChildCannotUseItsParentsKernelsButStillCompiles) {
   std::optional<Module> module = client().load(request(with_variables));
   std::optional<Kernel> kernel = module->kernel("add");

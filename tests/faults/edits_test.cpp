@@ -24,9 +24,9 @@ class Project {
     dir_.write("far/a.h", "#define A 1\n");
     dir_.write("far/b.h", "#define B 1\n");
     fs::create_directory(dir_.path("near"));
-    top_ = first_header +
-           "#include \"a.h\"\n#define NAME <b.h>\n#include NAME\n"
-           "#if __has_include(<c.h>)\n#include <c.h>\n#else\n#define C 0\n#endif\n";
+    top_ =
+        "#include <first.h>\n#include \"a.h\"\n#define NAME <b.h>\n#include NAME\n"
+        "#if __has_include(<c.h>)\n#include <c.h>\n#else\n#define C 0\n#endif\n";
     write_main(0);
   }
 

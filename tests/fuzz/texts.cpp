@@ -13,6 +13,7 @@
 #include "server/resolve/options.hpp"
 #include "server/shared/settings.hpp"
 #include "server/worker/declared_kernels.hpp"
+#include "server/worker/parameters.hpp"
 #include "tests/fuzz/targets.hpp"
 
 namespace kiln::fuzz {
@@ -67,6 +68,12 @@ bool host_code(std::string_view input) {
   const auto [main, header] = halves(source, "<header>");
   server::Job job = job_of(main, header);
   std::ignore = server::declared_kernels(job.sources);
+  std::vector<KernelInfo> kernels(3);
+  for (std::size_t count = 0; KernelInfo & kernel : kernels) {
+    kernel.symbol = "k";
+    kernel.parameter_sizes.assign(++count, 8);
+  }
+  server::describe_parameters(kernels, job.sources.entries, job.options);
   const auto lines = [&] { return std::ranges::count(job.sources.main_contents().text(), '\n'); };
   const auto before = lines();
   int round = 0;
@@ -84,7 +91,8 @@ Inputs host_code_seeds() {
       "<log>@0/a.cu:1: error: host variables are not allowed in JIT mode\n@0/a.cu:2: error: "
       "X\n@0/a.cu:3: error: X\n";
   return {
-      "int n; template <class T> __global__ void k(T*) {}\nint main() { k<<<1, 1>>>(p); auto* f = "
+      "int n; template <class T> __global__ void k(T*, const size_t n[], long m = 1) {}\nint "
+      "main() { k<<<1, 1>>>(p); auto* f = "
       "&k<float>; }" +
           refusal,
       "void g() {}\n#define M(n, ...) void n##_f() { g(#n, ##__VA_ARGS__); }\nM(a, 1, 2) M(b,)" +

@@ -81,6 +81,18 @@ TEST(ClientCalls, ADeadlineEndsTheCallAndItsCompileButNotTheClient) {
   EXPECT_EQ(size_in(client.compile(request)), 1);
 }
 
+TEST(ClientCalls, WhatIsThrownWhileWaitingEndsTheCallAndItsCompile) {
+  const Daemon daemon;
+  const HeldCompile held(daemon);
+  const auto give_up = [&] {
+    held.wait_for_start();
+    throw std::range_error("enough");
+  };
+  const Client client({.socket = daemon.socket(), .while_waiting = give_up});
+  EXPECT_THROW(std::ignore = client.compile(text_request(sized("1"))), std::range_error);
+  EXPECT_TRUE(eventually([&] { return !held.is_alive(); }));
+}
+
 TEST(ClientCalls, PrefetchReturnsAtOnceAndTheLaterCallSharesItsCompile) {
   const Daemon daemon;
   const Client client = daemon.client();

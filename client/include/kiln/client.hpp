@@ -1,6 +1,7 @@
 #pragma once
 
 #include <chrono>
+#include <functional>
 #include <memory>
 #include <optional>
 #include <string>
@@ -33,6 +34,10 @@ struct ClientOptions {
   /// KILN_DAEMON_USER, a name or a number. The daemon hands out code to run, so only one of this
   /// process's user or of root is trusted, and one of the user named here.
   std::string daemon_user = {};
+
+  /// Called about every 50 ms on a thread whose call waits for a reply or a socket. Whatever it
+  /// throws ends that call, as a timeout would, and reaches the caller.
+  std::function<void()> while_waiting = {};
 };
 
 /// The way to the daemon. Threads can share one, and do not wait for each other's calls. It

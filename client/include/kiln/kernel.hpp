@@ -78,6 +78,9 @@ class KILN_API Kernel {
   /// The cluster that a launch gets unless it names one; 1 × 1 × 1 if there is none.
   [[nodiscard]] Dim3 default_cluster() const;
 
+  /// The number of the device that it was loaded on.
+  [[nodiscard]] int device() const;
+
   [[nodiscard]] const KernelInfo& info() const;
   [[nodiscard]] const Artifact& artifact() const { return artifact_; }
 
@@ -97,17 +100,18 @@ class KILN_API Kernel {
   Artifact artifact_;
 };
 
-/// Makes a kernel's CUDA context this thread's current one, until it is destroyed.
+/// Makes a CUDA context this thread's current one, until it is destroyed.
 class KILN_API ContextGuard {
  public:
+  /// The one that `kernel` was loaded in.
   explicit ContextGuard(const Kernel& kernel);
+
+  /// A device's primary context, which the CUDA runtime uses too. It initialises CUDA.
+  explicit ContextGuard(int device);
+
   ContextGuard(const ContextGuard&) = delete;
   ContextGuard& operator=(const ContextGuard&) = delete;
   ~ContextGuard();
-
-  /// Equal for two streams only if their work runs in order, so a key for a stream's scratch
-  /// memory. Unlike a handle it is never reused, and a stream has another while it is captured.
-  [[nodiscard]] std::array<std::uint64_t, 2> stream_identity(CUstream_st* stream) const;
 
  private:
   bool pushed_ = false;

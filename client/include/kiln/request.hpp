@@ -23,6 +23,10 @@ class KILN_API Source {
   /// A file. It and its headers are looked at anew by every request.
   static Source file(std::string path);
 
+  /// As the `kiln` command takes it: a file if it has a slash or ends in `.cu` or `.cuh`, and else
+  /// a library's kernel.
+  static Source file_or_library(std::string what);
+
   /// Source text. `name` is what messages call it.
   static Source text(std::string code, std::string name = "source.cu");
 

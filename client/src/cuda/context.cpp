@@ -1,5 +1,7 @@
 #include "client/src/cuda/context.hpp"
 
+#include <pthread.h>
+
 #include "client/src/per_process.hpp"
 
 namespace kiln::client::cuda {
@@ -20,6 +22,7 @@ Context describe(const Driver& driver, CUctx_st* handle, unsigned long long id) 
   Context context;
   context.handle = handle;
   context.id = id;
+  context.ordinal = device;
   context.device = describe_device(driver, device);
   context.multiprocessors =
       static_cast<std::uint32_t>(attribute(driver, device, multiprocessor_count));
@@ -40,6 +43,16 @@ proto::Device describe_device(const Driver& driver, int device) {
   facts.capability = 10 * attribute(driver, device, capability_major) +
                      attribute(driver, device, capability_minor);
   return facts;
+}
+
+const Driver& initialised_driver() {
+  const Driver& driver = Driver::load();
+  driver.check(driver.init(0),
+               fork_generation() == 0
+                   ? "find a GPU"
+                   : "find a GPU (CUDA is unusable in a fork of a process that had used it)",
+               ErrorCode::no_device);
+  return driver;
 }
 
 std::optional<Context> Context::current() {
@@ -65,12 +78,7 @@ std::optional<Context> Context::current() {
 Context Context::current_or_primary() {
   if (auto context = current()) return std::move(*context);
 
-  const Driver& driver = Driver::load();
-  driver.check(driver.init(0),
-               fork_generation() == 0
-                   ? "find a GPU"
-                   : "find a GPU (CUDA is unusable in a fork of a process that had used it)",
-               ErrorCode::no_device);
+  const Driver& driver = initialised_driver();
   // After cudaDeviceReset a thread still has its device, though that device's context is inactive.
   // With no context, asking for the device fails, and compute-sanitizer reports each failed call.
   CUctx_st* handle = nullptr;
@@ -86,6 +94,25 @@ Context Context::current_or_primary() {
   driver.check(driver.set_context(handle), action);
   driver.check(driver.get_context_id(handle, &id), action);
   return describe(driver, handle, id);
+}
+
+std::array<std::uint64_t, 2> stream_identity(CUstream_st* stream) {
+  constexpr std::uintptr_t per_thread_stream = 2;  // cudaStreamPerThread.
+  constexpr std::string_view action = "identify the stream";
+  const Driver& driver = Driver::load();
+
+  // Asking for a stream's id would spoil its capture. Handles are enough to tell apart the streams
+  // of one capture, whose own id is never reused.
+  CaptureStatus status = not_capturing;
+  std::uint64_t capture = 0;
+  driver.check(driver.get_capture(stream, &status, &capture, nullptr, nullptr, nullptr), action);
+  if (status != not_capturing) {
+    const auto handle = reinterpret_cast<std::uintptr_t>(stream);
+    return {capture + 1, handle == per_thread_stream ? ::pthread_self() : handle};
+  }
+  unsigned long long id = 0;
+  driver.check(driver.get_stream_id(stream, &id), action);
+  return {0, id};
 }
 
 }  // namespace kiln::client::cuda

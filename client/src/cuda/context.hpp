@@ -1,5 +1,6 @@
 #pragma once
 
+#include <array>
 #include <optional>
 
 #include "client/src/cuda/driver.hpp"
@@ -10,10 +11,14 @@ namespace kiln::client::cuda {
 /// For a CUdevice. It needs no context.
 proto::Device describe_device(const Driver& driver, int device);
 
+/// Loads and initialises the driver. Throws Error if there is no GPU.
+const Driver& initialised_driver();
+
 /// A CUDA context, and what launches need to know of its device.
 struct Context {
   CUctx_st* handle = nullptr;
   unsigned long long id = 0;  ///< Never reused in a process, as handles are.
+  int ordinal = 0;            ///< Its device's number.
   proto::Device device;
   std::uint32_t multiprocessors = 0;
   std::uint32_t shared_bytes_per_block = 0;  ///< With the opt-in.
@@ -25,6 +30,10 @@ struct Context {
   /// This thread's context. With none, device 0's primary context becomes it. Throws Error.
   static Context current_or_primary();
 };
+
+/// Equal for two streams of the current context only if their work runs in order. Unlike a handle
+/// it is never reused, and a stream has another while it is captured.
+std::array<std::uint64_t, 2> stream_identity(CUstream_st* stream);
 
 /// Pushes `context` unless it is current already, and says whether it did.
 inline bool enter_context(const Driver& driver, CUctx_st* context) {

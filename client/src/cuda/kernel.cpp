@@ -67,6 +67,10 @@ Dim3 Kernel::default_cluster() const {
   return cluster.given() ? cluster : 1;
 }
 
+int Kernel::device() const {
+  return state_->module->context.ordinal;
+}
+
 const KernelInfo& Kernel::info() const {
   return *state_->info;
 }

@@ -56,6 +56,7 @@ Address Address::of(const ClientOptions& options) {
   if (options.libraries.empty())
     address.profile.libraries = proto::paths_in_environment("KILN_LIBRARY");
   address.profile.toolkits = proto::paths_in_environment("KILN_TOOLKIT");
+  address.while_waiting = options.while_waiting;
   address.daemon_user = trusted_user(options);
   address.timeout =
       options.timeout ? *options.timeout : seconds_in_environment("KILN_TIMEOUT", 600);

@@ -21,6 +21,7 @@ struct Address {
   IfAbsent if_absent = IfAbsent::fail;
   std::chrono::milliseconds timeout{};
   std::chrono::milliseconds connect_timeout{};
+  std::function<void()> while_waiting;
 
   /// Throws Error for a value that makes no sense.
   static Address of(const ClientOptions& options);

@@ -57,7 +57,7 @@ Connection Connection::open(const Address& address, proto::Deadline deadline, bo
   for (auto pause = 1ms;; pause = std::min(2 * pause, 50ms)) {
     if (proto::Descriptor socket = proto::try_connect(address.socket)) {
       try {
-        Connection connection(std::move(socket));
+        Connection connection(std::move(socket), address);
         connection.say_hello(address);
         // Else the daemon wakes up while the caller prepares its first request.
         if (must_wait || starts > 0) connection.await_welcome(address, deadline);
@@ -71,6 +71,7 @@ Connection Connection::open(const Address& address, proto::Deadline deadline, bo
       refuse_to_retry(address);
     }
     if (Clock::now() >= deadline) throw nobody_there(address);
+    if (address.while_waiting) address.while_waiting();
     std::this_thread::sleep_for(pause);
   }
 }
@@ -136,9 +137,12 @@ std::optional<proto::Message> Connection::next_message(proto::Deadline deadline)
   while (true) {
     flush();
     if (const auto payload = frames_.next()) return decoder_.message(*payload);
-    if (Clock::now() >= deadline ||
-        !proto::wait_for(socket_.get(), outgoing_.empty() ? POLLIN : POLLIN | POLLOUT, deadline)) {
-      return std::nullopt;
+    const auto now = Clock::now();
+    if (now >= deadline) return std::nullopt;
+    if (!proto::wait_for(socket_.get(), outgoing_.empty() ? POLLIN : POLLIN | POLLOUT,
+                         while_waiting_ ? std::min(deadline, now + 50ms) : deadline)) {
+      if (while_waiting_) while_waiting_();
+      continue;
     }
     const std::span<char> room = frames_.room();
     const ssize_t count = ::recv(socket_.get(), room.data(), room.size(), 0);

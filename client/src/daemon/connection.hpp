@@ -36,7 +36,8 @@ class Connection {
   void hang_up() const;
 
  private:
-  explicit Connection(proto::Descriptor socket) : socket_(std::move(socket)) {}
+  Connection(proto::Descriptor socket, const Address& address)
+      : socket_(std::move(socket)), while_waiting_(address.while_waiting) {}
 
   void say_hello(const Address& address);
   void await_welcome(const Address& address, proto::Deadline deadline);
@@ -45,6 +46,7 @@ class Connection {
   void flush();
 
   proto::Descriptor socket_;
+  std::function<void()> while_waiting_;
   proto::Welcome welcome_;
   bool welcomed_ = false;
   proto::Encoder encoder_;

@@ -56,7 +56,6 @@ void ConnectionPool::run(const Address& address, const Exchange& exchange,
     Connection connection = take(address, deadline);
     try {
       if (!converse(connection, exchange, done, losses, timeout, deadline)) {
-        connection.hang_up();
         throw Error(
             ErrorCode::deadline_exceeded,
             proto::concat("The daemon did not answer within the timeout of ", timeout.count(),
@@ -68,6 +67,9 @@ void ConnectionPool::run(const Address& address, const Exchange& exchange,
     } catch (const ConnectionLost&) {
       const std::scoped_lock lock(mutex_);
       idle_.clear();  // They lead to the same daemon.
+    } catch (...) {
+      connection.hang_up();
+      throw;
     }
   }
   throw Error(ErrorCode::no_daemon,

@@ -57,6 +57,12 @@ struct KernelInfo {
   std::uint32_t max_threads = 0;  ///< From `__launch_bounds__`; 0 if there are none.
   Dim3 cluster;                   ///< From `__cluster_dims__`, if given.
   bool cooperative = false;       ///< The kernel syncs the grid.
+
+  /// One for each parameter, or none. A type is spelled `const` last and with no typedef, as in
+  /// `float const*`. Either is empty where it cannot be told, and what a pointer points to is then
+  /// `void`. A type that depends on a template's argument may be left as `Traits<float>::type`.
+  std::vector<std::string> parameter_types = {};
+  std::vector<std::string> parameter_names = {};
 };
 
 /// One `__device__`, `__constant__` or `__managed__` variable.

@@ -9,7 +9,7 @@ from concurrent.futures import ThreadPoolExecutor
 from child import BenchError
 from daemon import Daemon
 from figures import Faster, Figure, Samples, Within
-from rig import CUPY, KILN, NVRTC, PYTHON_PEERS, PYTORCH, Rig
+from rig import CUPY, KILN, KILN_PYTHON, NVRTC, PYTHON_PEERS, PYTORCH, Rig
 from sources import KERNELS, Job
 
 Times = dict[str, Samples]  # By contender.
@@ -20,7 +20,9 @@ BIG_KIND = "500 headers"
 def beside_peers(
     case: str, times: Times, goal: Faster | Within | None, rivals: tuple[str, ...]
 ) -> Figure:
-    peers = {name: samples for name, samples in times.items() if name != KILN and samples}
+    peers = {name: samples for name, samples in times.items() if samples}
+    for own in (KILN, KILN_PYTHON):
+        peers.pop(own, None)
     return Figure(case, times[KILN], peers, goal, rivals)
 
 
@@ -34,7 +36,7 @@ def plan_for(contender: str, jobs: dict[str, list[Job]], opening: str) -> list[t
 
 
 def fill_caches(rig: Rig, daemon: Daemon, jobs: dict[str, list[Job]]) -> None:
-    contenders = [KILN, NVRTC, *rig.python_peers()]
+    contenders = [KILN, NVRTC, *rig.python_peers(), *rig.from_python()]
     everything = [job for some in jobs.values() for job in some]
     copies = min(max(1, rig.machine.cores // 4), len(everything))
     loaders = rig.loaders([name for name in contenders if name != PYTORCH] * copies, daemon)
@@ -61,6 +63,7 @@ def cached(rig: Rig) -> Iterator[Figure]:
     later: dict[str, Times] = defaultdict(lambda: defaultdict(list))
     for round_number in range(rig.repeats(7, quick=1)):
         contenders = [KILN, NVRTC, *(peer for peer in rig.python_peers() if peer != PYTORCH)]
+        contenders += rig.from_python()
         turns = [(contender, opening) for opening in SMALL_KINDS for contender in contenders]
         if round_number == 0 and PYTORCH in rig.python_peers():
             turns.append((PYTORCH, "plain"))
@@ -84,6 +87,14 @@ def cached(rig: Rig) -> Iterator[Figure]:
         yield beside_peers(
             f"First kernel, {kind}", first[kind], Faster(8) if goals else None, rivals
         )
+    python_goals = {"plain": Faster(1), "cg": Faster(25)}
+    for kind in SMALL_KINDS if rig.from_python() else ():
+        for case, times, goal in (
+            ("Cached", later, python_goals.get(kind)),
+            ("First kernel", first, None),
+        ):
+            peers = {name: times[kind][name] for name in rivals if times[kind][name]}
+            yield Figure(f"{case}, {kind}, from Python", times[kind][KILN_PYTHON], peers, goal)
 
 
 def cold(rig: Rig) -> Iterator[Figure]:

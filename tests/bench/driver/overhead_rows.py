@@ -80,3 +80,10 @@ def launch(rig: Rig) -> Iterator[Figure]:
     launches, allocations, raw = child.read("kiln"), child.read("allocations"), child.read("driver")
     yield Figure("Launch", launches, {"cuLaunchKernelEx": raw}, Within(1.05))
     yield Figure("Launch: allocations", [sum(allocations)], goal=AtMost(0), unit="count")
+    if not rig.from_python():
+        return
+    child = rig.python_launch_timer(rig.daemon().socket, rig.repeats(300, quick=50))
+    times = child.read_object()
+    theirs = {"CuPy": times.pop("RawKernel")}
+    for arrays, samples in times.items():
+        yield Figure(f"Launch from Python, {arrays}", samples, theirs, Within(1))

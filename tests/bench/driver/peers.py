@@ -30,6 +30,23 @@ class Setting(NamedTuple):
 Load = Callable[[Order], object]
 
 
+def through_kiln(_: Setting) -> Load:
+    import cupy  # For a context, as its users have.
+
+    import kiln
+
+    cupy.cuda.Device().use()
+    cupy.cuda.runtime.free(0)
+
+    def load(order: Order) -> object:
+        source = kiln.Source.text(order.code)
+        kernel = kiln.kernel(source, order.kernel, include_dirs=order.include_dirs)
+        kernel.occupancy(128)
+        return kernel
+
+    return load
+
+
 def through_cupy(setting: Setting) -> Load:
     os.environ["CUPY_CACHE_DIR"] = setting.cache
     import cupy
@@ -108,7 +125,9 @@ def say(name: str, numbers: list[float]) -> None:
 
 def main() -> None:
     peer, cache, target, *toolkit_dirs = sys.argv[1:]
+    ways: dict[str, Callable[[Setting], Load]]
     ways = {"CuPy": through_cupy, "cuda.core": through_cuda_core, "PyTorch": through_pytorch}
+    ways["Kiln from Python"] = through_kiln
     load = ways[peer](Setting(cache, target, toolkit_dirs))
     # Neither a collection nor the unloading of an earlier kernel is to fall on a clock.
     gc.disable()

@@ -15,6 +15,7 @@ from daemon import Daemon
 from sources import Job, Sources
 
 KILN, NVRTC, CUPY, CUDA_CORE, PYTORCH = "Kiln", "raw NVRTC", "CuPy", "cuda.core", "PyTorch"
+KILN_PYTHON = "Kiln from Python"
 PYTHON_PEERS = {CUPY: "cupy", CUDA_CORE: "cuda.core", PYTORCH: "torch"}
 
 
@@ -71,12 +72,19 @@ class Rig(contextlib.ExitStack):
             for name, value in os.environ.items()
             if not name.startswith("KILN_") or name == "KILN_TOOLKIT"
         } | {"XDG_RUNTIME_DIR": str(folder)}
+        packages = [str(build / "python"), *filter(None, [os.environ.get("PYTHONPATH")])]
+        self._environment["PYTHONPATH"] = os.pathsep.join(packages)
 
     def repeats(self, full: int, quick: int) -> int:
         return quick if self._quick else full
 
     def python_peers(self) -> list[str]:
         return [peer for peer in self.machine.peers if peer not in self._failed_peers]
+
+    def from_python(self) -> list[str]:
+        """Kiln's Python package, if it was built and has peers to meet."""
+        is_built = (self._build / "python/kiln").is_dir()
+        return [KILN_PYTHON] if is_built and CUPY in self.python_peers() else []
 
     @contextlib.contextmanager
     def tolerating(self, contender: str) -> Iterator[None]:
@@ -114,6 +122,10 @@ class Rig(contextlib.ExitStack):
         program = Path(__file__).with_name("pytorch_kernels.py")
         return self._start(PYTORCH, [sys.executable, "-B", program], {})
 
+    def python_launch_timer(self, socket: Path, rounds: int) -> Child:
+        command = [sys.executable, "-B", Path(__file__).with_name("python_launches.py"), rounds]
+        return self._start(KILN_PYTHON, command, {"KILN_SOCKET": str(socket)})
+
     def asker(self, socket: Path) -> Child:
         """A Kiln loader that stops at the cubin, even where there is a GPU."""
         child = self.bench(socket, "loads", "kiln", self.machine.target, "")
@@ -144,7 +156,7 @@ class Rig(contextlib.ExitStack):
         cache.mkdir(exist_ok=True)
         environment = {"KILN_SOCKET": str(daemon.socket), "CUDA_CACHE_PATH": f"{cache}/driver"}
         command: list[object]
-        if contender in PYTHON_PEERS:
+        if contender in (*PYTHON_PEERS, KILN_PYTHON):
             program = Path(__file__).with_name("peers.py")
             command = [sys.executable, program, contender, cache, self.machine.target]
             command += self.machine.include_dirs

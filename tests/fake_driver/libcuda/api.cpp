@@ -277,6 +277,15 @@ CUresult cuMemcpyDtoH(void* to, CUdeviceptr from, std::size_t size) {
   return CUDA_SUCCESS;
 }
 
+// An address's top 16 bits are its device's number plus one, or 0 for the host.
+CUresult cuPointerGetAttribute(void* value, CUpointer_attribute attribute, CUdeviceptr address) {
+  ENTER(init);
+  const int device = static_cast<int>(address >> 48U) - 1;
+  REQUIRE(device >= 0, INVALID_VALUE);
+  return give(static_cast<int*>(value),
+              attribute == CU_POINTER_ATTRIBUTE_DEVICE_ORDINAL ? device : 0);
+}
+
 CUresult cuStreamSynchronize(CUstream /*stream*/) {
   ENTER(context);
   return CUDA_SUCCESS;

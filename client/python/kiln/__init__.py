@@ -1,0 +1,27 @@
+"""Compiles CUDA kernels at run time, once for the whole machine.
+
+scale = kiln.kernel("scale.cu", "scale<float>")
+scale.launch(grid=blocks, block=256, args=(x, 2.0, x.numel()))
+"""
+
+from kiln._client import Client, Options, compile, kernel, load, prefetch
+from kiln._core import Kernel, Module, Source
+from kiln._facts import Artifact, Error, KernelInfo, LaunchDefaults, Occupancy, VariableInfo
+
+__all__ = [
+    "Artifact",
+    "Client",
+    "Error",
+    "Kernel",
+    "KernelInfo",
+    "LaunchDefaults",
+    "Module",
+    "Occupancy",
+    "Options",
+    "Source",
+    "VariableInfo",
+    "compile",
+    "kernel",
+    "load",
+    "prefetch",
+]

@@ -1,0 +1,191 @@
+"""With PyTorch and CuPy, on a GPU."""
+
+import ctypes
+import multiprocessing
+import re
+import subprocess
+import sys
+from pathlib import Path
+
+import pytest
+
+import kiln
+
+torch = pytest.importorskip("torch")
+cupy = pytest.importorskip("cupy")
+if not torch.cuda.is_available():
+    pytest.skip("There is no GPU", allow_module_level=True)
+
+EXAMPLES = Path(__file__).parents[2] / "examples"
+N = 100_003
+GRID = (N + 255) // 256
+
+
+def scale(kind="float"):
+    return kiln.kernel(
+        EXAMPLES / "scale.cu",
+        f"scale<{kind}>",
+        flags=["-include", "cuda_bf16.h"] if "__" in kind else [],
+    )
+
+
+class OnlyDlpack:
+    def __init__(self, array):
+        self.__dlpack__, self.__dlpack_device__ = array.__dlpack__, array.__dlpack_device__
+
+
+class OnlyInterface:
+    def __init__(self, array):
+        self.__cuda_array_interface__ = array.__cuda_array_interface__
+
+
+class OldTensor(torch.Tensor):
+    """As before PyTorch had DLPack's table of functions."""
+
+    __dlpack_c_exchange_api__ = None
+
+
+def test_the_example_prints_its_result():
+    assert subprocess.check_output([sys.executable, EXAMPLES / "scale.py"], text=True) == "1998.0\n"
+
+
+@pytest.mark.parametrize("page", ["README.md", "docs/python.md"])
+def test_the_manuals_examples_double_a_tensor(page, monkeypatch):
+    monkeypatch.chdir(EXAMPLES)
+    (code,) = re.findall(r"```python\n(.*?)```", (EXAMPLES.parent / page).read_text(), re.DOTALL)
+    names = {}
+    exec(code, names)
+    assert names["x"][999] == 1998
+
+
+@pytest.mark.parametrize(
+    ("kind", "dtype"),
+    [
+        ("float", "float32"),
+        ("double", "float64"),
+        ("long", "int64"),
+        ("__half", "float16"),
+        ("__nv_bfloat16", "bfloat16"),
+    ],
+)
+def test_results_match_pytorch(kind, dtype):
+    x = (torch.randn(N + 1, device="cuda") * 99).to(getattr(torch, dtype))[1:]
+    expected = x * 3
+    scale(kind).launch(GRID, 256, (x, 3, N))
+    assert torch.equal(x, expected)
+
+
+def test_builtin_kernels_match_pytorch_and_cupy():
+    logits = torch.randn(33, 5000, device="cuda", requires_grad=True)
+    out = torch.empty_like(logits)
+    kiln.kernel("softmax").launch(32, args=(logits, out, 33, 5000))
+    torch.testing.assert_close(out, logits.softmax(1))
+
+    x, y = cupy.arange(N, dtype="f"), cupy.ones(N, dtype="f")
+    kiln.kernel("saxpy").launch(GRID, 256, (N, 2.0, x, y))
+    cupy.testing.assert_array_equal(y, 2 * x + 1)
+
+
+@pytest.mark.parametrize(
+    "wrap",
+    [
+        lambda x: x,
+        lambda x: x.as_subclass(OldTensor),
+        OnlyDlpack,
+        lambda x: ctypes.c_void_p(x.data_ptr()),
+    ],
+)
+def test_a_launch_follows_pytorchs_side_stream(wrap):
+    kernel, x, side = scale(), torch.zeros(N, device="cuda"), torch.cuda.Stream()
+    torch.cuda.synchronize()
+    with torch.cuda.stream(side):
+        torch.cuda._sleep(200_000_000)  # A launch on any other stream would overtake the fill.
+        x.fill_(2)
+        kernel.launch(GRID, 256, (wrap(x), 3.0, N))
+    torch.cuda.synchronize()
+    assert (x == 6).all()
+
+
+@pytest.mark.parametrize(
+    "wrap", [lambda x: x, OnlyInterface, OnlyDlpack, lambda x: ctypes.c_void_p(x.data.ptr)]
+)
+def test_a_launch_follows_cupys_side_stream(wrap):
+    kernel, x, side = scale(), cupy.ones(N, dtype="f"), cupy.cuda.Stream(non_blocking=True)
+    x.fill(0)
+    torch.cuda.synchronize()
+    with torch.cuda.stream(torch.cuda.ExternalStream(side.ptr)):
+        torch.cuda._sleep(200_000_000)
+    with side:
+        x.fill(2)
+        kernel.launch(GRID, 256, (wrap(x), 3.0, N))
+    torch.cuda.synchronize()
+    assert (x == 6).all()
+
+
+def test_a_given_stream_wins():
+    kernel, x, side = scale(), torch.ones(N, device="cuda"), torch.cuda.Stream()
+    torch.cuda.synchronize()
+    with torch.cuda.stream(side):
+        torch.cuda._sleep(200_000_000)
+        x.fill_(2)
+    kernel.launch(GRID, 256, (x, 3.0, N), stream=side)
+    torch.cuda.synchronize()
+    assert (x == 6).all()
+
+
+def test_graphs_of_both_frameworks_replay_a_launch():
+    kernel, x, graph = scale(), torch.ones(N, device="cuda"), torch.cuda.CUDAGraph()
+    with torch.cuda.graph(graph):
+        kernel.launch(GRID, 256, (x, 2.0, N))
+    for _ in range(3):
+        graph.replay()
+    assert (x == 8).all()
+
+    y = cupy.ones(N, dtype="f")
+    torch.cuda.synchronize()
+    with cupy.cuda.Stream(non_blocking=True) as stream:
+        stream.begin_capture()
+        kernel.launch(GRID, 256, (y, 2.0, N))
+        captured = stream.end_capture()
+        for _ in range(3):
+            captured.launch()
+        assert (y == 8).all()
+
+
+def test_wrong_arrays_are_named():
+    freed = torch.ones(4, device="cuda")
+    freed.untyped_storage().resize_(0)
+    for empty in (torch.ones(0, device="cuda"), cupy.ones(0, dtype="f")):
+        scale().launch(1, 1, (empty, 2.0, 0))
+    for wrong, error, words in [
+        (freed, ValueError, "no memory of its own"),
+        (torch.ones(4), ValueError, "on the CPU"),
+        (torch.ones(4).as_subclass(OldTensor), ValueError, "on the CPU"),
+        (torch.ones(4, device="cuda").double(), TypeError, "not of float64"),
+        (torch.ones(4, 4, device="cuda").T, ValueError, "not contiguous"),
+        (cupy.ones(4, dtype="i"), TypeError, "not of int32"),
+        (cupy.ones(4, dtype="f")[::2], ValueError, "not contiguous"),
+    ]:
+        with pytest.raises(error, match=rf"\(float\* x\) .*{words}"):
+            scale().launch(1, 1, (wrong, 2.0, 1))
+    with pytest.raises(TypeError, match=r"\(float factor\) takes a number"):
+        scale().launch(1, 1, (None, torch.ones((), device="cuda"), 0))
+
+
+def be_a_rank(barrier):
+    x = torch.ones(N, device="cuda", dtype=torch.int32)
+    barrier.wait()
+    scale("int").launch(GRID, 256, (x, 7, N))
+    assert (x == 7).all()
+
+
+def test_eight_processes_cause_one_compile(daemon):
+    context = multiprocessing.get_context("spawn")
+    barrier, compiles = context.Barrier(8, timeout=120), daemon.counter("compiles")
+    ranks = [context.Process(target=be_a_rank, args=(barrier,)) for _ in range(8)]
+    for rank in ranks:
+        rank.start()
+    for rank in ranks:
+        rank.join()
+    assert [rank.exitcode for rank in ranks] == [0] * 8
+    assert daemon.counter("compiles") == compiles + 1
