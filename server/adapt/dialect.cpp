@@ -50,7 +50,7 @@ constexpr auto switches = std::to_array<Switch>({
     {"\"__int128_t\" is undefined", "--device-int128", "__int128"},
     {"\"__uint128_t\" is undefined", "--device-int128", "__int128"},
     {"\"register\" storage class", "--define-macro=register=", "register"},
-    {"requires --extended-lambda", "-Xcudafe=--extended-lambda", "__device__ lambdas"},
+    {"annotation on lambda", "-Xcudafe=--extended-lambda", "__device__ lambdas"},
 });
 
 bool has(const Job& job, std::string_view option) {

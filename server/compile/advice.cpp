@@ -34,7 +34,7 @@ constexpr auto symptoms = std::to_array<Symptom>({
     {"clusters",
      "__cluster*|this_cluster|cluster_group|barrier.cluster*|%*cluster*|*::cluster|mapa|getctarank",
      "<kiln/cluster.cuh>, whose cluster is then one block"},
-    {"fp8", "cvt with .e4m3x2*"},
+    {"fp8", "cvt with .e4m3x2*|cvt*.e4m3x2*|cvt*.e5m2x2*"},
     {"mbarrier", "mbarrier*|__mbarrier*"},
     {"bf16", ".bf16*"},
     {"async_copy", "cp.async*", "<kiln/async_copy.cuh>"},

@@ -124,6 +124,7 @@ std::size_t symbols_in_attribute(std::uint8_t attribute, std::size_t words) {
     case 0x55:  // ANNOTATIONS
     case 0x57:  // STACK_CANARY_TRAP_OFFSETS
     case 0x5a:  // MERCURY_FINALIZER_OPTIONS
+    case 0x66:  // LANGUAGE
       return 0;
     default: throw Unfamiliar();
   }

@@ -8,6 +8,7 @@
 #include <algorithm>
 #include <cerrno>
 #include <cstdio>
+#include <cstdlib>
 #include <cstring>
 
 #include "proto/hash.hpp"
@@ -26,6 +27,17 @@ constexpr std::string_view trees_in_alias = "/kiln/@";
 // The stand-in functions have no argument to carry it in.
 FileWatch* active = nullptr;  // NOLINT(*-avoid-non-const-global-variables)
 
+// With precompiled headers NVRTC wants a scratch file in /tmp, and deletes it at once.
+int scratch_file() {
+  const int scratch = ::memfd_create("nvrtc", MFD_CLOEXEC);
+  note_scratch_file(scratch);
+  return scratch;
+}
+
+int watched_mkstemp(char* pattern) {
+  return active != nullptr ? scratch_file() : ::mkostemp(pattern, 0);
+}
+
 std::FILE* watched_open(const char* path, const char* mode) {
   static const auto real_open = [] {
     std::FILE* (*function)(const char*, const char*) = nullptr;
@@ -34,12 +46,8 @@ std::FILE* watched_open(const char* path, const char* mode) {
   }();
   if (active == nullptr) return real_open(path, mode);
 
-  // With precompiled headers NVRTC wants a scratch file in /tmp, and deletes it at once.
-  if (mode[0] != 'r' && std::strcmp(path, FileWatch::header_path) != 0) {
-    const int scratch = ::memfd_create("nvrtc", MFD_CLOEXEC);
-    note_scratch_file(scratch);
-    return ::fdopen(scratch, mode);
-  }
+  if (mode[0] != 'r' && std::strcmp(path, FileWatch::header_path) != 0)
+    return ::fdopen(scratch_file(), mode);
   const std::string real = active->admit(path, true);
   std::FILE* file = real_open(real.c_str(), mode);
   if (file == nullptr) active->note_failure(errno);
@@ -110,8 +118,12 @@ std::string FileWatch::admit(const char* path, bool opening) {
     if (!file) return {};
     name = proto::join_path(folder, *file);
   }
-  if (!opening && (name == working_folder_alias || name.starts_with(trees_in_alias)))
-    name.replace(0, working_folder_alias.size(), ".");
+  if (name == working_folder_alias) return opening ? "" : ".";
+  if (name.starts_with(trees_in_alias)) {
+    // NVRTC 13.0 spells only the main file's folder so, which is no look-up. 13.5 spells all so.
+    name.erase(0, working_folder_alias.size() + 1);
+    if (!opening && name == proto::folder_of(sources_.main)) return find_in_trees(name);
+  }
 
   const std::string in_trees = sources_.in_trees(name);
   std::string found = in_trees.starts_with('/') ? "" : find_in_trees(in_trees);
@@ -175,6 +187,7 @@ std::FILE* kiln_fopen(const char* path, const char* mode) KILN_STAND_IN("fopen")
 std::FILE* kiln_fopen64(const char* path, const char* mode) KILN_STAND_IN("fopen64");
 int kiln_xstat(int version, const char* path, struct stat* status) KILN_STAND_IN("__xstat");
 int kiln_stat(const char* path, struct stat* status) KILN_STAND_IN("stat");
+int kiln_mkstemp(char* pattern) KILN_STAND_IN("mkstemp");
 int kiln_remove(const char* path) KILN_STAND_IN("remove");
 char* kiln_getcwd(char* buffer, std::size_t size) KILN_STAND_IN("getcwd");
 // NOLINTEND(misc-use-internal-linkage)
@@ -190,6 +203,9 @@ int kiln_xstat(int /*version*/, const char* path, struct stat* status) {
 }
 int kiln_stat(const char* path, struct stat* status) {
   return kiln::server::watched_stat(path, status);
+}
+int kiln_mkstemp(char* pattern) {
+  return kiln::server::watched_mkstemp(pattern);
 }
 int kiln_remove(const char* path) {
   return kiln::server::watched_remove(path);

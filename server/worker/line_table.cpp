@@ -116,12 +116,13 @@ void mend_line_table(std::string& cubin, std::string_view ptx) try {
   const elf::File file(cubin);
   for (const elf::Section& section : file.sections()) {
     if (section.sh_type != SHT_PROGBITS || !section.name.ends_with(".debug_line")) continue;
-    // A DWARF 2 header has its version at 4, and from 14 the lengths of its opcodes.
+    // A DWARF 2 or 3 header has its version at 4, and from 14 the lengths of its opcodes.
     for (std::string_view units = file.contents(section); !units.empty();) {
       std::string_view unit =
           elf::slice(units, 0, 4 + std::uint64_t{elf::load<std::uint32_t>(units)});
       units.remove_prefix(unit.size());
-      if (elf::load<std::uint16_t>(unit, 4) != 2) break;
+      if (const auto version = elf::load<std::uint16_t>(unit, 4); version != 2 && version != 3)
+        break;
       unit.remove_prefix(elf::slice(unit, 0, 14U + elf::load<std::uint8_t>(unit, 14)).size());
       const std::ptrdiff_t offset = unit.data() - cubin.data();
       std::ranges::copy(rewritten_lists(unit, names), cubin.begin() + offset);

@@ -27,7 +27,7 @@ bool continues_name(char c) {
 // trusted only for the releases that the tests cover. Names with a leading underscore are left out.
 std::vector<std::uint64_t> vocabulary_of(int file, int nvrtc_version) {
   const off_t size = ::lseek(file, 0, SEEK_END);
-  if (nvrtc_version < 12090 || nvrtc_version > 13000 || size <= 0) return {};
+  if (nvrtc_version < 12090 || nvrtc_version > 13050 || size <= 0) return {};
   const auto length = static_cast<std::size_t>(size);
   // Left mapped: the fork is about to exit.
   const void* image = ::mmap(nullptr, length, PROT_READ, MAP_PRIVATE | MAP_POPULATE, file, 0);

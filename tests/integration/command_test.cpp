@@ -62,6 +62,7 @@ template <class T> __global__ void __cluster_dims__(2) fill(T* out, short value)
   kernel.erase("registers");
   EXPECT_EQ(kernel,
             R"({"name": "fill<float>", "symbol": "_Z4fillIfEvPT_s", "parameter_sizes": [8, 2],
+    "parameter_types": ["float*", "short"], "parameter_names": ["out", "value"],
     "static_shared_bytes": 32, "local_bytes": 0, "max_threads": 0, "cluster": [2, 1, 1],
     "cooperative": false})"_json);
   const std::string cubin = read_text(dir.path("k.cubin"));

@@ -157,7 +157,7 @@ TEST_P(AnAddedMacro, IsNotSetBehindTheBackOfAHeaderThatAsksForIt) {
   EXPECT_EQ(size_of(big + popping + seen("PUSHED"), "SEEN", {"PUSHED=\"fixed\""}), "20 built");
 }
 
-INSTANTIATE_TEST_SUITE_P(Toolchains, AnAddedMacro, ::testing::Values("12.9", "13.0"));
+INSTANTIATE_TEST_SUITE_P(Toolchains, AnAddedMacro, ::testing::Values("12", "13"));
 
 TEST_F(StayingWarm, WhileTheLastHeaderIsEditedOrUsesAChangingMacro) {
   const std::string top = big + "#include \"mine.h\"\n";

@@ -3,6 +3,9 @@
 #define __KILN_UTILITY_H
 
 #include <kiln-traits.h>
+#if __has_include(<cuda/std/__cccl/version.h>)
+#include <cuda/std/__cccl/version.h>
+#endif
 
 namespace std {
 // The other comparisons, from == and <. Each argument is in parentheses.
@@ -108,11 +111,18 @@ __KILN_FUNCTION bool operator<(const pair<A, B>& a, const pair<A, B>& b) {
 }
 __KILN_COMPARISONS((class A, class B), (const pair<A, B>& a, const pair<A, B>& b))
 
-// Variadic, as <cuda/std/tuple> declares them.
+// As <cuda/std/tuple> declares them.
+#if defined(CCCL_VERSION) && CCCL_VERSION >= 3002000
+template <class>
+struct tuple_size;
+template <size_t, class>
+struct tuple_element;
+#else
 template <class...>
 struct tuple_size;
 template <size_t, class...>
 struct tuple_element;
+#endif
 template <class T>
 constexpr size_t tuple_size_v = tuple_size<T>::value;
 template <size_t I, class T>
