@@ -89,7 +89,7 @@ def test_other_threads_run_during_a_wait_and_ctrl_c_ends_it(daemon):
         os.kill(os.getpid(), signal.SIGINT)
 
     previous = signal.signal(signal.SIGINT, signal.default_int_handler)
-    threading.Thread(target=interrupt_once_it_compiles).start()
+    threading.Thread(target=interrupt_once_it_compiles, daemon=True).start()
     with pytest.raises(KeyboardInterrupt):
         kiln.compile(kiln.Source.text(ENDLESS), target="sm_86", timeout=60)
     signal.signal(signal.SIGINT, previous)

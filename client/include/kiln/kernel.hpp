@@ -113,6 +113,10 @@ class KILN_API ContextGuard {
   ContextGuard& operator=(const ContextGuard&) = delete;
   ~ContextGuard();
 
+  /// Equal for two streams only if their work runs in order, so a key for a stream's scratch
+  /// memory. Unlike a handle it is never reused, and a stream has another while it is captured.
+  [[nodiscard]] std::array<std::uint64_t, 2> stream_identity(CUstream_st* stream) const;
+
  private:
   bool pushed_ = false;
 };

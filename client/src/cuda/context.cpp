@@ -1,7 +1,5 @@
 #include "client/src/cuda/context.hpp"
 
-#include <pthread.h>
-
 #include "client/src/per_process.hpp"
 
 namespace kiln::client::cuda {
@@ -94,25 +92,6 @@ Context Context::current_or_primary() {
   driver.check(driver.set_context(handle), action);
   driver.check(driver.get_context_id(handle, &id), action);
   return describe(driver, handle, id);
-}
-
-std::array<std::uint64_t, 2> stream_identity(CUstream_st* stream) {
-  constexpr std::uintptr_t per_thread_stream = 2;  // cudaStreamPerThread.
-  constexpr std::string_view action = "identify the stream";
-  const Driver& driver = Driver::load();
-
-  // Asking for a stream's id would spoil its capture. Handles are enough to tell apart the streams
-  // of one capture, whose own id is never reused.
-  CaptureStatus status = not_capturing;
-  std::uint64_t capture = 0;
-  driver.check(driver.get_capture(stream, &status, &capture, nullptr, nullptr, nullptr), action);
-  if (status != not_capturing) {
-    const auto handle = reinterpret_cast<std::uintptr_t>(stream);
-    return {capture + 1, handle == per_thread_stream ? ::pthread_self() : handle};
-  }
-  unsigned long long id = 0;
-  driver.check(driver.get_stream_id(stream, &id), action);
-  return {0, id};
 }
 
 }  // namespace kiln::client::cuda

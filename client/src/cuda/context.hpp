@@ -1,6 +1,5 @@
 #pragma once
 
-#include <array>
 #include <optional>
 
 #include "client/src/cuda/driver.hpp"
@@ -30,10 +29,6 @@ struct Context {
   /// This thread's context. With none, device 0's primary context becomes it. Throws Error.
   static Context current_or_primary();
 };
-
-/// Equal for two streams of the current context only if their work runs in order. Unlike a handle
-/// it is never reused, and a stream has another while it is captured.
-std::array<std::uint64_t, 2> stream_identity(CUstream_st* stream);
 
 /// Pushes `context` unless it is current already, and says whether it did.
 inline bool enter_context(const Driver& driver, CUctx_st* context) {

@@ -1,3 +1,5 @@
+#include <pthread.h>
+
 #include "client/src/cuda/loaded.hpp"
 #include "proto/text.hpp"
 
@@ -25,6 +27,25 @@ ContextGuard::ContextGuard(int device) {
 ContextGuard::~ContextGuard() {
   CUctx_st* popped = nullptr;
   if (pushed_) cuda::Driver::if_loaded()->pop_context(&popped);
+}
+
+std::array<std::uint64_t, 2> ContextGuard::stream_identity(CUstream_st* stream) const {
+  constexpr std::uintptr_t per_thread_stream = 2;  // cudaStreamPerThread.
+  constexpr std::string_view action = "identify the stream";
+  const cuda::Driver& driver = cuda::Driver::load();
+
+  // Asking for a stream's id would spoil its capture. Handles are enough to tell apart the streams
+  // of one capture, whose own id is never reused.
+  cuda::CaptureStatus status = cuda::not_capturing;
+  std::uint64_t capture = 0;
+  driver.check(driver.get_capture(stream, &status, &capture, nullptr, nullptr, nullptr), action);
+  if (status != cuda::not_capturing) {
+    const auto handle = reinterpret_cast<std::uintptr_t>(stream);
+    return {capture + 1, handle == per_thread_stream ? ::pthread_self() : handle};
+  }
+  unsigned long long id = 0;
+  driver.check(driver.get_stream_id(stream, &id), action);
+  return {0, id};
 }
 
 }  // namespace kiln

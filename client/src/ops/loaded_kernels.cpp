@@ -2,8 +2,6 @@
 
 #include <array>
 
-#include "client/src/cuda/context.hpp"
-
 namespace kiln {
 namespace {
 
@@ -59,7 +57,7 @@ const Ops::State::Loaded& Ops::State::kernel(std::string_view name, detail::Elem
 
 void* Ops::State::workspace(CUstream_st* stream) {
   const ContextGuard context(clear_);
-  const auto key = client::cuda::stream_identity(stream);
+  const auto key = context.stream_identity(stream);
   {
     const std::scoped_lock lock(mutex_);
     if (const auto found = workspaces_.find(key); found != workspaces_.end())
