@@ -124,7 +124,10 @@ std::string FileWatch::admit(const char* path, bool opening) {
     name.erase(0, working_folder_alias.size() + 1);
     if (!opening && name == proto::folder_of(sources_.main)) return find_in_trees(name);
   }
+  return look_up(name, opening);
+}
 
+std::string FileWatch::look_up(const std::string& name, bool opening) {
   const std::string in_trees = sources_.in_trees(name);
   std::string found = in_trees.starts_with('/') ? "" : find_in_trees(in_trees);
   if (name.starts_with('/')) {

@@ -52,6 +52,7 @@ class FileWatch {
   void note_failure(int error);
 
  private:
+  std::string look_up(const std::string& name, bool opening);
   std::string find_in_trees(const std::string& name);
 
   proto::SourceSet sources_;

@@ -29,7 +29,7 @@ template <class T, int N> __global__ void filter(const T* in, T* out, int n) {
     ::setenv("KILN_SOCKET", daemon().socket().c_str(), 1);
   }
 
-  ~Manual() override {
+  void TearDown() override {
     ::unsetenv("KILN_SOCKET");
     std::error_code ignored;
     fs::current_path(before_, ignored);

@@ -112,7 +112,7 @@ TEST_F(OpsCalls, ABadArgumentIsNamedAndNothingIsLaunched) {
 
 TEST_F(OpsCalls, ItWorksInItsOwnContextWhicheverIsCurrent) {
   install({90, 75});
-  CUctx_st* const own = use_device(0);
+  const CUctx_st* const own = use_device(0);
   const Ops ops(client());
 
   CUctx_st* const other = use_device(1);

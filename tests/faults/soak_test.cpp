@@ -66,7 +66,7 @@ class Soak : public ::testing::Test {
   void ask_anything(const Client& client, Chance& chance) {
     const unsigned size = 1 + chance.below(kernels);
     const unsigned lot = chance.below(10'000);
-    if (lot < (is_long_run() ? 8 : 50)) {
+    if (lot < (is_long_run() ? 8U : 50U)) {
       const unsigned fresh = 400 + ++new_kernels;
       expect_right(client.compile(text_request(sized(std::to_string(fresh)))), fresh);
     } else if (lot < 100) {

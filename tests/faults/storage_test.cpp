@@ -150,7 +150,7 @@ class FileFaults : public ::testing::Test {
     plan = static_cast<FaultPlan*>(
         ::mmap(nullptr, sizeof *plan, PROT_READ | PROT_WRITE, MAP_SHARED, file.get(), 0));
   }
-  ~FileFaults() override { ::munmap(plan, sizeof *plan); }
+  void TearDown() override { ::munmap(plan, sizeof *plan); }
 
   void fail(int first, int last, int error) const {
     plan->last = 0;

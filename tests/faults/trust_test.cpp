@@ -131,12 +131,12 @@ TEST(Trust, NoRequestOpensAFileThatItDidNotBringOrLearnsThatItExists) {
 }
 
 TEST(Trust, UsersTextStaysTextOnTheTerminalInJsonAndInTheLog) {
-  const std::string odd = "\x1b[2J\a\xc2\x9b\xe2\x80\xae\xff\x7f";
+  const char* const right_to_left = "\u202e";  // NOLINT(misc-misleading-bidirectional)
+  const std::string odd = proto::concat("\x1b[2J\a\xc2\x9b", right_to_left, "\xff\x7f");
   const TempDir dir;
   dir.write("library/k.cu", sized("1"));
-  dir.write(
-      "library/kiln.yaml",
-      "kernels: {k: {description: \"\\e[2J\\nforged row\", variants: [{name: \"v\\u009b\"}]}}");
+  dir.write("library/kiln.yaml",
+            R"(kernels: {k: {description: "\e[2J\nforged row", variants: [{name: "v\u009b"}]}})");
   const Daemon daemon({"--library", dir.path("library")});
   const std::string warns =
       dir.write(odd + "\nforged row.cu", "#warning " + odd + '\n' + sized("1"));
@@ -167,7 +167,7 @@ TEST(Trust, UsersTextStaysTextOnTheTerminalInJsonAndInTheLog) {
   EXPECT_EQ(log.find("\nforged"), std::string::npos);
   shown += log;
   EXPECT_SAYS(shown, "\uFFFD[2J", "forged row");
-  for (const char* sign : {"\x1b", "\a", "\xc2\x9b", "\xe2\x80\xae", "\xff", "\x7f"}) {
+  for (const char* sign : {"\x1b", "\a", "\xc2\x9b", right_to_left, "\xff", "\x7f"}) {
     const std::size_t at = shown.find(sign);
     EXPECT_EQ(at, std::string::npos)
         << proto::printable(shown.substr(at - std::min<std::size_t>(at, 80), 160));

@@ -122,7 +122,7 @@ class FailingDaemon : public ::testing::Test {
 
   [[nodiscard]] std::future<Artifact> ask(const std::string& padding = "",
                                           std::chrono::milliseconds timeout = 1min) const {
-    return std::async(std::launch::async, [=, this] {
+    return std::async(std::launch::async, [this, padding, timeout] {
       return Client({.socket = socket(), .timeout = timeout})
           .compile(text_request(padding + sized("7")));
     });

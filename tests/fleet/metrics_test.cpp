@@ -92,6 +92,7 @@ TEST(Metrics, ADaemonIsLiveThroughoutAndReadyOnlyWhileItCanServe) {
   EXPECT_SAYS(get(daemon, "/readyz"), " 503 ", "stopping");
   EXPECT_SAYS(get(daemon, "/healthz"), " 200 ");
   held.release();
+  EXPECT_EQ(in_hand.get().origin(), Origin::compiled);
 }
 
 TEST(Metrics, BadAndStalledRequestsKeepOutNoProbe) {

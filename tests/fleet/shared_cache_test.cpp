@@ -192,6 +192,7 @@ TEST_F(Fleet, WhatIsCompiledElsewhereWhileItWaitsInTheQueueIsFetched) {
     ASSERT_TRUE(eventually([&] { return busy.stats().queued == 1; }));
     EXPECT_EQ(origin_of(other, size), Origin::compiled);
     held.release();
+    EXPECT_EQ(first.get().origin(), Origin::compiled);
     EXPECT_EQ(queued.get().origin(), Origin::shared);
   }
 }
@@ -332,6 +333,7 @@ TEST_F(Fleet, AReadOnlyNodeWaitsAndFetchesWithAUserThatCanOnlyRead) {
   auto second = ask(reader, request_of(2));
   ASSERT_TRUE(reader.wait_for_log(waiting));
   held.release();
+  EXPECT_EQ(first.get().origin(), Origin::compiled);
   EXPECT_EQ(second.get().origin(), Origin::shared);
   EXPECT_EQ(reader.stats().shared_errors, 0);
   EXPECT_EQ(origin_of(node({"--no-compile"}), 2), Origin::shared);

@@ -103,10 +103,12 @@ Inputs host_code_seeds() {
       "namespace a::b { extern \"C\" { void f() try {} catch (...) {} __constant__ int c; } }\n#if "
       "A\nint wmain() {\n#else\nint main() {\n#endif\n}" +
           refusal,
-      "#include <cstdint>\n#include <iostream>\n#include \"b.h\"\n<header>using namespace std; "
-      "typeof(1) u = __builtin_expect(1, 0);"
-      "<log>@0/a.cu:1: catastrophic error: cannot open source file \"cstdint\"\n@0/b.h:1: error: "
-      "identifier \"uint\" is undefined\n"};
+      std::string(
+          "#include <cstdint>\n#include <iostream>\n#include \"b.h\"\n<header>using namespace std; "
+          "typeof(1) u = __builtin_expect(1, 0);"
+          "<log>@0/a.cu:1: catastrophic error: cannot open source file \"cstdint\"\n@0/b.h:1: "
+          "error: "
+          "identifier \"uint\" is undefined\n")};
 }
 
 bool targets(std::string_view input) {

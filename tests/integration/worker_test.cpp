@@ -85,6 +85,7 @@ TEST(Worker, ASourceThatKeepsKillingWorkersWaitsAndIsThenTriedAgain) {
     });
     held.wait_for_start();
     held.signal(SIGKILL);
+    doomed.get();
   }
 
   int refusals = 0;

@@ -13,11 +13,7 @@ inline bool is_long_run() {
 /// Random choices that repeat, unless KILN_TEST_SEED names another seed than 1.
 class Chance {
  public:
-  explicit Chance(std::size_t stream = 0) {
-    const char* const seed = std::getenv("KILN_TEST_SEED");
-    std::seed_seq seeds{seed != nullptr ? std::stoul(seed) : 1, stream};
-    engine_.seed(seeds);
-  }
+  explicit Chance(std::size_t stream = 0) : engine_(seeded(stream)) {}
 
   /// From 0 up to, and without, `count`.
   unsigned below(std::size_t count) { return static_cast<unsigned>(engine_() % count); }
@@ -28,7 +24,13 @@ class Chance {
   }
 
  private:
-  std::mt19937 engine_;  // NOLINT(bugprone-random-generator-seed): the constructor seeds it.
+  static std::mt19937 seeded(std::size_t stream) {
+    const char* const seed = std::getenv("KILN_TEST_SEED");
+    std::seed_seq seeds{seed != nullptr ? std::stoul(seed) : 1, stream};
+    return std::mt19937(seeds);
+  }
+
+  std::mt19937 engine_;
 };
 
 }  // namespace kiln::test

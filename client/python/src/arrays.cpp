@@ -57,7 +57,7 @@ struct Known {
     return types.emplace(type.ptr(), std::move(facts)).first->second;
   }
 
-  std::string name_of(nb::object dtype) {
+  std::string name_of(const nb::object& dtype) {
     if (const auto found = dtypes.find(dtype.ptr()); found != dtypes.end())
       return found->second.second;
     auto name = nb::cast<std::string>(dtype.attr("name"));

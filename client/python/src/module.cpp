@@ -68,7 +68,7 @@ Dim3 extent_of(nb::handle value, const char* name) {
   bool is_valid = read(value, sizes[0]);
   if (PyTuple_Check(value.ptr()) || PyList_Check(value.ptr())) {
     const nb::tuple items(value);
-    is_valid = items.size() >= 1 && items.size() <= sizes.size();
+    is_valid = !items.empty() && items.size() <= sizes.size();
     for (std::size_t axis = 0; is_valid && axis < items.size(); ++axis)
       is_valid = read(items[axis], sizes.at(axis));
   }

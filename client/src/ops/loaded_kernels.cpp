@@ -64,9 +64,9 @@ void* Ops::State::workspace(CUstream_st* stream) {
       return found->second.second;
   }
   const Module module(clear_.artifact());
-  void* const address = module.variable("workspace").address;
+  const auto variable = module.variable("workspace");
   const std::scoped_lock lock(mutex_);
-  return workspaces_.try_emplace(key, module, address).first->second.second;
+  return workspaces_.try_emplace(key, module, variable.address).first->second.second;
 }
 
 }  // namespace kiln

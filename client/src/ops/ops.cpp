@@ -197,6 +197,7 @@ void Ops::rms_norm_rows(Element type, const void* in, std::size_t rows, std::siz
 
 void Ops::normalize_vector(Element type, const void* in, std::size_t n, double epsilon, void* out,
                            CUstream_st* stream) const {
+  // NOLINTNEXTLINE(performance-enum-size): the kernel takes an int.
   enum Steps : int {
     only_measure = 1,
     only_divide = 2,
