@@ -55,7 +55,7 @@ Json artifact_json(const Artifact& artifact) {
           {"log", artifact.log()},
           {"diagnostics", diagnostics_json(artifact.log())},
           {"notes", artifact.notes()},
-          {"launch",
+          {"launch_defaults",
            {{"block", extent_json(launch.block)},
             {"cluster", extent_json(launch.cluster)},
             {"shared_bytes", launch.shared_bytes}}},
@@ -109,6 +109,10 @@ void compile(const Invocation& invocation, const std::string& what, const Reques
       std::chrono::steady_clock::now() - start;
 
   if (!output.empty()) proto::write_file(output, artifact.code(), 0666);
+  if (output.ends_with(artifact.format() == Format::cubin ? ".ptx" : ".cubin")) {
+    print_message(concat("note: ", output, " holds ", to_string(artifact.format()),
+                         ". A target such as sm_90a gives a cubin, and compute_90a gives PTX."));
+  }
   if (invocation.json) {
     print(artifact_json(artifact));
     return;

@@ -38,6 +38,9 @@ class CommandLine {
   int run(std::vector<std::string> words) {
     try {
       parse(std::move(words));
+    } catch (const CLI::ExtrasError& error) {
+      app_.exit(CLI::ValidationError(error.what() + advice_on_extras()));
+      return wrong_usage;
     } catch (const CLI::ParseError& error) {
       return app_.exit(error) == 0 ? done : wrong_usage;
     }
@@ -57,11 +60,27 @@ class CommandLine {
       request_.flags.assign(dashes + 1, words.end());
       words.erase(dashes, words.end());
     }
+    if (!words.empty() && words.front() == "help") {
+      words.erase(words.begin());
+      words.emplace_back("--help");
+    }
     std::ranges::reverse(words);  // CLI11 takes them last first.
     app_.parse(words);
     if (!action_) throw CLI::ValidationError("A command is required");
     if (!request_.flags.empty() && what_.empty() && warm_.what.empty() && !warm_.all)
       throw CLI::ValidationError("Compiler flags after -- need a name or a file to compile");
+  }
+
+  [[nodiscard]] std::string advice_on_extras() const {
+    const std::vector<std::string> extras = app_.remaining(true);
+    if (extras.empty()) return {};
+    if (app_.got_subcommand("compile") || app_.got_subcommand("warm"))
+      return extras.front().starts_with('-') ? ". Compiler flags follow --." : "";
+    if (!app_.get_subcommands().empty()) return {};
+    std::vector<std::string> commands;
+    for (const CLI::App* command : app_.get_subcommands({}))
+      commands.push_back(command->get_name());
+    return '.' + proto::did_you_mean(extras.front(), commands);
   }
 
   CLI::App& add_command(const char* name, const char* help, std::function<void()> action,
@@ -81,6 +100,9 @@ class CommandLine {
       };
       command.add_option_function<double>(flag, set, help)
           ->type_name("SECONDS")
+          ->check([](const std::string& text) {
+            return CLI::Number(text).empty() ? "" : text + " is not a number of seconds";
+          })
           ->check(CLI::Range(0.0, 1e8).description(""));
     };
     command.add_flag_callback(
@@ -186,7 +208,7 @@ class CommandLine {
       };
       return add_command(name, help, run_it, &group);
     };
-    add("ls", Action::list, "List the entries, the most recently used first");
+    add("ls", Action::list, "List the entries, the most recently used first").alias("list");
     add("verify", Action::verify, "Check every entry, and remove the damaged ones");
     CLI::App& prune = add("prune", Action::prune, "Remove the least recently used entries");
     add("clear", Action::clear, "Remove every entry");

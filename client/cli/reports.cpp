@@ -15,15 +15,19 @@ void list(const Invocation& invocation) {
   for (const std::string& problem : listing.problems) print_message(problem);
 
   Json kernels = Json::array();
-  std::vector<std::vector<std::string>> rows = {{"NAME", "LIBRARY", "VARIANTS", "DESCRIPTION"}};
+  std::vector<std::vector<std::string>> rows = {
+      {"NAME", "LIBRARY", "PARAMETERS", "VARIANTS", "DESCRIPTION"}};
   for (const LibraryKernel& kernel : listing.kernels) {
     kernels.push_back({{"name", kernel.name},
                        {"library", kernel.library},
                        {"variants", kernel.variants},
                        {"parameters", std::map(kernel.parameters.begin(), kernel.parameters.end())},
                        {"description", kernel.description}});
-    rows.push_back(
-        {kernel.name, kernel.library, proto::join(kernel.variants, ", "), kernel.description});
+    std::vector<std::string> parameters;
+    parameters.reserve(kernel.parameters.size());
+    for (const auto& [name, values] : kernel.parameters) parameters.push_back(name);
+    rows.push_back({kernel.name, kernel.library, proto::join(parameters, ", "),
+                    proto::join(kernel.variants, ", "), kernel.description});
   }
   if (invocation.json) {
     print({{"kernels", kernels}, {"problems", listing.problems}});

@@ -117,6 +117,12 @@ std::string explain_expression(const proto::Diagnostic& error, std::string_view 
                 "'.");
 }
 
+bool defines_a_plain_word(const Job& job) {
+  return std::ranges::any_of(job.options, [](const std::string& option) {
+    return option.starts_with("--define-macro=") && !option.starts_with("--define-macro=_");
+  });
+}
+
 std::string explain_other(const proto::Diagnostic& error, std::string_view previous, const Job& job,
                           const DeclaredKernels& declared) {
   if (error.text.find("uses too much shared data") != std::string::npos) {
@@ -126,6 +132,12 @@ std::string explain_other(const proto::Diagnostic& error, std::string_view previ
   if (error.text.starts_with("Unresolved extern")) {
     return "Kiln links nothing, so include the file that defines each device function or variable "
            "that is used.";
+  }
+  if (error.text.starts_with("cannot open source file \"curand"))
+    return "The toolkit lacks cuRAND's headers. Among NVIDIA's wheels they are in nvidia-curand.";
+  if (error.file.ends_with("__nv_nvrtc_builtin_header.h") && defines_a_plain_word(job)) {
+    return "A macro of the request may have a name that NVRTC's own header uses, as T, x, size, "
+           "type and value are. Rename it, or #define it in the file.";
   }
   return explain_expression(error, previous, job, declared);
 }

@@ -21,10 +21,15 @@ bool mentions(std::string_view text, std::string_view name) {
 }  // namespace
 
 void Library::refresh(proto::FileCache& files) {
-  const std::string path = proto::join_path(folder_, "kiln.yaml");
+  std::string path = proto::join_path(folder_, "kiln.yaml");
   const proto::ContentsPtr previous = std::exchange(text_, nullptr);
   try {
-    if (const auto stamp = proto::stamp_of(path)) text_ = files.read(path, *stamp);
+    auto stamp = proto::stamp_of(path);
+    if (!stamp) {
+      path = proto::join_path(folder_, "kiln.yml");
+      stamp = proto::stamp_of(path);
+    }
+    if (stamp) text_ = files.read(path, *stamp);
     if (text_ && text_ == previous) return;
     manifest_ = text_ ? Manifest::parse(text_->text(), path) : Manifest();
     problem_.clear();

@@ -163,6 +163,10 @@ void Resolver::explain_unknown(const std::string& name) {
 
   std::string message = concat("No library has a kernel named '", name, "'.",
                                proto::did_you_mean(name, names), " `kiln list` shows them all.");
+  if (std::ranges::count(listing.kernels, name, &LibraryKernel::library) > 0)
+    message += concat(" That is a library, whose kernels `kiln warm --all ", name, "` compiles.");
+  else if (!qualified)
+    message += concat(" For a file, say ", name, ".cu.");
   for (const std::string& problem : listing.problems)
     message += "\nA library could not be read: " + problem;
   throw Error(ErrorCode::not_found, message);

@@ -149,6 +149,30 @@ TEST_F(Command, EachKindOfBadRequestSaysWhatIsWrong) {
   EXPECT_SAYS(failure({"compile", "saxpy", "--target=sm_80", "-o", "absent/k"}), "absent/k");
 }
 
+TEST_F(Command, ANewcomersSlipsGetTheirRemedy) {
+  dir.write("k.cu", "__global__ void k(T* out) { *out = 1; }\n");
+  EXPECT_SAYS(failure({"compile", "k.cu", "--target=sm_80", "-DT=float"}),
+              "#define it in the file");
+  EXPECT_SAYS(failure({"compile", "k", "--target=sm_80"}), "For a file, say k.cu");
+  EXPECT_SAYS(daemon.kiln({"warm", "builtin", "--target=sm_80"}).err, "`kiln warm --all builtin`");
+  EXPECT_SAYS(failure({"compile", "k.cu", "--use_fast_math"}, 2), "Compiler flags follow --");
+  EXPECT_SAYS(failure({"complie", "k.cu"}, 2), "Did you mean compile?");
+  EXPECT_SAYS(failure({"list", "--timeout=1m"}, 2), "1m is not a number of seconds");
+  dir.write("random.cu", "#include <curand_absent.h>\n");
+  EXPECT_SAYS(failure({"compile", "random.cu", "--target=sm_80"}), "nvidia-curand");
+  EXPECT_SAYS(daemon.kiln({"compile", "saxpy", "--target=sm_80", "-o", "k.ptx"}, dir.path()).err,
+              "k.ptx holds cubin", "compute_90a");
+  EXPECT_SAYS(daemon.kiln({"list"}).out, "PARAMETERS", "TYPE, OP");
+  EXPECT_SAYS(daemon.kiln({"cache", "list"}).out, "saxpy");
+  EXPECT_SAYS(run({built("bin/kiln"), "help", "warm"}).out, "--replay");
+}
+
+TEST_F(Command, AManifestCanEndInYml) {
+  dir.write("library/k.cu", "__global__ void k() {}\n");
+  dir.write("library/kiln.yml", "kernels: {k: {description: From the manifest}}");
+  EXPECT_SAYS(Daemon({"--library", dir.path("library")}).kiln({"list"}).out, "From the manifest");
+}
+
 TEST(CommandLine, HelpIsOnStandardOutputAndWrongUsageIsStatusTwo) {
   const std::string kiln = built("bin/kiln");
   for (const char* command : {"compile", "list", "features", "stats", "ping", "stop"}) {

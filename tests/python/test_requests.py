@@ -76,8 +76,21 @@ def test_common_slips_are_explained():
         kiln.compile(SIZED)
     with pytest.raises(TypeError, match=r"no option 'arch'.*target"):
         kiln.compile("saxpy", arch="sm_80")
-    with pytest.raises(TypeError, match="flags takes a list"):
-        kiln.compile("saxpy", flags="-G")
+    for name, wrong in [
+        ("flags", "-G"),
+        ("include_dirs", Path()),
+        ("without", [1]),
+        ("toolchain", 13.0),
+        ("timeout", "1"),
+    ]:
+        with pytest.raises(TypeError, match=f"{name} (takes|must be)"):
+            kiln.compile("saxpy", **{name: wrong})
+    with pytest.raises(TypeError, match="an argument of its own"):
+        kiln.compile("saxpy", ["saxpy"])
+    with pytest.raises(TypeError, match="libraries takes a list"):
+        kiln.Client(libraries="kernels")
+    made = kiln.compile("saxpy", target="sm_90a", defines=None, without={"clusters"})
+    assert "clusters" not in made.features
 
 
 def test_other_threads_run_during_a_wait_and_ctrl_c_ends_it(daemon):
@@ -148,3 +161,4 @@ def test_the_stubs_name_what_the_module_has():
 def test_the_wheel_has_the_projects_version():
     version = tomllib.loads((ROOT / "pyproject.toml").read_text())["project"]["version"]
     assert re.search(rf"project\(kiln VERSION {version} ", (ROOT / "CMakeLists.txt").read_text())
+    assert kiln.__version__ == version

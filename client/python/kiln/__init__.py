@@ -4,9 +4,11 @@ scale = kiln.kernel("scale.cu", "scale<float>")
 scale.launch(grid=blocks, block=256, args=(x, 2.0, x.numel()))
 """
 
-from kiln._client import Client, Options, compile, kernel, load, prefetch
+from kiln._client import Client, RequestOptions, compile, kernel, load, prefetch
 from kiln._core import Kernel, Module, Source
 from kiln._facts import Artifact, Error, KernelInfo, LaunchDefaults, Occupancy, VariableInfo
+
+__version__ = "0.1.0"
 
 __all__ = [
     "Artifact",
@@ -17,7 +19,7 @@ __all__ = [
     "LaunchDefaults",
     "Module",
     "Occupancy",
-    "Options",
+    "RequestOptions",
     "Source",
     "VariableInfo",
     "compile",

@@ -2,8 +2,8 @@
 
 import functools
 import os
-from collections.abc import Mapping, Sequence
-from typing import TypedDict, Unpack
+from collections.abc import Iterable, Mapping, Sequence
+from typing import Any, TypedDict, Unpack
 
 from kiln import _core
 from kiln._core import Kernel, Module, Source
@@ -13,8 +13,8 @@ Path = str | os.PathLike[str]
 What = Path | Source
 
 
-class Options(TypedDict, total=False):
-    """The keywords that every request takes. They mean what kiln::Request's fields do."""
+class RequestOptions(TypedDict, total=False):
+    """The keywords that every request takes. They are kiln::Request's fields. None is unset."""
 
     target: str
     include_dirs: Sequence[Path]
@@ -27,28 +27,59 @@ class Options(TypedDict, total=False):
     strict: bool
 
 
+_SCALARS: dict[str, tuple[tuple[type, ...], str]] = {
+    "target": ((str,), "a string such as 'sm_90a'"),
+    "toolchain": ((str,), "a string such as '12.9'"),
+    "timeout": ((int, float), "seconds"),
+    "prune": ((bool,), "True or False"),
+    "strict": ((bool,), "True or False"),
+}
+
+
 def _definition(name: str, value: object) -> str:
     if value is None:
         return name
     return f"{name}={int(value) if isinstance(value, bool) else value}"
 
 
-def _request(what: What, kernels: Sequence[str], options: Options) -> _core.Request:
-    for name, value in options.items():
-        if name not in Options.__optional_keys__:
-            known = ", ".join(Options.__annotations__)
-            raise TypeError(f"There is no option '{name}'. The options are {known}.")
-        if name in ("include_dirs", "defines", "flags", "without") and isinstance(value, str):
-            raise TypeError(f"{name} takes a list, as in {name}=[{value!r}].")
+def _listed(name: str, values: object, kinds: tuple[type, ...] = (str,)) -> list[Any]:
+    if isinstance(values, (str, os.PathLike)) or not isinstance(values, Iterable):
+        raise TypeError(f"{name} takes a list, as in {name}=[{values!r}].")
+    listed = list(values)
+    for value in listed:
+        if not isinstance(value, kinds):
+            raise TypeError(f"Each of {name} must be a string, not {value!r}.")
+    return listed
+
+
+def _option(name: str, value: object) -> object:
+    if name == "defines" and isinstance(value, Mapping):
+        return [_definition(*each) for each in value.items()]
+    if name in ("include_dirs", "defines", "flags", "without"):
+        return _listed(name, value, (str, os.PathLike) if name == "include_dirs" else (str,))
+    if name not in _SCALARS:
+        known = ", ".join(RequestOptions.__annotations__)
+        raise TypeError(
+            f"There is no option '{name}'. Kernels follow the source, and then {known}."
+        )
+    kinds, words = _SCALARS[name]
+    if not isinstance(value, kinds):
+        raise TypeError(f"{name} takes {words}, not {value!r}.")
+    return value
+
+
+def _request(what: What, kernels: Sequence[str], options: RequestOptions) -> _core.Request:
+    given = {name: _option(name, value) for name, value in options.items() if value is not None}
+    for kernel in kernels:
+        if not isinstance(kernel, str):
+            raise TypeError(f"Each kernel is an argument of its own, and a string, not {kernel!r}.")
     if isinstance(what, str):
         if "\n" in what or "__global__" in what:
             raise ValueError("A string names a file or a kernel. For code, use kiln.Source.text.")
         what = Source._file_or_library(what)
     elif not isinstance(what, Source):
         what = Source.file(what)
-    if isinstance(defines := options.get("defines"), Mapping):
-        options["defines"] = [_definition(name, value) for name, value in defines.items()]
-    return _core.Request(what, kernels, **options)
+    return _core.Request(what, kernels, **given)
 
 
 class Client:
@@ -68,8 +99,9 @@ class Client:
         connect_timeout: float | None = None,
         daemon_user: str = "",
     ) -> None:
+        folders = _listed("libraries", libraries, (str, os.PathLike))
         self._client = _core.Client(
-            socket, libraries, autostart, timeout, connect_timeout, daemon_user
+            socket, folders, autostart, timeout, connect_timeout, daemon_user
         )
 
     def kernel(
@@ -78,23 +110,27 @@ class Client:
         expression: str | None = None,
         *,
         device: int | None = None,
-        **options: Unpack[Options],
+        **options: Unpack[RequestOptions],
     ) -> Kernel:
         """One kernel, loaded on `device` or the current one. With no expression, the only one."""
         request = _request(source, [expression] if expression else [], options)
         return self._client.kernel(request, device)
 
     def load(
-        self, source: What, *kernels: str, device: int | None = None, **options: Unpack[Options]
+        self,
+        source: What,
+        *kernels: str,
+        device: int | None = None,
+        **options: Unpack[RequestOptions],
     ) -> Module:
         """A new module on every call, whose variables are its own."""
         return self._client.load(_request(source, kernels, options), device)
 
-    def compile(self, source: What, *kernels: str, **options: Unpack[Options]) -> Artifact:
+    def compile(self, source: What, *kernels: str, **options: Unpack[RequestOptions]) -> Artifact:
         """Code and facts. With a target it needs no GPU, and it never initialises CUDA."""
         return self._client.compile(_request(source, kernels, options))
 
-    def prefetch(self, source: What, *kernels: str, **options: Unpack[Options]) -> None:
+    def prefetch(self, source: What, *kernels: str, **options: Unpack[RequestOptions]) -> None:
         """Has the daemon start on a compile, and returns at once."""
         self._client.prefetch(_request(source, kernels, options))
 
@@ -109,24 +145,24 @@ def kernel(
     expression: str | None = None,
     *,
     device: int | None = None,
-    **options: Unpack[Options],
+    **options: Unpack[RequestOptions],
 ) -> Kernel:
     """As Client.kernel, on the process's own client."""
     return _default_client().kernel(source, expression, device=device, **options)
 
 
 def load(
-    source: What, *kernels: str, device: int | None = None, **options: Unpack[Options]
+    source: What, *kernels: str, device: int | None = None, **options: Unpack[RequestOptions]
 ) -> Module:
     """As Client.load, on the process's own client."""
     return _default_client().load(source, *kernels, device=device, **options)
 
 
-def compile(source: What, *kernels: str, **options: Unpack[Options]) -> Artifact:
+def compile(source: What, *kernels: str, **options: Unpack[RequestOptions]) -> Artifact:
     """As Client.compile, on the process's own client."""
     return _default_client().compile(source, *kernels, **options)
 
 
-def prefetch(source: What, *kernels: str, **options: Unpack[Options]) -> None:
+def prefetch(source: What, *kernels: str, **options: Unpack[RequestOptions]) -> None:
     """As Client.prefetch, on the process's own client."""
     _default_client().prefetch(source, *kernels, **options)

@@ -17,7 +17,7 @@ Driver open_driver() {
     throw Error(
         ErrorCode::no_device,
         "There is no GPU to load a kernel on: the NVIDIA driver's libcuda.so.1 is not installed. "
-        "Client::compile with a target works without one.");
+        "Compiling for a named target works without one.");
   }
   const auto bind = [&](const char* name, auto*& function) {
     if (proto::bind_symbol(library, name, function)) return;

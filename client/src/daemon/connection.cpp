@@ -25,7 +25,11 @@ constexpr auto start_up_allowance = 60s;
 Error nobody_there(const Address& address) {
   return {ErrorCode::no_daemon,
           concat("No daemon answers on ", address.socket, ". Start one with `kilnd",
-                 address.if_absent == IfAbsent::wait ? " --socket " + address.socket : "", "`.")};
+                 address.if_absent == IfAbsent::wait ? " --socket " + address.socket : "", "`.",
+                 address.if_absent == IfAbsent::wait
+                     ? ""
+                     : " One that has other libraries or toolkits than KILN_LIBRARY and "
+                       "KILN_TOOLKIT name listens elsewhere.")};
 }
 
 void start_again(const Address& address, proto::Deadline deadline, int earlier_starts) {
