@@ -3,7 +3,7 @@
 # installed toolkit hidden. It needs root, for a mount namespace, and pip's index.
 # Usage: tests/install/wheel.sh REQUIREMENT, such as one of
 #   "$(./dev wheel)[cu13]"
-#   "kiln-cuda[cu12] @ git+file://$PWD"
+#   "kiln-cuda[cu12] @ git+file://localhost$PWD"
 set -euo pipefail
 
 if [[ ${1:-} != --hidden ]]; then exec unshare --mount "$0" --hidden "$1"; fi
