@@ -32,6 +32,9 @@ add_executable(kiln-worker
 target_link_libraries(kiln-worker PRIVATE kiln_channel PkgConfig::kiln_seccomp)
 # NVRTC must bind to the stand-ins in file_watch.cpp and paging.cpp.
 set_target_properties(kiln-worker PROPERTIES ENABLE_EXPORTS ON)
+# ThreadSanitizer calls that mmap too, before it can run instrumented code. A worker has one thread.
+set_source_files_properties(worker/paging.cpp PROPERTIES
+  COMPILE_OPTIONS -fno-sanitize=thread SKIP_PRECOMPILE_HEADERS ON)
 
 # The stages of a request. None of them includes Asio.
 add_library(kiln_stages STATIC
