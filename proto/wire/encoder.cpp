@@ -1,5 +1,7 @@
 #include "proto/wire/encoder.hpp"
 
+#include <algorithm>
+
 #include "proto/limits.hpp"
 #include "proto/schema/messages_generated.h"
 #include "proto/wire/flat.hpp"
@@ -12,6 +14,21 @@ using flat::write;
 
 // A shorter list costs less to send again than to keep.
 constexpr std::size_t fewest_kept_entries = 8;
+
+// Whether most of what the other side holds are texts that this side has dropped, and so can never
+// name again. Sending the rest anew then costs less than sending those did.
+bool are_mostly_dead(Encoder::Slots& slots) {
+  constexpr std::size_t bookkeeping = 200;
+  constexpr std::size_t too_little_to_matter = 4096;
+  const std::size_t weight = slots.bytes + (bookkeeping * slots.texts.size());
+  if (weight < std::max(slots.next_look, too_little_to_matter)) return false;
+  std::size_t live = 0;
+  for (const auto& each : slots.texts) {
+    if (const ContentsPtr text = each.lock()) live += text->text().size() + bookkeeping;
+  }
+  slots.next_look = 2 * weight;
+  return live < weight / 2;
+}
 
 class Writer {
  public:
@@ -70,6 +87,7 @@ class Writer {
       const auto [known, is_new] = slots_.by_serial.try_emplace(entry.contents->serial(), next);
       if (is_new) {
         text = flat::write_bytes(builder_, entry.contents->text());
+        slots_.texts.emplace_back(entry.contents);
         slots_.bytes += entry.contents->text().size();
       } else {
         slot = known->second;
@@ -101,7 +119,7 @@ class Writer {
     }
 
     const bool keep = sources.entries.size() >= fewest_kept_entries;
-    const bool forget = slots_.stale || would_overflow(sources) ||
+    const bool forget = slots_.stale || are_mostly_dead(slots_) || would_overflow(sources) ||
                         (keep && slots_.listed + sources.entries.size() > limits::source_entries);
     if (forget) slots_ = {};
     if (keep) {

@@ -1,8 +1,10 @@
 #pragma once
 
 #include <cstdint>
+#include <memory>
 #include <string>
 #include <unordered_map>
+#include <vector>
 
 #include "proto/wire/messages.hpp"
 
@@ -18,7 +20,9 @@ class Encoder {
   /// What the other side holds, by the serial of the text or the list.
   struct Slots {
     std::unordered_map<std::uint64_t, std::uint32_t> by_serial;
+    std::vector<std::weak_ptr<const Contents>> texts;
     std::size_t bytes = 0;
+    std::size_t next_look = 0;  ///< The weight at which to look for texts that are gone here.
     std::unordered_map<std::uint64_t, std::uint32_t> lists;
     std::size_t listed = 0;  ///< The entries of all those lists.
     bool stale = false;      ///< The two sides may disagree, so both must start afresh.

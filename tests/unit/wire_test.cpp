@@ -244,16 +244,32 @@ TEST_F(Slots, CarryAFileOncePerConnection) {
 }
 
 TEST_F(Slots, AreForgottenOnBothSidesAtTheLimits) {
+  std::vector<ContentsPtr> alive = {text(std::string(limits::source_bytes - 1000, 'x'))};
   EXPECT_TRUE(sends_text(a));
-  EXPECT_TRUE(sends_text(text(std::string(limits::source_bytes - 1000, 'x'))));
+  EXPECT_TRUE(sends_text(alive.front()));
   EXPECT_FALSE(sends_text(a));
   EXPECT_TRUE(sends_text(b));
   EXPECT_TRUE(sends_text(a));
 
-  for (std::size_t held = 2; held < limits::source_entries; ++held) sends_text(text(""));
+  for (std::size_t held = 2; held < limits::source_entries; ++held) {
+    sends_text(alive.emplace_back(text("")));
+  }
   EXPECT_FALSE(sends_text(a));
   sends_text(text(""));
   EXPECT_TRUE(sends_text(a));
+}
+
+TEST_F(Slots, DoNotPileUpTextsThatTheSenderHasDropped) {
+  const ContentsPtr header = text(std::string(50'000, 'h'));
+  std::size_t most_held = 0;
+  int resent = 0;
+  for (int i = 0; i < 2000; ++i) {
+    sends_text(text(std::string(1000, 'x')));
+    resent += sends_text(header) ? 1 : 0;
+    most_held = std::max(most_held, decoder.held_bytes());
+  }
+  EXPECT_LT(most_held, 5 * header->text().size());
+  EXPECT_LT(resent, 50);  // So the header costs about as much as the other texts do.
 }
 
 TEST_F(Slots, AreBoundedWhenTheSenderNeverForgets) {
