@@ -14,33 +14,12 @@
 namespace kiln::server {
 namespace {
 
-using Names = std::map<std::size_t, std::string>;
-
-std::string unescaped(std::string_view text) {
-  constexpr std::string_view letters = "btnfr";
-  std::string plain;
-  for (std::size_t at = 0; at < text.size(); ++at) {
-    if (text[at] != '\\' || at + 1 == text.size()) {
-      plain += text[at];
-      continue;
-    }
-    const std::string_view digits = text.substr(++at, 3);
-    unsigned byte = 0;
-    if (std::from_chars(digits.begin(), digits.end(), byte, 8).ptr == digits.begin() + 3) {
-      plain += static_cast<char>(byte);
-      at += 2;
-    } else {
-      const std::size_t letter = letters.find(text[at]);
-      plain += letter == std::string_view::npos ? text[at] : "\b\t\n\f\r"[letter];
-    }
-  }
-  return plain;
-}
+using FileNames = std::map<std::size_t, std::string>;
 
 // By number, from lines like `.file 2 "/src/k.cu"`. None unless some name is escaped.
-Names escaped_files(std::string_view ptx) {
+FileNames escaped_files(std::string_view ptx) {
   constexpr std::string_view directive = "\n\t.file\t";
-  Names names;
+  FileNames names;
   bool has_escapes = false;
   for (std::size_t at = ptx.find(directive); at != std::string_view::npos;
        at = ptx.find(directive, at)) {
@@ -49,10 +28,10 @@ Names escaped_files(std::string_view ptx) {
     const std::size_t start = line.find('"') + 1;
     std::size_t number = 0;
     std::from_chars(line.begin(), line.end(), number);
-    names[number] = unescaped(line.substr(start, line.rfind('"') - start));
+    names[number] = unescaped_file_name(line.substr(start, line.rfind('"') - start));
     has_escapes = has_escapes || line.find('\\') != std::string_view::npos;
   }
-  return has_escapes ? names : Names();
+  return has_escapes ? names : FileNames();
 }
 
 // Takes from the front of `bytes` up to and including the first byte that `is_last`.
@@ -79,7 +58,7 @@ std::string leb128(std::size_t number) {
 
 // Rewrites the two lists at the start of `rest`, and takes them from it. Each ends in a NUL: the
 // folders, then the files, each with its folder's number, its time and its size.
-std::string rewritten_lists(std::string_view& rest, const Names& names) {
+std::string rewritten_lists(std::string_view& rest, const FileNames& names) {
   const std::size_t before = rest.size();
   while (take(rest, ends_text).size() > 1) {
   }
@@ -110,8 +89,29 @@ std::string rewritten_lists(std::string_view& rest, const Names& names) {
 
 }  // namespace
 
+std::string unescaped_file_name(std::string_view text) {
+  constexpr std::string_view letters = "btnfr";
+  std::string plain;
+  for (std::size_t at = 0; at < text.size(); ++at) {
+    if (text[at] != '\\' || at + 1 == text.size()) {
+      plain += text[at];
+      continue;
+    }
+    const std::string_view digits = text.substr(++at, 3);
+    unsigned byte = 0;
+    if (std::from_chars(digits.begin(), digits.end(), byte, 8).ptr == digits.begin() + 3) {
+      plain += static_cast<char>(byte);
+      at += 2;
+    } else {
+      const std::size_t letter = letters.find(text[at]);
+      plain += letter == std::string_view::npos ? text[at] : "\b\t\n\f\r"[letter];
+    }
+  }
+  return plain;
+}
+
 void mend_line_table(std::string& cubin, std::string_view ptx) try {
-  const Names names = escaped_files(ptx);
+  const FileNames names = escaped_files(ptx);
   if (names.empty() || cubin.empty()) return;
   const elf::File file(cubin);
   for (const elf::Section& section : file.sections()) {

@@ -5,6 +5,9 @@
 
 namespace kiln::server {
 
+/// The name that stands between the quotes of a `.file` line, which has C's escapes.
+std::string unescaped_file_name(std::string_view text);
+
 /// NVRTC escapes a file name's bytes that are not ASCII, as `\303`, and ptxas copies that into the
 /// line table and takes the backslash for the end of a folder. This puts the true names there, from
 /// the `.file` lines of `ptx`. Nothing in the cubin moves, and a table of another form is left.

@@ -9,6 +9,7 @@
 #include "proto/diagnostics.hpp"
 #include "proto/text.hpp"
 #include "server/inspect/names.hpp"
+#include "server/worker/line_table.hpp"
 
 namespace kiln::server {
 namespace {
@@ -22,22 +23,6 @@ std::vector<std::string> lines_of(std::string_view text) {
   return lines;
 }
 
-// A `.file` directive has octal escapes for the bytes of other scripts.
-std::string unescaped(std::string_view text) {
-  std::string out;
-  for (std::size_t at = 0; at < text.size(); ++at) {
-    const bool is_octal = text[at] == '\\' && at + 3 < text.size() &&
-                          text.substr(at + 1, 3).find_first_not_of("01234567") == none;
-    if (is_octal) {
-      out += static_cast<char>(std::stoi(std::string(text.substr(at + 1, 3)), nullptr, 8));
-      at += 3;
-    } else {
-      out += text[text[at] == '\\' && at + 1 < text.size() ? ++at : at];
-    }
-  }
-  return out;
-}
-
 /// The user's `file:line` for each line of a PTX text.
 class SourceLines {
  public:
@@ -49,7 +34,7 @@ class SourceLines {
       const std::size_t open = line.find('"');
       if (!line.starts_with("\t.file") || open == none) continue;
       const std::string path =
-          unescaped(std::string_view(line).substr(open + 1, line.rfind('"') - open - 1));
+          unescaped_file_name(std::string_view(line).substr(open + 1, line.rfind('"') - open - 1));
       int number = 0;
       if (std::istringstream(line.substr(6)) >> number) files[number] = users_name(path);
     }
