@@ -10,6 +10,8 @@ add_library(kiln_client OBJECT
   src/daemon/connection_pool.cpp
   src/ops/loaded_kernels.cpp src/ops/ops.cpp src/ops/shapes.cpp)
 kiln_own_target(kiln_client)
+# A test links this file's object alone.
+set_source_files_properties(src/dump.cpp PROPERTIES SKIP_UNITY_BUILD_INCLUSION ON)
 target_include_directories(kiln_client PUBLIC include)
 target_link_libraries(kiln_client PUBLIC kiln_proto ${CMAKE_DL_LIBS})
 

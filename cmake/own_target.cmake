@@ -13,6 +13,11 @@ function(kiln_own_target target)
     # GCC 12 sees overlapping copies inside std::string where there are none (GCC bug 105329).
     target_compile_options(${target} PRIVATE -Wno-restrict)
   endif()
+  if(CMAKE_UNITY_BUILD)
+    # A target's files are then compiled as one, so their private names must differ. These two
+    # warnings would be about that joining, and not about any file.
+    target_compile_options(${target} PRIVATE -Wno-shadow $<$<CXX_COMPILER_ID:GNU>:-Wno-subobject-linkage>)
+  endif()
   if(kiln_precompiled)
     target_compile_options(${target} PRIVATE -fPIC -pthread)  # As the header was compiled.
     target_precompile_headers(${target} REUSE_FROM ${kiln_precompiled})

@@ -24,6 +24,9 @@ add_library(kiln_channel STATIC
   worker/channel.cpp worker/confine.cpp worker/declared_kernels.cpp worker/line_table.cpp
   worker/nvrtc.cpp worker/parameters.cpp worker/ptxas_log.cpp)
 target_link_libraries(kiln_channel PUBLIC kiln_adapt kiln_orders ${CMAKE_DL_LIBS})
+# Each reads PTX with helpers that have the names of their neighbours'.
+set_source_files_properties(inspect/ptx.cpp prune/unused_variables.cpp PROPERTIES
+  SKIP_UNITY_BUILD_INCLUSION ON)
 
 add_executable(kiln-worker
   worker/compile_fork.cpp worker/detect_devices.cpp worker/file_watch.cpp worker/last_words.cpp

@@ -25,7 +25,7 @@ constexpr std::uint64_t smallest_useful_header = std::uint64_t{13} << 20U;
 // When one plan fails the next is tried, but a broken first header fails them all.
 constexpr int most_builds_for_a_job = 3;
 
-std::vector<std::string> nvrtc_options(const Job& job) {
+std::vector<std::string> options_of(const Job& job) {
   // NVRTC checks inline PTX and undefined functions only when it assembles, so it always does.
   proto::Target assembled = job.target;
   assembled.format = Format::cubin;
@@ -95,7 +95,7 @@ class Compiler::Run : public std::enable_shared_from_this<Run> {
     order_.keeps_workings = job_.keeps_workings;
     order_.wants_help = job_.wants_help;
     order_.job_options = job_.options;
-    order_.options = nvrtc_options(job_);
+    order_.options = options_of(job_);
     order_.include_dirs = worker_->toolchain().include_dirs;
     order_.linked_headers = worker_->toolchain().linked_headers;
     order_.wants_ptx = job_.target.format == Format::ptx;

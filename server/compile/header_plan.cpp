@@ -42,7 +42,7 @@ std::string_view macro_name(std::string_view option) {
   return option.substr(0, option.find_first_of("=("));
 }
 
-std::string stand_in_for(std::string_view name) {
+std::string placeholder_for(std::string_view name) {
   return concat("__kiln_value_", name);
 }
 
@@ -57,7 +57,7 @@ std::optional<OpenMacro> macro_in(const std::string& option, const Job& job) {
   const std::string rest = option.substr(define_option.size() + name.size());
   const std::string value = rest.empty() ? "1" : rest.substr(1);
   if (rest.starts_with('(') || !can_be_open(name, value)) return std::nullopt;
-  return OpenMacro{std::string(name), value, stand_in_for(name), true};
+  return OpenMacro{std::string(name), value, placeholder_for(name), true};
 }
 
 // Each `#define NAME VALUE` in `prefix` that could be left open, by the offset of its value.
@@ -79,7 +79,7 @@ std::map<std::size_t, OpenMacro> macros_in(std::string_view prefix) {
     const std::string_view value = prefix.substr(start, end - start);
     if (!can_be_open(name.raw, value)) continue;
     macros[start] = {std::string(name.raw), std::string(value),
-                     stand_in_for(std::to_string(macros.size())), false};
+                     placeholder_for(std::to_string(macros.size())), false};
   }
   return macros;
 }
@@ -225,8 +225,8 @@ std::vector<std::string> HeaderPlan::options(std::span<const std::string> built_
     if (!macro.from_option) poison_value(macro.stand_in);
   }
   for (const std::string& macro : built_with) {
-    options.push_back(concat(define_option, macro, '=', stand_in_for(macro)));
-    poison_value(stand_in_for(macro));
+    options.push_back(concat(define_option, macro, '=', placeholder_for(macro)));
+    poison_value(placeholder_for(macro));
   }
   if (options.size() > fixed_macros.size()) options.push_back(concat(define_option, poison_macro));
   return options;

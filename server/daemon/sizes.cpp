@@ -6,7 +6,7 @@
 namespace kiln::server {
 namespace {
 
-struct Words {
+struct TextTally {
   std::size_t count = 0;
   std::size_t bytes = 0;
 
@@ -39,7 +39,7 @@ struct Words {
 }  // namespace
 
 void require_within_limits(const proto::Body& request) {
-  Words words;
+  TextTally words;
   if (const auto* asked = std::get_if<proto::CompileRequest>(&request))
     words.add_all(asked->name, asked->kernels, asked->target, asked->defines, asked->flags,
                   asked->carried);

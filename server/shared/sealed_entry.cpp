@@ -9,8 +9,8 @@
 namespace kiln::server {
 namespace {
 
-constexpr std::string_view magic_and_version("KSHR\1\0\0\0", 8);
-constexpr int compression_level = 6;
+constexpr std::string_view sealed_magic("KSHR\1\0\0\0", 8);
+constexpr int sealed_compression = 6;
 
 Digest seal_of(const Digest& key, std::string_view bytes, std::string_view secret) {
   const std::string covered = proto::concat(as_text(key), bytes);
@@ -29,21 +29,20 @@ std::string seal_entry(const Digest& key, const CachedArtifact& artifact, std::s
   const std::string plain = proto::concat(
       std::string_view(reinterpret_cast<const char*>(&microseconds), sizeof microseconds),
       artifact.bytes);
-  std::string bytes = proto::concat(magic_and_version, proto::compress(plain, compression_level));
+  std::string bytes = proto::concat(sealed_magic, proto::compress(plain, sealed_compression));
   bytes += as_text(seal_of(key, bytes, secret));
   return bytes;
 }
 
 ArtifactPtr unseal_entry(const Digest& key, std::string_view bytes, std::string_view secret) try {
-  if (!bytes.starts_with(magic_and_version) ||
-      bytes.size() < magic_and_version.size() + sizeof(Digest))
+  if (!bytes.starts_with(sealed_magic) || bytes.size() < sealed_magic.size() + sizeof(Digest))
     return nullptr;
   const std::string_view sealed = bytes.substr(0, bytes.size() - sizeof(Digest));
   if (::CRYPTO_memcmp(seal_of(key, sealed, secret).data(), &bytes[sealed.size()], sizeof(Digest)) !=
       0)
     return nullptr;
 
-  std::string plain = proto::decompress(sealed.substr(magic_and_version.size()));
+  std::string plain = proto::decompress(sealed.substr(sealed_magic.size()));
   std::int64_t microseconds = 0;
   plain.erase(0, plain.copy(reinterpret_cast<char*>(&microseconds), sizeof microseconds));
   const proto::Artifact artifact = proto::decode_artifact(plain);

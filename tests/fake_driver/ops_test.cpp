@@ -69,7 +69,7 @@ class OpsCalls : public FakeGpuTest {
   }
 };
 
-#define EXPECT_REFUSED(call, ...) EXPECT_ERROR(ops.call, invalid_argument, __VA_ARGS__)
+#define EXPECT_BAD_CALL(call, ...) EXPECT_ERROR(ops.call, invalid_argument, __VA_ARGS__)
 
 TEST_F(OpsCalls, ABadArgumentIsNamedAndNothingIsLaunched) {
   const Ops ops(client());
@@ -77,26 +77,26 @@ TEST_F(OpsCalls, ABadArgumentIsNamedAndNothingIsLaunched) {
   std::uint64_t* const no_count = nullptr;
   auto* const odd = array<float>(2, 2);
 
-  EXPECT_REFUSED(sum(none, 1, out), "Ops::sum: in is null");
-  EXPECT_REFUSED(min(in, 0, none), "Ops::min: out is null");
-  EXPECT_REFUSED(max(odd, 1, out), "Ops::max: in is not aligned");
-  EXPECT_REFUSED(sum(in, SIZE_MAX, out), "in is longer than any device's memory");
-  EXPECT_REFUSED(inclusive_sum(in, 9, in + 8), "Ops::inclusive_sum: out overlaps in");
-  EXPECT_REFUSED(exclusive_sum(in + 8, 9, in), "Ops::exclusive_sum: out overlaps in");
-  EXPECT_REFUSED(select(in, 9, static_cast<bool*>(nullptr), out, counts), "flags is null");
-  EXPECT_REFUSED(select(in, 9, flags, in + 1, counts), "Ops::select: out overlaps in");
-  EXPECT_REFUSED(select(in, 0, flags, out, no_count), "count is null");
-  EXPECT_REFUSED(select(in, 9, flags, array<float>(4), counts), "out overlaps flags");
-  EXPECT_REFUSED(select(in, 9, flags, out, array<long long>(1, 8)), "count lies within");
-  EXPECT_REFUSED(select(in, 9, Compare::less, 0, out, array<std::uint64_t>(3, 4)),
-                 "count is not aligned");
-  EXPECT_REFUSED(histogram(values, 9, no_count, 4), "Ops::histogram: counts is null");
-  EXPECT_REFUSED(histogram(array<std::int32_t>(3, 28), 9, counts, 4), "counts overlaps in");
-  EXPECT_REFUSED(softmax(in, huge, huge, out), "Ops::softmax: rows times columns");
-  EXPECT_REFUSED(softmax(in, 3, 3, in + 3), "out overlaps in");
-  EXPECT_REFUSED(rms_norm(in, 3, 3, out + 8, 0, out), "Ops::rms_norm: out overlaps weights");
-  EXPECT_REFUSED(rms_norm(in, 3, 3, array<float>(4, 1), 0, out), "weights is not aligned");
-  EXPECT_REFUSED(normalize(in, 9, 0, odd), "Ops::normalize: out is not aligned");
+  EXPECT_BAD_CALL(sum(none, 1, out), "Ops::sum: in is null");
+  EXPECT_BAD_CALL(min(in, 0, none), "Ops::min: out is null");
+  EXPECT_BAD_CALL(max(odd, 1, out), "Ops::max: in is not aligned");
+  EXPECT_BAD_CALL(sum(in, SIZE_MAX, out), "in is longer than any device's memory");
+  EXPECT_BAD_CALL(inclusive_sum(in, 9, in + 8), "Ops::inclusive_sum: out overlaps in");
+  EXPECT_BAD_CALL(exclusive_sum(in + 8, 9, in), "Ops::exclusive_sum: out overlaps in");
+  EXPECT_BAD_CALL(select(in, 9, static_cast<bool*>(nullptr), out, counts), "flags is null");
+  EXPECT_BAD_CALL(select(in, 9, flags, in + 1, counts), "Ops::select: out overlaps in");
+  EXPECT_BAD_CALL(select(in, 0, flags, out, no_count), "count is null");
+  EXPECT_BAD_CALL(select(in, 9, flags, array<float>(4), counts), "out overlaps flags");
+  EXPECT_BAD_CALL(select(in, 9, flags, out, array<long long>(1, 8)), "count lies within");
+  EXPECT_BAD_CALL(select(in, 9, Compare::less, 0, out, array<std::uint64_t>(3, 4)),
+                  "count is not aligned");
+  EXPECT_BAD_CALL(histogram(values, 9, no_count, 4), "Ops::histogram: counts is null");
+  EXPECT_BAD_CALL(histogram(array<std::int32_t>(3, 28), 9, counts, 4), "counts overlaps in");
+  EXPECT_BAD_CALL(softmax(in, huge, huge, out), "Ops::softmax: rows times columns");
+  EXPECT_BAD_CALL(softmax(in, 3, 3, in + 3), "out overlaps in");
+  EXPECT_BAD_CALL(rms_norm(in, 3, 3, out + 8, 0, out), "Ops::rms_norm: out overlaps weights");
+  EXPECT_BAD_CALL(rms_norm(in, 3, 3, array<float>(4, 1), 0, out), "weights is not aligned");
+  EXPECT_BAD_CALL(normalize(in, 9, 0, odd), "Ops::normalize: out is not aligned");
 
   // With nothing to write, null is as good as any pointer.
   ops.inclusive_sum(none, 0, none);

@@ -11,16 +11,13 @@
 #include "tests/support/errors.hpp"
 #include "tests/support/sources.hpp"
 #include "tests/support/temp_dir.hpp"
+#include "tests/unit/contents.hpp"
 
 namespace kiln::proto {
 namespace {
 
 using Names = std::vector<std::string>;
 using Cases = std::vector<std::pair<std::string, std::string>>;
-
-ContentsPtr text(std::string bytes) {
-  return std::make_shared<const Contents>(std::move(bytes));
-}
 
 // "@0/ @0/a.cu @0/b.h>@1/b.h": folders, files and links.
 std::string layout(const SourceSet& sources) {

@@ -10,6 +10,7 @@
 #include "proto/wire/encoder.hpp"
 #include "proto/wire/frame.hpp"
 #include "tests/support/errors.hpp"
+#include "tests/unit/contents.hpp"
 #include "tests/unit/golden_bytes.hpp"
 
 namespace kiln::proto {
@@ -24,10 +25,6 @@ std::string from_hex(std::string_view digits) {
   for (; !digits.empty(); digits.remove_prefix(2))
     bytes += static_cast<char>(std::stoi(std::string(digits.substr(0, 2)), nullptr, 16));
   return bytes;
-}
-
-ContentsPtr text(std::string bytes) {
-  return std::make_shared<const Contents>(std::move(bytes));
 }
 
 struct Sample {
