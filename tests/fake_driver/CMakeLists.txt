@@ -37,6 +37,5 @@ foreach(page IN LISTS pages)
     file(CONFIGURE OUTPUT ${manual}/${name}-${number}.inc CONTENT "@code@" @ONLY)
   endwhile()
 endforeach()
-set_source_files_properties(manual_test.cpp PROPERTIES
-  INCLUDE_DIRECTORIES ${CMAKE_CURRENT_BINARY_DIR}
-  COMPILE_DEFINITIONS CPP_EXAMPLES=${cpp_examples})
+target_include_directories(fake_driver_tests PRIVATE ${CMAKE_CURRENT_BINARY_DIR})
+target_compile_definitions(fake_driver_tests PRIVATE CPP_EXAMPLES=${cpp_examples})
