@@ -63,13 +63,13 @@ TEST_F(Bundle, ServesNamesAndFilesWithNoToolkitCacheOrLibrary) {
 
 TEST_F(Bundle, HasTheSameBytesWhateverTheFolderTheOrderAndTheCache) {
   const std::string first =
-      make("first", {"--all", "acme", "k.cu", "softmax", "--target=sm_80,sm_90a"});
+      make("first", {"--all", "acme", "k.cu", "normalize", "--target=sm_80,sm_90a"});
   const std::string again =
-      read_text(make("second", {"softmax", "k.cu", "--all", "acme", "--target=sm_90a,sm_80"},
+      read_text(make("second", {"normalize", "k.cu", "--all", "acme", "--target=sm_90a,sm_80"},
                      {"--jobs=1", "--cache-dir", dir.path("cache")}));
   EXPECT_TRUE(read_text(first) == again);
   EXPECT_TRUE(
-      read_text(make("second", {"softmax", "k.cu", "--all", "acme", "--target=sm_90a,sm_80"},
+      read_text(make("second", {"normalize", "k.cu", "--all", "acme", "--target=sm_90a,sm_80"},
                      {"--cache-dir", dir.path("cache")})) == again);
 }
 

@@ -61,8 +61,10 @@ TEST(Protocol, ABadStartOrABadFrameEndsThatConnectionAloneWithAReason) {
 }
 
 TEST(DaemonLife, OnlyItsUserCanReachTheSocketAndTheCacheUnderAnyUmask) {
+  const TempDir dir;
+  const std::string cache = dir.path("cache");  // One that the daemon has to make.
   const mode_t before = ::umask(0);
-  const Daemon daemon;
+  const Daemon daemon({"--cache-dir", cache});
   ::umask(before);
   std::ignore = daemon.client().compile(text_request(sized("1")));
 
@@ -71,8 +73,8 @@ TEST(DaemonLife, OnlyItsUserCanReachTheSocketAndTheCacheUnderAnyUmask) {
            fs::perms::none;
   };
   EXPECT_TRUE(is_private(daemon.socket()));
-  EXPECT_TRUE(is_private(daemon.cache_dir()));
-  for (const auto& entry : fs::recursive_directory_iterator(daemon.cache_dir())) {
+  EXPECT_TRUE(is_private(cache));
+  for (const auto& entry : fs::recursive_directory_iterator(cache)) {
     EXPECT_TRUE(is_private(entry)) << entry;
   }
 }

@@ -3,16 +3,35 @@
 #include <gtest/gtest.h>
 
 #include <csignal>
+#include <filesystem>
 #include <iostream>
 
 #include "proto/os/file.hpp"
 #include "proto/wire/endpoint.hpp"
 
 namespace kiln::test {
+namespace {
+
+// A new cache costs a daemon a second, to hash the toolkits. So the tests hand on the digests that
+// a cache remembers, which a daemon trusts only while the files are unchanged.
+void copy_digests(const std::string& from, const std::string& to) try {
+  std::error_code absent;
+  for (const auto& file : std::filesystem::directory_iterator(from, absent)) {
+    proto::make_private_folders(to);
+    proto::write_file(to / file.path().filename(), proto::read_file(file.path(), 1024).bytes);
+  }
+} catch (const Error&) {  // NOLINT(bugprone-empty-catch): the next daemon is only slower.
+}
+
+}  // namespace
 
 Daemon::Daemon(Words flags, Words environment, const std::string& kilnd)
     : flags_(std::move(flags)), environment_(std::move(environment)) {
   proto::make_private_folders(temp_dir());
+  const bool has_usual_toolkits =
+      flags_.empty() && environment_.empty() && kilnd == built("bin/kilnd");
+  const std::string digests = cache_dir() + "/toolchains";
+  copy_digests(built("tests/digests"), digests);
   // As variables, so that a test's own flags and variables override them. The idle limit ends a
   // daemon whose test was killed.
   environment_.insert(environment_.begin(),
@@ -20,6 +39,7 @@ Daemon::Daemon(Words flags, Words environment, const std::string& kilnd)
                        "KILN_LOG_LEVEL=debug", "KILN_IDLE_EXIT=600", "TMPDIR=" + temp_dir()});
   flags_.insert(flags_.begin(), kilnd);
   start();
+  if (has_usual_toolkits) copy_digests(digests, built("tests/digests"));
 }
 
 Daemon::~Daemon() {
