@@ -19,6 +19,14 @@ add_library(kiln_raw_nvrtc STATIC support/raw_nvrtc.cpp)
 kiln_own_target(kiln_raw_nvrtc)
 target_link_libraries(kiln_raw_nvrtc PRIVATE kiln_stages)
 
+add_library(kiln_plain_malloc OBJECT EXCLUDE_FROM_ALL support/plain_malloc.cpp)
+kiln_own_target(kiln_plain_malloc)
+target_compile_options(kiln_plain_malloc PRIVATE -O2 -fno-sanitize=all)
+set_target_properties(kiln_plain_malloc PROPERTIES DISABLE_PRECOMPILE_HEADERS ON)
+if(CMAKE_CXX_COMPILER_ID STREQUAL "GNU" AND CMAKE_CXX_FLAGS MATCHES "-fsanitize=address")
+  target_link_libraries(kiln-worker PRIVATE kiln_plain_malloc)
+endif()
+
 # A program of all the *_test.cpp files in the current folder, and whatever sources follow.
 function(kiln_test_program name)
   file(GLOB tests CONFIGURE_DEPENDS *_test.cpp)
