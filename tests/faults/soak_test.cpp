@@ -120,18 +120,19 @@ TEST_F(Soak, NoCubinIsWrongAndNoCallHangs) {
   threads.reserve(clients);
   for (unsigned i = 0; i < clients; ++i) threads.emplace_back([this, i] { be_a_client(i); });
 
-  // The daemon is killed in the first half only, so that the second would show it growing.
+  // The daemon is killed in the first fifth only. A connection's slots take some 400 requests to
+  // fill, and the samples after that would show it growing.
   Chance chance(clients);
   // In the short run one compile can last through every kill, and a client gives up at the fifth.
   const unsigned most_kills = is_long_run() ? 100 : 2;
   unsigned daemons_killed = 0;
-  unsigned next_kill = requests / 10;
+  unsigned next_kill = requests / 50;
   std::vector<std::pair<long, std::size_t>> samples;
   while (asked < requests) {
     std::this_thread::sleep_for(std::chrono::milliseconds(100 + chance.below(500)));
     kill_a_worker(chance);
     if (asked > next_kill && daemons_killed < most_kills &&
-        (daemons_killed == 0 || asked < requests / 2)) {
+        (daemons_killed == 0 || asked < requests / 5)) {
       daemon.kill();
       daemon.start();
       ++daemons_killed;
