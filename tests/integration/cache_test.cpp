@@ -32,10 +32,11 @@ class Cache : public ::testing::Test {
 
 TEST_F(Cache, EightProcessesCauseOneCompileAndAfterARestartItComesFromDisk) {
   const HeldCompile held(daemon);
+  const std::string source = dir.write("k.cu", sized("3"));
   std::list<Program> askers;
   for (int i = 0; i < 8; ++i) {
     askers.emplace_back(daemon.command(
-        {"compile", "softmax", "--target", "sm_90a", "-o", dir.path(std::to_string(i))}));
+        {"compile", source, "--target", "sm_90a", "-o", dir.path(std::to_string(i))}));
   }
   ASSERT_TRUE(daemon.wait_for_log("Joining", 7));
   held.release();
@@ -51,7 +52,7 @@ TEST_F(Cache, EightProcessesCauseOneCompileAndAfterARestartItComesFromDisk) {
   EXPECT_EQ(daemon.stats().hits, 7);
 
   daemon.restart();
-  const Artifact again = client.compile({.source = Source::library("softmax"), .target = "sm_90a"});
+  const Artifact again = client.compile(file_request(source));
   EXPECT_EQ(again.origin(), Origin::disk);
   EXPECT_EQ(daemon.stats().compiles, 0);
   for (int i = 0; i < 8; ++i) EXPECT_EQ(read_text(dir.path(std::to_string(i))), again.code());

@@ -14,7 +14,8 @@ struct Workers {
 };
 
 /// Freezes the process that will run the daemon's next compile, so that a test decides how long
-/// that compile lasts.
+/// that compile lasts. The source must include nothing, unless the daemon has one job: a free job
+/// precompiles the includes beside the compile, and either could get the frozen process.
 class HeldCompile {
  public:
   explicit HeldCompile(const Daemon& daemon);
