@@ -31,14 +31,14 @@ class Cache : public ::testing::Test {
 };
 
 TEST_F(Cache, EightProcessesCauseOneCompileAndAfterARestartItComesFromDisk) {
-  const HeldCompile held(daemon);
-  const std::string source = dir.write("k.cu", sized("3"));
+  Daemon cold({"--header-cache-size=0"});
+  const HeldCompile held(cold);
   std::list<Program> askers;
   for (int i = 0; i < 8; ++i) {
-    askers.emplace_back(daemon.command(
-        {"compile", source, "--target", "sm_90a", "-o", dir.path(std::to_string(i))}));
+    askers.emplace_back(cold.command(
+        {"compile", "softmax", "--target", "sm_90a", "-o", dir.path(std::to_string(i))}));
   }
-  ASSERT_TRUE(daemon.wait_for_log("Joining", 7));
+  ASSERT_TRUE(cold.wait_for_log("Joining", 7));
   held.release();
 
   int joined = 0;
@@ -48,13 +48,14 @@ TEST_F(Cache, EightProcessesCauseOneCompileAndAfterARestartItComesFromDisk) {
     joined += finished.out.find("joined") != std::string::npos ? 1 : 0;
   }
   EXPECT_EQ(joined, 7);
-  EXPECT_EQ(daemon.stats().compiles, 1);
-  EXPECT_EQ(daemon.stats().hits, 7);
+  EXPECT_EQ(cold.stats().compiles, 1);
+  EXPECT_EQ(cold.stats().hits, 7);
 
-  daemon.restart();
-  const Artifact again = client.compile(file_request(source));
+  cold.restart();
+  const Artifact again =
+      cold.client().compile({.source = Source::library("softmax"), .target = "sm_90a"});
   EXPECT_EQ(again.origin(), Origin::disk);
-  EXPECT_EQ(daemon.stats().compiles, 0);
+  EXPECT_EQ(cold.stats().compiles, 0);
   for (int i = 0; i < 8; ++i) EXPECT_EQ(read_text(dir.path(std::to_string(i))), again.code());
 }
 

@@ -19,16 +19,16 @@ namespace {
 namespace fs = std::filesystem;
 
 TEST(Protocol, RepliesOvertakeEachOtherOnOneConnection) {
-  const Daemon daemon;
+  const Daemon daemon({"--header-cache-size=0"});
   const HeldCompile held(daemon);
   Wire wire(daemon);
   wire.greet();
-  wire.send(71, wire_request(sized("1")));
+  wire.send(71, proto::CompileRequest{.name = "saxpy", .target = {.target = "sm_80"}});
   held.wait_for_start();
-  wire.send(5, wire_request(sized("2")));
-  EXPECT_EQ(size_in(wire.expect<proto::CompileReply>(5)), 2);
+  wire.send(5, proto::CompileRequest{.name = "saxpy", .target = {.target = "sm_86"}});
+  EXPECT_EQ(proto::decode_artifact(*wire.expect<proto::CompileReply>(5).artifact).target, "sm_86");
   held.release();
-  EXPECT_EQ(size_in(wire.expect<proto::CompileReply>(71)), 1);
+  EXPECT_EQ(proto::decode_artifact(*wire.expect<proto::CompileReply>(71).artifact).target, "sm_80");
 }
 
 TEST(Protocol, ABadStartOrABadFrameEndsThatConnectionAloneWithAReason) {
@@ -98,11 +98,9 @@ TEST(DaemonLife, SigtermAnswersWhatIsInHandTakesNoMoreAndLeavesNothing) {
 }
 
 TEST(DaemonLife, ASecondSigtermCancelsTheCompilesInHand) {
-  const Daemon daemon;
+  const Daemon daemon({"--header-cache-size=0"});
   const HeldCompile held(daemon);
-  const TempDir dir;
-  Program asker(daemon.command(
-      {"compile", dir.write("k.cu", sized("1")), "--target=sm_80", "--connect-timeout=0.1"}));
+  Program asker(daemon.command({"compile", "saxpy", "--target=sm_80", "--connect-timeout=0.1"}));
   held.wait_for_start();
   ::kill(daemon.program().pid(), SIGTERM);
   ASSERT_TRUE(daemon.wait_for_log("Stopping"));

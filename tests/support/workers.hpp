@@ -14,7 +14,7 @@ struct Workers {
 };
 
 /// Freezes the process that will run the daemon's next compile, so that a test decides how long
-/// that compile lasts. The source must include nothing, unless the daemon has one job: a free job
+/// that compile lasts. A source with includes needs `--header-cache-size=0` or one job: a free job
 /// precompiles the includes beside the compile, and either could get the frozen process.
 class HeldCompile {
  public:
