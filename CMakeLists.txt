@@ -1,5 +1,5 @@
 cmake_minimum_required(VERSION 3.25)
-project(kiln VERSION 0.1.0 LANGUAGES CXX
+project(kiln VERSION 0.2.0 LANGUAGES CXX
   DESCRIPTION "Compiles CUDA kernels at run time, once for the whole machine")
 
 option(KILN_TESTS "Build the tests and examples, which need CUDA's headers" ${PROJECT_IS_TOP_LEVEL})

@@ -4,11 +4,13 @@ include(CMakePackageConfigHelpers)
 include(GNUInstallDirs)
 
 block()
-  # kilnd looks in ../share/kiln, whatever CMAKE_INSTALL_DATADIR says.
+  # kilnd looks in ../share/kiln and ../lib/kiln, whatever the other folders are set to.
   cmake_path(SET data NORMALIZE ${CMAKE_INSTALL_BINDIR}/../share/kiln)
   set(generated ${PROJECT_BINARY_DIR}/install)
 
   install(TARGETS kiln_cli kilnd kiln-worker COMPONENT kiln_runtime)
+  cmake_path(SET preload NORMALIZE ${CMAKE_INSTALL_BINDIR}/../lib/kiln)
+  install(TARGETS kiln-preload DESTINATION ${preload} COMPONENT kiln_runtime)
   install(TARGETS kiln EXPORT kiln
     LIBRARY COMPONENT kiln_runtime NAMELINK_COMPONENT kiln_development
     INCLUDES DESTINATION ${CMAKE_INSTALL_INCLUDEDIR})
@@ -18,9 +20,9 @@ block()
   install(DIRECTORY docs/ DESTINATION ${CMAKE_INSTALL_DATAROOTDIR}/doc/kiln
     COMPONENT kiln_development)
 
-  # Before 1.0 a minor release may change the ABI, as the library's SOVERSION says too.
+  # A program's source keeps compiling. A minor release may change the ABI, as the SOVERSION says.
   write_basic_package_version_file(${generated}/kiln-config-version.cmake
-    COMPATIBILITY SameMinorVersion)
+    COMPATIBILITY SameMajorVersion)
   install(FILES cmake/kiln-config.cmake ${generated}/kiln-config-version.cmake
     DESTINATION ${CMAKE_INSTALL_LIBDIR}/cmake/kiln COMPONENT kiln_development)
   install(EXPORT kiln NAMESPACE kiln:: FILE kiln-targets.cmake

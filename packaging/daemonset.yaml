@@ -27,7 +27,7 @@ spec:
       initContainers:
         # The kubelet makes a host folder root's, and fsGroup does not apply to one.
         - name: own-folders
-          image: &image kiln:0.1.0 # Push the image, and name it here.
+          image: &image kiln:0.2.0 # Push the image, and name it here.
           command: [chown, "10001:10001", /run/kiln, /var/cache/kiln]
           securityContext:
             runAsUser: 0

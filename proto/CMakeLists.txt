@@ -11,7 +11,7 @@ add_custom_command(OUTPUT source_digest.cpp
 
 add_library(kiln_proto STATIC
   source_digest.cpp
-  diagnostics.cpp features.cpp quantity.cpp target.cpp text.cpp
+  compiler.cpp diagnostics.cpp features.cpp quantity.cpp target.cpp text.cpp
   os/accounts.cpp os/descriptor.cpp os/file.cpp os/process.cpp
   source/encoding.cpp
   source/file_cache.cpp source/gatherer.cpp source/gatherer_pool.cpp source/include_scan.cpp

@@ -23,15 +23,16 @@ void take_place(std::string_view place, Diagnostic& found) {
 }
 
 // "k.cu:3: warning #177-D: text", "k.cu:3: catastrophic error: text", "ptxas fatal   : text", or
-// "k.cu:3: error: ptxas: text".
+// "k.cu:3: error: ptxas: text". nvcc's preprocessor says "k.cu:3: fatal error: text".
 std::optional<Diagnostic> diagnostic_in(std::string_view line) {
   const bool unplaced = line.starts_with("ptxas ");
   const std::size_t warning = unplaced
                                   ? line.find(" warning : ")
                                   : std::min(line.find(": warning: "), line.find(": warning #"));
-  const std::size_t error = unplaced ? std::min(line.find(" error   : "), line.find(" fatal   : "))
-                                     : std::min({line.find(": error: "), line.find(": error #"),
-                                                 line.find(": catastrophic error: ")});
+  const std::size_t error =
+      unplaced ? std::min(line.find(" error   : "), line.find(" fatal   : "))
+               : std::min({line.find(": error: "), line.find(": error #"),
+                           line.find(": catastrophic error: "), line.find(": fatal error: ")});
   const std::size_t kind = std::min(warning, error);
   const std::size_t text = kind == none ? none : line.find(": ", kind + 1);
   if (text == none) return std::nullopt;
@@ -57,8 +58,12 @@ std::string Diagnostic::place() const {
   return file.empty() ? "" : concat(file, ':', line, ": ");
 }
 
-bool Diagnostic::is_missing_header() const {
-  return is_error && text.find("open source file") != none;
+std::string Diagnostic::missing_header() const {
+  constexpr std::string_view from_gcc = ": No such file or directory";
+  if (!is_error) return {};
+  if (text.ends_with(from_gcc)) return text.substr(0, text.size() - from_gcc.size());
+  const std::vector<std::string> quoted = quoted_in(text);
+  return text.find("open source file") != none && !quoted.empty() ? quoted.front() : "";
 }
 
 std::vector<Diagnostic> diagnostics_in(std::string_view log) {
@@ -90,7 +95,8 @@ std::vector<Diagnostic> errors_in(std::string_view log) {
 }
 
 bool lacks_a_header(std::string_view log) {
-  return std::ranges::any_of(diagnostics_in(log), &Diagnostic::is_missing_header);
+  return std::ranges::any_of(diagnostics_in(log),
+                             [](const Diagnostic& one) { return !one.missing_header().empty(); });
 }
 
 std::vector<std::string> quoted_in(std::string_view text) {

@@ -19,7 +19,9 @@ struct Diagnostic {
 
   /// `file:line: `, or nothing.
   [[nodiscard]] std::string place() const;
-  [[nodiscard]] bool is_missing_header() const;
+
+  /// The name in an `#include` that found nothing; empty for any other diagnostic.
+  [[nodiscard]] std::string missing_header() const;
 };
 
 std::vector<Diagnostic> diagnostics_in(std::string_view log);

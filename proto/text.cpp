@@ -131,6 +131,30 @@ std::string did_you_mean(std::string_view wanted, std::span<const std::string> c
   return names.empty() ? "" : concat(" Did you mean ", join(names, " or "), "?");
 }
 
+bool matches_any(std::string_view name, std::string_view patterns) {
+  while (!patterns.empty()) {
+    const std::string_view pattern = patterns.substr(0, patterns.find(' '));
+    patterns.remove_prefix(std::min(patterns.size(), pattern.size() + 1));
+    const std::size_t star = pattern.find('*');
+    if (star == std::string_view::npos
+            ? name == pattern
+            : name.size() + 1 >= pattern.size() && name.starts_with(pattern.substr(0, star)) &&
+                  name.ends_with(pattern.substr(star + 1)))
+      return true;
+  }
+  return false;
+}
+
+void replace_all(std::string& text, std::string_view part, std::string_view replacement) {
+  std::string result;
+  std::size_t copied = 0;
+  for (std::size_t at = text.find(part); at != std::string::npos; at = text.find(part, copied)) {
+    result.append(text, copied, at - copied).append(replacement);
+    copied = at + part.size();
+  }
+  if (copied > 0) text = std::move(result.append(text, copied));
+}
+
 bool is_identifier(std::string_view text) {
   const auto is_word_letter = [](unsigned char c) { return std::isalnum(c) != 0 || c == '_'; };
   return !text.empty() && std::isdigit(static_cast<unsigned char>(text[0])) == 0 &&

@@ -49,4 +49,11 @@ std::string did_you_mean(std::string_view wanted, std::span<const std::string> c
 
 bool is_identifier(std::string_view text);
 
+/// Whether `name` is one of `patterns`, which spaces separate. One `*` in a pattern matches any
+/// text.
+bool matches_any(std::string_view name, std::string_view patterns);
+
+/// Puts `replacement` in place of every `part`, which is not empty.
+void replace_all(std::string& text, std::string_view part, std::string_view replacement);
+
 }  // namespace kiln::proto

@@ -12,6 +12,7 @@ const Installation& installation() {
       return proto::absolute_path(proto::join_path(bin, path));
     };
     return Installation{.worker = beside("kiln-worker"),
+                        .preload = beside("../lib/kiln/libkiln-preload.so"),
                         .device_headers = beside("../share/kiln/include"),
                         .builtin_library = beside("../share/kiln/library"),
                         .toolkits = beside("../share/kiln/toolkits")};

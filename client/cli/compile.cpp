@@ -46,6 +46,7 @@ Json artifact_json(const Artifact& artifact) {
   const LaunchDefaults& launch = artifact.launch_defaults();
   return {{"target", artifact.target()},
           {"toolchain", artifact.toolchain()},
+          {"compiler", artifact.compiler()},
           {"format", to_string(artifact.format())},
           {"key", artifact.key()},
           {"variant", artifact.variant()},
@@ -84,9 +85,10 @@ void print_summary(const std::string& what, const Artifact& artifact, double mil
   std::cout << proto::printable(what)
             << (artifact.variant().empty() ? "" : " (" + proto::printable(artifact.variant()) + ")")
             << ": " << show_bytes(artifact.code().size()) << ' ' << to_string(artifact.format())
-            << " for " << artifact.target() << " by NVRTC " << artifact.toolchain() << ", "
-            << (built ? "" : "from ") << to_string(artifact.origin()) << " in " << std::fixed
-            << std::setprecision(1) << milliseconds << " ms\n";
+            << " for " << artifact.target()
+            << (artifact.compiler() == "nvcc" ? " by nvcc " : " by NVRTC ") << artifact.toolchain()
+            << ", " << (built ? "" : "from ") << to_string(artifact.origin()) << " in "
+            << std::fixed << std::setprecision(1) << milliseconds << " ms\n";
   std::vector<std::vector<std::string>> rows;
   for (const KernelInfo& kernel : artifact.kernels())
     rows.push_back({"", kernel.name, describe(kernel, artifact.format())});

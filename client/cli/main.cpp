@@ -159,14 +159,19 @@ class CommandLine {
              "Define a macro, or set a library kernel's parameter");
     command
         .add_option("--toolchain", request_.toolchain,
-                    "Use this NVRTC, such as 12.9 [the newest that fits]")
+                    "Use this CUDA version, such as 12.9 [the newest that fits]")
         ->type_name("VERSION");
+    command
+        .add_option("--compiler", request_.compiler,
+                    "auto gives NVRTC what it reads as nvcc would, and nvcc the rest [auto]")
+        ->type_name("auto|nvrtc|nvcc")
+        ->check(CLI::IsMember({"auto", "nvrtc", "nvcc"}).description(""));
     command.add_flag_callback(
         "--strict", [this] { request_.strict = true; },
-        "Give no help to a source or flags that were written for nvcc");
+        "Take the source and the flags in NVRTC's own dialect, with nothing added");
     command.add_flag_callback(
         "--no-prune", [this] { request_.prune = false; },
-        "Keep NVRTC's own code, with the library variables that nothing uses");
+        "Keep the compiler's own code, with the library variables that nothing uses");
   }
 
   void add_warm() {

@@ -138,6 +138,7 @@ class Planner {
   void add_recorded(proto::CompileRequest request, char kind) {
     proto::TargetRequest& asked = request.target;
     if (!options_.toolchain.empty()) asked.toolchain = options_.toolchain;
+    if (!options_.compiler.empty()) request.compiler = proto::parse_compiler(options_.compiler);
     asked.without.insert(asked.without.end(), options_.without.begin(), options_.without.end());
     if (!order_.targets.empty()) asked.device.reset();
 

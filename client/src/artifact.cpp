@@ -16,6 +16,9 @@ const std::string& Artifact::target() const {
 const std::string& Artifact::toolchain() const {
   return state_->built.toolchain;
 }
+const std::string& Artifact::compiler() const {
+  return state_->built.compiler;
+}
 const std::vector<std::string>& Artifact::features() const {
   return state_->built.features;
 }

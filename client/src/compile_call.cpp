@@ -73,7 +73,8 @@ proto::CompileRequest message_without_sources(const Request& request,
           .flags = request.flags,
           .prune = request.prune,
           .strict = request.strict,
-          .dump = !dump_root().empty()};
+          .dump = !dump_root().empty(),
+          .compiler = proto::parse_compiler(request.compiler)};
 }
 
 CompileCall::CompileCall(const Request& request, std::optional<proto::Device> device,
@@ -153,6 +154,11 @@ std::optional<Artifact> CompileCall::accept(proto::Body body) {
   }
   auto reply = expect<proto::CompileReply>(std::move(body));
   proto::Artifact built = proto::decode_artifact(*reply.artifact);
+  // A daemon of release 0.1 does not know the field, and gives NVRTC's code.
+  if (message_.compiler == proto::Compiler::nvcc && built.compiler != "nvcc") {
+    throw Error(ErrorCode::protocol,
+                "The request asks for nvcc, but the daemon is too old to run it. Upgrade kilnd.");
+  }
   if (gatherer_ && gatherer_->add_existing(built.missing)) return std::nullopt;
 
   const std::vector<std::string> folders =

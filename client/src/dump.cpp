@@ -94,6 +94,7 @@ std::string Dump::describe(const proto::Artifact& built) const {
   add("flags", proto::join(request_.flags, " "));
   add("target", built.target.empty() ? request_.target.target : built.target);
   add("toolchain", built.toolchain);
+  if (!built.toolchain.empty()) add("compiler", built.compiler);
   add("key", built.key);
   for (std::size_t tree = 0; tree < tree_folders_.size(); ++tree)
     add(proto::tree_name(tree), tree_folders_[tree].empty() ? "in memory" : tree_folders_[tree]);

@@ -19,7 +19,7 @@ namespace {
 
 using Size = std::uint32_t;
 
-constexpr std::uint32_t format_version = 1;
+constexpr std::uint32_t format_version = 2;
 constexpr std::size_t usual_block_bytes = 32 * limits::mebibyte;
 constexpr int bundle_compression = 12;
 
@@ -81,9 +81,10 @@ ArchiveHead ArchiveHead::decode(ArchiveKind kind, std::string_view bytes, const 
   }
   if (bytes.size() < size) throw unusable(kind, path, "it is truncated.");
   bytes.remove_prefix(4);
-  if (const auto version = take_value<std::uint32_t>(bytes); version != format_version) {
+  if (const auto version = take_value<std::uint32_t>(bytes);
+      version == 0 || version > format_version) {
     throw unusable(kind, path,
-                   concat("it has format version ", version, ", and this Kiln reads version ",
+                   concat("it has format version ", version, ", and this Kiln reads up to version ",
                           format_version, ". Upgrade Kiln, unless the file is damaged."));
   }
   ArchiveHead head;

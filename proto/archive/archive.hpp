@@ -13,7 +13,7 @@
 ///
 ///   offset  size
 ///        0     4  "KBUN" or "KREC"
-///        4     4  format version: 1
+///        4     4  format version: 2, whose requests and entries can name a compiler, or 1
 ///        8     8  the length of the file up to the end of its last block
 ///       16    32  checksum: from 32 zero bytes, SHA-256 of the checksum so far and each block in
 ///       turn 48        blocks: a 4-byte size, and a zstd frame of that size

@@ -33,6 +33,9 @@ struct Artifact {
   std::vector<std::string> missing;
   std::optional<Failure> failure;
   std::vector<DumpFile> workings = {};
+  std::string compiler = "nvrtc";
+  std::vector<std::string> host_files = {};
+  std::string host_digest = {};
 };
 
 std::string encode_artifact(const Artifact& artifact);

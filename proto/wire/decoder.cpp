@@ -110,7 +110,8 @@ CompileRequest read_body(const fb::CompileRequest& table, Decoder::Slots& slots)
                          .prune = table.prune(),
                          .ahead = table.ahead(),
                          .strict = table.strict(),
-                         .dump = table.dump()};
+                         .dump = table.dump(),
+                         .compiler = static_cast<Compiler>(table.compiler())};
   if (table.sources() != nullptr) request.sources = read_sources(*table.sources(), slots);
   if (table.carried() != nullptr) request.carried = read_carried(*table.carried(), slots);
   return request;
@@ -218,7 +219,10 @@ DoctorReply read_body(const fb::DoctorReply& table) {
                           .oldest_capability = facts->oldest_capability(),
                           .newest_capability = facts->newest_capability(),
                           .has_headers = facts->has_headers(),
-                          .confined = facts->confined()};
+                          .confined = facts->confined(),
+                          .nvcc = read(facts->nvcc()),
+                          .host_compiler = read(facts->host_compiler()),
+                          .nvcc_problem = read(facts->nvcc_problem())};
   };
   return {.pid = table.pid(),
           .client_devices = flat::read_each(table.client_devices(), read_plan),

@@ -155,7 +155,8 @@ class Writer {
     const auto carried = request.carried ? table(*request.carried) : 0;
     return fb::CreateCompileRequest(builder_, name, sources, kernels, target, defines, flags,
                                     request.warming, request.for_bundle, carried, request.prune,
-                                    request.ahead, request.strict, request.dump);
+                                    request.ahead, request.strict, request.dump,
+                                    static_cast<std::uint8_t>(request.compiler));
   }
 
   flat::Offset<fb::CompileReply> table(const CompileReply& reply) {
@@ -248,8 +249,12 @@ class Writer {
   flat::Offset<fb::ToolchainFacts> table(const ToolchainFacts& facts) {
     const auto name = write(builder_, facts.name);
     const auto folder = write(builder_, facts.folder);
+    const auto nvcc = write(builder_, facts.nvcc);
+    const auto host_compiler = write(builder_, facts.host_compiler);
+    const auto nvcc_problem = write(builder_, facts.nvcc_problem);
     return fb::CreateToolchainFacts(builder_, name, folder, facts.oldest_capability,
-                                    facts.newest_capability, facts.has_headers, facts.confined);
+                                    facts.newest_capability, facts.has_headers, facts.confined,
+                                    nvcc, host_compiler, nvcc_problem);
   }
 
   flat::Offset<fb::DoctorReply> table(const DoctorReply& reply) {

@@ -67,8 +67,9 @@ std::string default_socket_path(const DaemonProfile& profile) {
   std::string settings = concat(release(), source_digest(), '\n', join(profile.libraries, ":"),
                                 '\n', join(profile.toolkits, ":"), '\n', site_packages());
   for (const char* name : toolkit_variables()) settings += concat('\n', environment(name));
-  for (const char* name : {"KILN_NO_TOOLKIT_SEARCH", "KILN_NO_COMPILE", "KILN_SHARED_PREFIX",
-                           "KILN_SHARED_READ_ONLY", "KILN_SHARED_UNSIGNED"})
+  for (const char* name :
+       {"KILN_NO_TOOLKIT_SEARCH", "KILN_NO_COMPILE", "KILN_SHARED_PREFIX", "KILN_SHARED_READ_ONLY",
+        "KILN_SHARED_UNSIGNED", "NVCC_CCBIN", "CPATH", "CPLUS_INCLUDE_PATH"})
     settings += concat('\n', environment(name));
   const std::string server = environment("KILN_SHARED_CACHE");
   settings += concat('\n', server.substr(server.rfind('@') + 1));  // Without its password.

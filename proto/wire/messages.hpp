@@ -9,6 +9,7 @@
 
 #include <kiln/facts.hpp>
 
+#include "proto/compiler.hpp"
 #include "proto/source/source_set.hpp"
 #include "proto/target.hpp"
 #include "proto/wire/artifact.hpp"
@@ -60,6 +61,7 @@ struct CompileRequest {
   bool ahead = false;
   bool strict = false;
   bool dump = false;
+  Compiler compiler = Compiler::automatic;
 };
 
 struct CompileReply {
@@ -107,6 +109,9 @@ struct ToolchainFacts {
   int newest_capability = 0;
   bool has_headers = false;
   bool confined = false;
+  std::string nvcc = {};
+  std::string host_compiler = {};
+  std::string nvcc_problem = {};
 };
 
 struct DoctorReply {

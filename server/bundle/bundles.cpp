@@ -14,12 +14,16 @@ namespace {
 
 using proto::concat;
 
+Digest digest_in(unsigned version, const Outline& outline) {
+  return version == 1 ? version_1_request_digest(outline) : request_digest(outline);
+}
+
 // With no library there are no sources to digest. The name and the manifest stand for them.
-Digest named_digest(const LibraryName& name, Outline outline) {
+Outline named_outline(const LibraryName& name, Outline outline) {
   outline.sources =
       Hasher().add(name.library).add(name.kernel).add(digest_of(*name.manifest)).finish();
   outline.places.clear();
-  return request_digest(outline);
+  return outline;
 }
 
 // Why `entry` does not suit the asker even if it is for the same request; empty if it does.
@@ -46,12 +50,17 @@ Bundles::Bundles(std::span<const std::string> paths) {
       if (record.kind == proto::record::entry) add(unpack_entry(record.bytes), path);
     });
     log::info("Bundle ", path, ": ", entries_.size() - before, " entries");
+    const auto added = entries_.begin() + static_cast<std::ptrdiff_t>(before);
+    if (std::ranges::count(added, entries_.end(), 1, &Entry::version) == 0) continue;
+    log::warn("The bundle ", path,
+              " has code from Kiln 0.1, which rewrote sources for NVRTC. That code can "
+              "differ from nvcc's. Build the bundle again, with a daemon that does not have it.");
   }
 }
 
 void Bundles::add(Entry added, const std::string& path) {
   Entry& entry = entries_.emplace_back(std::move(added));
-  index_[request_digest(entry.outline)].push_back(&entry);
+  index_[digest_in(entry.version, entry.outline)].push_back(&entry);
   const auto target = proto::Target::parse(entry.outline.target);
   if (std::ranges::find(targets_, target) == targets_.end()) targets_.push_back(target);
   if (!entry.served_as) return;
@@ -63,7 +72,8 @@ void Bundles::add(Entry added, const std::string& path) {
   });
   name = known != recipes_.end() ? known->name
                                  : recipes_.emplace_back(NamedRecipe::from(name, path)).name;
-  std::vector<const Entry*>& namesakes = index_[named_digest(name, entry.outline)];
+  std::vector<const Entry*>& namesakes =
+      index_[digest_in(entry.version, named_outline(name, entry.outline))];
   if (!namesakes.empty() && namesakes.front()->outline.sources != entry.outline.sources) {
     throw Error(ErrorCode::invalid_argument,
                 concat("it holds ", name.library, ':', name.kernel, " for ", entry.outline.target,
@@ -77,12 +87,16 @@ const Entry* Bundles::find(const Resolved& resolved, const Outline& outline,
                            const proto::TargetRequest& asked) const {
   if (entries_.empty()) return nullptr;
   const bool by_name = resolved.name && !resolved.has_sources();
-  const auto found =
-      index_.find(by_name ? named_digest(*resolved.name, outline) : request_digest(outline));
-  if (found == index_.end()) return nullptr;
-  const auto fit = std::ranges::find_if(
-      found->second, [&](const Entry* entry) { return objection_to(*entry, asked).empty(); });
-  return fit != found->second.end() ? *fit : nullptr;
+  const Outline wanted = by_name ? named_outline(*resolved.name, outline) : outline;
+  for (const unsigned version : {2U, 1U}) {
+    if (version == 1 && wanted.switches.compiler == proto::Compiler::nvcc) break;
+    const auto found = index_.find(digest_in(version, wanted));
+    if (found == index_.end()) continue;
+    const auto fit = std::ranges::find_if(
+        found->second, [&](const Entry* entry) { return objection_to(*entry, asked).empty(); });
+    if (fit != found->second.end()) return *fit;
+  }
+  return nullptr;
 }
 
 const Entry* Bundles::best_for(const proto::Device& device) const {

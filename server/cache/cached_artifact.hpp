@@ -19,6 +19,8 @@ struct CachedArtifact {
   std::string toolchain = {};
   std::vector<std::string> kernels = {};        ///< Their names.
   std::chrono::microseconds compile_time = {};  ///< 0 if it is not known.
+  std::vector<std::string> host_files = {};
+  std::string host_digest = {};  ///< Empty if it holds on any machine.
 };
 
 using ArtifactPtr = std::shared_ptr<const CachedArtifact>;
@@ -36,7 +38,9 @@ inline ArtifactPtr make_cached(const proto::Artifact& artifact, std::string byte
                         .lacks_a_header = artifact.failure && lacks_a_header(artifact),
                         .missing = artifact.missing,
                         .toolchain = artifact.toolchain,
-                        .compile_time = compile_time};
+                        .compile_time = compile_time,
+                        .host_files = artifact.host_files,
+                        .host_digest = artifact.host_digest};
   for (const KernelInfo& kernel : artifact.kernels) cached.kernels.push_back(kernel.name);
   return std::make_shared<const CachedArtifact>(std::move(cached));
 }

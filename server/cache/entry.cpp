@@ -43,10 +43,14 @@ std::string pack_entry(const Entry& entry, std::chrono::microseconds compile_tim
   const auto name = write(builder, named.kernel);
   const auto manifest = write(builder, named.manifest ? named.manifest->text() : "");
   const auto places = write(builder, outline.places);
+  const auto host_options = write(builder, outline.host_options);
+  const Switches& switches = outline.switches;
   fb::FinishEntryBuffer(
       builder, fb::CreateEntry(builder, artifact, identity, entry.user, target, without, options,
                                kernels, sources, main, include_dirs, paths, marks, library, name,
-                               manifest, places, compile_time.count()));
+                               manifest, places, compile_time.count(), entry.version, host_options,
+                               static_cast<std::uint8_t>(switches.compiler), switches.strict,
+                               switches.prune, switches.workings_only));
   return proto::flat::finished(builder);
 }
 
@@ -63,11 +67,17 @@ Entry unpack_entry(std::string_view bytes) {
                           .kernels = read(root.kernels()),
                           .sources = read_digest(root.sources()),
                           .places = read(root.places()),
+                          .host_options = read(root.host_options()),
+                          .switches = {.compiler = static_cast<proto::Compiler>(root.compiler()),
+                                       .strict = root.strict(),
+                                       .prune = root.prune(),
+                                       .workings_only = root.workings_only()},
                           .main = read(root.main()),
                           .include_dirs = read(root.include_dirs()),
                           .files = {}},
               .builder = read_digest(root.builder()),
-              .user = root.user()};
+              .user = root.user(),
+              .version = root.version()};
 
   const std::vector<std::string> paths = read(root.paths());
   const std::vector<std::string> marks = read(root.marks());

@@ -18,6 +18,7 @@ struct Entry {
   Digest builder = {};
   uid_t user = 0;
   std::optional<LibraryName> served_as = {};
+  std::uint8_t version = 2;
 };
 
 std::string pack_entry(const Entry& entry, std::chrono::microseconds compile_time = {});

@@ -31,6 +31,8 @@ std::string explain_recompile(DiskTier& disk, const Digest& key, const Entry& en
                              .finish();
   const std::vector<Digest> earlier = disk.remember(lineage, key);
   if (std::ranges::find(earlier, key) != earlier.end()) {
+    if (disk.peek(key))
+      return "Compiled again, since a system header, nvcc or the host compiler has changed.";
     return "Compiled again, since its cache entry was evicted, removed or damaged.";
   }
 

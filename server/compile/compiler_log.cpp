@@ -7,7 +7,7 @@ namespace {
 
 bool is_boilerplate(std::string_view line) {
   return line.starts_with("Remark: The warnings can be suppressed") ||
-         line == "Compilation terminated." ||
+         line == "Compilation terminated." || line == "compilation terminated." ||
          (!line.starts_with("  ") &&
           line.find(" detected in the compilation of \"") != std::string_view::npos) ||
          // NVRTC 12.9 says this of every target below sm_75, and the user can do nothing about it.

@@ -6,6 +6,8 @@
 #include <unistd.h>
 
 #include <array>
+#include <filesystem>
+#include <fstream>
 #include <sstream>
 
 #include "proto/limits.hpp"
@@ -34,6 +36,43 @@ std::uint64_t private_memory(int pid) try {
   return resident > shared ? (resident - shared) * static_cast<std::uint64_t>(::getpagesize()) : 0;
 } catch (const Error&) {
   return 0;  // It has just exited.
+}
+
+// A process and its descendants.
+std::uint64_t memory_of_tree(int pid) {
+  std::uint64_t bytes = private_memory(pid);
+  std::ifstream children(concat("/proc/", pid, "/task/", pid, "/children"));
+  for (int child = 0; children >> child;) bytes += memory_of_tree(child);
+  return bytes;
+}
+
+// nvcc's files are in memory that the fork holds open, and in its scratch folder. An empty file
+// counts too.
+std::uint64_t bytes_of_files(int pid, const orders::OrderT& order) {
+  constexpr std::uint64_t bytes_of_an_entry = 4096;
+  std::uint64_t bytes = 0;
+  for (const std::string& folder :
+       {concat("/proc/", pid, "/fd"), proto::join_path(order.folder, scratch_folder)}) {
+    std::error_code gone;
+    for (std::filesystem::directory_iterator file(folder, gone), end; file != end;
+         file.increment(gone)) {
+      const bool is_own = file->is_symlink(gone) == folder.starts_with("/proc/");
+      const auto stamp = is_own ? proto::stamp_of(file->path()) : std::nullopt;
+      bytes += bytes_of_an_entry + (stamp ? static_cast<std::uint64_t>(stamp->size) : 0);
+    }
+  }
+  return bytes;
+}
+
+std::uint64_t memory_in_use(int pid, const orders::OrderT& order) {
+  return order.nvcc ? memory_of_tree(pid) + bytes_of_files(pid, order) : private_memory(pid);
+}
+
+Error crash(int status) {
+  return {
+      ErrorCode::worker_crashed,
+      concat("The compiler ", proto::describe_exit(status), " on this source. Other requests are ",
+             "not affected. If it happens again, try another toolchain.")};
 }
 
 Error out_of_memory(const CompileLimits& limits) {
@@ -84,7 +123,7 @@ orders::ReportT Fork::run(const orders::OrderT& order, int header, const Compile
   if (send_descriptors(line_.get(), std::span(&header, header >= 0 ? 1 : 0)))
     send_all(line_.get(), pack(order), deadline);
   ::shutdown(line_.get(), SHUT_WR);
-  const std::string bytes = await_report(limits, deadline, stop);
+  const std::string bytes = await_report(order, limits, deadline, stop);
 
   orders::ReportT report;
   try {
@@ -94,19 +133,18 @@ orders::ReportT Fork::run(const orders::OrderT& order, int header, const Compile
     if (!status) throw ZygoteLost();
     if (*status == W_EXITCODE(out_of_memory_status, 0)) throw out_of_memory(limits);
     if (*status == W_EXITCODE(out_of_stack_status, 0)) throw out_of_stack();
-    throw Error(ErrorCode::worker_crashed,
-                concat("The compiler ", proto::describe_exit(*status),
-                       " on this source. Other requests are ",
-                       "not affected. If it happens again, try another toolchain."));
+    throw crash(*status);
   }
   if (report.out_of_memory) throw out_of_memory(limits);
   if (!report.problem.empty())
     throw Error(ErrorCode::internal, "The worker failed: " + report.problem);
+  if (report.signal != 0) throw crash(W_EXITCODE(0, report.signal));
+  if (!report.outputs || !report.lookups) throw crash(0);
   return report;
 }
 
-std::string Fork::await_report(const CompileLimits& limits, proto::Deadline deadline,
-                               const std::stop_token& stop) {
+std::string Fork::await_report(const orders::OrderT& order, const CompileLimits& limits,
+                               proto::Deadline deadline, const std::stop_token& stop) {
   const auto give_up = [&](const auto& reason) {
     kill();
     throw reason;  // NOLINT(misc-throw-by-value-catch-by-reference): it copies the caller's
@@ -119,7 +157,7 @@ std::string Fork::await_report(const CompileLimits& limits, proto::Deadline dead
       const ssize_t count = TEMP_FAILURE_RETRY(::read(line_.get(), chunk.data(), chunk.size()));
       if (count <= 0) return bytes;
       bytes.append(chunk.data(), static_cast<std::size_t>(count));
-    } else if (private_memory(pid_) > limits.memory) {
+    } else if (memory_in_use(pid_, order) > limits.memory) {
       give_up(out_of_memory(limits));
     }
     if (stop.stop_requested()) give_up(Cancelled());

@@ -13,7 +13,7 @@ namespace kiln::server {
 /// Thrown when a fork is lost together with its zygote, through no fault of the request.
 struct ZygoteLost : std::exception {};
 
-/// One process that will run one compile. Destroying this kills it.
+/// One process that will run one compile. Destroying this kills it, and what it has started.
 class Fork {
  public:
   /// Asks the zygote at `control` for a fork, without waiting for it. Throws ZygoteLost.
@@ -29,8 +29,8 @@ class Fork {
                       proto::Clock::duration spent, const std::stop_token& stop) &&;
 
  private:
-  std::string await_report(const CompileLimits& limits, proto::Deadline deadline,
-                           const std::stop_token& stop);
+  std::string await_report(const orders::OrderT& order, const CompileLimits& limits,
+                           proto::Deadline deadline, const std::stop_token& stop);
   std::optional<int> read_leash(proto::Deadline deadline);
   std::optional<int> kill();
 

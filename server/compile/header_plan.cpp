@@ -47,12 +47,12 @@ std::string placeholder_for(std::string_view name) {
 }
 
 // The macro that `option` defines, if it could be left open.
-std::optional<OpenMacro> macro_in(const std::string& option, const Job& job) {
+std::optional<OpenMacro> macro_in(const std::string& option, const Task& task) {
   const std::string_view name = macro_name(option);
   const auto same_name = [&](const std::string& other) {
     return is_macro_option(other) && macro_name(other) == name;
   };
-  if (!option.starts_with(define_option) || std::ranges::count_if(job.options, same_name) != 1)
+  if (!option.starts_with(define_option) || std::ranges::count_if(task.options, same_name) != 1)
     return std::nullopt;
   const std::string rest = option.substr(define_option.size() + name.size());
   const std::string value = rest.empty() ? "1" : rest.substr(1);
@@ -147,10 +147,10 @@ class Reach {
 
 class Planner {
  public:
-  Planner(const Job& job, const Digest& context, std::string_view longest)
-      : job_(job), context_(context), source_(longest), defined_(macros_in(longest)) {
-    for (const std::string& option : job.options) {
-      if (is_macro_option(option)) given_.emplace_back(option, macro_in(option, job));
+  Planner(const Task& task, const Digest& context, std::string_view longest)
+      : task_(task), context_(context), source_(longest), defined_(macros_in(longest)) {
+    for (const std::string& option : task.options) {
+      if (is_macro_option(option)) given_.emplace_back(option, macro_in(option, task));
     }
   }
 
@@ -186,7 +186,7 @@ class Planner {
         Hasher()
             .add(context_)
             .add(plan.options({}))
-            .add(copied == 0 ? prefix.identity : concat('+', job_.sources.main, '\n', plan.text))
+            .add(copied == 0 ? prefix.identity : concat('+', task_.sources.main, '\n', plan.text))
             .finish();
     plan.ticket = Hasher().add(plan.name).add(plan.open_options()).add(reach.files()).finish();
     plan.lineage = Hasher().add(context_).add(reach.includes()).finish();
@@ -194,7 +194,7 @@ class Planner {
   }
 
  private:
-  const Job& job_;
+  const Task& task_;
   Digest context_;
   std::string_view source_;
   std::map<std::size_t, OpenMacro> defined_;
@@ -254,12 +254,12 @@ bool is_macro_option(std::string_view option) {
   return option.starts_with(define_option) || option.starts_with(undefine_option);
 }
 
-std::vector<HeaderPlan> plans_for(const Job& job, const Digest& context) {
-  const std::string_view source = job.sources.main_contents().text();
-  std::vector<Prefix> prefixes = prefixes_of(source, job.sources.main);
+std::vector<HeaderPlan> plans_for(const Task& task, const Digest& context) {
+  const std::string_view source = task.sources.main_contents().text();
+  std::vector<Prefix> prefixes = prefixes_of(source, task.sources.main);
   if (prefixes.empty()) return {};
-  const Planner planner(job, context, source.substr(0, prefixes.front().bytes));
-  Reach reach(job.sources, planner.macro_names());
+  const Planner planner(task, context, source.substr(0, prefixes.front().bytes));
+  Reach reach(task.sources, planner.macro_names());
 
   std::vector<HeaderPlan> plans;
   std::ranges::reverse(prefixes);

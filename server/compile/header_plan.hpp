@@ -4,8 +4,8 @@
 #include <string>
 #include <vector>
 
-#include "server/job.hpp"
 #include "server/key/hasher.hpp"
+#include "server/task.hpp"
 
 namespace kiln::server {
 
@@ -20,7 +20,7 @@ struct OpenMacro {
   bool from_option = false;  ///< Else a `#define` in the prefix gives it.
 };
 
-/// One way to precompile the top of a job's source.
+/// One way to precompile the top of a task's source.
 struct HeaderPlan {
   std::size_t bytes = 0;  ///< The prefix's length in the source.
   std::string text;       ///< The prefix, with stand-ins for the values that are open.
@@ -46,8 +46,8 @@ struct HeaderPlan {
 
 bool is_macro_option(std::string_view option);
 
-/// The plans for `job`, the best first: the longer prefix, and for each one open macros before
+/// The plans for `task`, the best first: the longer prefix, and for each one open macros before
 /// fixed ones. `context` covers whatever else a header depends on.
-std::vector<HeaderPlan> plans_for(const Job& job, const Digest& context);
+std::vector<HeaderPlan> plans_for(const Task& task, const Digest& context);
 
 }  // namespace kiln::server

@@ -46,7 +46,7 @@ bool reads_again_by_another_name(const PrecompiledHeader& header, const proto::S
                             proto::file_name_of(path));
   };
   std::map<const proto::SourceEntry*, std::set<std::string>> names;
-  for (const std::string& path : header.lookups) {
+  for (const std::string& path : header.lookups.sources) {
     const proto::SourceEntry* file = sources.resolve(path).entry;
     if (file != nullptr && file->contents) names[file].insert(name_of(path));
   }
@@ -141,7 +141,7 @@ void HeaderStore::retire(const HeaderPtr& header) {
     if (kept != header) continue;
     bytes_ -= header->bytes;
     auto record = std::make_shared<PrecompiledHeader>();
-    record->lookups = header->lookups;
+    record->lookups.sources = header->lookups.sources;
     record->found = header->found;
     record->open_options = header->open_options;
     kept = std::move(record);
@@ -157,7 +157,7 @@ HeaderPtr HeaderStore::current(const HeaderPlan& plan, const proto::SourceSet& s
   const std::vector<std::string> open_options = plan.open_options();
   const auto found = std::ranges::find_if(headers_, [&](const auto& entry) {
     return entry.first == plan.name && has_macros_for(*entry.second, open_options) &&
-           digest_lookups(sources, entry.second->lookups) == entry.second->found;
+           digest_lookups(sources, entry.second->lookups.sources) == entry.second->found;
   });
   if (found == headers_.end()) return nullptr;
   headers_.splice(headers_.begin(), headers_, found);

@@ -25,13 +25,12 @@ Digest digest_lookups(const proto::SourceSet& sources, std::span<const std::stri
 struct PrecompiledHeader {
   proto::Descriptor file;  ///< Sealed and in memory. None if the prefix is better compiled afresh.
   std::uint64_t bytes = 0;
-  std::string log;                   ///< The warnings that a compile with it no longer gives.
-  std::vector<std::string> lookups;  ///< Every path in the user's files that it tried.
-  Digest found{};                    ///< What those look-ups found.
-  bool failed = false;               ///< The prefix does not compile this way; another plan may.
+  std::string log;  ///< The warnings that a compile with it no longer gives.
+  orders::LookupsT lookups;
+  Digest found{};       ///< What the look-ups in the user's files found.
+  bool failed = false;  ///< The prefix does not compile this way; another plan may.
   std::vector<std::string> open_options;  ///< The plan's, when it was built.
   std::vector<std::uint64_t> vocabulary;  ///< See worker/vocabulary.hpp.
-  std::vector<std::string> toolchain_lookups;
 };
 
 /// Whether a compile with `header`, whose look-ups were `paths`, reached one of the header's files

@@ -65,13 +65,14 @@ std::vector<Prefix> prefixes_of(std::string_view text, std::string_view name) {
   return prefixes;
 }
 
-MacroUse MacroUse::of(const Job& job) {
+MacroUse MacroUse::of(const proto::SourceSet& sources, std::span<const std::string> options,
+                      std::span<const std::string> names) {
   MacroUse use;
-  for (const auto& [path, entry] : job.sources.entries) {
+  for (const auto& [path, entry] : sources.entries) {
     if (entry.contents) note_macros(entry.contents->text(), use);
   }
-  for (const std::string& option : job.options) note_macros(option, use);
-  for (const std::string& expression : job.kernels) note_macros(expression, use);
+  for (const std::string& option : options) note_macros(option, use);
+  for (const std::string& expression : names) note_macros(expression, use);
   return use;
 }
 

@@ -5,6 +5,7 @@
 #include <unistd.h>
 
 #include <algorithm>
+#include <array>
 #include <cstdlib>
 #include <filesystem>
 
@@ -35,11 +36,14 @@ proto::Descriptor lock_folder(const std::string& path) {
                                                                        : proto::Descriptor();
 }
 
-void write_entry(const std::string& root, const std::string& name,
-                 const proto::SourceEntry& entry) {
+void write_entry(const std::string& root, const std::string& name, const proto::SourceEntry& entry,
+                 std::time_t time) {
   const std::string path = proto::join_path(root, name);
   if (entry.contents) {
     proto::write_file(path, entry.contents->text());
+    const std::array<timespec, 2> times = {
+        {{.tv_sec = time, .tv_nsec = 0}, {.tv_sec = time, .tv_nsec = 0}}};
+    ::utimensat(AT_FDCWD, path.c_str(), times.data(), 0);
   } else if (entry.is_folder()
                  ? ::mkdir(path.c_str(), 0700) != 0
                  : ::symlink(proto::join_path(root, entry.link).c_str(), path.c_str()) != 0) {
@@ -90,8 +94,10 @@ void SourceFolder::fill(const std::string& parent, const proto::SourceSet& sourc
   }
   if (!lock_) throw proto::system_error("Cannot make a folder in " + parent);
 
-  // A folder's name sorts before the names in it.
-  for (const auto& [name, entry] : sources.entries) write_entry(path_, name, entry);
+  // A folder's name sorts before the names in it. No two files get one time, since g++'s
+  // `#pragma once` would then take two with the same text for one file.
+  std::time_t time = std::time(nullptr);
+  for (const auto& [name, entry] : sources.entries) write_entry(path_, name, entry, time--);
 }
 
 void SourceFolder::remove() {

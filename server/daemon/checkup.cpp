@@ -47,14 +47,17 @@ std::vector<proto::DevicePlan> plans_for(std::span<const proto::Device> devices,
   return plans;
 }
 
-proto::ToolchainFacts facts_of(const Toolchain& toolchain) {
+proto::ToolchainFacts facts_of(const Toolchain& toolchain, const orders::NvccT& nvcc) {
   const auto [oldest, newest] = std::ranges::minmax(toolchain.capabilities);
   return {.name = toolchain.name(),
           .folder = std::string(proto::folder_of(toolchain.toolkit.nvrtc)),
           .oldest_capability = oldest,
           .newest_capability = newest,
           .has_headers = toolchain.toolkit.has_headers,
-          .confined = toolchain.confines};
+          .confined = toolchain.confines,
+          .nvcc = nvcc.program,
+          .host_compiler = nvcc.host_compiler,
+          .nvcc_problem = nvcc.problem};
 }
 
 // Permissions say nothing of a full disk or a quota, so it takes a real write.
@@ -82,7 +85,7 @@ std::string why_not_writable(const std::string& folder) try {
 
 proto::DoctorReply check_up(const proto::DoctorRequest& request, const LocalDevices& local,
                             const Settings& settings, Toolchains& toolchains,
-                            const Bundles& bundles, const DiskTier& disk) {
+                            const Bundles& bundles, const DiskTier& disk, Host& host) {
   const auto state = toolchains.find_new();
   proto::DoctorReply reply;
   reply.pid = static_cast<std::uint32_t>(::getpid());
@@ -96,7 +99,7 @@ proto::DoctorReply check_up(const proto::DoctorRequest& request, const LocalDevi
   reply.no_device_reason = local.problem;
 
   for (const ToolchainPtr& toolchain : state->usable)
-    reply.toolchains.push_back(facts_of(*toolchain));
+    reply.toolchains.push_back(facts_of(*toolchain, host.nvcc_for(*toolchain)->description));
   reply.toolkit_problems = state->problems;
   for (const std::string& named : settings.toolkits) {
     if (toolkits_under(named).empty())

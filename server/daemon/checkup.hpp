@@ -5,6 +5,7 @@
 #include "server/cache/disk_tier.hpp"
 #include "server/daemon/settings.hpp"
 #include "server/target/devices.hpp"
+#include "server/target/host.hpp"
 #include "server/target/toolchains.hpp"
 
 namespace kiln::server {
@@ -13,6 +14,6 @@ namespace kiln::server {
 /// again and tries the cache's folder.
 proto::DoctorReply check_up(const proto::DoctorRequest& request, const LocalDevices& local,
                             const Settings& settings, Toolchains& toolchains,
-                            const Bundles& bundles, const DiskTier& disk);
+                            const Bundles& bundles, const DiskTier& disk, Host& host);
 
 }  // namespace kiln::server

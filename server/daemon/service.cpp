@@ -24,7 +24,10 @@ Entry entry_for_bundle(const Found& found, const Job& job, const Choice& choice)
                 "The source uses __TIME__, __DATE__ or __TIMESTAMP__, so it cannot be bundled.");
   }
   if (const Entry* bundled = found.bundled)
-    return {bundled->artifact, bundled->outline, bundled->builder};
+    return {.artifact = bundled->artifact,
+            .outline = bundled->outline,
+            .builder = bundled->builder,
+            .version = bundled->version};
   return {found.artifact, Outline::of(job), choice.toolchain->identity};
 }
 
@@ -58,7 +61,6 @@ void add_dump(proto::CompileReply& reply, std::vector<proto::DumpFile> workings,
   if (!resolved.name) return;
   // Other users may run a library's kernels, but need not be able to read its folder.
   if (!caller.owns_daemon) {
-    std::erase_if(reply.dump, [](const auto& file) { return file.path.starts_with("adapted/"); });
     reply.notes.emplace_back(
         "The dump lacks the library's sources, which only the daemon's user gets.");
     return;
@@ -339,7 +341,8 @@ Async<proto::DoctorReply> Service::doctor(const proto::DoctorRequest& request,
                                           const Caller& caller) {
   const LocalDevices local = co_await detection_.devices(request.visible_devices, caller);
   const auto look = [&] {
-    return check_up(request, local, settings_, toolchains_, bundles_, supplier_.disk());
+    return check_up(request, local, settings_, toolchains_, bundles_, supplier_.disk(),
+                    supplier_.host());
   };
   co_return co_await run_on(supplier_.files(), io_, caller, look);
 }

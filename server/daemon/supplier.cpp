@@ -14,22 +14,25 @@
 namespace kiln::server {
 namespace {
 
-// Marks the job whose result is the workings of the job without it.
-constexpr std::string_view workings_option = "--dump";
-
 Job job_for_workings(Job job) {
-  job.options.emplace_back(workings_option);
+  job.switches.workings_only = true;
   job.keeps_workings = true;
   return job;
 }
 
 // Code that reads the clock is never kept, so waiting for another node's would gain nothing.
 bool is_for_the_fleet(const Job& job) {
-  return std::ranges::count(job.options, workings_option) == 0 && !MacroUse::of(job).clock;
+  return !job.switches.workings_only && !MacroUse::of(job.sources, job.options, job.kernels).clock;
 }
 
 Digest key_of(const Job& job, const Toolchain& toolchain) {
   return make_key(request_digest(Outline::in_brief(job)), toolchain.identity);
+}
+
+// Clients take equal keys for equal code, so theirs covers the system headers too.
+void set_key(proto::Artifact& artifact, const Digest& key) {
+  artifact.key = proto::to_hex(
+      artifact.host_digest.empty() ? key : Hasher().add(key).add(artifact.host_digest).finish());
 }
 
 }  // namespace
@@ -59,7 +62,8 @@ Supplier::Supplier(asio::io_context& io, const Settings& settings, Toolchains& t
       toolchains_(toolchains),
       memory_(settings.memory_cache_size),
       disk_(settings.cache_dir, settings.cache_size),
-      compiler_(settings.jobs, settings.limits, settings.warm) {
+      host_(settings.cache_dir.empty() ? "" : settings.cache_dir + "/toolchains"),
+      runner_(settings.jobs, settings.limits, settings.warm) {
   if (settings.shared) shared_.emplace(*settings.shared);
   if (settings.no_compile) return;
   files_.submit(SourceFolder::sweep);
@@ -69,7 +73,7 @@ Supplier::Supplier(asio::io_context& io, const Settings& settings, Toolchains& t
         "No NVRTC was found, so nothing can be compiled. Name a CUDA toolkit with --toolkit.");
     return;
   }
-  files_.submit([this, first = state->usable.front()] { compiler_.prepare(first); });
+  files_.submit([this, first = state->usable.front()] { runner_.prepare(first); });
   if (!state->usable.front()->confines)
     log::warn("This kernel lacks Landlock or seccomp, so compiles are not fully confined");
 }
@@ -78,6 +82,10 @@ Async<Found> Supplier::fetch(const Digest& key, const Job& job, const ToolchainP
                              const Caller& caller, bool warming) {
   Found found;
   found.artifact = memory_.find(key);
+  if (found.artifact && !found.artifact->host_digest.empty()) {
+    const auto check = [&] { return host_.holds(*found.artifact, *toolchain); };
+    if (!co_await run_on(files_, io_, caller, check)) found.artifact = nullptr;
+  }
   if (found.artifact) {
     disk_.note_use(key);
     found.origin = Origin::memory;
@@ -103,8 +111,7 @@ Async<Found> Supplier::fetch(const Digest& key, const Job& job, const ToolchainP
     asio::co_spawn(io_, fly(flight), asio::detached);
   } else {
     log::debug("Joining the request in flight for ", proto::file_name_of(job.sources.main));
-    if (caller.party != flight->leader.party)
-      compiler_.slots().share(&flight->patient, caller.party);
+    if (caller.party != flight->leader.party) runner_.slots().share(&flight->patient, caller.party);
   }
 
   ++flight->waiters;
@@ -138,7 +145,7 @@ Async<std::vector<proto::DumpFile>> Supplier::workings(const Found& found, const
 
 Async<> Supplier::fly(std::shared_ptr<Flight> flight) {
   const auto read_disk = [&] {
-    ArtifactPtr artifact = disk_.find(flight->key);
+    ArtifactPtr artifact = find_on_disk(*flight);
     flight->is_shared = !artifact && shared_ && is_for_the_fleet(flight->job);
     return artifact;
   };
@@ -156,6 +163,17 @@ Async<> Supplier::fly(std::shared_ptr<Flight> flight) {
   land(*flight);
 }
 
+SharedTier::Holds Supplier::holds_for(const Flight& flight) {
+  return [this, &flight](const CachedArtifact& artifact) {
+    return host_.holds(artifact, *flight.toolchain);
+  };
+}
+
+ArtifactPtr Supplier::find_on_disk(const Flight& flight) {
+  ArtifactPtr artifact = disk_.find(flight.key);
+  return artifact && host_.holds(*artifact, *flight.toolchain) ? artifact : nullptr;
+}
+
 // Fetches what another node has compiled or is compiling, or else compiles it for all. Nothing if
 // the others take too long, or keep failing: then this node goes it alone.
 Async<Found> Supplier::ask_fleet(const Flight& flight) {
@@ -165,7 +183,7 @@ Async<Found> Supplier::ask_fleet(const Flight& flight) {
   bool is_taken = false;
   const auto fetch = [&] {
     flight.patience = settings_.shared->timeout;
-    SharedTier::Look look = shared_->find(flight.key, flight.patience);
+    SharedTier::Look look = shared_->find(flight.key, flight.patience, holds_for(flight));
     is_taken = look.is_taken;
     return adopt(flight, std::move(look.artifact));
   };
@@ -196,7 +214,7 @@ Found Supplier::adopt(const Flight& flight, ArtifactPtr shared) {
 // `in_turn` gives nothing if, when a slot is free, another node has begun the compile.
 Async<Found> Supplier::queue_compile(const Flight& flight, bool in_turn) {
   setbacks_.require_no_pause(flight.key, proto::Clock::now());
-  if (compiler_.slots().is_full_for(flight.leader.party, settings_.most_queued)) {
+  if (runner_.slots().is_full_for(flight.leader.party, settings_.most_queued)) {
     throw Error(
         ErrorCode::overloaded,
         proto::concat("The daemon's queue is at its limit of ", settings_.most_queued,
@@ -207,7 +225,7 @@ Async<Found> Supplier::queue_compile(const Flight& flight, bool in_turn) {
   const auto run_compiler = [&] { return compile_unless_done(flight, in_turn); };
   try {
     Found found =
-        co_await run_on(compiler_.slots(), io_, flight.leader, run_compiler, &flight.patient);
+        co_await run_on(runner_.slots(), io_, flight.leader, run_compiler, &flight.patient);
     setbacks_.forget(flight.key);
     co_return found;
   } catch (const Error& error) {
@@ -222,11 +240,12 @@ Found Supplier::compile_unless_done(const Flight& flight, bool in_turn) {
   if (stop.stop_requested()) throw Cancelled();
   const proto::Descriptor lease =
       disk_.lease(flight.key, stop, proto::Clock::now() + settings_.limits.time);
-  if (ArtifactPtr theirs = disk_.find(flight.key))
+  if (ArtifactPtr theirs = find_on_disk(flight))
     return {.artifact = std::move(theirs), .origin = Origin::disk};
 
   const SharedTier::Look claim =
-      flight.is_shared ? shared_->claim(flight.key, flight.patience) : SharedTier::Look();
+      flight.is_shared ? shared_->claim(flight.key, flight.patience, holds_for(flight))
+                       : SharedTier::Look();
   if (claim.artifact || (claim.is_taken && in_turn)) return adopt(flight, claim.artifact);
   Found found = compile(flight);
   if (flight.is_shared && found.worth_keeping)
@@ -242,13 +261,14 @@ Found Supplier::compile(const Flight& flight) {
   const auto start = proto::Clock::now();
   ++compiles_;
   try {
-    Job job = flight.job;
-    const bool is_for_workings = std::erase(job.options, workings_option) > 0;
-    Compiled compiled = compiler_.compile(job, flight.toolchain, flight.leader.party.user, stop);
+    const Job& job = flight.job;
+    const bool is_for_workings = job.switches.workings_only;
+    Runner::Series series(runner_, flight.toolchain, flight.leader.party.user, stop);
+    Compiled compiled = compile_job(job, *flight.toolchain, host_, std::ref(series));
     if (compiled.warm) ++warm_compiles_;
     const ArtifactPtr workings =
         job.keeps_workings && !is_for_workings ? set_aside_workings(flight, compiled) : nullptr;
-    compiled.artifact.key = proto::to_hex(flight.key);
+    set_key(compiled.artifact, flight.key);
     const auto time = std::chrono::ceil<std::chrono::microseconds>(proto::Clock::now() - start);
     Found found{
         .artifact = make_cached(compiled.artifact, proto::encode_artifact(compiled.artifact), time),
@@ -266,6 +286,7 @@ Found Supplier::compile(const Flight& flight) {
     log::info(found.artifact->failed ? "Could not compile " : "Compiled ", what, " in ",
               time / std::chrono::milliseconds(1), " ms",
               compiled.warm ? ", with precompiled headers" : "",
+              compiled.artifact.compiler == "nvcc" ? ", with nvcc" : "",
               found.why_compiled.empty() ? "" : ". ", found.why_compiled);
     return found;
   } catch (const ToolchainChanged&) {
@@ -283,7 +304,7 @@ Found Supplier::compile(const Flight& flight) {
 ArtifactPtr Supplier::set_aside_workings(const Flight& flight, Compiled& compiled) {
   const Job apart = job_for_workings(flight.job);
   const Digest key = key_of(apart, *flight.toolchain);
-  compiled.artifact.key = proto::to_hex(key);
+  set_key(compiled.artifact, key);
   ArtifactPtr holder = make_cached(compiled.artifact, proto::encode_artifact(compiled.artifact));
   compiled.artifact.workings.clear();
   if (compiled.keep == Keep::disk)
@@ -321,14 +342,14 @@ Async<Stats> Supplier::stats(const Caller& caller) {
   const auto read_ledger = [&] { return disk_.bytes(); };
   const std::uint64_t cache_bytes = co_await run_on(files_, io_, caller, read_ledger);
   Stats counts{.pid = static_cast<std::uint32_t>(::getpid()),
-               .jobs = compiler_.slots().capacity(),
+               .jobs = runner_.slots().capacity(),
                .compiles = compiles_,
                .warm_compiles = warm_compiles_,
                .cache_bytes = cache_bytes,
                .memory_cache_bytes = memory_.bytes(),
-               .header_cache_bytes = compiler_.header_bytes(),
-               .queued = compiler_.slots().waiting(),
-               .worker_restarts = compiler_.lost_workers()};
+               .header_cache_bytes = runner_.header_bytes(),
+               .queued = runner_.slots().waiting(),
+               .worker_restarts = runner_.lost_workers()};
   if (shared_) {
     counts.shared_cache = shared_->is_down() ? "down" : "up";
     counts.shared_errors = shared_->errors();

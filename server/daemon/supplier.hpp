@@ -5,11 +5,12 @@
 #include "proto/wire/messages.hpp"
 #include "server/cache/disk_tier.hpp"
 #include "server/cache/memory_tier.hpp"
-#include "server/compile/compiler.hpp"
+#include "server/compile/runner.hpp"
 #include "server/compile/setbacks.hpp"
 #include "server/daemon/async.hpp"
 #include "server/daemon/caller.hpp"
 #include "server/daemon/settings.hpp"
+#include "server/plan/plan.hpp"
 #include "server/shared/shared_tier.hpp"
 #include "server/target/toolchains.hpp"
 
@@ -34,7 +35,7 @@ class Supplier {
   Async<Found> fetch(const Digest& key, const Job& job, const ToolchainPtr& toolchain,
                      const Caller& caller, bool warming);
 
-  /// The PTX, options and adapted files behind what was `found` for `job`. They are cached under a
+  /// The PTX and options behind what was `found` for `job`. They are cached under a
   /// key of their own, so code that was cached without them is compiled once more. Nothing if that
   /// cannot be done.
   Async<std::vector<proto::DumpFile>> workings(const Found& found, const Job& job,
@@ -48,11 +49,14 @@ class Supplier {
   /// For blocking work other than compiles, which so never waits behind one.
   WorkQueue& files() { return files_; }
   DiskTier& disk() { return disk_; }
+  Host& host() { return host_; }
 
  private:
   struct Flight;
 
   Async<> fly(std::shared_ptr<Flight> flight);
+  SharedTier::Holds holds_for(const Flight& flight);
+  ArtifactPtr find_on_disk(const Flight& flight);
   Async<Found> ask_fleet(const Flight& flight);
   Async<Found> queue_compile(const Flight& flight, bool in_turn);
   Found compile_unless_done(const Flight& flight, bool in_turn);
@@ -71,7 +75,8 @@ class Supplier {
   Setbacks setbacks_;
   std::atomic<std::uint64_t> compiles_ = 0;
   std::atomic<std::uint64_t> warm_compiles_ = 0;
-  Compiler compiler_;
+  Host host_;
+  Runner runner_;
   WorkQueue files_{4};
   WorkQueue network_{4};  // Apart, so that a slow server holds up no hit on disk.
 };

@@ -5,6 +5,7 @@
 
 #include <kiln/error.hpp>
 
+#include "proto/text.hpp"
 #include "server/inspect/cubin.hpp"
 #include "server/inspect/names.hpp"
 #include "server/inspect/ptx.hpp"
@@ -46,6 +47,11 @@ Inventory inspect(std::string_view cubin, std::string_view ptx) {
   name_and_sort(inventory.kernels);
   name_and_sort(inventory.variables);
   return inventory;
+}
+
+bool is_toolkit_kernel(const KernelInfo& kernel) {
+  return proto::matches_any(kernel.name,
+                            "cub::CUB_* cub::_V_* thrust::THRUST_* thrust::_V_* cuda::__*");
 }
 
 }  // namespace kiln::server

@@ -18,4 +18,7 @@ struct Inventory {
 /// `cubin` (a `compute_XX` target) they all come from `ptx`. Throws Error on malformed input.
 Inventory inspect(std::string_view cubin, std::string_view ptx);
 
+/// Whether one of CUB's or Thrust's own host functions brought this kernel into the module.
+bool is_toolkit_kernel(const KernelInfo& kernel);
+
 }  // namespace kiln::server

@@ -17,8 +17,21 @@ Digest sources_digest(const proto::SourceSet& sources) {
 
 // It covers the features that are off and not those that are on, so that it outlasts a new feature.
 Digest request_digest(const Outline& job) {
+  const Switches& switches = job.switches;
   Hasher hasher;
-  hasher.add(job.target).add(job.without).add(job.options).add(job.kernels).add(job.sources);
+  hasher.add("version 2").add(job.target).add(job.without).add(job.options).add(job.host_options);
+  hasher.add(job.kernels).add(job.sources).add(job.places).add(name_of(switches.compiler));
+  for (const bool on : {switches.strict, switches.prune, switches.workings_only})
+    hasher.add(on ? 1U : 0U);
+  return hasher.finish();
+}
+
+Digest version_1_request_digest(const Outline& job) {
+  std::vector<std::string> options = job.options;
+  if (!job.switches.prune) options.emplace_back("--no-prune");
+  if (job.switches.strict) options.emplace_back("--strict");
+  Hasher hasher;
+  hasher.add(job.target).add(job.without).add(options).add(job.kernels).add(job.sources);
   if (!job.places.empty()) hasher.add(job.places);
   return hasher.finish();
 }

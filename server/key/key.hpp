@@ -12,6 +12,10 @@ Digest sources_digest(const proto::SourceSet& sources);
 /// Covers all of a job.
 Digest request_digest(const Outline& job);
 
+/// What the entries of a version-1 bundle are matched on. It covers neither the compiler nor the
+/// host options, and has the switches among the options.
+Digest version_1_request_digest(const Outline& job);
+
 /// The cache key: a request, as built by the toolchain with the identity `builder`.
 Digest make_key(const Digest& request, const Digest& builder);
 

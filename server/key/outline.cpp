@@ -25,6 +25,17 @@ std::string show_kernels(const Words& kernels) {
   return kernels.empty() ? "all that are no templates" : proto::join(kernels, " and ");
 }
 
+// The options, and the switches as the command spells them.
+Words as_given(const Outline& outline) {
+  Words words = outline.options;
+  words.insert(words.end(), outline.host_options.begin(), outline.host_options.end());
+  if (!outline.switches.prune) words.emplace_back("--no-prune");
+  if (outline.switches.strict) words.emplace_back("--strict");
+  if (outline.switches.compiler != proto::Compiler::automatic)
+    words.push_back(concat("--compiler=", name_of(outline.switches.compiler)));
+  return words;
+}
+
 void compare_files(Words& clauses, const Outline& now, const Outline& before) {
   const std::size_t count = clauses.size();
   for (const auto& [path, mark] : now.files) {
@@ -54,6 +65,8 @@ Outline Outline::in_brief(const Job& job) {
   outline.kernels = job.kernels;
   outline.sources = sources_digest(job.sources);
   outline.places = job.sources.places;
+  outline.host_options = job.host_options;
+  outline.switches = job.switches;
   return outline;
 }
 
@@ -81,9 +94,11 @@ Words differences(const Outline& now, const Outline& before) {
   }
 
   const std::size_t count = clauses.size();
-  add_extras(clauses, now.options, before.options, "the option ", " is new");
-  add_extras(clauses, before.options, now.options, "the option ", " is gone");
-  if (clauses.size() == count && now.options != before.options) {
+  const Words options = as_given(now);
+  const Words earlier = as_given(before);
+  add_extras(clauses, options, earlier, "the option ", " is new");
+  add_extras(clauses, earlier, options, "the option ", " is gone");
+  if (clauses.size() == count && options != earlier) {
     clauses.emplace_back("the options are in another order");
   }
   if (now.main.empty()) return clauses;

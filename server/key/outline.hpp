@@ -17,6 +17,8 @@ struct Outline {
   std::vector<std::string> kernels;
   Digest sources{};
   std::vector<std::string> places = {};  ///< Of the trees, if the code has debug information.
+  std::vector<std::string> host_options = {};
+  Switches switches = {};
 
   std::string main;  ///< Empty if the job's files are not known.
   std::vector<std::string> include_dirs;

@@ -3,7 +3,6 @@
 #include <algorithm>
 #include <utility>
 
-#include "server/job.hpp"
 #include "server/prune/lean_cubin.hpp"
 #include "server/prune/unused_variables.hpp"
 
@@ -20,8 +19,7 @@ void prune(std::string& cubin, std::string& ptx, std::span<const std::string> wa
 
 bool allows_pruning(std::span<const std::string> options) {
   return std::ranges::none_of(options, [](const std::string& option) {
-    return option == no_prune_option || option == "--device-debug" ||
-           option == "--generate-line-info";
+    return option == "--device-debug" || option == "--generate-line-info";
   });
 }
 

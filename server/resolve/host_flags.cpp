@@ -6,12 +6,12 @@
 #include <kiln/error.hpp>
 
 #include "proto/text.hpp"
-#include "server/adapt/stand_ins.hpp"
 
 namespace kiln::server {
 namespace {
 
 using proto::concat;
+using proto::matches_any;
 
 constexpr std::string_view switches =
     "-cuda --cuda -cubin --cubin -fatbin --fatbin -ptx --ptx -c --compile -dw --device-w -link "
@@ -31,7 +31,7 @@ constexpr std::string_view switches =
     "--no-host-device-initializer-list -nohdmoveforward --no-host-device-move-forward "
     "-Wno-deprecated-gpu-targets -Wall -Wextra -fPIC -fopenmp -pthread -pedantic -pipe -static "
     "-rdynamic -ffast-math -fexceptions -frtti -fpermissive -fwrapv -fpic -fPIE -fpie -Os -Og "
-    "-Ofast -O0 -O1 -O2 -O3";
+    "-Ofast -O0 -O1 -O2 -O3 -pch --pch";
 
 constexpr std::string_view with_a_value =
     "-o --output-file -odir --output-directory -MF --dependency-output -MT "
@@ -46,7 +46,8 @@ constexpr std::string_view with_a_value =
     "-fdevice-time-trace --fdevice-time-trace -keep-dir --keep-dir -time --time -run-args "
     "--run-args -idp --input-drive-prefix -ddp --dependency-drive-prefix -dp --drive-prefix -e "
     "--entries -default-stream --default-stream -qpp-config --qpp-config -hls --host-linker-script "
-    "-compress-mode --compress-mode -frandom-seed --frandom-seed";
+    "-compress-mode --compress-mode -frandom-seed --frandom-seed -pch-verbose --pch-verbose "
+    "-pch-messages --pch-messages";
 
 // The host compiler's own, which nvcc forwards. No wider, so that a misspelt -fmad is refused.
 constexpr std::string_view families =
@@ -54,6 +55,15 @@ constexpr std::string_view families =
     "-flto* -fomit-* -fstrict-* -ftree-* -fcf-protection* -ffunction-sections -fdata-sections "
     "-ffile-prefix-map* -fdebug-* -fmessage-length* -march=* -mtune=* -mcpu=* -mavx* -msse* -mfma "
     "-mf16c -mno-* -ggdb* -gdwarf* -g1 -g2 -g3";
+
+// The host compiler's flags that define macros, or change which it defines. No other reaches it,
+// since some run programs or read files. -march=native would make the key depend on the machine.
+constexpr std::string_view defining_macros =
+    "-O -O0 -O1 -O2 -O3 -Os -Og -Ofast -fopenmp -pthread -fPIC -fpic -fPIE -fpie -fno-PIC -fno-pic "
+    "-fno-PIE -fno-pie -ffast-math -fno-fast-math -ffinite-math-only -fno-finite-math-only "
+    "-fno-math-errno -fexceptions -fno-exceptions -frtti -fno-rtti -fno-inline -fconcepts "
+    "-fcoroutines -fchar8_t -fno-char8_t -fstack-protector* -fno-stack-protector -march=* -mcpu=* "
+    "-mavx* -msse* -mssse3 -mfma -mf16c -mbmi* -mpopcnt -mno-avx* -mno-sse* -mno-fma";
 
 constexpr std::string_view architecture_flags =
     "-arch --gpu-architecture -code --gpu-code -gencode --generate-code";
@@ -85,18 +95,48 @@ bool has_its_value_attached(const std::string& word) {
          word.find_first_not_of("0123456789", 2) == std::string::npos;
 }
 
-// nvcc preprocesses device code with the host compiler, so that one's macros reach it too.
-void keep_macros(std::string value, std::vector<std::string>& flags) {
+bool defines_macros(const std::string& flag) {
+  constexpr std::string_view plain = "abcdefghijklmnopqrstuvwxyzCEIOP0123456789_-+=.";
+  return matches_any(flag, defining_macros) && !flag.ends_with("=native") &&
+         flag.find_first_not_of(plain) == std::string::npos;
+}
+
+// What one of nvcc's own flags gives its preprocessor, if anything.
+std::string meaning_to_preprocessor(const std::string& name, const std::string& value) {
+  if (name.ends_with("-extended-lambda")) return "-D__CUDACC_EXTENDED_LAMBDA__";
+  if (name.ends_with("-expt-relaxed-constexpr")) return "-D__CUDACC_RELAXED_CONSTEXPR__";
+  if (name.ends_with("-default-stream"))
+    return value == "per-thread" ? "-DCUDA_API_PER_THREAD_DEFAULT_STREAM=1" : "";
+  if (matches_any(name, "-noeh --no-exceptions")) return "-fno-exceptions";
+  std::string flag = name;
+  if (matches_any(name, "-O --optimize")) {
+    flag = "-O" + value;
+  } else if (!value.empty()) {
+    flag += '=' + value;
+  }
+  return defines_macros(flag) ? flag : "";
+}
+
+// Sorts the words of an -Xcompiler. nvcc preprocesses device code with the host compiler, so that
+// one's macros reach it too.
+void take_compiler_options(std::string value, HostFlags& taken, std::vector<std::string>& left) {
   std::ranges::replace(value, ',', ' ');
+  std::vector<std::string> ignored;
   for (std::string& word : proto::split(value, ' ')) {
     if (matches_any(word, "-funsigned-char -fshort-enums -fshort-wchar -fpack-struct*")) {
-      throw Error(ErrorCode::invalid_argument,
-                  concat("The compiler flag '", proto::printable(word),
-                         "' is refused: it changes the host's types, and NVRTC cannot follow. "
-                         "Spell those types out in the source instead."));
+      throw Error(
+          ErrorCode::invalid_argument,
+          concat("The compiler flag '", proto::printable(word),
+                 "' is refused: it changes the host's types, and device code cannot follow. "
+                 "Spell those types out in the source instead."));
     }
-    if (word.size() > 2 && matches_any(word, "-D* -U*")) flags.push_back(std::move(word));
+    if (word.size() > 2 && matches_any(word, "-D* -U*")) {
+      left.push_back(std::move(word));
+    } else {
+      (defines_macros(word) ? taken.for_preprocessor : ignored).push_back(std::move(word));
+    }
   }
+  if (!ignored.empty()) taken.ignored.push_back("-Xcompiler " + proto::join(ignored, ","));
 }
 
 bool takes_the_next(const std::string& word, const std::string& next) {
@@ -127,7 +167,7 @@ std::vector<std::string> HostFlags::notes(const std::string& target) const {
     if (!flags.empty())
       notes.push_back(proto::printable(concat("Ignored ", proto::join(flags, " "), why)));
   };
-  note(ignored, ", which NVRTC does not take.");
+  note(ignored, ", which device code does not need.");
   if (only_target() != target) {
     note(architectures,
          concat(": the code is for ", target, ". To choose, name a target (--target)."));
@@ -153,9 +193,12 @@ HostFlags take_host_flags(std::vector<std::string>& flags) {
     const bool is_for_device = matches_any(name, warnings_as_errors)
                                    ? std::ranges::any_of(words_in(value), is_device_warning)
                                    : name.ends_with("-Wno-deprecated-declarations");
-    if (matches_any(name, "-Xcompiler --compiler-options")) keep_macros(value, left);
 
-    if (has_value && matches_any(name, architecture_flags)) {
+    if (has_value && matches_any(name, "-Xcompiler --compiler-options")) {
+      take_compiler_options(value, taken, left);
+    } else if (std::string meaning = meaning_to_preprocessor(name, value); !meaning.empty()) {
+      taken.for_preprocessor.push_back(std::move(meaning));
+    } else if (has_value && matches_any(name, architecture_flags)) {
       taken.architectures.push_back(written);
     } else if (matches_any(written, linking_switches) ||
                (value == "true" && matches_any(name, relocatable))) {

@@ -5,11 +5,12 @@
 
 namespace kiln::server {
 
-/// Those of nvcc's flags that Kiln does without, as they were written.
+/// Those of nvcc's flags that are not for the device compiler. The first three are as written.
 struct HostFlags {
-  std::vector<std::string> ignored;        ///< For the host, for nvcc's outputs, or not in NVRTC.
-  std::vector<std::string> architectures;  ///< -arch, -code and -gencode.
-  std::vector<std::string> linking;        ///< They ask for relocatable device code.
+  std::vector<std::string> ignored;           ///< For the host, or for nvcc's outputs.
+  std::vector<std::string> architectures;     ///< -arch, -code and -gencode.
+  std::vector<std::string> linking;           ///< They ask for relocatable device code.
+  std::vector<std::string> for_preprocessor;  ///< See Job::host_options.
 
   /// The one target that `architectures` name, or nothing if they name none or several.
   [[nodiscard]] std::string only_target() const;

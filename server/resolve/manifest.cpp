@@ -184,6 +184,10 @@ void read_build(const Keys& keys, const std::vector<Parameter>& parameters, Vari
   }
   if (const Field* entry = find(keys, "entry")) variant.entry = read_entry(*entry, parameters);
   if (const Field* launch = find(keys, "launch")) read_launch(*launch, variant.launch);
+  if (const Field* compiler = find(keys, "compiler")) {
+    const std::string name = compiler->text();
+    compiler->check([&] { variant.compiler = proto::parse_compiler(name); });
+  }
   if (const Field* flags = find(keys, "flags")) {
     for (std::string& flag : flags->texts()) variant.flags.push_back(std::move(flag));
     std::vector<std::string> for_device = variant.flags;
@@ -213,7 +217,8 @@ Parameter read_parameter(const std::string& name, const Field& field) {
 }
 
 Variant read_variant(const Field& field, const Recipe& recipe, Variant variant) {
-  const Keys keys = field.keys({"name", "requires", "source", "entry", "flags", "launch"});
+  const Keys keys =
+      field.keys({"name", "requires", "source", "entry", "flags", "compiler", "launch"});
   const Field* name = find(keys, "name");
   if (name == nullptr) field.fail("a variant needs a `name`.");
   variant.name = name->text();
@@ -232,8 +237,8 @@ Variant read_variant(const Field& field, const Recipe& recipe, Variant variant) 
 
 Recipe read_recipe(const std::string& name, const Field& field) {
   field.require_plain(name);
-  const Keys keys = field.keys(
-      {"description", "requires", "source", "entry", "flags", "launch", "parameters", "variants"});
+  const Keys keys = field.keys({"description", "requires", "source", "entry", "flags", "compiler",
+                                "launch", "parameters", "variants"});
   Recipe recipe = Recipe::plain(name);
   if (const Field* description = find(keys, "description");
       description != nullptr && !description->is_empty())

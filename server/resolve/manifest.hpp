@@ -6,6 +6,8 @@
 
 #include <kiln/facts.hpp>
 
+#include "proto/compiler.hpp"
+
 namespace kiln::server {
 
 /// One way to build a library kernel.
@@ -17,6 +19,7 @@ struct Variant {
   std::vector<std::string> flags;
   LaunchDefaults launch;
   std::string source_position = {};  ///< "kiln.yaml:7: kernels.k.source: ", to start a message.
+  proto::Compiler compiler = proto::Compiler::automatic;
 };
 
 struct Parameter {

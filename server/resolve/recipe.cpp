@@ -68,15 +68,29 @@ void apply_parameters(const Recipe& recipe, std::string& entry, std::vector<std:
   }
 }
 
-void set_options(Resolved& resolved, const proto::CompileRequest& request,
-                 std::span<const std::string> defines, std::vector<std::string> flags) {
-  if (!request.strict) {
-    for (std::string& note : take_host_flags(flags).notes(resolved.job.target.name()))
-      resolved.notes.push_back(std::move(note));
+// `preferred` is the manifest's compiler, which counts unless the request names one.
+Switches switches_of(const proto::CompileRequest& request, proto::Compiler preferred) {
+  using enum proto::Compiler;
+  if (request.compiler > nvcc)
+    throw Error(ErrorCode::protocol,
+                "This daemon does not know that compiler; it may be older than the client.");
+  const proto::Compiler compiler = request.compiler == automatic ? preferred : request.compiler;
+  if (request.strict && compiler == nvcc) {
+    throw Error(ErrorCode::invalid_argument,
+                "--strict is NVRTC's own dialect, so it cannot be used with nvcc. Leave out one of "
+                "the two.");
   }
-  std::vector<std::string>& options = resolved.job.options = allowed_options(defines, flags);
-  if (!request.prune) options.emplace_back(no_prune_option);
-  if (request.strict) options.emplace_back(strict_option);
+  return {.compiler = compiler, .strict = request.strict, .prune = request.prune};
+}
+
+void set_options(Resolved& resolved, std::span<const std::string> defines,
+                 std::vector<std::string> flags) {
+  if (!resolved.job.switches.strict) {
+    HostFlags host = take_host_flags(flags);
+    resolved.notes = host.notes(resolved.job.target.name());
+    resolved.job.host_options = std::move(host.for_preprocessor);
+  }
+  resolved.job.options = allowed_options(defines, flags);
 }
 
 }  // namespace
@@ -94,8 +108,9 @@ Resolved resolve_sources(const proto::CompileRequest& request, const proto::Targ
                   .kernels = checked_expressions(request.kernels),
                   .options = {},
                   .target = target,
-                  .features = features};
-  set_options(resolved, request, request.defines, request.flags);
+                  .features = features,
+                  .switches = switches_of(request, proto::Compiler::automatic)};
+  set_options(resolved, request.defines, request.flags);
   resolved.job.sources.validate();
   return resolved;
 }
@@ -122,7 +137,8 @@ Resolved NamedRecipe::resolve(const proto::CompileRequest& request, const proto:
   job.kernels = checked_expressions(request.kernels.empty() && !variant.entry.empty()
                                         ? std::vector{variant.entry}
                                         : request.kernels);
-  set_options(resolved, request, defines, std::move(variant.flags));
+  job.switches = switches_of(request, variant.compiler);
+  set_options(resolved, defines, std::move(variant.flags));
   resolved.name = name;
   resolved.variant = variant.name;
   resolved.source = variant.source;

@@ -5,21 +5,23 @@
 
 namespace kiln::server {
 
-SharedTier::Look SharedTier::find(const Digest& key, Patience& patience) {
+SharedTier::Look SharedTier::find(const Digest& key, Patience& patience, const Holds& holds) {
   const auto values =
       link_.ask({{"MGET", name_of("entry", key), name_of("lease", key)}}, 2, patience);
   if (!values) return {};
   if (const auto& sealed = values->front()) {
-    if (ArtifactPtr artifact = unseal_entry(key, *sealed, settings_.secret))
-      return {.artifact = std::move(artifact)};
-    ++rejections_;
-    log::warn("Ignoring the shared entry ", proto::to_hex(key),
-              ": it is damaged, moved, or sealed with another secret");
+    ArtifactPtr artifact = unseal_entry(key, *sealed, settings_.secret);
+    if (artifact && holds(*artifact)) return {.artifact = std::move(artifact)};
+    if (!artifact) {
+      ++rejections_;
+      log::warn("Ignoring the shared entry ", proto::to_hex(key),
+                ": it is damaged, moved, or sealed with another secret");
+    }
   }
   return {.is_taken = values->back().has_value()};
 }
 
-SharedTier::Look SharedTier::claim(const Digest& key, Patience& patience) {
+SharedTier::Look SharedTier::claim(const Digest& key, Patience& patience, const Holds& holds) {
   // In this order, since a holder stores its entry and then gives up its lease.
   const std::string lease = name_of("lease", key);
   const auto values = link_.ask(
@@ -30,8 +32,9 @@ SharedTier::Look SharedTier::claim(const Digest& key, Patience& patience) {
   Look look{.is_taken = values->front().has_value() == settings_.read_only};
   if (!look.is_taken && !settings_.read_only) look.lease = leases_.hold(lease);
   // `find` has counted an entry that does not pass.
-  if (values->back()) look.artifact = unseal_entry(key, *values->back(), settings_.secret);
-  return look.artifact ? Look{.artifact = look.artifact} : look;
+  ArtifactPtr artifact =
+      values->back() ? unseal_entry(key, *values->back(), settings_.secret) : nullptr;
+  return artifact && holds(*artifact) ? Look{.artifact = std::move(artifact)} : look;
 }
 
 void SharedTier::put(const Digest& key, const CachedArtifact& artifact, bool lasting,

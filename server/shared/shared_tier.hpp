@@ -23,10 +23,13 @@ class SharedTier {
     std::shared_ptr<void> lease = {};  ///< Others wait for this node while it lives.
   };
 
-  Look find(const Digest& key, Patience& patience);
+  /// Whether another node's artifact holds on this machine. One that does not is a miss.
+  using Holds = std::function<bool(const CachedArtifact&)>;
+
+  Look find(const Digest& key, Patience& patience, const Holds& holds);
 
   /// The same, and it takes the lease if that is free. Call it when the compile can start at once.
-  Look claim(const Digest& key, Patience& patience);
+  Look claim(const Digest& key, Patience& patience, const Holds& holds);
 
   /// It ends the key's lease too. Unless it is `lasting`, it is kept only for the nodes that are
   /// asking about now.

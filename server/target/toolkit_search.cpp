@@ -76,7 +76,8 @@ void add_layout(std::vector<Toolkit>& toolkits, const std::string& root, std::st
                           .builtins = builtins,
                           .include_dirs = include_dirs,
                           .version = version,
-                          .has_headers = holds("/cuda_fp16.h") && holds("/cuda/std/cstdint")});
+                          .has_headers = holds("/cuda_fp16.h") && holds("/cuda/std/cstdint"),
+                          .nvcc_places = {proto::join_path(root, "bin/nvcc")}});
     }
   }
 }
@@ -87,6 +88,7 @@ std::vector<Toolkit> toolkits_under(const std::string& prefix) {
   std::vector<Toolkit> toolkits;
   add_layout(toolkits, proto::join_path(prefix, host_target), "lib", "include");
   if (toolkits.empty()) add_layout(toolkits, prefix, "{lib64,lib,lib/*-linux-gnu}", "include");
+  for (Toolkit& toolkit : toolkits) toolkit.nvcc_places = {proto::join_path(prefix, "bin/nvcc")};
 
   // The wheels share one folder from CUDA 13 on. Before that, each had its own.
   for (const std::string& wheels :
@@ -131,6 +133,13 @@ std::vector<Toolkit> find_toolkits(std::span<const std::string> prefixes,
   std::set<int> seen;
   std::erase_if(toolkits,
                 [&](const Toolkit& toolkit) { return !seen.insert(toolkit.version).second; });
+  // CUDA 12's wheels have no nvcc. Debian keeps its own apart, behind a script.
+  for (Toolkit& toolkit : toolkits) {
+    for (const std::string& prefix : prefixes) {
+      for (const char* place : {"lib/nvidia-cuda-toolkit/bin/nvcc", "bin/nvcc"})
+        toolkit.nvcc_places.push_back(proto::join_path(prefix, place));
+    }
+  }
   return toolkits;
 }
 

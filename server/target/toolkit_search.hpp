@@ -15,6 +15,9 @@ struct Toolkit {
   int version = 0;           ///< 13000 for 13.0, going by the files' names.
   bool has_headers = false;  ///< Both the CUDA runtime's and CCCL's.
 
+  /// Where an nvcc of this version may be: beside this NVRTC, and then in the other prefixes.
+  std::vector<std::string> nvcc_places = {};
+
   bool operator==(const Toolkit&) const = default;
 };
 

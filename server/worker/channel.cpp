@@ -7,6 +7,8 @@
 #include <cerrno>
 #include <cstring>
 
+#include "proto/hash.hpp"
+
 namespace kiln::server {
 namespace {
 
@@ -28,6 +30,10 @@ struct Envelope {
 };
 
 }  // namespace
+
+std::uint64_t stamp_number(const std::optional<proto::FileStamp>& stamp) {
+  return stamp ? proto::fnv1a({reinterpret_cast<const char*>(&*stamp), sizeof *stamp}) : 0;
+}
 
 bool send_descriptors(int socket, std::span<const int> descriptors) {
   Envelope envelope;

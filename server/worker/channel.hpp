@@ -7,6 +7,7 @@
 #include <vector>
 
 #include "proto/os/descriptor.hpp"
+#include "proto/os/file.hpp"
 #include "proto/wire/flat.hpp"
 #include "server/worker/orders_generated.h"
 
@@ -17,8 +18,15 @@
 ///
 /// - The *line* goes to the fork. It reads one Order to the end and writes one Report.
 /// - The *leash* stays with the zygote, which writes the fork's pid and later its wait status, an
-///   int each. When the daemon lets go of its end, by choice or by dying, the fork is killed.
+///   int each. When the daemon lets go of its end, by choice or by dying, the fork's process group
+///   is killed.
 namespace kiln::server {
+
+/// In an order's folder: the only place where nvcc's programs can make files.
+constexpr std::string_view scratch_folder = "scratch";
+
+/// One number for a version of a file, or 0 if there is no such file.
+std::uint64_t stamp_number(const std::optional<proto::FileStamp>& stamp);
 
 template <class Object>
 std::string pack(const Object& object) {

@@ -33,8 +33,14 @@ struct __attribute__((packed)) PathRule {
 
 constexpr unsigned ask_version = 1;
 constexpr int path_rule = 1;
+constexpr std::uint64_t run_file = 1U << 0U;
+constexpr std::uint64_t write_file = 1U << 1U;
 constexpr std::uint64_t read_file = 1U << 2U;
 constexpr std::uint64_t read_folder = 1U << 3U;
+constexpr std::uint64_t remove_file = 1U << 5U;
+constexpr std::uint64_t make_file = 1U << 8U;
+constexpr std::uint64_t make_link = 1U << 12U;
+constexpr std::uint64_t truncate_file = 1U << 14U;
 
 // Every right that a version knows. What a ruleset names is denied unless a rule allows it.
 Ruleset all_rights(int version) {
@@ -64,7 +70,15 @@ bool has_seccomp() {
   return ::prctl(PR_SET_SECCOMP, SECCOMP_MODE_FILTER, nullptr) != 0 && errno == EFAULT;
 }
 
-void confine_to(std::span<const std::string> readable) {
+Access access_for(const orders::OrderT& order) {
+  Access access{.readable = order.include_dirs};
+  access.readable.insert(access.readable.end(), order.linked_headers.begin(),
+                         order.linked_headers.end());
+  access.readable.push_back(order.folder);
+  return access;
+}
+
+void confine_to(const Access& access) {
   check(::prctl(PR_SET_NO_NEW_PRIVS, 1, 0, 0, 0), "no new privileges");
   const int version = landlock_version();
   if (version == 0) return;
@@ -73,14 +87,18 @@ void confine_to(std::span<const std::string> readable) {
   const proto::Descriptor ruleset(
       static_cast<int>(::syscall(SYS_landlock_create_ruleset, &rights, sizeof rights, 0)));
   check(ruleset.get(), "ruleset");
-  for (const std::string& path : readable) {
+  const auto allow = [&](const std::string& path, std::uint64_t more) {
     const proto::Descriptor place(::open(path.c_str(), O_PATH | O_CLOEXEC));
     struct stat status{};
-    if (!place || ::fstat(place.get(), &status) != 0) continue;  // What is gone cannot be read.
-    const PathRule rule{.allowed = S_ISDIR(status.st_mode) ? read_file | read_folder : read_file,
-                        .descriptor = place.get()};
+    if (!place || ::fstat(place.get(), &status) != 0) return;  // What is gone cannot be read.
+    const PathRule rule{
+        .allowed = (read_file | (S_ISDIR(status.st_mode) ? read_folder : 0) | more) & rights.files,
+        .descriptor = place.get()};
     check(::syscall(SYS_landlock_add_rule, ruleset.get(), path_rule, &rule, 0), path);
-  }
+  };
+  for (const std::string& path : access.readable) allow(path, 0);
+  for (const std::string& path : access.programs) allow(path, run_file);
+  allow(access.scratch, write_file | truncate_file | make_file | make_link | remove_file);
   check(::syscall(SYS_landlock_restrict_self, ruleset.get(), 0), "restrict");
 }
 

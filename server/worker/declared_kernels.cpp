@@ -3,7 +3,7 @@
 #include <algorithm>
 
 #include "proto/text.hpp"
-#include "server/adapt/declarations.hpp"
+#include "server/worker/kernel_declarations.hpp"
 
 namespace kiln::server {
 namespace {
@@ -14,12 +14,10 @@ constexpr std::size_t most_file_bytes = std::size_t{1} << 20U;
 
 void scan(std::string_view text, DeclaredKernels& kernels) {
   if (text.size() > most_file_bytes || !proto::last_chance_of("__global__", text)) return;
-  MacroBodies macros;
-  const PlainTokens file = plain_tokens(text, macros);
-  for (const Declaration& one : declarations_in(file, Vocabulary(macros))) {
-    if (!one.kernel || one.parameters == 0 || one.specialises) continue;
-    const std::size_t count = file.tokens[one.parameters].partner + 1 - one.parameters;
-    const std::string parameters = spelled(Tokens(file.tokens).subspan(one.parameters, count));
+  const TokenizedFile file(text);
+  for (const KernelDeclaration& one : kernel_declarations(file)) {
+    if (one.specialises) continue;
+    const std::string parameters = one.parameters.spelled();
     auto kernel = std::make_unique<orders::DeclaredKernelT>();
     kernel->name = proto::printable(one.scope + one.name);
     kernel->parameters =

@@ -1,58 +1,63 @@
 #pragma once
 
+#include <map>
 #include <set>
 #include <string>
 #include <vector>
 
 #include "proto/source/source_set.hpp"
+#include "server/worker/orders_generated.h"
 
 namespace kiln::server {
 
-/// Stands between NVRTC and the file system while it exists. NVRTC has no way to list what it
-/// looked for, so kiln-worker defines the C library functions that it looks with.
+class Dialect;
+
+/// Stands between a compiler and the file system, and records what the compiler looks for.
 ///
-/// The compiler sees the working folder, which holds the request's trees, and the toolchain's
-/// folders; the trees also show at their aliases and places, and nothing else exists. It sees them
-/// the same way in every compile: the working folder has a fixed name, and a file's inode number
-/// follows from its name. `#pragma once` goes by inode number, and a precompiled header remembers
-/// the numbers from the folder that it was made in.
+/// The compiler sees the working folder, which holds the request's trees, the toolchain's folders
+/// and, for nvcc, the system's headers. The trees also show at their aliases and places, and
+/// nothing else exists. It sees them the same way in every compile, so the working folder has a
+/// fixed name.
 class FileWatch {
  public:
-  /// The name by which the compiler reaches the precompiled header.
+  /// The name by which NVRTC reaches the precompiled header.
   static constexpr const char* header_path = "/kiln.pch";
 
-  /// `sources` needs no entries. `header` is the precompiled header's descriptor, or -1.
-  FileWatch(proto::SourceSet sources, std::vector<std::string> toolchain_dirs, int header);
-  FileWatch(const FileWatch&) = delete;
-  FileWatch& operator=(const FileWatch&) = delete;
-  ~FileWatch();
-
-  struct Record {
-    std::set<std::string> sources;    ///< Paths tried outside the toolchain, found or not.
-    std::set<std::string> toolchain;  ///< Paths tried inside it.
-    int fault = 0;                    ///< An errno that hid a file which may exist, such as EMFILE.
+  /// While this lives, NVRTC's look-ups go through `watch`; nvrtc_hooks.cpp has the way.
+  class OverNvrtc {
+   public:
+    /// `header` is the precompiled header's descriptor, or -1. `dialect` may be null.
+    OverNvrtc(FileWatch& watch, int header, Dialect* dialect);
+    OverNvrtc(const OverNvrtc&) = delete;
+    OverNvrtc& operator=(const OverNvrtc&) = delete;
+    ~OverNvrtc();
   };
 
-  [[nodiscard]] const Record& record() const { return record_; }
+  /// `sources` needs no entries.
+  FileWatch(proto::SourceSet sources, std::vector<std::string> toolchain_dirs,
+            std::vector<std::string> host_dirs = {});
+
+  [[nodiscard]] const proto::SourceSet& sources() const { return sources_; }
+
+  /// Where `path` really is, which for a file of the trees starts with "./". Empty if the compiler
+  /// may not see it. `opening` tells a read from a stat.
+  std::string admit(std::string path, bool opening);
+
+  /// A look-up failed with `error`.
+  void note_failure(int error);
+
+  /// Throws Error if a fault, such as EMFILE, hid a file that may exist.
+  [[nodiscard]] orders::LookupsT lookups() const;
 
   /// `log` with each of the request's files under its name in the trees, however it was reached.
   [[nodiscard]] std::string with_tree_names(std::string log) const;
 
-  /// Whether the sizes of the request's files would go into a line table.
-  [[nodiscard]] bool hides_sizes() const { return !sources_.places.empty(); }
-
-  /// For the stand-in functions: where `path` really is. Empty if the compiler may not see it.
-  /// `opening` tells a read from a stat.
-  std::string admit(const char* path, bool opening);
-
   /// "@0/x.h" for a path by which the compiler knows one of the request's files; else nothing.
   [[nodiscard]] std::string tree_name(const std::string& path) const;
 
-  /// For the stand-in functions: a look-up failed with `error`.
-  void note_failure(int error);
-
  private:
   std::string look_up(const std::string& name, bool opening);
+  std::string look_up_outside(const std::string& name);
   std::string find_in_trees(const std::string& name);
 
   proto::SourceSet sources_;
@@ -60,9 +65,13 @@ class FileWatch {
   // first.
   std::set<std::string, std::greater<>> absolute_names_;
   std::vector<std::string> toolchain_dirs_;
+  std::vector<std::string> host_dirs_;
   std::string folder_;
-  int header_;
-  Record record_;
+  std::set<std::string> source_lookups_;
+  std::set<std::string> toolchain_lookups_;
+  std::map<std::string, std::uint64_t> host_lookups_;
+  std::set<std::string> unfound_;
+  int fault_ = 0;
 };
 
 }  // namespace kiln::server

@@ -5,6 +5,7 @@
 #include <cstdlib>
 #include <optional>
 
+#include "server/nvcc/describe.hpp"
 #include "server/worker/channel.hpp"
 #include "server/worker/confine.hpp"
 #include "server/worker/detect_devices.hpp"
@@ -42,6 +43,8 @@ int run(const std::vector<std::string>& arguments) {
   if (!arguments.empty() && arguments[0] == "devices") {
     if (arguments.size() > 1) ::setenv("CUDA_VISIBLE_DEVICES", arguments[1].c_str(), 1);
     answer(pack(detect_devices()));
+  } else if (arguments.size() == 3 && arguments[0] == "nvcc") {
+    answer(pack(describe_nvcc(arguments[1], arguments[2])));
   } else if (arguments.size() == 3 && (arguments[0] == "describe" || arguments[0] == "serve")) {
     open_compiler(arguments[1], arguments[2], arguments[0] == "serve");
   } else {

@@ -139,24 +139,25 @@ Nvrtc::Output Nvrtc::compile(const std::string& source, const std::string& name,
   const int result = compile_(program, static_cast<int>(words.size()), words.data());
 
   Output output;
-  output.succeeded = result == success;
+  orders::OutputsT& outputs = output.outputs;
+  outputs.succeeded = result == success;
   output.out_of_memory = result == out_of_memory;
   output.header_created = precompiles() && header_status_(program) == success;
-  output.log = fetch(program, log_size_, log_);
-  std::erase(output.log, '\0');
-  output.ptx = fetch(program, ptx_size_, ptx_);  // It is there too if only ptxas failed.
-  if (output.ptx.ends_with('\0')) output.ptx.pop_back();
-  if (!output.succeeded) {
+  outputs.log = fetch(program, log_size_, log_);
+  std::erase(outputs.log, '\0');
+  outputs.ptx = fetch(program, ptx_size_, ptx_);  // It is there too if only ptxas failed.
+  if (outputs.ptx.ends_with('\0')) outputs.ptx.pop_back();
+  if (!outputs.succeeded) {
     const bool blames_request = result == compilation_failed || result == invalid_option;
-    if (!blames_request && !output.out_of_memory && output.log.empty()) check(result);
+    if (!blames_request && !output.out_of_memory && outputs.log.empty()) check(result);
     return output;
   }
 
-  output.cubin = fetch(program, cubin_size_, cubin_);
+  outputs.cubin = fetch(program, cubin_size_, cubin_);
   for (const std::string& expression : expressions) {
     const char* symbol = nullptr;
     lowered_name_(program, expression.c_str(), &symbol);
-    output.symbols.emplace_back(symbol != nullptr ? symbol : "");
+    outputs.symbols.emplace_back(symbol != nullptr ? symbol : "");
   }
   return output;
 }

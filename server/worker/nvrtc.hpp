@@ -5,19 +5,17 @@
 #include <string>
 #include <vector>
 
+#include "server/worker/orders_generated.h"
+
 namespace kiln::server {
 
 /// One NVRTC library, opened at run time and never closed.
 class Nvrtc {
  public:
   struct Output {
-    bool succeeded = false;
+    orders::OutputsT outputs;
     bool out_of_memory = false;
     bool header_created = false;
-    std::string log;
-    std::string cubin;  ///< Empty for a compute_XX target.
-    std::string ptx;
-    std::vector<std::string> symbols;  ///< One for each expression.
   };
 
   /// Address space only. The default of 256 MiB is too small for CUTLASS.

@@ -2,10 +2,12 @@
 
 #include <algorithm>
 #include <array>
+#include <map>
+#include <optional>
 
 #include "proto/text.hpp"
-#include "server/adapt/declarations.hpp"
 #include "server/inspect/names.hpp"
+#include "server/worker/kernel_declarations.hpp"
 
 namespace kiln::server {
 namespace {
@@ -48,8 +50,7 @@ const Number* number_spelled(Words words) {
 }
 
 bool is_qualifier(const std::string& word) {
-  return among(
-      word, {"const", "volatile", "__restrict__", "__restrict", "__grid_constant__", "std", ":"});
+  return proto::matches_any(word, "const volatile __restrict__ __restrict __grid_constant__ std :");
 }
 
 // Cuts at the commas that are outside all brackets.
@@ -134,25 +135,20 @@ class Text {
       hides_kernels_ = true;
       return;
     }
-    MacroBodies macros;
-    const PlainTokens file = plain_tokens(text, macros);
-    const auto count_kernels = [](const std::vector<PlainToken>& tokens) {
-      return std::ranges::count(tokens, "__global__", &PlainToken::text);
-    };
-    auto unread = count_kernels(file.tokens) + count_kernels(file.left_out);
-    for (const auto& definition : file.definitions) {
-      if (count_kernels(definition) > 0) hides_kernels_ = true;
+    const TokenizedFile file(text);
+    const auto is_mark = [](const PlacedToken& token) { return token.is("__global__"); };
+    auto unread = std::ranges::count_if(file.code, is_mark);
+    for (const Tokens directive : file.directives) {
+      if (directive[0].is("define") && std::ranges::any_of(directive, is_mark))
+        hides_kernels_ = true;
     }
-    for (const Declaration& one : declarations_in(file, Vocabulary(macros))) {
-      if (!one.kernel || one.parameters == 0) continue;
+    for (const KernelDeclaration& one : kernel_declarations(file)) {
       --unread;
+      const Tokens inside = one.parameters.part(1, one.parameters.size() - 1);
       Words words;
-      bool is_conditional = false;
-      for (std::size_t at = one.parameters + 1; at < file.tokens[one.parameters].partner; ++at) {
-        words.push_back(file.tokens[at].text);
-        is_conditional =
-            is_conditional || file.tokens[at].branch != file.tokens[one.parameters].branch;
-      }
+      for (const PlacedToken& token : inside) words.push_back(token.text());
+      const bool is_conditional =
+          one.parameters[0].directives != one.parameters[inside.size() + 1].directives;
       List list = between_commas<Words>(
           words, [](const std::string& word) { return word.size() == 1 ? word[0] : ' '; });
       if (is_conditional) std::ranges::fill(list, Words());

@@ -3,6 +3,8 @@
 #include <fcntl.h>
 #include <sched.h>
 #include <seccomp.h>
+#include <sys/prctl.h>
+#include <sys/socket.h>
 #include <unistd.h>
 
 #include <cerrno>
@@ -27,6 +29,13 @@ constexpr std::string_view harmless =
     "getpid gettid getuid geteuid getgid getegid getrandom getrlimit getrusage uname sysinfo "
     "clock_gettime clock_getres gettimeofday time times";
 
+// Landlock decides which programs can be run, and where files can be made and removed.
+constexpr std::string_view for_programs =
+    "execve vfork fork wait4 dup2 dup3 recvfrom arch_prctl set_tid_address getppid symlink "
+    "symlinkat "
+    "sched_get_priority_max sched_get_priority_min "
+    "landlock_create_ruleset landlock_add_rule landlock_restrict_self";
+
 void check(int result) {
   errno = -result;
   if (result < 0) throw proto::system_error("Cannot confine the compiler (system calls)");
@@ -45,7 +54,7 @@ scmp_arg_cmp equals(unsigned argument, int value) {
 
 }  // namespace
 
-void limit_system_calls() {
+void limit_system_calls(Starts starts) {
   if (!has_seccomp()) return;
   const std::unique_ptr<void, decltype(&::seccomp_release)> filter(
       ::seccomp_init(SCMP_ACT_ERRNO(EPERM)), &::seccomp_release);
@@ -73,6 +82,23 @@ void limit_system_calls() {
     add(SCMP_ACT_ALLOW, "fcntl", {equals(1, command)});
   add(SCMP_ACT_ALLOW, "prlimit64", {equals(0, 0), equals(2, 0)});
   add(SCMP_ACT_ALLOW, "tgkill", {equals(0, ::getpid())});
+
+  if (starts == Starts::programs) {
+    for (const std::string& name : proto::split(for_programs, ' '))
+      add(SCMP_ACT_ALLOW, name.c_str(), {});
+    if (landlock_version() > 0) {
+      for (const char* name : {"unlink", "unlinkat"}) add(SCMP_ACT_ALLOW, name, {});
+    }
+    constexpr scmp_datum_t leaves = CLONE_PARENT | CLONE_NEWNS | CLONE_NEWUSER | CLONE_NEWPID |
+                                    CLONE_NEWNET | CLONE_NEWIPC | CLONE_NEWUTS | CLONE_NEWCGROUP;
+    add(SCMP_ACT_ALLOW, "clone", {bits_are(0, leaves, 0)});
+    // Such a pair is connected for good, so it reaches no other socket.
+    add(SCMP_ACT_ALLOW, "socketpair",
+        {equals(0, AF_UNIX), equals(1, SOCK_SEQPACKET | SOCK_CLOEXEC)});
+    for (const int option : {PR_SET_PDEATHSIG, PR_SET_NO_NEW_PRIVS})
+      add(SCMP_ACT_ALLOW, "prctl", {equals(0, option)});
+    add(SCMP_ACT_ALLOW, "fcntl", {equals(1, F_DUPFD)});
+  }
 
   // A filter cannot read clone3's flags. Without it, the C library starts threads with clone.
   add(SCMP_ACT_ALLOW, "clone", {bits_are(0, CLONE_THREAD, CLONE_THREAD)});

@@ -45,7 +45,7 @@ class Zygote {
 
     auto leash = watched.begin() + 2;
     for (auto& [pid, fork] : forks_) {
-      if ((leash++)->revents != 0) fork.killed = ::kill(pid, SIGKILL) == 0;
+      if ((leash++)->revents != 0) fork.killed = ::kill(-pid, SIGKILL) == 0;
     }
     if (watched[1].revents != 0) reap();
     return watched[0].revents == 0 || fork_one();
@@ -77,6 +77,8 @@ class Zygote {
       ::_exit(0);
     }
     if (pid > 0) {
+      ::setpgid(pid,
+                pid);  // It gets no order, and so starts nothing, before the daemon has its id.
       tell(sockets->back(), pid);
       forks_[pid].leash = std::move(sockets->back());
     }
@@ -114,14 +116,15 @@ void warm_up(const Nvrtc& nvrtc) {
 
   // /dev/null exists, so only a stand-in function can hide it.
   const std::string main = "@0/warm.cu";
-  const FileWatch watch({.entries = {}, .main = main, .include_dirs = {}}, {}, -1);
+  FileWatch watch({.entries = {}, .main = main, .include_dirs = {}}, {});
+  const FileWatch::OverNvrtc hooks(watch, -1, nullptr);
   const Nvrtc::Output output = nvrtc.compile(
       "#if __has_include(\"probe.h\") || __has_include(\"/dev/null\")\n#error unwatched\n#endif\n"
       "__global__ void warm(float* x) { *x = expf(*x); }\n",
       main, {});
-  if (!output.succeeded)
-    throw Error(ErrorCode::internal, "it cannot compile a trivial kernel", output.log);
-  if (watch.record().sources != std::set<std::string>{"/dev/null", "@0/probe.h"}) {
+  if (!output.outputs.succeeded)
+    throw Error(ErrorCode::internal, "it cannot compile a trivial kernel", output.outputs.log);
+  if (watch.lookups().sources != std::vector<std::string>{"/dev/null", "@0/probe.h"}) {
     throw Error(ErrorCode::internal, "Kiln cannot see which headers it reads");
   }
 }

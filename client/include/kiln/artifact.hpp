@@ -24,8 +24,11 @@ class KILN_API Artifact {
   /// `sm_90a`.
   [[nodiscard]] const std::string& target() const;
 
-  /// NVRTC's version: `13.0`.
+  /// The compiler's CUDA version: `13.0`.
   [[nodiscard]] const std::string& toolchain() const;
+
+  /// `nvrtc` or `nvcc`. If `auto` turned to nvcc, a note says why.
+  [[nodiscard]] const std::string& compiler() const;
 
   /// The features that the code was allowed to use.
   [[nodiscard]] const std::vector<std::string>& features() const;

@@ -64,25 +64,28 @@ struct Request {
   /// `NAME` or `NAME=VALUE`. For a library kernel these also set its parameters.
   std::vector<std::string> defines = {};
 
-  /// NVRTC options, one word each: `--use_fast_math`, `-std=c++20`. Also nvcc's `-I`, `-isystem`
-  /// and `-include`.
+  /// nvcc's or NVRTC's flags, one word each: `--use_fast_math`, `-std=c++20`, `-Iinclude`.
   std::vector<std::string> flags = {};
 
   /// Features to turn off, with those that need them: `clusters`.
   std::vector<std::string> without = {};
 
-  /// Pins an NVRTC version: `12.9`, or `12` for the newest of that major version.
+  /// Pins a CUDA version: `12.9`, or `12` for the newest of that major version.
   std::string toolchain = {};
 
   /// Replaces the client's timeout for this call.
   std::optional<std::chrono::milliseconds> timeout = {};
 
-  /// False keeps NVRTC's own code, with the unused library variables that make it slow to load.
+  /// False keeps the compiler's own code, with the unused library variables that make it slow to
+  /// load.
   bool prune = true;
 
-  /// True takes the source and the flags as NVRTC would, with no help for what was written for
-  /// nvcc.
+  /// True takes the source and the flags in NVRTC's own dialect, with nothing added and no nvcc.
   bool strict = false;
+
+  /// `nvrtc`, `nvcc` or `auto`, which gives NVRTC the device code that it reads as nvcc would, and
+  /// nvcc all else. Empty is `auto`, unless a library's manifest names a compiler.
+  std::string compiler = {};
 };
 
 }  // namespace kiln

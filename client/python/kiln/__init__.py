@@ -8,7 +8,7 @@ from kiln._client import Client, RequestOptions, compile, kernel, load, prefetch
 from kiln._core import Kernel, Module, Source
 from kiln._facts import Artifact, Error, KernelInfo, LaunchDefaults, Occupancy, VariableInfo
 
-__version__ = "0.1.0"
+__version__ = "0.2.0"
 
 __all__ = [
     "Artifact",

@@ -25,6 +25,7 @@ class RequestOptions(TypedDict, total=False):
     timeout: float | None
     prune: bool
     strict: bool
+    compiler: str
 
 
 _SCALARS: dict[str, tuple[tuple[type, ...], str]] = {
@@ -33,6 +34,7 @@ _SCALARS: dict[str, tuple[tuple[type, ...], str]] = {
     "timeout": ((int, float), "seconds"),
     "prune": ((bool,), "True or False"),
     "strict": ((bool,), "True or False"),
+    "compiler": ((str,), "'auto', 'nvrtc' or 'nvcc'"),
 }
 
 

@@ -61,6 +61,7 @@ class Artifact:
     notes: list[str]
     kernels: list[KernelInfo]
     variables: list[VariableInfo]
+    compiler: str = "nvrtc"
 
 
 @dataclass(frozen=True)

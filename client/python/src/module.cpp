@@ -106,7 +106,7 @@ nb::object to_python(const Artifact& artifact) {
                           to_string(artifact.format()), artifact.target(), artifact.toolchain(),
                           artifact.features(), artifact.key(), artifact.variant(),
                           to_python(artifact.launch_defaults()), to_string(artifact.origin()),
-                          text_of(artifact.log()), notes, kernels, variables);
+                          text_of(artifact.log()), notes, kernels, variables, artifact.compiler());
 }
 
 template <class Load>
@@ -139,7 +139,8 @@ void bind_requests(nb::module_& module) {
           "__init__",
           [](Request* self, Source source, Words kernels, Words defines, std::string target,
              const std::vector<Path>& include_dirs, Words flags, Words without,
-             std::string toolchain, Seconds timeout, bool prune, bool strict) {
+             std::string toolchain, Seconds timeout, bool prune, bool strict,
+             std::string compiler) {
             new (self) Request{std::move(source),
                                std::move(kernels),
                                std::move(target),
@@ -150,11 +151,13 @@ void bind_requests(nb::module_& module) {
                                std::move(toolchain),
                                duration_of(timeout),
                                prune,
-                               strict};
+                               strict,
+                               std::move(compiler)};
           },
           "source"_a, "kernels"_a, nb::kw_only(), "defines"_a = nb::tuple(), "target"_a = "",
           "include_dirs"_a = nb::tuple(), "flags"_a = nb::tuple(), "without"_a = nb::tuple(),
-          "toolchain"_a = "", "timeout"_a = nb::none(), "prune"_a = true, "strict"_a = false);
+          "toolchain"_a = "", "timeout"_a = nb::none(), "prune"_a = true, "strict"_a = false,
+          "compiler"_a = "");
 
   nb::class_<Client>(module, "Client")
       .def(

@@ -2,14 +2,6 @@
 #ifndef __KILN_C_LIBRARY_H
 #define __KILN_C_LIBRARY_H
 
-#ifndef offsetof
-#define offsetof(type, member) ((size_t)__INTADDR__(&((type*)0)->member))
-#endif
-#define EXIT_SUCCESS 0
-#define EXIT_FAILURE 1
-#define RAND_MAX 2147483647
-#define CLOCKS_PER_SEC 1000000L
-
 namespace std {
 using ::abs;
 using ::clock;
@@ -24,9 +16,7 @@ using ::printf;
 using ::ptrdiff_t;
 using ::size_t;
 typedef decltype(nullptr) nullptr_t;
-struct alignas(16) max_align_t {
-  char __bytes[32];
-};
+using __kiln::max_align_t;
 #if __cplusplus >= 201703L
 enum class byte : unsigned char {};
 template <class T>

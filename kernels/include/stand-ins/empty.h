@@ -1,1 +1,1 @@
-// Stands in for a header that only host code needs.
+// Stands in for a header that NVRTC has built in, or that has nothing for device code.

@@ -1,15 +1,20 @@
-// <climits>.
+// <climits>, which nvcc has with no include.
 #ifndef __KILN_INTEGER_LIMITS_H
 #define __KILN_INTEGER_LIMITS_H
 
-// The toolkit's <cuda/std/climits> has the same macros.
+// Unless a -D gives these.
 #ifndef INT_MAX
 #define CHAR_BIT 8
 #define SCHAR_MIN (-128)
 #define SCHAR_MAX 127
 #define UCHAR_MAX 255
-#define CHAR_MIN (char(-1) < 0 ? -128 : 0)
-#define CHAR_MAX (char(-1) < 0 ? 127 : 255)
+#ifdef __SIGNED_CHARS__
+#define CHAR_MIN (-128)
+#define CHAR_MAX 127
+#else
+#define CHAR_MIN 0
+#define CHAR_MAX 255
+#endif
 #define SHRT_MIN (-32768)
 #define SHRT_MAX 32767
 #define USHRT_MAX 65535

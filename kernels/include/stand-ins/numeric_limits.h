@@ -2,7 +2,6 @@
 #ifndef __KILN_NUMERIC_LIMITS_H
 #define __KILN_NUMERIC_LIMITS_H
 
-#include <cfloat>
 #include <cstddef>
 
 #define __KILN_LIMIT(name, ...)                            \
@@ -75,13 +74,13 @@ __KILN_BOTH_LIMITS(__int128)
   template <>                                                                                 \
   struct numeric_limits<type> : __kiln::number_kind<type, false, true> {                      \
     typedef type T;                                                                           \
-    static constexpr int digits = P##_MANT_DIG, digits10 = P##_DIG;                           \
-    static constexpr int max_digits10 = P##_DECIMAL_DIG;                                      \
-    static constexpr int min_exponent = P##_MIN_EXP, max_exponent = P##_MAX_EXP;              \
-    static constexpr int min_exponent10 = P##_MIN_10_EXP, max_exponent10 = P##_MAX_10_EXP;    \
-    __KILN_LIMIT(min, P##_MIN) __KILN_LIMIT(max, P##_MAX) __KILN_LIMIT(lowest, -P##_MAX)      \
-    __KILN_LIMIT(epsilon, P##_EPSILON) __KILN_LIMIT(round_error, T(0.5))                      \
-    __KILN_LIMIT(denorm_min, P##_TRUE_MIN)                                                    \
+    static constexpr int digits = __##P##_MANT_DIG__, digits10 = __##P##_DIG__;                  \
+    static constexpr int max_digits10 = __##P##_DECIMAL_DIG__;                                   \
+    static constexpr int min_exponent = __##P##_MIN_EXP__, max_exponent = __##P##_MAX_EXP__;     \
+    static constexpr int min_exponent10 = __##P##_MIN_10_EXP__, max_exponent10 = __##P##_MAX_10_EXP__; \
+    __KILN_LIMIT(min, __##P##_MIN__) __KILN_LIMIT(max, __##P##_MAX__) __KILN_LIMIT(lowest, -__##P##_MAX__) \
+    __KILN_LIMIT(epsilon, __##P##_EPSILON__) __KILN_LIMIT(round_error, T(0.5))                   \
+    __KILN_LIMIT(denorm_min, __##P##_DENORM_MIN__)                                               \
     __KILN_LIMIT(infinity, __builtin_bit_cast(T, infinite))                                   \
     __KILN_LIMIT(quiet_NaN, __builtin_bit_cast(T, infinite | quiet_bit))                      \
     __KILN_LIMIT(signaling_NaN, __builtin_bit_cast(T, infinite | quiet_bit / 2))              \

@@ -1,2 +1,0 @@
-// For the parts of Thrust that only host code can use.
-namespace thrust {}

@@ -1,0 +1,171 @@
+#include "server/dialect/conditionals.hpp"
+
+#include <algorithm>
+
+#include "proto/text.hpp"
+
+namespace kiln::server {
+namespace {
+
+using proto::concat;
+using enum MacroKind;
+
+// NVRTC, or the stand-ins, give these as something other than a number.
+constexpr std::string_view no_numbers =
+    "NULL PRI* NV_* __THROW __noinline__ __volatile__ __asm__ __extension__ __builtin_* register "
+    "__*_TYPE__";
+
+std::string depends_on(const PlacedToken& name) {
+  return concat("depends on ", name.text(), ", which nvcc and NVRTC define differently");
+}
+
+// The two front ends know different attributes and builtins, but for these.
+bool asks_the_front_end(Tokens tokens, std::size_t at) {
+  return tokens[at].is_among(
+             "__has_attribute __has_cpp_attribute __has_c_attribute __has_builtin __has_feature "
+             "__has_extension") &&
+         tokens[at + 1].is("(") &&
+         !(tokens[at].is("__has_cpp_attribute") &&
+           tokens[at + 2].is_among("deprecated fallthrough maybe_unused noreturn"));
+}
+
+void note_probes(Tokens directive, std::set<std::string>& probed) {
+  for (std::size_t at = 0; at < directive.size(); ++at) {
+    if (!directive[at].is_among("__has_include __has_include_next") || !directive[at + 1].is("("))
+      continue;
+    const std::string name = directive.part(at + 2, directive.after(at + 1) - 1).spelled();
+    const bool is_spelled = name.size() > 2 && (name.starts_with('<') || name.starts_with('"')) &&
+                            !directive[0].is("define");
+    probed.insert(is_spelled ? name.substr(1, name.size() - 2) : "*");
+  }
+}
+
+}  // namespace
+
+Conditionals::Conditionals(const orders::DialectT& dialect, std::span<const std::string> options)
+    : dialect_(dialect) {
+  for (const std::string& option : options) {
+    if (option == "--std=c++20") {
+      for (const char* name : {"__cpp_constexpr", "__cpp_concepts", "__cpp_char8_t"})
+        kinds_[name] = value_differs;
+    }
+    if (!proto::matches_any(option, "--define-macro=* --undefine-macro=*")) continue;
+    const std::string rest = option.substr(option.find('=') + 1);
+    const std::string name = rest.substr(0, rest.find_first_of("=("));
+    in_options_.insert(name);
+    if (kind_of_macro(name) == nvcc_defines) kinds_[name] = nvcc_may_define;
+  }
+  if (!dialect.host_flags) return;
+  for (const char* name : {"__EXCEPTIONS", "__cpp_exceptions", "__cpp_rtti"})
+    kinds_[name] = nvrtc_defines;
+}
+
+MacroKind Conditionals::kind_of(const PlacedToken& token) {
+  if (!token.is_word()) return agrees;
+  const auto [known, is_new] = kinds_.try_emplace(token.text());
+  MacroKind& kind = known->second;
+  if (is_new) kind = kind_of_macro(known->first);
+  if (kind == header_may_define) kind = dialect_.standard_headers ? nvcc_may_define : agrees;
+  if (kind == flag_may_define) kind = dialect_.host_flags ? nvcc_may_define : agrees;
+  return kind;
+}
+
+std::string Conditionals::defined_test(const PlacedToken& name, Edits& edits) {
+  const MacroKind kind = kind_of(name);
+  if (kind == nvcc_defines) return " 1 ";
+  const std::string division = edits.division_for(name, depends_on(name));
+  return kind == nvrtc_defines ? division : concat("(defined(", name.text(), ")||", division, ')');
+}
+
+void Conditionals::guard_value(Tokens directive, std::size_t at, Edits& edits) {
+  const PlacedToken& name = directive[at];
+  const MacroKind kind = kind_of(name);
+  if (asks_the_front_end(directive, at)) {
+    edits.insert(name, edits.division_for(name, depends_on(name)) + '*');
+  } else if (name.is("__NVCC__") && kind == nvcc_defines) {
+    edits.replace(directive.part(at, at + 1), " 1 ");
+  } else if (kind != agrees && !directive[at + 1].is("(")) {
+    // A call of a macro that is not defined is an error as it is.
+    const std::string division = edits.division_for(name, depends_on(name));
+    edits.replace(directive.part(at, at + 1),
+                  kind == value_differs || kind == nvrtc_defines
+                      ? division
+                      : concat("(defined(", name.text(), ")?(", name.text(), "):", division, ')'));
+  }
+}
+
+void Conditionals::guard_condition(Tokens directive, Edits& edits) {
+  for (std::size_t at = 1; at < directive.size();) {
+    std::size_t next = at + 1;
+    if (directive[at].is("defined")) {
+      const PlacedToken& name = directive[directive[next].is("(") ? next + 1 : next];
+      next = directive.after(next);
+      if (kind_of(name) != agrees)
+        edits.replace(directive.part(at, next), defined_test(name, edits));
+    } else if (directive[at].is_among("__has_include __has_include_next")) {
+      next = directive.after(next);
+    } else {
+      guard_value(directive, at, edits);
+    }
+    at = next;
+  }
+}
+
+// A macro can carry a doubtful name into any conditional. `(void(),NAME)` has the name's value in
+// code, and is an error in a conditional.
+void Conditionals::guard_body(Tokens directive, const std::set<std::string>& defined_here,
+                              Edits& edits) {
+  const Tokens body = macro_body(directive);
+  const Tokens head = directive.part(1, directive.size() - body.size());
+  const auto is_only_for_code = [](const PlacedToken& token) {
+    return token.is_among("; { [ \"*");
+  };
+  if (std::ranges::any_of(body, is_only_for_code) &&
+      std::ranges::none_of(body, [](const auto& token) { return token.is("__has_include"); }))
+    return;
+  for (std::size_t at = 0; at < body.size(); ++at) {
+    const PlacedToken& name = body[at];
+    const auto is_name = [&](const PlacedToken& token) { return token.is(name.text()); };
+    if (name.is("defined")) {
+      const PlacedToken& tested = body[body[at + 1].is("(") ? at + 2 : at + 1];
+      const std::size_t end = body.after(at + 1);
+      if (kind_of(tested) != agrees) edits.replace(body.part(at, end), defined_test(tested, edits));
+      at = end - 1;
+    } else if (asks_the_front_end(body, at)) {
+      edits.insert(name, edits.marker_for(name, depends_on(name)) + "/0*");
+    } else if (kind_of(name) != agrees && !name.is_among(no_numbers) &&
+               !body[at + 1].is_among("( #") && !body[at - 1].is_among("# .") &&
+               std::ranges::none_of(head, is_name) && !defined_here.contains(name.text()) &&
+               !in_options_.contains(name.text())) {
+      edits.replace(body.part(at, at + 1), concat("(void(),", name.text(), ')'));
+    }
+  }
+}
+
+void Conditionals::guard(const TokenizedFile& file, Edits& edits, std::set<std::string>& probed) {
+  std::set<std::string> defined_here;
+  for (const Tokens directive : file.directives) {
+    if (directive[0].is("define")) defined_here.insert(directive[1].text());
+  }
+  for (const Tokens directive : file.directives) {
+    const PlacedToken& verb = directive[0];
+    const PlacedToken& name = directive[1];
+    note_probes(directive, probed);
+    if (verb.is_among("if elif")) {
+      guard_condition(directive, edits);
+    } else if (verb.is("define")) {
+      guard_body(directive, defined_here, edits);
+    } else if (verb.is_among("ifdef ifndef") && kind_of(name) != agrees) {
+      edits.replace(directive.part(0, 2),
+                    concat(verb.is("ifdef") ? "if " : "if !", defined_test(name, edits)));
+    } else if (verb.is_among("elifdef elifndef")) {
+      edits.replace(directive,
+                    "elif " + edits.division_for(
+                                  verb, concat("has #", verb.text(), ", which NVRTC passes over")));
+    } else if (verb.is("undef") && kind_of(name) == nvcc_defines) {
+      edits.replace(directive, "error " + edits.marker_for(name, depends_on(name)));
+    }
+  }
+}
+
+}  // namespace kiln::server

@@ -1,0 +1,35 @@
+#pragma once
+
+#include <set>
+#include <string>
+#include <unordered_map>
+
+#include "server/dialect/edits.hpp"
+#include "server/dialect/macros.hpp"
+#include "server/worker/orders_generated.h"
+
+namespace kiln::server {
+
+/// Gives a conditional nvcc's answer, or makes it an error where that answer is not known. The
+/// preprocessor evaluates the error only if it evaluates the doubtful test.
+class Conditionals {
+ public:
+  /// `options` are the compile's.
+  Conditionals(const orders::DialectT& dialect, std::span<const std::string> options);
+
+  /// `probed` gains the header of each `__has_include`, or `*` if a macro names it.
+  void guard(const TokenizedFile& file, Edits& edits, std::set<std::string>& probed);
+
+ private:
+  MacroKind kind_of(const PlacedToken& token);
+  std::string defined_test(const PlacedToken& name, Edits& edits);
+  void guard_condition(Tokens directive, Edits& edits);
+  void guard_value(Tokens directive, std::size_t at, Edits& edits);
+  void guard_body(Tokens directive, const std::set<std::string>& defined_here, Edits& edits);
+
+  const orders::DialectT& dialect_;
+  std::set<std::string> in_options_;
+  std::unordered_map<std::string, MacroKind> kinds_;
+};
+
+}  // namespace kiln::server

@@ -1,0 +1,122 @@
+#include "server/dialect/dialect.hpp"
+
+#include <algorithm>
+#include <charconv>
+
+#include "proto/diagnostics.hpp"
+#include "proto/os/file.hpp"
+#include "proto/text.hpp"
+#include "server/dialect/layout.hpp"
+#include "server/dialect/literals.hpp"
+#include "server/dialect/stand_ins.hpp"
+#include "server/dialect/survey.hpp"
+
+namespace kiln::server {
+namespace {
+
+using proto::concat;
+
+constexpr std::string_view define_option = "--define-macro=";
+constexpr std::string_view undefine_option = "--undefine-macro=";
+
+#ifdef __aarch64__
+constexpr std::string_view processor_macros = "#define __aarch64__ 1\n";
+#else
+constexpr std::string_view processor_macros =
+    "#define __x86_64__ 1\n#define __x86_64 1\n#define __amd64__ 1\n#define __amd64 1\n";
+#endif
+
+}  // namespace
+
+Dialect::Dialect(const orders::DialectT& settings, std::span<const std::string> options,
+                 std::string main)
+    : settings_(settings),
+      main_(std::move(main)),
+      is_cxx20_(std::ranges::count(options, "--std=c++20") > 0),
+      conditionals_(settings, options) {
+  // The compiler's own macros can be undefined by an option. Those of its headers come back.
+  std::set<std::string> undefined;
+  for (const std::string& option : options) {
+    const std::string rest = option.substr(option.find('=') + 1);
+    if (option.starts_with(undefine_option) && rest.starts_with('_')) undefined.insert(rest);
+    if (option.starts_with(define_option))
+      undefined.erase(rest.substr(0, rest.find_first_of("=(")));
+  }
+  for (const std::string& name : undefined) undefined_ += concat("#undef ", name, '\n');
+}
+
+void Dialect::add_options(std::vector<std::string>& options) {
+  for (std::string& option : options) {
+    const std::size_t equals = option.find('=', define_option.size());
+    if (!option.starts_with(define_option) || equals == std::string::npos) continue;
+    const std::string head =
+        concat("#define ", option.substr(define_option.size(), equals - define_option.size()), ' ');
+    if (const auto text = guarded("<command-line>", head + option.substr(equals + 1)))
+      option.replace(equals + 1, std::string::npos, text->substr(head.size()));
+  }
+  // NVRTC warns of an option that is given twice.
+  for (const char* option :
+       {"--device-as-default-execution-space", "--device-int128", "-Xcudafe=--extended-lambda"}) {
+    if (std::ranges::count(options, option) == 0) options.emplace_back(option);
+  }
+  options.push_back(concat("--include-path=", stand_in_folder, '/', cccl_stand_ins));
+  options.push_back(concat("--pre-include=", stand_in_folder, '/', supplied_header));
+}
+
+std::string Dialect::supplied() const {
+  return concat(processor_macros, settings_.host_integers ? "#define __KILN_HOST_INTEGERS\n" : "",
+                "#include \"kiln-prelude.h\"\n", undefined_, settings_.supplied);
+}
+
+std::optional<std::string> Dialect::guarded(const std::string& path, std::string_view text) {
+  const TokenizedFile file(text);
+  Edits edits(path, doubts_);
+  const auto holds_it = [&](const std::string& folder) { return proto::is_within(path, folder); };
+  if (path == main_ ? settings_.main_knows_nvrtc : knows_nvrtc(text)) {
+    // It keeps its conditionals.
+  } else if (path != main_ && std::ranges::any_of(settings_.nvrtc_folders, holds_it)) {
+    std::vector<Doubt> doubts;
+    std::set<std::string> probed;
+    Edits unmade(path, doubts);
+    conditionals_.guard(file, unmade, probed);
+    if (!unmade.empty() || !probed.empty()) spared_.insert(path);
+  } else {
+    conditionals_.guard(file, edits, probed_);
+  }
+
+  guard_layouts(file, is_cxx20_, edits);
+  guard_literals(file.code, edits);
+  for (const Tokens directive : file.directives) {
+    if (directive[0].is("define")) guard_literals(macro_body(directive), edits);
+    if (directive[0].is_among("if elif")) guard_literals(directive, edits);
+  }
+  return edits.empty() ? std::nullopt : std::optional(edits.applied_to(text));
+}
+
+std::string Dialect::stop_in(std::string_view log) const {
+  for (const proto::Diagnostic& error : proto::errors_in(log)) {
+    const Doubt* found = nullptr;
+    if (const std::size_t at = error.text.find(Edits::marker_prefix); at != std::string::npos) {
+      std::size_t number = doubts_.size();
+      std::from_chars(error.text.data() + at + Edits::marker_prefix.size(),
+                      error.text.data() + error.text.size(), number);
+      if (number < doubts_.size()) found = &doubts_[number];
+    } else if (error.text.starts_with("division by zero")) {
+      const auto doubt = std::ranges::find_if(doubts_, [&](const Doubt& each) {
+        return each.in_condition && each.line == error.line &&
+               proto::file_name_of(each.file) == proto::file_name_of(error.file);
+      });
+      if (doubt != doubts_.end()) found = &*doubt;
+    }
+    if (found != nullptr)
+      return proto::printable(concat(found->file, ':', found->line, ' ', found->what));
+  }
+  return {};
+}
+
+void Dialect::add_lookups(orders::LookupsT& lookups) const {
+  lookups.probed.assign(probed_.begin(), probed_.end());
+  lookups.spared.assign(spared_.begin(), spared_.end());
+}
+
+}  // namespace kiln::server

@@ -1,0 +1,19 @@
+#pragma once
+
+#include "server/dialect/edits.hpp"
+
+/// NVRTC has no GNU mode, and lays a type out differently from nvcc in these cases:
+///
+/// - It passes over `[[gnu::...]]`, `vector_size`, and before C++20 `[[no_unique_address]]`.
+/// - It gives an attribute after a type's closing brace to the declarator, or to nothing.
+/// - It lets `aligned` lower the alignment of a class or a member.
+/// - It packs members of class type, which nvcc may leave aligned.
+///
+/// A macro can hide an attribute, so the checks that this inserts are macros of the prelude, which
+/// look at what a word expands to.
+namespace kiln::server {
+
+/// Makes an error of each case in `file`, if NVRTC reaches it.
+void guard_layouts(const TokenizedFile& file, bool is_cxx20, Edits& edits);
+
+}  // namespace kiln::server

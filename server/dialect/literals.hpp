@@ -1,0 +1,11 @@
+#pragma once
+
+#include "server/dialect/edits.hpp"
+
+namespace kiln::server {
+
+/// NVRTC reads a file as Latin-1, and nvcc as UTF-8. They agree on a plain string, whose bytes both
+/// keep. This makes an error of each literal among `tokens` that could get another value.
+void guard_literals(Tokens tokens, Edits& edits);
+
+}  // namespace kiln::server

@@ -1,0 +1,105 @@
+#include "server/dialect/survey.hpp"
+
+#include <algorithm>
+#include <array>
+
+#include "proto/os/file.hpp"
+#include "proto/source/lexer.hpp"
+#include "proto/text.hpp"
+#include "server/dialect/stand_ins.hpp"
+
+namespace kiln::server {
+namespace {
+
+using proto::concat;
+using proto::Lexer;
+using proto::Token;
+
+constexpr std::string_view host_functions =
+    "cudaMalloc* cudaMemcpy cudaMemcpyToSymbol cudaMemcpyFromSymbol cudaMemset cudaLaunch*Kernel "
+    "cudaLaunchKernelEx* cudaFuncSetAttribute cudaSetDevice cudaDeviceSynchronize PYBIND11_MODULE "
+    "TORCH_LIBRARY* TORCH_CHECK";
+
+// `recent` are the last four tokens of code, the latest first.
+std::string host_construct(const std::array<Token, 4>& recent) {
+  if (recent[0].is("<") && recent[1].is("<") && recent[2].is("<") && !recent[3].is("operator"))
+    return "launches a kernel";
+  if (!recent[0].is("(") || recent[1].kind != Token::Kind::identifier) return {};
+  if (recent[1].is("main") && recent[2].is("int")) return "defines main";
+  const bool is_qualified = recent[2].is(".") || recent[2].is(":") || recent[2].is(">");
+  return !is_qualified && proto::matches_any(recent[1].raw, host_functions)
+             ? concat("uses ", recent[1].raw)
+             : "";
+}
+
+}  // namespace
+
+bool knows_nvrtc(std::string_view text) {
+  constexpr std::string_view macro = "__CUDACC_RTC";
+  if (text.find(macro) == std::string_view::npos) return false;
+  Lexer lexer(text);
+  Token previous;
+  bool in_condition = false;
+  for (Token token = lexer.next(); token.kind != Token::Kind::end; token = lexer.next()) {
+    if (token.starts_line) {
+      in_condition = false;
+    } else if (previous.starts_line && previous.is("#")) {
+      in_condition = proto::matches_any(token.raw, "if ifdef ifndef elif");
+    } else if (in_condition && token.raw.starts_with(macro)) {
+      return true;
+    }
+    previous = token;
+  }
+  return false;
+}
+
+std::vector<std::string> folders_that_know_nvrtc(const proto::SourceSet& sources,
+                                                 std::span<const std::string> files) {
+  std::vector<std::string> folders;
+  for (const std::string& folder : sources.include_dirs) {
+    const auto knows_it = [&](const std::string& path) {
+      if (!proto::is_within(path, folder)) return false;
+      const auto file = sources.entries.find(path);
+      return file != sources.entries.end() && file->second.contents &&
+             knows_nvrtc(file->second.contents->text());
+    };
+    if (!proto::is_within(sources.main, folder) && std::ranges::any_of(files, knows_it))
+      folders.push_back(folder);
+  }
+  return folders;
+}
+
+bool includes_a_standard_header(const proto::SourceSet& sources) {
+  return std::ranges::any_of(sources.pre_includes, is_standard_header) ||
+         std::ranges::any_of(sources.entries, [](const auto& entry) {
+           return entry.second.contents && !is_in_cccl(entry.first) &&
+                  std::ranges::any_of(entry.second.contents->includes(), is_standard_header,
+                                      &proto::Include::name);
+         });
+}
+
+std::string plain_host_code(const proto::SourceSet& sources) {
+  const std::string_view text = sources.main_contents().text();
+  Lexer lexer(text);
+  std::array<Token, 4> recent{};
+  int depth = 0;
+  for (Token token = lexer.next(); token.kind != Token::Kind::end; token = lexer.next()) {
+    if (token.starts_line && token.is("#")) {
+      const Token directive = Lexer(lexer).next();
+      if (directive.raw.starts_with("if")) ++depth;
+      if (directive.is("endif")) --depth;
+      lexer.finish_line();
+      continue;
+    }
+    if (depth > 0) continue;
+    std::shift_right(recent.begin(), recent.end(), 1);
+    recent[0] = token;
+    if (const std::string construct = host_construct(recent); !construct.empty()) {
+      const auto line = 1 + std::count(text.data(), token.raw.data(), '\n');
+      return proto::printable(concat(sources.main, ':', line, ' ', construct));
+    }
+  }
+  return {};
+}
+
+}  // namespace kiln::server

@@ -1,0 +1,22 @@
+#pragma once
+
+#include <span>
+#include <string>
+#include <string_view>
+#include <vector>
+
+/// nvcc has no name expressions. A variable that holds a kernel's address instantiates that kernel,
+/// and the PTX gives the symbol as the variable's value.
+namespace kiln::server {
+
+/// The log places an error in expression N, counted from 1, at line N of this file.
+constexpr std::string_view kernel_names_file = "<kernel names>";
+
+/// What goes after the source.
+std::string text_for_names(std::span<const std::string> expressions);
+
+/// One symbol for each of `count` expressions, empty where there is none. The variables are taken
+/// out of `ptx`, unless debug information refers to them.
+std::vector<std::string> take_symbols(std::string& ptx, std::size_t count);
+
+}  // namespace kiln::server

@@ -1,0 +1,250 @@
+#include "server/nvcc/nvcc.hpp"
+
+#include <fcntl.h>
+#include <sys/mman.h>
+#include <sys/stat.h>
+#include <sys/wait.h>
+#include <unistd.h>
+
+#include <algorithm>
+#include <csignal>
+#include <map>
+
+#include "proto/limits.hpp"
+#include "proto/text.hpp"
+#include "server/nvcc/child.hpp"
+#include "server/nvcc/describe.hpp"
+#include "server/nvcc/kernel_names.hpp"
+#include "server/worker/channel.hpp"
+#include "server/worker/confine.hpp"
+#include "server/worker/system_calls.hpp"
+
+namespace kiln::server {
+namespace {
+
+using preload::Use;
+using proto::concat;
+
+constexpr std::string_view only_for_nvrtc =
+    "--builtin-* --device-as-default-execution-space --device-int128 --device-float128 --minimal";
+
+// nvcc defines a macro for each of these. Those come from the job's host options, if it asks for
+// them, so that giving both to every source changes the meaning of none that compiles without.
+constexpr std::string_view macros_of_allowances =
+    "-D__CUDACC_EXTENDED_LAMBDA__ -D__CUDACC_RELAXED_CONSTEXPR__";
+
+void append(Words& words, const Words& more) {
+  words.insert(words.end(), more.begin(), more.end());
+}
+
+void make_link(const std::string& target, const std::string& path) {
+  if (::symlink(target.c_str(), path.c_str()) != 0)
+    throw proto::system_error("Cannot create " + path);
+}
+
+// The word after `option` in `command`, if it has that.
+void set_value(Words& command, std::string_view option, const std::string& value) {
+  const auto found = std::ranges::find(command, option);
+  if (command.end() - found > 1) found[1] = value;
+}
+
+class NvccRun {
+ public:
+  NvccRun(const orders::OrderT& order, FileWatch& watch, orders::ReportT& report)
+      : order_(order),
+        nvcc_(*order.nvcc),
+        watch_(watch),
+        report_(report),
+        outputs_(*report.outputs) {}
+
+  Words run() {
+    const Words macros = prepare();
+    add_sources(macros);
+    set_value(steps_.compile, "--orig_src_file_name",
+              std::string(proto::file_name_of(order_.main)));
+    set_value(steps_.compile, "--orig_src_path_name", path_of(order_.main));
+    outputs_.succeeded = step(steps_.preprocess) && step(steps_.compile) && assemble();
+    return {proto::join(steps_.preprocess, " "), proto::join(steps_.compile, " "),
+            proto::join(steps_.assemble, " ")};
+  }
+
+ private:
+  // Gets the steps, and leaves this process able to do no more than run them. Gives the options
+  // that are users' text, in the host compiler's spelling.
+  Words prepare() {
+    Words options = {"--extended-lambda", "--expt-relaxed-constexpr"};
+    if (nvcc_.version >= 12090) options.emplace_back("--frandom-seed=1");
+    Words macros;
+    for (const std::string& option : order_.options) {
+      const std::string value = option.substr(option.find('=') + 1);
+      if (proto::matches_any(option, "--define-macro=* --undefine-macro=*")) {
+        macros.push_back(concat(option.starts_with("--define") ? "-D" : "-U", value));
+      } else if (option.starts_with("--gpu-architecture=sm_")) {
+        options.push_back(concat("-gencode=arch=compute_", value.substr(3), ",code=", value));
+      } else if (!proto::matches_any(option, only_for_nvrtc)) {
+        options.push_back(option);
+      }
+    }
+
+    if (::mkdir(scratch_.c_str(), 0700) != 0)
+      throw proto::system_error("Cannot make a scratch folder");
+    make_link(nvcc_.preload, scratch_ + "/preload.so");
+    Access access = access_for_steps();
+    // To learn the host compiler's version, nvcc starts it through the shell.
+    append(access.programs, {"/bin/sh", nvcc_.program});
+    confine_to(access);
+    limit_system_calls(Starts::programs);
+    steps_ = ask_for_steps(nvcc_, options, scratch_);
+    for (const Words* command : {&steps_.preprocess, &steps_.compile, &steps_.assemble}) {
+      for (const std::string& word : *command) {
+        if (proto::is_within(word, scratch_) && !files_.contains(word)) make_file(word);
+      }
+    }
+    confine_to(access_for_steps());
+    return macros;
+  }
+
+  [[nodiscard]] Access access_for_steps() const {
+    Access access = access_for(order_);
+    for (const Words* paths :
+         {&nvcc_.own_headers, &nvcc_.host_headers, &nvcc_.data_files, &nvcc_.libraries})
+      append(access.readable, *paths);
+    append(access.readable, {nvcc_.preload, "/etc/ld.so.cache", "/dev/urandom"});
+    access.programs = nvcc_.programs;
+    std::erase(access.programs, nvcc_.program);
+    append(access.programs, nvcc_.loaders);
+    access.scratch = scratch_;
+    return access;
+  }
+
+  // The steps' files are in memory, since a container's /dev/shm is too small for PyTorch's headers
+  // twice. Each program inherits them all. cicc goes by their names, so those are links.
+  void make_file(const std::string& path) {
+    const int file = (files_[path] = proto::Descriptor(::memfd_create("nvcc", 0))).get();
+    if (file < 0) throw proto::system_error("Cannot make a file for nvcc");
+    make_link(concat("/proc/self/fd/", file), path);
+  }
+
+  // Never relative: g++ would take "@0/k.cu" for a file of options.
+  [[nodiscard]] std::string path_of(const std::string& name) const {
+    std::string path = watch_.sources().in_place(name);
+    return path.starts_with('@') ? proto::join_path(preload::working_folder, path) : path;
+  }
+
+  void add_sources(const Words& macros) {
+    Words& command = steps_.preprocess;
+    const Words output(command.end() - 2, command.end());
+    command.resize(command.size() - 3);
+    std::erase_if(command, [](const std::string& word) {
+      return proto::matches_any(word, macros_of_allowances);
+    });
+    // By their real paths, as the toolchain has them.
+    for (std::size_t at = 1; at < command.size(); ++at) {
+      if (command[at].starts_with("-I"))
+        command[at] = "-I" + proto::absolute_path(command[at].substr(2));
+      if (command[at - 1] == "-isystem") command[at] = proto::absolute_path(command[at]);
+    }
+
+    Words folders;
+    for (const std::string& folder : order_.source_dirs) folders.push_back("-I" + path_of(folder));
+    const std::string& device_headers = order_.include_dirs.front();
+    folders.push_back("-I" + device_headers);
+    command.insert(command.begin() + 1, folders.begin(), folders.end());
+    append(command,
+           {"-fno-canonical-system-headers", "-fno-diagnostics-show-caret", "-fno-show-column",
+            concat("-fmacro-prefix-map=", preload::working_folder, "/@=@"), "-include",
+            device_headers + "/stand-ins/lane_masks.h"});
+    append(command, nvcc_.host_options);
+    append(command, macros);
+    for (const std::string& file : order_.pre_includes)
+      append(command, {"-include", path_of(file)});
+    command.push_back(path_of(order_.main));
+    append(command, output);
+
+    if (order_.expressions.empty()) return;
+    main_with_names_ = scratch_ + "/main.cu";
+    proto::write_file(main_with_names_,
+                      proto::read_file(order_.main, proto::limits::source_bytes).bytes +
+                          text_for_names(order_.expressions));
+  }
+
+  std::string find(Use use, const std::string& path, bool is_preprocessing) {
+    const bool is_scratch = proto::is_within(proto::normal_path(path), scratch_);
+    const bool is_data = proto::matches_any(proto::file_name_of(path), "specs *.bc") &&
+                         std::ranges::count(nvcc_.data_files, proto::absolute_path(path)) > 0;
+    if (!is_preprocessing) {
+      // Source files have no time or size to go into a line table.
+      const bool is_own = is_scratch || is_data || path == "/dev/urandom" || use == Use::access;
+      return is_own ? path : "";
+    }
+    if (use == Use::read && is_data) return path;
+    if (use == Use::read && path == path_of(order_.main) && !main_with_names_.empty())
+      return std::exchange(main_with_names_, {});
+    std::string real = watch_.admit(path, use == Use::read);
+    // The driver looks for its own parts with these two.
+    return real.empty() && use != Use::read && !path.starts_with(preload::working_folder) ? path
+                                                                                          : real;
+  }
+
+  bool step(const Words& command) {
+    Words environment = steps_.environment;
+    std::erase_if(environment, [](const std::string& setting) {
+      return proto::matches_any(setting, "PATH=* LD_LIBRARY_PATH=*");
+    });
+    append(environment, nvcc_.environment);
+    append(environment, {"TMPDIR=" + scratch_, concat("LD_PRELOAD=", scratch_, "/preload.so")});
+    const Finished finished =
+        run_child(command, environment, [&](Use use, const std::string& path) {
+          return find(use, path, &command == &steps_.preprocess);
+        });
+    outputs_.log += finished.output;
+    if (finished.status != 0) note_death(finished);
+    return finished.status == 0;
+  }
+
+  // A program that died has said nothing lasting of the source. g++ reports cc1plus's death in
+  // words.
+  void note_death(const Finished& finished) {
+    const auto says = [&](std::string_view words) {
+      return finished.output.find(words) != std::string::npos;
+    };
+    if (WIFSIGNALED(finished.status)) report_.signal = WTERMSIG(finished.status);
+    if (says(" signal terminated program ")) report_.signal = SIGKILL;
+    report_.out_of_memory = report_.signal == SIGXFSZ || says("File size limit exceeded signal") ||
+                            says("cc1plus: out of memory") || says("virtual memory exhausted") ||
+                            says("error: out of memory") || says("ERROR: out of memory") ||
+                            says("Memory allocation failure");
+  }
+
+  bool assemble() {
+    const int ptx = files_.at(steps_.compile.back()).get();
+    outputs_.ptx = contents_of(ptx);
+    outputs_.symbols = take_symbols(outputs_.ptx, order_.expressions.size());
+    proto::write_file(steps_.compile.back(), outputs_.ptx);
+    if (!step(steps_.assemble)) return false;
+    outputs_.cubin = contents_of(files_.at(steps_.assemble.back()).get());
+    return true;
+  }
+
+  const orders::OrderT& order_;
+  const orders::NvccT& nvcc_;
+  FileWatch& watch_;
+  orders::ReportT& report_;
+  orders::OutputsT& outputs_;
+  std::string scratch_{scratch_folder};
+  NvccSteps steps_;
+  std::map<std::string, proto::Descriptor> files_;
+  std::string main_with_names_;  // For the first time that the main file is read.
+};
+
+}  // namespace
+
+Words compile_with_nvcc(const orders::OrderT& order, FileWatch& watch, orders::ReportT& report) {
+  Words commands = NvccRun(order, watch, report).run();
+  // As NVRTC has it, so that one reader serves both.
+  proto::replace_all(report.outputs->log, concat("ptxas ", scratch_folder, "/kiln.ptx,"),
+                     "ptxas application ptx input,");
+  return commands;
+}
+
+}  // namespace kiln::server

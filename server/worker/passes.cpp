@@ -1,0 +1,105 @@
+#include "server/worker/passes.hpp"
+
+#include <filesystem>
+
+#include "proto/limits.hpp"
+#include "proto/text.hpp"
+#include "proto/wire/artifact.hpp"
+#include "server/compile/compiler_log.hpp"
+#include "server/dialect/supplied_names.hpp"
+#include "server/inspect/inspect.hpp"
+#include "server/nvcc/kernel_names.hpp"
+#include "server/prune/prune.hpp"
+#include "server/worker/channel.hpp"
+#include "server/worker/declared_kernels.hpp"
+#include "server/worker/line_table.hpp"
+#include "server/worker/parameters.hpp"
+#include "server/worker/ptxas_log.hpp"
+
+namespace kiln::server {
+namespace {
+
+namespace fs = std::filesystem;
+
+// The request's files, from the order's folder.
+proto::SourceSet sources_of(const orders::OrderT& order, const FileWatch& watch) {
+  proto::SourceEntries::Map entries;
+  for (const fs::directory_entry& found : fs::recursive_directory_iterator(order.folder)) {
+    const std::string path = found.path().lexically_relative(order.folder);
+    if (proto::is_within(path, scratch_folder)) continue;
+    proto::SourceEntry& entry = entries[path];
+    if (found.is_symlink()) {
+      entry.link = fs::read_symlink(found).lexically_relative(order.folder);
+    } else if (found.is_regular_file()) {
+      entry.contents = std::make_shared<const proto::Contents>(
+          proto::read_file(found.path(), proto::limits::source_bytes).bytes);
+    }
+  }
+  proto::SourceSet sources = watch.sources();
+  sources.entries = proto::SourceEntries(std::move(entries));
+  return sources;
+}
+
+// A missing pre-include is reported in a form of its own, which nothing would take for an error.
+std::string with_a_position(std::string log) {
+  constexpr std::string_view start = "Command-line error: cannot open";
+  if (const std::size_t at = log.find(start); at != std::string::npos)
+    log.replace(at, start.size(), "<command-line>: error: cannot open");
+  return log;
+}
+
+std::vector<proto::DumpFile> workings_of(const std::vector<std::string>& commands,
+                                         const orders::OutputsT& outputs, bool wants_ptx) {
+  std::vector<proto::DumpFile> files = {{"options.txt", proto::join(commands, "\n") + '\n'}};
+  if (!outputs.ptx.empty()) files.push_back({"code.ptx", outputs.ptx});
+  if (wants_ptx && !outputs.cubin.empty()) files.push_back({"code.cubin", outputs.cubin});
+  return files;
+}
+
+}  // namespace
+
+void explain_log(orders::OutputsT& outputs, const FileWatch& watch) {
+  const auto users_name = [&](const std::string& path) { return watch.tree_name(path); };
+  outputs.log = explain_ptxas(with_a_position(watch.with_tree_names(std::move(outputs.log))),
+                              outputs.ptx, users_name);
+}
+
+void finish_code(const orders::OrderT& order, const FileWatch& watch,
+                 const std::vector<std::string>& commands, orders::ReportT& report) {
+  const orders::PassesT& passes = *order.passes;
+  orders::OutputsT& outputs = *report.outputs;
+  proto::Artifact facts;
+  if (!order.places.empty()) mend_line_table(outputs.cubin, outputs.ptx);
+  if (passes.keeps_workings) facts.workings = workings_of(commands, outputs, passes.wants_ptx);
+  if (outputs.succeeded) {
+    if (passes.wants_ptx) outputs.cubin.clear();
+    if (passes.prune && allows_pruning(order.options))
+      prune(outputs.cubin, outputs.ptx, outputs.symbols);
+    Inventory inventory = inspect(outputs.cubin, outputs.ptx);
+    if (order.expressions.empty()) std::erase_if(inventory.kernels, is_toolkit_kernel);
+    describe_parameters(inventory.kernels, sources_of(order, watch).entries, order.user_options);
+    facts.kernels = std::move(inventory.kernels);
+    facts.variables = std::move(inventory.variables);
+  }
+  if (!passes.wants_ptx || !outputs.succeeded) outputs.ptx.clear();
+
+  const auto says = [&](std::string_view words) {
+    return outputs.log.find(words) != std::string::npos;
+  };
+  if (outputs.succeeded ? facts.kernels.empty()
+                        : says("parsing name expression") || says(kernel_names_file))
+    report.declared = declared_kernels(sources_of(order, watch));
+  report.facts = proto::encode_artifact(facts);
+}
+
+void look_into_failure(const orders::OrderT& order, const FileWatch& watch, const Dialect& dialect,
+                       orders::ReportT& report) {
+  const std::string log = tidy_log(report.outputs->log);
+  report.stop = dialect.stop_in(log);
+  if (!report.stop.empty()) return;
+  auto amended = std::make_unique<orders::DialectT>(*order.dialect);
+  report.amendment = amend_names(*amended, sources_of(order, watch), log);
+  if (!report.amendment.empty()) report.amended = std::move(amended);
+}
+
+}  // namespace kiln::server
