@@ -197,7 +197,22 @@ class Examination {
           concat("Check the daemon's --compile-timeout and --compile-memory. If they "
                  "are sound, install Kiln and the toolkit in ",
                  toolchain.folder, " again."));
+      check_nvcc(toolchain, request, client);
     }
+  }
+
+  // Device code needs no nvcc, so having none is no problem.
+  void check_nvcc(const proto::ToolchainFacts& toolchain, Request request, const Client& client) {
+    if (!toolchain.nvcc_problem.empty())
+      note(concat("Sources that need nvcc are refused for CUDA ", toolchain.name, ". ",
+                  toolchain.nvcc_problem));
+    if (toolchain.nvcc.empty()) return;
+    request.compiler = "nvcc";
+    trial(
+        concat("compile for ", request.target, " with nvcc ", toolchain.name),
+        [&] { std::ignore = client.compile(request); },
+        concat("See that ", toolchain.nvcc, " supports ", toolchain.host_compiler,
+               ". If it does not, start the daemon with another g++ in NVCC_CCBIN."));
   }
 
   // Other software brings NVRTC along without headers, which does no harm unless it gets chosen.

@@ -49,7 +49,9 @@ Json daemon_json(const Diagnosis& found, const proto::DoctorReply& daemon) {
                           {"oldest_target", concat("sm_", each.oldest_capability)},
                           {"newest_target", concat("sm_", each.newest_capability)},
                           {"headers", each.has_headers},
-                          {"confined", each.confined}});
+                          {"confined", each.confined},
+                          {"nvcc", text_or_null(each.nvcc)},
+                          {"host_compiler", text_or_null(each.host_compiler)}});
   }
   return {{"pid", daemon.pid},
           {"release", found.daemon_release},
@@ -105,6 +107,8 @@ void add_daemon(Rows& rows, const Diagnosis& found, const proto::DoctorReply& da
     rows.push_back({"NVRTC " + each.name,
                     concat("sm_", each.oldest_capability, " to sm_", each.newest_capability,
                            each.has_headers ? ", with" : ", no", " headers, in ", each.folder)});
+    rows.push_back({"nvcc " + each.name,
+                    each.nvcc.empty() ? "none" : concat(each.nvcc, " with ", each.host_compiler)});
   }
   if (daemon.toolchains.empty()) {
     rows.push_back({"NVRTC", "none"});

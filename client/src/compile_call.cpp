@@ -159,6 +159,8 @@ std::optional<Artifact> CompileCall::accept(proto::Body body) {
     throw Error(ErrorCode::protocol,
                 "The request asks for nvcc, but the daemon is too old to run it. Upgrade kilnd.");
   }
+  if (gatherer_ && !built.failure)
+    gatherer_->drop_toolkit_lookups(built.missing, reply.toolkit_folders);
   if (gatherer_ && gatherer_->add_existing(built.missing)) return std::nullopt;
 
   const std::vector<std::string> folders =

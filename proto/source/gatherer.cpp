@@ -93,6 +93,31 @@ bool Gatherer::add_existing(std::span<const std::string> missing) {
   return true;
 }
 
+void Gatherer::drop_toolkit_lookups(std::vector<std::string>& missing,
+                                    std::span<const std::uint64_t> toolkit_folders) {
+  const auto is_toolkits = [&](const std::string& folder) {
+    const FileStamp& stamp = look(folder).stamp;
+    for (std::size_t at = 0; at + 1 < toolkit_folders.size(); at += 2) {
+      if (toolkit_folders[at] == stamp.device && toolkit_folders[at + 1] == stamp.inode)
+        return true;
+    }
+    return false;
+  };
+  for (std::size_t dir = 0; dir < include_dirs_.size(); ++dir) {
+    if (!is_toolkits(include_dirs_[dir])) continue;
+    const std::string& folder = sources_.include_dirs[dir];
+    std::erase_if(missing, [&](const std::string& path) {
+      if (!is_within(path, folder)) return false;
+      // The compiler searched the later folders before the toolkit.
+      const auto comes_first = [&](const std::string& later) {
+        return !is_toolkits(later) &&
+               walk(later, std::string_view(path).substr(folder.size())).kind != Node::Kind::absent;
+      };
+      return std::ranges::none_of(std::span(include_dirs_).subspan(dir + 1), comes_first);
+    });
+  }
+}
+
 void Gatherer::add_in_memory(const std::string& name, const ContentsPtr& contents) {
   const auto refuse = [&](std::string_view why) {
     return Error(ErrorCode::invalid_argument,

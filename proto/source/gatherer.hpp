@@ -43,6 +43,11 @@ class Gatherer {
   /// that artifact is not what these files compile to: ask again with the new `sources()`.
   bool add_existing(std::span<const std::string> missing);
 
+  /// Drops from `missing` the look-ups in an include folder that is one of the toolkit's own, which
+  /// the compiler went on to search. `toolkit_folders` has each one's device and inode in turn.
+  void drop_toolkit_lookups(std::vector<std::string>& missing,
+                            std::span<const std::uint64_t> toolkit_folders);
+
  private:
   // What is at one real path.
   struct Node {

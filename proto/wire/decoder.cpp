@@ -128,7 +128,8 @@ CompileReply read_body(const fb::CompileReply& table) {
                      .shared_bytes = table.shared_bytes()},
           .bundle_entries = read(table.bundle_entries()),
           .fleeting = table.fleeting(),
-          .dump = read(table.dump())};
+          .dump = read(table.dump()),
+          .toolkit_folders = flat::read_numbers(table.toolkit_folders())};
 }
 
 Hello read_body(const fb::Hello& table) {

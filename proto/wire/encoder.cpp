@@ -169,9 +169,11 @@ class Writer {
     const auto dump = write(builder_, reply.dump);
     const fb::Dim3 block = write(reply.launch.block);
     const fb::Dim3 cluster = write(reply.launch.cluster);
-    return fb::CreateCompileReply(builder_, static_cast<std::uint8_t>(reply.origin), artifact,
-                                  variant, notes, folders, &block, &cluster,
-                                  reply.launch.shared_bytes, entries, reply.fleeting, dump);
+    const auto toolkit =
+        reply.toolkit_folders.empty() ? 0 : builder_.CreateVector(reply.toolkit_folders);
+    return fb::CreateCompileReply(
+        builder_, static_cast<std::uint8_t>(reply.origin), artifact, variant, notes, folders,
+        &block, &cluster, reply.launch.shared_bytes, entries, reply.fleeting, dump, toolkit);
   }
 
   flat::Offset<fb::NamedList> table(const std::string& name,

@@ -74,6 +74,7 @@ struct CompileReply {
   std::vector<std::string> bundle_entries = {};
   bool fleeting = false;
   std::vector<DumpFile> dump = {};
+  std::vector<std::uint64_t> toolkit_folders = {};
 };
 
 struct FeaturesRequest {

@@ -140,6 +140,10 @@ Async<proto::CompileReply> Service::serve_once(const proto::CompileRequest& requ
       if (recorder_)
         co_await record(request, choices.asked, *resolved, found.artifact.get(), caller);
       proto::CompileReply reply = make_reply(found, choice, *resolved, std::move(steps));
+      // A bundle is served where the toolkit may be another, so it needs every step to the kernel.
+      if (found.bundled == nullptr && !request.for_bundle && !recorder_ &&
+          !found.artifact->missing.empty())
+        reply.toolkit_folders = choice.toolchain->toolkit_folders;
       if (request.dump && !request.ahead) {
         auto workings = co_await supplier_.workings(found, resolved->job, choice.toolchain, caller);
         add_dump(reply, std::move(workings), *resolved, caller);

@@ -49,7 +49,8 @@ constexpr std::string_view constants =
 
 constexpr auto global_names = std::to_array<Provider>({
     {"cmath",
-     "fpclassify isnormal isgreater isgreaterequal isless islessequal islessgreater isunordered"},
+     "FP_NAN FP_INFINITE FP_ZERO FP_SUBNORMAL FP_NORMAL FP_ILOGB* fpclassify isnormal isgreater "
+     "isgreaterequal isless islessequal islessgreater isunordered"},
     {"cfloat", "FLT_* DBL_*"},
     {"cstdint",
      "INT8_* INT16_* INT32_* INT64_* UINT8_* UINT16_* UINT32_* UINT64_* INTPTR_M* UINTPTR_MAX "
@@ -202,7 +203,8 @@ class Amendment {
   void withdraw_constants(const TokenizedFile& file, const Lines& lines) {
     const auto withdraw = [&](const PlacedToken& name) {
       if (name.is_among(constants) && yielded_.insert(name.text()).second)
-        dialect_.supplied += concat("#undef ", name.text(), '\n');
+        dialect_.supplied +=
+            concat("#undef ", name.text(), "\n#define __KILN_OWN_", name.text(), '\n');
     };
     for (std::size_t at = 0; at < file.code.size(); ++at) {
       const auto line = lines.find(file.code[at].line);

@@ -1,11 +1,11 @@
 #include "server/inspect/inspect.hpp"
 
 #include <algorithm>
+#include <array>
 #include <utility>
 
 #include <kiln/error.hpp>
 
-#include "proto/text.hpp"
 #include "server/inspect/cubin.hpp"
 #include "server/inspect/names.hpp"
 #include "server/inspect/ptx.hpp"
@@ -50,8 +50,11 @@ Inventory inspect(std::string_view cubin, std::string_view ptx) {
 }
 
 bool is_toolkit_kernel(const KernelInfo& kernel) {
-  return proto::matches_any(kernel.name,
-                            "cub::CUB_* cub::_V_* thrust::THRUST_* thrust::_V_* cuda::__*");
+  // A project may have wrapped them in a namespace of its own.
+  const std::string name = "::" + kernel.name.substr(0, kernel.name.find('<'));
+  return std::ranges::any_of(
+      std::array{"::cub::CUB_", "::cub::_V_", "::thrust::THRUST_", "::thrust::_V_"},
+      [&](const char* scope) { return name.find(scope) != std::string::npos; });
 }
 
 }  // namespace kiln::server

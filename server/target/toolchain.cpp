@@ -58,6 +58,11 @@ ToolchainPtr Toolchain::identify(const Toolkit& toolkit, const std::string& memo
   std::vector<std::string> files = {toolkit.builtins};
   toolchain->include_dirs = toolkit.include_dirs;
   toolchain->include_dirs.insert(toolchain->include_dirs.begin(), installation().device_headers);
+  for (const std::string& dir : toolkit.include_dirs) {
+    const proto::FileStamp stamp = proto::stamp_of(dir).value_or(proto::FileStamp());
+    toolchain->toolkit_folders.insert(toolchain->toolkit_folders.end(),
+                                      {stamp.device, stamp.inode});
+  }
   std::string previous;
   for (const std::string& dir : toolchain->include_dirs) {
     if (!previous.empty() && proto::is_within(dir, previous)) {

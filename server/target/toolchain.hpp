@@ -21,7 +21,8 @@ struct Toolchain {
   bool precompiles = false;
   bool confines = false;
   std::vector<std::string> include_dirs;
-  std::vector<std::string> linked_headers;  ///< Files outside those folders that links lead to.
+  std::vector<std::string> linked_headers;     ///< Files outside those folders that links lead to.
+  std::vector<std::uint64_t> toolkit_folders;  ///< The device and inode of each of the toolkit's.
 
   /// The builder half of every key. It is equal wherever the same files are installed.
   Digest identity{};

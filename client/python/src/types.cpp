@@ -25,6 +25,8 @@ constexpr auto numbers = std::to_array<Number>({
     {"unsigned long long", "uint64", unsigned_integer, 64},
     {"__half", "float16", real, 16, 10},
     {"__nv_bfloat16", "bfloat16", real, 16, 7},
+    {"c10::Half", "float16", real, 16, 10},
+    {"c10::BFloat16", "bfloat16", real, 16, 7},
     {"float", "float32", real, 32, 23},
     {"double", "float64", real, 64, 52},
 });

@@ -4,6 +4,17 @@
 
 #include <cstdlib>
 
+// Unless the source has its own, as CUTLASS does.
+#ifndef __KILN_OWN_FP_NAN
+#define FP_NAN 0
+#define FP_INFINITE 1
+#define FP_ZERO 2
+#define FP_SUBNORMAL 3
+#define FP_NORMAL 4
+#define FP_ILOGB0 (-2147483647 - 1)
+#define FP_ILOGBNAN FP_ILOGB0
+#endif
+
 // Integer and mixed arguments are taken as double, as on the host.
 namespace __kiln {
 template <class T>
@@ -105,14 +116,15 @@ __KILN_ORDER(islessgreater, a < b || a > b) __KILN_ORDER(isunordered, a != a || 
 
     template <class T, class = __kiln::all_numbers<T>>
     __device__ int fpclassify(T x) {
-  if (!__kiln::isfinite(x)) return __kiln::isnan(x) ? FP_NAN : FP_INFINITE;
-  if (x == 0) return FP_ZERO;
+  enum { not_a_number, infinite, zero, subnormal, normal };
+  if (!__kiln::isfinite(x)) return __kiln::isnan(x) ? not_a_number : infinite;
+  if (x == 0) return zero;
   const T least = sizeof(T) == sizeof(float) ? 1.1754943508222875e-38 : 2.2250738585072014e-308;
-  return fabs(x) < least ? FP_SUBNORMAL : FP_NORMAL;
+  return fabs(x) < least ? subnormal : normal;
 }
 template <class T, class = __kiln::all_numbers<T>>
 __device__ bool isnormal(T x) {
-  return fpclassify(x) == FP_NORMAL;
+  return fpclassify(x) == fpclassify(1.0);
 }
 
 namespace std {
