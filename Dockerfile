@@ -1,4 +1,4 @@
-# docker build -t kiln .                          the daemon, with NVRTC 13 and 12.9
+# docker build -t kiln .                          the daemon, with nvcc 13 and NVRTC 13 and 12.9
 # docker build -t kiln-bundle --target bundle .   precompiled kernels, and no compiler
 # docs/containers.md tells how to run them.
 
@@ -12,12 +12,14 @@ RUN ./dev package
 
 FROM ${BASE} AS toolkits
 RUN apt-get update -qq && apt-get install -qq --no-install-recommends python3-pip
-# The pins are those in ./dev. Of the wheels, Kiln loads only NVRTC, its builtins and the headers.
+# The pins are those in ./dev. Of the wheels, Kiln uses only the headers, NVRTC and nvcc's steps.
 COPY dev /pins
 RUN python3 -m pip install --quiet --no-cache-dir --no-compile --no-deps --only-binary :all: \
-      --root-user-action ignore --target /wheels $(grep -oE 'nvidia-[a-z0-9-]+==[0-9.]+' /pins) \
+      --root-user-action ignore --target /wheels \
+      $(sed -n '/^readonly cuda_1[23]_wheels/,/^)/p' /pins | grep -oE 'nvidia-[a-z0-9-]+==[0-9.]+') \
  && find /wheels -type f ! -path '*/include/*' ! -ipath '*.dist-info/*licen[cs]e*' \
-      ! -name 'libnvrtc.so.*' ! -name 'libnvrtc-builtins.so.*' -delete \
+      ! -name 'libnvrtc.so.*' ! -name 'libnvrtc-builtins.so.*' ! -name 'libdevice*' \
+      ! -path '*/cu13/bin/nvcc*' ! -path '*/cu13/bin/ptxas' ! -path '*/cu13/nvvm/bin/cicc' -delete \
  && find /wheels -type d -empty -delete
 
 FROM ${BASE} AS runtime
@@ -35,6 +37,10 @@ HEALTHCHECK --interval=10s --timeout=5s --start-period=60s CMD ["kiln", "ping"]
 ENTRYPOINT ["kilnd"]
 
 FROM runtime AS compiler
+USER root
+RUN apt-get update -qq && apt-get install -qq --no-install-recommends g++ \
+ && apt-get clean && rm -rf /var/lib/apt/lists/*
+USER 10001:10001
 COPY --from=toolkits /wheels /usr/share/kiln/toolkits/wheels
 
 # Your own kernels take this stage's place: --build-context library=DIR

@@ -5,10 +5,11 @@ block()
   set(CPACK_PACKAGE_CONTACT "The Kiln project" CACHE STRING "The Maintainer field of the .deb")
   set(CPACK_PACKAGE_DESCRIPTION
     "The kilnd daemon, the kiln command, and libkiln with its headers.
-To compile, the daemon needs NVIDIA's NVRTC, which is not included.")
+To compile, the daemon needs NVIDIA's NVRTC, and for host code nvcc. Neither is included.")
   set(CPACK_STRIP_FILES ON)
   set(CPACK_DEBIAN_FILE_NAME DEB-DEFAULT)
   set(CPACK_DEBIAN_PACKAGE_SHLIBDEPS ON)
+  set(CPACK_DEBIAN_PACKAGE_RECOMMENDS g++)  # nvcc preprocesses with it.
   # Lets packages that link libkiln depend on this one, and has the package run ldconfig.
   set(CPACK_DEBIAN_PACKAGE_GENERATE_SHLIBS ON)
 

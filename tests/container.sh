@@ -193,6 +193,9 @@ write_project() {
   printf '%s\n' '#include <cooperative_groups.h>' '#include <cuda_fp16.h>' '#include "bytes.cuh"' \
     '__global__ void sized(Bytes) { cooperative_groups::this_thread_block().sync(); }' \
     >"$scratch/project/sized.cu"
+  printf '%s\n' '#include <vector>' '#include "/project/include/bytes.cuh"' \
+    '__global__ void sized(Bytes) {}' 'void run(std::vector<Bytes> all) { sized<<<1, 1>>>(all[0]); }' \
+    >"$scratch/project/host.cu"
   chown -R 4242 "$scratch/project"
   chmod 700 "$scratch/project"
 }
@@ -213,6 +216,9 @@ check_daemon_image() {
   expect "NVRTC 12.9 serves an old GPU" "$(guest "$facts" "${compile[@]}" sm_61)" \
     '^\["12\.9[.0-9]*","compiled",24\]$'
   expect "a second request hits" "$(guest "$facts" "${compile[@]}" sm_90a)" '"memory",24\]$'
+  expect "nvcc serves host code with an absolute include" \
+    "$(guest "[.compiler] + $facts" compile /project/host.cu --target sm_90a)" \
+    '^\["nvcc","13[.0-9]*","compiled",24\]$'
   write_project 40
   expect "an edited header is seen" "$(guest "$facts" "${compile[@]}" sm_90a)" '"compiled",40\]$'
   expect "the cache's volume fills" "$(guest .cache_bytes stats)" '^[1-9][0-9]*$'

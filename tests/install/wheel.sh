@@ -25,6 +25,10 @@ assert made.origin == "compiled" and made.code.startswith(b"\x7fELF"), made
 print(made.kernels[0].name, "by NVRTC", made.toolchain)
 END
 bare kiln stats --json | grep -q '"compiles": 1,' # The command and the package share a daemon.
+if [[ $2 == *cu13* ]]; then
+  echo '__global__ void k() {} int main() { k<<<1, 1>>>(); }' >host.cu
+  bare kiln compile host.cu --target sm_90a | grep 'by nvcc'
+fi
 bare kiln doctor | grep NVRTC | grep "$folder/env"
 if ldd env/lib/python*/site-packages/kiln/bin/* | grep '=>' | grep -vE "$folder|lib(c|m|gcc_s|stdc\+\+)\.so"; then
   echo "wheel.sh: The wheel lacks those libraries." >&2

@@ -189,3 +189,36 @@ def test_eight_processes_cause_one_compile(daemon):
         rank.join()
     assert [rank.exitcode for rank in ranks] == [0] * 8
     assert daemon.counter("compiles") == compiles + 1
+
+
+EXTENSION = """
+#include <torch/extension.h>
+
+template <typename scalar_t>
+__global__ void add_bias(const scalar_t* in, scalar_t* out, scalar_t bias, int n) {
+  const int i = blockIdx.x * blockDim.x + threadIdx.x;
+  if (i < n) out[i] = in[i] + bias;
+}
+
+torch::Tensor forward(torch::Tensor in, double bias) {
+  torch::Tensor out = torch::empty_like(in);
+  AT_DISPATCH_FLOATING_TYPES_AND_HALF(in.scalar_type(), "forward", [&] {
+    add_bias<scalar_t><<<(in.numel() + 255) / 256, 256>>>(
+        in.data_ptr<scalar_t>(), out.data_ptr<scalar_t>(), bias, in.numel());
+  });
+  return out;
+}
+
+PYBIND11_MODULE(TORCH_EXTENSION_NAME, m) { m.def("forward", &forward); }
+"""
+
+
+def test_an_extension_files_half_kernel_matches_pytorch():
+    kernel = kiln.kernel(kiln.Source.text(EXTENSION), "add_bias<at::Half>")
+    x = torch.randn(N, device="cuda").half()
+    out = torch.full_like(x, float("nan"))
+    kernel.launch(GRID, 256, (x, out, 0.75, N))
+    assert kernel.artifact.compiler == "nvcc"
+    assert torch.equal(out, x + 0.75)
+    with pytest.raises(TypeError, match="float16"):
+        kernel.launch(GRID, 256, (x.float(), out, 0.75, N))

@@ -162,3 +162,32 @@ def test_the_wheel_has_the_projects_version():
     version = tomllib.loads((ROOT / "pyproject.toml").read_text())["project"]["version"]
     assert re.search(rf"project\(kiln VERSION {version} ", (ROOT / "CMakeLists.txt").read_text())
     assert kiln.__version__ == version
+
+
+def test_the_compiler_can_be_chosen_and_is_named():
+    source = kiln.Source.text("__global__ void k() {}")
+    assert kiln.compile(source, target="sm_80").compiler == "nvrtc"
+    assert kiln.compile(source, target="sm_80", compiler="nvcc").compiler == "nvcc"
+    with pytest.raises(kiln.Error, match="'clang' is not a compiler"):
+        kiln.compile(source, target="sm_80", compiler="clang")
+
+
+def test_pytorchs_headers_are_found_without_importing_it(tmp_path, monkeypatch):
+    package = tmp_path / "site/torch"
+    (package / "include/c10").mkdir(parents=True)
+    (package / "__init__.py").write_text("raise SystemExit('torch was imported')")
+    (package / "include/c10/size.h").write_text("#define SIZE 7\n")
+    monkeypatch.delitem(sys.modules, "torch", raising=False)
+    monkeypatch.syspath_prepend(tmp_path / "site")
+
+    (tmp_path / "mine.h").write_text("#include <c10/size.h>\n")
+    (tmp_path / "indirect.cu").write_text('#include "mine.h"\n' + SIZED)
+    made = kiln.compile(tmp_path / "indirect.cu", "k<int>", target="sm_80")
+    assert made.kernels[0].parameter_sizes[0] == 7
+
+    with pytest.raises(kiln.Error, match="PyTorch's headers are not among"):
+        kiln.compile(kiln.Source.file(tmp_path / "indirect.cu").snapshot(), target="sm_80")
+
+    (tmp_path / "direct.cu").write_text("#include <c10/size.h>\n" + SIZED)
+    kiln.prefetch(tmp_path / "direct.cu", "k<int>", target="sm_80")
+    assert kiln.compile(tmp_path / "direct.cu", "k<int>", target="sm_80").origin != "compiled"

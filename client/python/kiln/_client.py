@@ -2,15 +2,16 @@
 
 import functools
 import os
-from collections.abc import Iterable, Mapping, Sequence
-from typing import Any, TypedDict, Unpack
+from collections.abc import Callable, Iterable, Mapping, Sequence
+from typing import Any, TypedDict, TypeVar, Unpack
 
-from kiln import _core
+from kiln import _core, _torch_headers
 from kiln._core import Kernel, Module, Source
-from kiln._facts import Artifact
+from kiln._facts import Artifact, Error
 
 Path = str | os.PathLike[str]
 What = Path | Source
+Answer = TypeVar("Answer")
 
 
 class RequestOptions(TypedDict, total=False):
@@ -84,6 +85,33 @@ def _request(what: What, kernels: Sequence[str], options: RequestOptions) -> _co
     return _core.Request(what, kernels, **given)
 
 
+def _with_torch(options: RequestOptions) -> RequestOptions:
+    given = _listed("include_dirs", options.get("include_dirs") or (), (str, os.PathLike))
+    return {**options, "include_dirs": [*given, *_torch_headers.folders()]}
+
+
+def _ask(
+    call: Callable[[_core.Request], Answer],
+    what: What,
+    kernels: Sequence[str],
+    options: RequestOptions,
+) -> Answer:
+    """Asks again with PyTorch's include folders if the source turns out to need them."""
+    try:
+        return call(_request(what, kernels, options))
+    except Error as error:
+        if not _torch_headers.may_be_lacking(error) or not _torch_headers.folders():
+            raise
+        first = error
+    try:
+        return call(_request(what, kernels, _with_torch(options)))
+    except Error as error:
+        # A snapshot and a library's kernel take no include folders.
+        if error.code in ("not_found", "invalid_argument"):
+            raise first from None
+        raise
+
+
 class Client:
     """The way to a daemon. What is left out comes from the KILN_* variables.
 
@@ -115,8 +143,8 @@ class Client:
         **options: Unpack[RequestOptions],
     ) -> Kernel:
         """One kernel, loaded on `device` or the current one. With no expression, the only one."""
-        request = _request(source, [expression] if expression else [], options)
-        return self._client.kernel(request, device)
+        kernels = [expression] if expression else []
+        return _ask(lambda request: self._client.kernel(request, device), source, kernels, options)
 
     def load(
         self,
@@ -126,14 +154,16 @@ class Client:
         **options: Unpack[RequestOptions],
     ) -> Module:
         """A new module on every call, whose variables are its own."""
-        return self._client.load(_request(source, kernels, options), device)
+        return _ask(lambda request: self._client.load(request, device), source, kernels, options)
 
     def compile(self, source: What, *kernels: str, **options: Unpack[RequestOptions]) -> Artifact:
         """Code and facts. With a target it needs no GPU, and it never initialises CUDA."""
-        return self._client.compile(_request(source, kernels, options))
+        return _ask(self._client.compile, source, kernels, options)
 
     def prefetch(self, source: What, *kernels: str, **options: Unpack[RequestOptions]) -> None:
         """Has the daemon start on a compile, and returns at once."""
+        if isinstance(source, (str, os.PathLike)) and _torch_headers.are_included_by(source):
+            options = _with_torch(options)
         self._client.prefetch(_request(source, kernels, options))
 
 
