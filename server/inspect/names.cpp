@@ -22,8 +22,9 @@ constexpr auto library_namespaces = std::to_array<std::string_view>(
 
 // How the names start that the compiler, the maths library and cuRAND put at global scope. Other
 // reserved names stay: to hide a variable of the user's does more harm than to list a stray one.
-constexpr auto toolkit_prefixes = std::to_array<std::string_view>(
-    {"$", "__unnamed_", "__const_", "__cuda", "__nv", "__cr_", "precalc_xorwow_", "mrg32k3aM"});
+constexpr auto toolkit_prefixes =
+    std::to_array<std::string_view>({"$", "__unnamed_", "__const_", "__cuda", "__cccl_", "__nv",
+                                     "__cr_", "precalc_xorwow_", "mrg32k3aM"});
 
 bool is_number(std::string_view text) {
   return !text.empty() && text.find_first_not_of(digits) == npos;

@@ -21,8 +21,10 @@ using proto::concat;
 std::string output_of(const Words& command, const Words& environment) {
   Finished finished = run_child(command, environment);
   if (finished.status == 0) return std::move(finished.output);
+  Words lines = proto::split(finished.output, '\n');
+  std::erase_if(lines, [](const std::string& line) { return line.starts_with("#$ "); });
   throw Error(ErrorCode::internal, concat(command[0], ' ', proto::describe_exit(finished.status),
-                                          ": ", finished.output));
+                                          ": ", proto::join(lines, " ")));
 }
 
 std::string real_program(const std::string& path) {

@@ -28,10 +28,17 @@ using proto::concat;
 constexpr std::string_view only_for_nvrtc =
     "--builtin-* --device-as-default-execution-space --device-int128 --device-float128 --minimal";
 
+// Of these NVRTC takes the last, while nvcc refuses the pair.
+constexpr std::string_view error_numbers = "--display-error-number --no-display-error-number";
+
 // nvcc defines a macro for each of these. Those come from the job's host options, if it asks for
 // them, so that giving both to every source changes the meaning of none that compiles without.
 constexpr std::string_view macros_of_allowances =
     "-D__CUDACC_EXTENDED_LAMBDA__ -D__CUDACC_RELAXED_CONSTEXPR__";
+
+// `__FILE__` is a name in the trees, such as "@0/k.cu", and a source may include that. So the host
+// compiler searches this folder, which has the trees and nothing else.
+constexpr std::string_view folder_of_trees = "/kiln-trees";
 
 void append(Words& words, const Words& more) {
   words.insert(words.end(), more.begin(), more.end());
@@ -59,6 +66,7 @@ class NvccRun {
 
   Words run() {
     const Words macros = prepare();
+    if (steps_.preprocess.empty()) return {};
     add_sources(macros);
     set_value(steps_.compile, "--orig_src_file_name",
               std::string(proto::file_name_of(order_.main)));
@@ -82,6 +90,10 @@ class NvccRun {
       } else if (option.starts_with("--gpu-architecture=sm_")) {
         options.push_back(concat("-gencode=arch=compute_", value.substr(3), ",code=", value));
       } else if (!proto::matches_any(option, only_for_nvrtc)) {
+        if (proto::matches_any(option, error_numbers))
+          std::erase_if(options, [](const std::string& earlier) {
+            return proto::matches_any(earlier, error_numbers);
+          });
         options.push_back(option);
       }
     }
@@ -94,7 +106,7 @@ class NvccRun {
     append(access.programs, {"/bin/sh", nvcc_.program});
     confine_to(access);
     limit_system_calls(Starts::programs);
-    steps_ = ask_for_steps(nvcc_, options, scratch_);
+    get_steps(options);
     for (const Words* command : {&steps_.preprocess, &steps_.compile, &steps_.assemble}) {
       for (const std::string& word : *command) {
         if (proto::is_within(word, scratch_) && !files_.contains(word)) make_file(word);
@@ -102,6 +114,15 @@ class NvccRun {
     }
     confine_to(access_for_steps());
     return macros;
+  }
+
+  // If nvcc refuses the options, there are no steps and the log says why.
+  void get_steps(const Words& options) try {
+    steps_ = ask_for_steps(nvcc_, options, scratch_);
+  } catch (const Error& error) {
+    // Unless this works, the fault is the machine's, and must not be cached as the request's.
+    ask_for_steps(nvcc_, {}, scratch_);
+    outputs_.log = concat("<command-line>: error: ", error.what(), '\n');
   }
 
   [[nodiscard]] Access access_for_steps() const {
@@ -150,10 +171,12 @@ class NvccRun {
     const std::string& device_headers = order_.include_dirs.front();
     folders.push_back("-I" + device_headers);
     command.insert(command.begin() + 1, folders.begin(), folders.end());
-    append(command,
-           {"-fno-canonical-system-headers", "-fno-diagnostics-show-caret", "-fno-show-column",
-            concat("-fmacro-prefix-map=", preload::working_folder, "/@=@"), "-include",
-            device_headers + "/stand-ins/lane_masks.h"});
+    append(
+        command,
+        {"-fno-canonical-system-headers", "-fno-diagnostics-show-caret", "-fno-show-column",
+         concat("-fmacro-prefix-map=", preload::working_folder, "/@=@"),
+         concat("-fmacro-prefix-map=", folder_of_trees, "/@=@"), concat("-iquote", folder_of_trees),
+         "-include", device_headers + "/stand-ins/lane_masks.h"});
     append(command, nvcc_.host_options);
     append(command, macros);
     for (const std::string& file : order_.pre_includes)
@@ -169,6 +192,11 @@ class NvccRun {
   }
 
   std::string find(Use use, const std::string& path, bool is_preprocessing) {
+    if (proto::is_within(path, folder_of_trees)) {
+      const std::string rest = path.substr(folder_of_trees.size());
+      const bool is_there = rest.empty() || rest.starts_with("/@");
+      return is_there ? find(use, preload::working_folder + rest, is_preprocessing) : "";
+    }
     const bool is_scratch = proto::is_within(proto::normal_path(path), scratch_);
     const bool is_data = proto::matches_any(proto::file_name_of(path), "specs *.bc") &&
                          std::ranges::count(nvcc_.data_files, proto::absolute_path(path)) > 0;
@@ -241,6 +269,8 @@ class NvccRun {
 
 Words compile_with_nvcc(const orders::OrderT& order, FileWatch& watch, orders::ReportT& report) {
   Words commands = NvccRun(order, watch, report).run();
+  proto::replace_all(report.outputs->log, concat(folder_of_trees, "/@"),
+                     concat(preload::working_folder, "/@"));
   // As NVRTC has it, so that one reader serves both.
   proto::replace_all(report.outputs->log, concat("ptxas ", scratch_folder, "/kiln.ptx,"),
                      "ptxas application ptx input,");

@@ -149,8 +149,14 @@ std::string explain_other(const proto::Diagnostic& error, std::string_view previ
   }
   if (error.missing_header().starts_with("curand"))
     return "The toolkit lacks cuRAND's headers. Among NVIDIA's wheels they are in nvidia-curand.";
-  if (error.file.ends_with("__nv_nvrtc_builtin_header.h") && defines_a_plain_word(job)) {
-    return "A macro of the request may have a name that NVRTC's own header uses, as T, x, size, "
+  // The request's files have names in the trees, so an absolute one is the toolkit's or the
+  // system's.
+  const bool breaks_own_header =
+      error.file.ends_with(builtin_header) ||
+      (error.file.starts_with('/') && previous.empty() && error.text.starts_with("expected "));
+  if (breaks_own_header && defines_a_plain_word(job)) {
+    return "A macro of the request may have a name that the compiler's own headers use, as T, x, "
+           "size, "
            "type and value are. Rename it, or #define it in the file.";
   }
   return explain_expression(error, previous, job, declared);

@@ -9,6 +9,9 @@
 
 namespace kiln::server {
 
+/// What NVRTC's log calls the header that it reads before every source.
+constexpr std::string_view builtin_header = "__nv_nvrtc_builtin_header.h";
+
 /// "`what` needs …, but the target is …", and what to do about it, such as to use `portable`.
 std::string explain_missing_feature(std::string_view what, const proto::Feature& feature,
                                     const Job& job, std::string_view portable = {});

@@ -7,6 +7,7 @@
 #include "proto/text.hpp"
 #include "server/compile/prefix.hpp"
 #include "server/dialect/survey.hpp"
+#include "server/plan/advice.hpp"
 #include "server/plan/outcome.hpp"
 #include "server/plan/tasks.hpp"
 #include "server/worker/channel.hpp"
@@ -22,9 +23,8 @@ constexpr std::string_view headers_of_any_host =
     "barrier coroutine csetjmp csignal cuchar execution expected format generator latch mdspan "
     "memory_resource print ranges scoped_allocator semaphore shared_mutex source_location "
     "spanstream stacktrace stdfloat stop_token strstream syncstream typeindex bits/* "
-    "experimental/* "
-    "ext/* tr1/* sys/* linux/* *intrin.h cxxabi.h complex.h cpuid.h omp.h pthread.h stdatomic.h "
-    "unistd.h";
+    "experimental/* ext/* tr1/* sys/* linux/* *intrin.h cxxabi.h complex.h cpuid.h omp.h pthread.h "
+    "stdatomic.h unistd.h";
 
 /// One compiler's answer to a job.
 struct Attempt {
@@ -46,7 +46,11 @@ bool fails_in_ptxas(const proto::Artifact& artifact) {
 bool has_the_same_fault(const proto::Artifact& by_nvrtc, const proto::Artifact& by_nvcc) {
   const std::vector<proto::Diagnostic> errors = proto::errors_in(by_nvrtc.log);
   const std::vector<proto::Diagnostic> others = proto::errors_in(by_nvcc.log);
-  return !errors.empty() && errors.size() <= others.size() &&
+  if (errors.empty() || others.empty()) return false;
+  // Only a macro of the request breaks both compilers' own headers.
+  if (errors.front().file.ends_with(builtin_header) && others.front().file.starts_with('/'))
+    return true;
+  return errors.size() <= others.size() &&
          std::ranges::count(others, errors.front().place(), &proto::Diagnostic::place) > 0;
 }
 

@@ -118,7 +118,8 @@ int watched_stat(const char* path, struct stat* status) {
 
 // NVRTC removes its scratch file, and a precompiled header that is in the way of a new one.
 int watched_remove(const char* path) {
-  return active.watch != nullptr ? 0 : ::unlinkat(AT_FDCWD, path, 0);
+  if (active.watch != nullptr || ::unlinkat(AT_FDCWD, path, 0) == 0) return 0;
+  return errno == EISDIR ? ::unlinkat(AT_FDCWD, path, AT_REMOVEDIR) : -1;
 }
 
 char* watched_getcwd(char* buffer, std::size_t size) {
