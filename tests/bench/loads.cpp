@@ -64,7 +64,7 @@ class ThroughNvrtc {
     if (!job.include_dir.empty()) options.push_back("-I" + job.include_dir);
     for (const std::string& folder : toolkit_.include_dirs) options.push_back("-I" + folder);
     if (!job.define.empty()) options.push_back("-D" + job.define);
-    const auto output = nvrtc_->compile(job.code, "source.cu", options, {&job.kernel, 1});
+    const auto output = nvrtc_->compile(job.code, "source.cu", options, {&job.kernel, 1}).outputs;
     if (!output.succeeded) throw std::runtime_error(output.log);
     return output.cubin + '\n' + output.symbols.at(0);
   }

@@ -13,4 +13,4 @@ foreach(name file_faults escapes)
 endforeach()
 
 kiln_test_program(fault_tests)
-target_link_libraries(fault_tests PRIVATE kiln_stages nlohmann_json::nlohmann_json)
+target_link_libraries(fault_tests PRIVATE kiln_raw_nvrtc kiln_stages nlohmann_json::nlohmann_json)

@@ -49,8 +49,8 @@ TEST(Trust, ACompilerThatHasBeenTakenOverCanDoNothing) {
 }
 
 // Every way that a request has to name `file`, which lies in `folder`.
-std::vector<proto::CompileRequest> requests_for(const std::string& folder,
-                                                const std::string& file) {
+std::vector<proto::CompileRequest> requests_for(const std::string& folder, const std::string& file,
+                                                proto::Compiler compiler) {
   const std::string path = concat(folder, '/', file);
   const std::string climb = "../../../../../../../../../.." + path;
   std::vector<proto::CompileRequest> all;
@@ -58,8 +58,12 @@ std::vector<proto::CompileRequest> requests_for(const std::string& folder,
     return all.emplace_back(wire_request(top + '\n' + sized("1")));
   };
   const std::string include = concat("#include <", file, '>');
-  for (const std::string& name :
-       {path, climb, "@0/" + climb, "/proc/self/root" + path, "/kiln/@0/" + climb}) {
+  // nvcc is slow, and one piece of code answers both compilers' look-ups.
+  const Words names =
+      compiler == proto::Compiler::nvcc
+          ? Words{path, "/kiln-trees/@0/" + climb}
+          : Words{path, climb, "@0/" + climb, "/proc/self/root" + path, "/kiln/@0/" + climb};
+  for (const std::string& name : names) {
     const std::string quoted = concat('"', name, '"');
     with("#include " + quoted);
     with("#include <" + name + '>');
@@ -85,6 +89,11 @@ std::vector<proto::CompileRequest> requests_for(const std::string& folder,
                    .target = {.target = "sm_80"},
                    .carried = {{"acme", "k", concat("kernels: {k: {source: '", name, "'}}"), {}}}});
   }
+  with(concat("#include <../../../../../../../../../..", path, '>'));
+  with(concat("#include \"", climb, '"'));
+  with(concat("#pragma GCC dependency \"", path, '"'));
+  with(concat("#pragma GCC pch_preprocess \"", path, '"'));
+  with(concat("#line 1 \"", path, "\"\n#error with the line shown"));
   with(include).sources->include_dirs = {folder};
   with("#include \"" + path + '"').sources->aliases = {{folder, "@0"}};
   with("#include \"" + file + '"').sources->places = {folder};
@@ -101,7 +110,7 @@ std::vector<proto::CompileRequest> requests_for(const std::string& folder,
   return all;
 }
 
-TEST(Trust, NoRequestOpensAFileThatItDidNotBringOrLearnsThatItExists) {
+void expect_no_request_reaches_a_file(proto::Compiler compiler) {
   const TempDir dir;
   const std::string text = "#error the secret is out\n";
   const std::string secret = dir.write("secret.cu", text);
@@ -112,8 +121,9 @@ TEST(Trust, NoRequestOpensAFileThatItDidNotBringOrLearnsThatItExists) {
   Wire wire(daemon);
   wire.greet();
   std::uint64_t count = 0;
-  for (proto::CompileRequest& request : requests_for(dir.path(), "secret.cu")) {
-    request.strict = count % 2 == 0;
+  for (proto::CompileRequest& request : requests_for(dir.path(), "secret.cu", compiler)) {
+    request.compiler = compiler;
+    request.strict = compiler == proto::Compiler::nvrtc && count % 2 == 0;
     request.dump = true;
     wire.send(++count, request);
   }
@@ -121,13 +131,22 @@ TEST(Trust, NoRequestOpensAFileThatItDidNotBringOrLearnsThatItExists) {
     const proto::Message reply = wire.receive().value();
     const std::string bytes = frame_of(reply.id, reply.body);
     EXPECT_EQ(bytes.find("secret is out"), std::string::npos) << reply.id;
-    EXPECT_EQ(bytes.find("directive: it exists"), std::string::npos) << reply.id;
+    for (const char* sign : {"directive: it exists", "error: #error it exists"})
+      EXPECT_EQ(bytes.find(sign), std::string::npos) << reply.id;
   }
 
   std::array<char, 4096> events{};
   EXPECT_LT(::read(watch.get(), events.data(), events.size()), 0);
   EXPECT_EQ(read_text(secret), text);
   EXPECT_GT(::read(watch.get(), events.data(), events.size()), 0) << "the watch does see a read";
+}
+
+TEST(Trust, NoRequestOpensAFileThatItDidNotBringOrLearnsThatItExists) {
+  expect_no_request_reaches_a_file(proto::Compiler::nvrtc);
+}
+
+TEST(Trust, NoRequestHasNvccOpenAFileThatItDidNotBringOrLearnsThatItExists) {
+  expect_no_request_reaches_a_file(proto::Compiler::nvcc);
 }
 
 TEST(Trust, UsersTextStaysTextOnTheTerminalInJsonAndInTheLog) {

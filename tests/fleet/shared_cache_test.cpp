@@ -125,6 +125,28 @@ TEST_F(Fleet, EntriesAreCompressedAndExpireAndLocalHitsNeverAsk) {
   EXPECT_EQ(server.keys("*"), Words{name});
 }
 
+TEST_F(Fleet, NvccsCodeIsSharedOnlyWhileTheSystemsHeadersAreTheSame) {
+  const Words system = {"CPLUS_INCLUDE_PATH=" + dir.path("include")};
+  const auto on_a_new_node = [&] {
+    return node({}, system).client().compile(text_request("#include <acme.h>\n" + sized("N")));
+  };
+  dir.write("include/acme.h", "#define N 1\n");
+  const Artifact first = on_a_new_node();
+  const Artifact shared = on_a_new_node();
+  EXPECT_EQ(shared.origin(), Origin::shared);
+  EXPECT_EQ(shared.compiler(), "nvcc");
+  EXPECT_EQ(shared.key(), first.key());
+
+  dir.write("include/acme.h", "#define N 2\n");
+  const Artifact upgraded = on_a_new_node();
+  EXPECT_EQ(upgraded.origin(), Origin::compiled);
+  EXPECT_EQ(size_in(upgraded), 2);
+  EXPECT_NE(upgraded.key(), first.key());
+  const Artifact shared_again = on_a_new_node();
+  EXPECT_EQ(shared_again.origin(), Origin::shared);
+  EXPECT_EQ(size_in(shared_again), 2);
+}
+
 TEST_F(Fleet, ALeaseIsRenewedWhileItsHolderLivesAndTakenOverWhenItDies) {
   Daemon& holder = node({"--shared-timeout=0.5"});
   const Daemon& one = node();

@@ -1,10 +1,12 @@
-// What the compiler writes: cubins, PTX and logs.
+// What the compiler writes: cubins, PTX, logs and nvcc's steps.
 
 #include "proto/diagnostics.hpp"
 #include "proto/text.hpp"
-#include "server/compile/advice.hpp"
 #include "server/compile/compiler_log.hpp"
 #include "server/inspect/inspect.hpp"
+#include "server/nvcc/kernel_names.hpp"
+#include "server/nvcc/steps.hpp"
+#include "server/plan/advice.hpp"
 #include "server/prune/prune.hpp"
 #include "server/worker/line_table.hpp"
 #include "server/worker/ptxas_log.hpp"
@@ -65,6 +67,8 @@ Inputs log_seeds() {
       "__nv_name_map(2): error: Error in parsing name expression for lowered name lookup. Input "
       "name expression was: \" k < 1 > \"\n"
       "1 error detected in the compilation of \"@0/a.cu\".\n",
+      "@0/a.cu:2: fatal error: torch/all.h: No such file or directory\ncompilation terminated.\n"
+      "<kernel names>(1): error: cannot determine which instance of function \"k\" is intended\n",
       "ptxas application ptx input, line 4; error   : Feature 'redux' requires .target sm_80 or "
       "higher\n"
       "ptxas fatal   : Unresolved extern function '_Z1fv'\n"
@@ -72,10 +76,49 @@ Inputs log_seeds() {
       "1\nredux;\ncall _Z1fv;\n}\n.file 1 \"@0/a.cu\"\n"};
 }
 
+bool nvcc_steps(std::string_view input) {
+  server::NvccSteps steps;
+  if (!accepts([&] { steps = server::NvccSteps::parse(input); })) return false;
+  for (const server::Words* command : {&steps.preprocess, &steps.compile, &steps.assemble})
+    require(command->size() >= 4 && command->end()[-2] == "-o", "a step ends with its output");
+  std::ignore = steps.variable("PATH");
+  return true;
+}
+
+Inputs nvcc_step_seeds() {
+  return {R"(#$ _SPACE_=
+#$ CICC_PATH=/my cuda/bin/../nvvm/bin
+#$ INCLUDES="-I/my cuda/include"
+nvcc warning : something
+#$ "/usr/bin"/g++ -E -x c++ "-I/my cuda/include"   -include "cuda_runtime.h" "kiln.cu" -o "./kiln.ii"
+#$ "$CICC_PATH/cicc" --orig_src_file_name "kiln.cu" -arch compute_75 "./kiln.ii" -o "./kiln.ptx"
+#$ ptxas -arch=sm_75 -m64  "./kiln.ptx"  -o "./kiln.cubin"
+)"};
+}
+
+bool symbols(std::string_view input) {
+  std::string ptx(input);
+  const std::vector<std::string> found = server::take_symbols(ptx, 2);
+  require(found.size() == 2, "there is one symbol for each expression");
+  require(ptx.size() <= input.size(), "nothing is added to the PTX");
+  for (const std::string& symbol : found)
+    require(symbol.empty() || input.find(" = ") != std::string_view::npos, "a symbol is a value");
+  return !found[0].empty() && !found[1].empty();
+}
+
+Inputs symbol_seeds() {
+  return {
+      ".entry _Z1kIiEvv();\n.global .align 8 .u64 __nv_kiln_name_0_ = _Z1kIiEvv;\n"
+      ".global .align 8 .u64 __nv_kiln_name_1_ = generic(v);\n.b64 __nv_kiln_name_1_\n"};
+}
+
 }  // namespace
 
 std::vector<Target> output_targets() {
-  return {{"cubins", cubins, cubin_seeds}, {"logs", logs, log_seeds}};
+  return {{"cubins", cubins, cubin_seeds},
+          {"logs", logs, log_seeds},
+          {"nvcc_steps", nvcc_steps, nvcc_step_seeds},
+          {"symbols", symbols, symbol_seeds}};
 }
 
 }  // namespace kiln::fuzz

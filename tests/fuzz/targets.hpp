@@ -23,12 +23,13 @@ struct Target {
 };
 
 std::vector<Target> format_targets();
+std::vector<Target> source_targets();
 std::vector<Target> text_targets();
 std::vector<Target> output_targets();
 
 inline std::vector<Target> all_targets() {
   std::vector<Target> all;
-  for (const auto& some : {format_targets(), text_targets(), output_targets()})
+  for (const auto& some : {format_targets(), source_targets(), text_targets(), output_targets()})
     all.insert(all.end(), some.begin(), some.end());
   return all;
 }

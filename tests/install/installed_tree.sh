@@ -30,7 +30,7 @@ case $promise in
   HoldsNothingOfNvidiaAndNamesNoOldPlace)
     strays=$(find "$prefix" -name toolkits -o -iname '*nvrtc*' -o -iname 'libcud*' -o -lname '*/*')
     [[ -z $strays ]] || fail "Not Kiln's to ship:" "$strays"
-    paths=$(readelf --dynamic "$prefix"/bin/kiln{,d,-worker} "$libdir/libkiln.so")
+    paths=$(readelf --dynamic "$prefix"/bin/kiln{,d,-worker} "$libdir/libkiln.so" "$prefix"/lib/kiln/*.so)
     [[ $paths == *"soname: [libkiln.so.${version%.*}]"* ]] || fail "No versioned soname:" "$paths"
     ! grep -E 'R(UN)?PATH.*[[:]/' <<<"$paths" || fail "A library path is absolute."
     ! grep -rIF -e "$checkout/" -e "$build/" -e /first/ "$libdir" || fail "These name an old place."
@@ -42,8 +42,10 @@ case $promise in
     mkdir root && ln -s "$prefix/${top%%/*}" root/
     find_package "$scratch/root" "${version%.*}"
     cmake --build out
+    [[ -f $prefix/lib/kiln/libkiln-preload.so ]] || fail "The daemon lacks its library for nvcc."
     "$consumer/expect_kernel.sh" out/consumer "$prefix/bin"
-    ! output=$(find_package "$prefix" 0.0 2>&1) || fail "Version $version passed for 0.0."
+    find_package "$prefix" 0.1 || fail "A project that asks for the first release is turned away."
+    ! output=$(find_package "$prefix" 1.0 2>&1) || fail "Version $version passed for 1.0."
     [[ $output == *"version: $version"* ]] || fail "$output"
     ;;
   PkgConfigGivesAKernelFromEveryLibraryFolder)

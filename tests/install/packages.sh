@@ -54,12 +54,12 @@ check_deb() {
   # Before a compiler is installed, whose libraries could stand in for a missing Depends.
   # shellcheck disable=SC2016  # The inner shell expands these.
   in_tree tree user 'export KILN_TOOLKIT=/opt/toolkit
-    ! ldd /usr/bin/kiln{,d,-worker} /usr/lib/libkiln.so | grep "not found" || exit 1
+    ! ldd /usr/bin/kiln{,d,-worker} /usr/lib/libkiln.so /usr/lib/kiln/*.so | grep "not found" || exit 1
     kiln compile saxpy --target sm_86 -o saxpy.cubin
     [[ -s saxpy.cubin ]]
     kiln stop'
   ! dpkg-deb --contents kiln.deb | grep -iE 'toolkits|nvrtc|libcud' || fail "NVIDIA's files are in it."
-  ! file tree/usr/bin/kiln* tree/usr/lib/libkiln* | grep 'not stripped' || fail "Not stripped."
+  ! file tree/usr/bin/kiln* tree/usr/lib/libkiln* tree/usr/lib/kiln/* | grep 'not stripped' || fail "Not stripped."
   ! find tree/etc/systemd -name 'kilnd*' | grep . || fail "The package enabled its service."
 
   apt_install tree g++ cmake make pkgconf

@@ -174,8 +174,10 @@ class CopiedTree : public ::testing::Test {
  protected:
   CopiedTree() {
     fs::copy(built("bin"), tree.path("bin"));
-    fs::copy(built("share"), tree.path("share"),
-             fs::copy_options::recursive | fs::copy_options::copy_symlinks);
+    fs::create_directory(tree.path("lib"));
+    for (const char* part : {"lib/kiln", "share"})
+      fs::copy(built(part), tree.path(part),
+               fs::copy_options::recursive | fs::copy_options::copy_symlinks);
   }
 
   TempDir tree;

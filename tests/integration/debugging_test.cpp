@@ -4,6 +4,7 @@
 
 #include <cstdlib>
 #include <filesystem>
+#include <future>
 #include <set>
 
 #include "client/src/dump.hpp"
@@ -87,11 +88,30 @@ TEST(DebugInformation, NamesEachCheckoutsOwnFilesWhileOtherCodeIsShared) {
             Paths{"/kiln/@0/k.cu"});
 }
 
-TEST(DebugInformation, KeepsTheFilesAndLinesOfAnAdaptedLibraryKernel) {
+TEST(DebugInformation, FromNvccNamesTheUsersFilesAndIsTheSameInEveryRun) {
+  const TempDir dir;
+  const std::string main = dir.write(
+      "tw\u00f6, \u6838/k.cu",
+      calling("p\u00fct.h") + "static __global__ void own() {}\nvoid run() { own<<<1, 1>>>(); }\n");
+  const Paths expected = {main, dir.write("my inc/p\u00fct.h", header)};
+  Request request = file_request(main, {dir.path("my inc")});
+  const Daemon one;
+  const Daemon other;
+  for (const char* flag : {"-lineinfo", "-G"}) {
+    request.flags = {flag};
+    auto again = std::async([&] { return other.client().compile(request); });
+    const Artifact artifact = one.client().compile(request);
+    EXPECT_EQ(artifact.compiler(), "nvcc");
+    EXPECT_EQ(files_in(artifact.code()), expected) << flag;
+    EXPECT_TRUE(again.get().code() == artifact.code()) << flag;
+  }
+}
+
+TEST(DebugInformation, KeepsTheFilesAndLinesOfALibraryKernelWithHostCode) {
   const TempDir dir;
   const Paths expected = {
       dir.write("mine.cu", concat(host_code, calling("put.h"))),
-      dir.write("put.h", concat("void show() {\n  std::cout << 1;\n}", header))};
+      dir.write("put.h", concat("inline void show() {\n  std::cout << 1;\n}", header))};
   const Daemon daemon({"--library", dir.path()});
   const Client client = daemon.client();
   EXPECT_EQ(files_in(client.compile(with_lines(Source::library("mine"))).code()), expected);
@@ -164,7 +184,7 @@ class Dumps : public ::testing::Test {
   Client client = daemon.client();
 };
 
-TEST_F(Dumps, HoldGeneratedAndAdaptedSourcesOnAHitAndLeaveTheCodeAsItIs) {
+TEST_F(Dumps, HoldGeneratedSourcesAndNvccsStepsOnAHitAndLeaveTheCodeAsItIs) {
   const std::string text = concat(host_code, calling("gen/put.h"));
   const Request request{
       .source = Source::text(text, "made.cu").with_header("gen/put.h", std::string(header)),
@@ -179,15 +199,13 @@ TEST_F(Dumps, HoldGeneratedAndAdaptedSourcesOnAHitAndLeaveTheCodeAsItIs) {
     EXPECT_EQ(hit.code(), plain.code());
     EXPECT_SAYS(hit.notes().back(), dir.path(name) + "/made-");
     EXPECT_EQ(files_under(folder),
-              (Paths{"adapted/@0/made.cu", "code.cubin", "code.ptx", "log.txt", "options.txt",
-                     "request.txt", "sources/@0/gen/put.h", "sources/@0/made.cu"}));
+              (Paths{"code.cubin", "code.ptx", "log.txt", "options.txt", "request.txt",
+                     "sources/@0/gen/put.h", "sources/@0/made.cu"}));
     EXPECT_EQ(read_text(folder + "code.cubin"), plain.code());
     EXPECT_EQ(read_text(folder + "sources/@0/made.cu"), text);
-    EXPECT_EQ(read_text(folder + "adapted/@0/made.cu").find("cout"), std::string::npos);
     EXPECT_SAYS(read_text(folder + "code.ptx"), ".entry _Z1kPi");
-    EXPECT_SAYS(read_text(folder + "options.txt"), "=sm_90a\n", "--define-macro=M=3\n",
-                "stand-ins");
-    EXPECT_SAYS(read_text(folder + "request.txt"), plain.key(), "@0: in memory");
+    EXPECT_SAYS(read_text(folder + "options.txt"), " -DM=3 ", "cicc ", "ptxas -arch=sm_90a");
+    EXPECT_SAYS(read_text(folder + "request.txt"), plain.key(), "compiler: nvcc", "@0: in memory");
   }
   EXPECT_EQ(daemon.stats().compiles, 2);
 }
@@ -199,6 +217,8 @@ TEST_F(Dumps, GiveAGeneratedSourceAFileThatDebuggersCanShow) {
   const std::string copy = only_in("dump") + "sources/@0/source.cu";
   EXPECT_EQ(files_in(artifact.code()), Paths{copy});
   EXPECT_EQ(read_text(copy), storing("1"));
+  EXPECT_SAYS(read_text(only_in("dump") + "options.txt"), "=sm_90a\n", "--generate-line-info\n",
+              "stand-ins");
   daemon.restart();
   EXPECT_EQ(daemon.client().compile(request).origin(), Origin::disk);
   EXPECT_EQ(daemon.stats().compiles, 0);

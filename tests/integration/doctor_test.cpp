@@ -32,7 +32,8 @@ TEST(Doctor, ASoundMachineWithNoGpuPassesAndEachRunCompilesAnew) {
   EXPECT_SAYS(doctor(daemon, 0), daemon.socket(), "sm_50 to sm_121, with headers",
               daemon.cache_dir() + ", 0 B of 3.0 MiB, writable", "acme, 1 kernel",
               has_landlock ? "confined by Landlock" : "Note: Compiles are not confined",
-              "compile for sm_121 with NVRTC 12.9", "no kernel was run", "No problems found");
+              "compile for sm_121 with NVRTC 12.9", "compile for sm_121 with nvcc 13.",
+              "no kernel was run", "No problems found");
 
   const json report = json::parse(doctor(daemon, 0, {"doctor", "--json"}));
   EXPECT_EQ(report.at("ok"), true);
@@ -43,11 +44,14 @@ TEST(Doctor, ASoundMachineWithNoGpuPassesAndEachRunCompilesAnew) {
   EXPECT_EQ(
       facts.at("cache"),
       json({{"folder", daemon.cache_dir()}, {"bytes", 0}, {"limit", 3 << 20}, {"writable", true}}));
+  std::size_t compilers = 0;
   for (const json& toolchain : facts.at("toolchains")) {
+    compilers += toolchain.at("nvcc").is_null() ? 1U : 2U;
+    EXPECT_EQ(toolchain.at("nvcc").is_null(), toolchain.at("host_compiler").is_null());
     EXPECT_TRUE(std::filesystem::is_directory(toolchain.at("folder").get<std::string>()));
     EXPECT_EQ(toolchain.at("confined"), has_landlock);
   }
-  EXPECT_EQ(daemon.stats().compiles, 2 * facts.at("toolchains").size());
+  EXPECT_EQ(daemon.stats().compiles, 2 * compilers);
   EXPECT_EQ(daemon.stats().hits, 0U);
 }
 

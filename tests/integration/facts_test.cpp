@@ -7,6 +7,7 @@
 #include <map>
 
 #include "proto/target.hpp"
+#include "proto/text.hpp"
 #include "tests/integration/facts_cases.hpp"
 #include "tests/support/daemon.hpp"
 #include "tests/support/requests.hpp"
@@ -49,12 +50,26 @@ TEST_P(Facts, AreWhatTheSourceDeclares) {
     if (each.label.ends_with("_debug") && GetParam() != "sm_90a") continue;
     Request request = text_request(each.source, GetParam());
     request.flags = each.flags;
+    request.compiler = "nvrtc";
     expect_facts(client.compile(request), each);
   }
 }
 
 INSTANTIATE_TEST_SUITE_P(, Facts, ::testing::Values("sm_61", "sm_90a", "sm_120", "compute_90"),
                          [](const auto& target) { return target.param; });
+
+TEST(FactsFromNvcc, AreWhatTheSourceDeclares) {
+  const Daemon daemon;
+  for (const FactsCase& each : facts_cases()) {
+    // nvcc is slow, and these are the cases in which its front end could differ.
+    if (!proto::matches_any(each.label, "names *variables grid_sync compiler_variables_debug"))
+      continue;
+    Request request = text_request(each.source);
+    request.flags = each.flags;
+    request.compiler = "nvcc";
+    expect_facts(daemon.client().compile(request), each);
+  }
+}
 
 }  // namespace
 }  // namespace kiln::test

@@ -50,7 +50,7 @@ TEST_F(MissingFeature, TheOldLaneMasksAreSuppliedOnlyToASourceThatLacksThem) {
   const Artifact supplied =
       compile(doing("*o = __lanemask_lt() ^ ::__lanemask_ge()"), "compute_86");
   EXPECT_SAYS(supplied.code(), "%lanemask_lt", "%lanemask_ge");
-  EXPECT_SAYS(supplied.notes().at(0), "__lanemask_lt or __lanemask_ge");
+  EXPECT_EQ(supplied.compiler(), "nvrtc");
 
   const std::string own = "__device__ unsigned __lanemask_lt() { return 12345; }\n";
   EXPECT_TRUE(compile(own + "__global__ void own(unsigned* o) { *o = __lanemask_lt(); }", "sm_61")

@@ -5,6 +5,7 @@
 #include "proto/text.hpp"
 #include "tests/support/daemon.hpp"
 #include "tests/support/errors.hpp"
+#include "tests/support/raw_nvrtc.hpp"
 #include "tests/support/requests.hpp"
 
 namespace kiln::test {
@@ -26,9 +27,9 @@ TEST_F(FlagsOfNvcc, ThoseWithNoMeaningHereAreIgnoredWithANoteUnlessStrict) {
   const std::string kept = "--use_fast_math -Xptxas -O2 ";
   const std::string key = compile(kept).key();
   for (const std::string flags :
-       {"-O3 -Xcompiler -fPIC --expt-relaxed-constexpr --extended-lambda -ccbin=g++ -lcublas -lz",
+       {"-Xcompiler -Wall -g -ccbin=g++ -lcublas -lz",
         "-forward-unknown-to-host-compiler -MD -MT k.o -MF k.o.d -x cu -c -o k.o -keep -t0",
-        "-Wall -Werror -fPIC -march=native -Werror cross-execution-space-call -Xfatbin "
+        "-Wall -Werror -march=native -Werror cross-execution-space-call -Xfatbin "
         "-compress-all",
         "-arch sm_75 -gencode arch=compute_80,code=sm_80 "
         "--generate-code=arch=compute_86,code=[sm_86]",
@@ -37,6 +38,20 @@ TEST_F(FlagsOfNvcc, ThoseWithNoMeaningHereAreIgnoredWithANoteUnlessStrict) {
     const Artifact artifact = compile(kept + flags);
     EXPECT_EQ(artifact.key(), key) << flags;
     EXPECT_SAYS(artifact.notes().at(0), "Ignored " + flags);
+    request.strict = true;
+    EXPECT_ERROR(compile(flags), invalid_argument, "is refused") << flags;
+  }
+}
+
+TEST_F(FlagsOfNvcc, ThoseThatDefineMacrosAreInTheKeyAndLeaveDeviceCodeWithNvrtc) {
+  const Artifact plain = compile("");
+  for (const char* flags :
+       {"-O3", "-Xcompiler -fPIC", "--expt-relaxed-constexpr", "--extended-lambda"}) {
+    request.strict = false;
+    const Artifact artifact = compile(flags);
+    EXPECT_NE(artifact.key(), plain.key()) << flags;
+    EXPECT_EQ(artifact.compiler(), "nvrtc") << flags;
+    EXPECT_EQ(instructions_of(artifact.code()), instructions_of(plain.code())) << flags;
     request.strict = true;
     EXPECT_ERROR(compile(flags), invalid_argument, "is refused") << flags;
   }

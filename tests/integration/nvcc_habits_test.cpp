@@ -91,35 +91,18 @@ int main() { std::cout << N; }
   EXPECT_ERROR(daemon.client().compile(request), compile_failed, "iostream");
 }
 
-TEST(Help, TakesTheExtensionsThatNvccHasFromGcc) {
+TEST(Help, AConditionGoesAsUnderNvccUnlessTheFileKnowsNvrtc) {
   const Daemon daemon;
-  const auto code = [&](const std::string& source) {
-    return std::string(daemon.client().compile(text_request(source, "compute_80")).code());
+  const auto holds = [&](const std::string& condition) {
+    return daemon.client().compile(text_request("// Not __NVCC__.\n# if " + condition + '\n' +
+                                                sized("2") + "#else\n" + sized("1") + "#endif\n"));
   };
-  EXPECT_SAYS(code(R"(
-    #ifndef __linux__
-    #error Unsupported system
-    #endif
-    const float two = 2;
-    const float half = 1 / two;
-    struct S { int a, b; };
-    int main() {}
-    __global__ void k(int* out) {
-      register S s = {.a = 40, .b = 400};
-      *out = s.a + ((S){s.b, 2}).a * half + 1000;
-    })"),
-              "0f449B0000");  // 1240, as a float.
-}
-
-TEST(Help, SaysWhenAConditionMayGoAnotherWayThanUnderNvcc) {
-  const Daemon daemon;
-  const auto note = [&](const std::string& condition) {
-    const Artifact artifact = daemon.client().compile(
-        text_request("// Not __NVCC__.\n# if " + condition + "\n#endif\n" + storing("1")));
-    return artifact.notes().empty() ? "" : std::string(artifact.notes().back());
-  };
-  EXPECT_EQ(note("defined(__GNUC__) || defined(__CUDACC_RTC__)"), "");
-  EXPECT_SAYS(note("defined(__GNUC__)"), "does not define __GNUC__ (in source.cu), so");
+  EXPECT_EQ(holds("defined(__GNUC__) || defined(__CUDACC_RTC__)").compiler(), "nvrtc");
+  EXPECT_EQ(holds("defined(__linux__)").compiler(), "nvrtc");
+  EXPECT_EQ(size_in(holds("defined(__GNUC__)")), 2);
+  const Artifact doubtful = holds("__GNUC__ > 4");
+  EXPECT_EQ(size_in(doubtful), 2);
+  EXPECT_SAYS(doubtful.notes().back(), "nvcc", "source.cu:2", "__GNUC__");
 }
 
 TEST(Help, DeclaresWhatAConditionalGraphNodeCalls) {
@@ -133,9 +116,7 @@ TEST(Help, KeepsWarmHeadersAndHits) {
   const Daemon daemon({"--jobs", "1"});
   const auto compile = [&](const std::string& size) {
     return daemon.client().compile(
-        text_request("#include <iostream>\n#include <cooperative_groups.h>\nint main() { "
-                     "std::cout << 1; }\n" +
-                     sized(size)));
+        text_request("#include <cstdint>\n#include <cooperative_groups.h>\n" + sized(size)));
   };
   EXPECT_EQ(size_in(compile("1")), 1);
   EXPECT_EQ(size_in(compile("2")), 2);

@@ -55,6 +55,7 @@ class StandardHeaders : public ::testing::Test {
   [[nodiscard]] Artifact compile(const std::string& code, Words flags = {}) const {
     Request request = text_request(code);
     request.flags = std::move(flags);
+    request.compiler = "nvrtc";  // Or else nvcc would make up for a fault in a stand-in.
     return client.compile(request);
   }
 
@@ -105,7 +106,6 @@ TEST_F(StandardHeaders, TypesAndValuesAreTheHosts) {
   const Artifact artifact = compile(code);
   EXPECT_EQ(artifact.kernels().at(0).symbol, "_Z1kPlSt5arrayIiLm2EE");
   EXPECT_EQ(artifact.log(), "");
-  EXPECT_EQ(artifact.notes().size(), 1);
 }
 
 TEST_F(StandardHeaders, WhatIsConstexprOnTheHostGivesTheSameOnTheDevice) {
@@ -195,6 +195,7 @@ TEST_F(StandardHeaders, WhatIsConstexprOnTheHostGivesTheSameOnTheDevice) {
     Request request = text_request(code);
     request.flags = {"-std=c++20"};
     request.toolchain = toolchain;
+    request.compiler = "nvrtc";
     const Artifact artifact = client.compile(request);
     EXPECT_EQ(artifact.kernels().at(0).symbol,
               "_Z1kSt8optionalIiESt7complexIfESt4spanI3KeyLm18446744073709551615EE"
@@ -214,16 +215,16 @@ TEST_F(StandardHeaders, WorkInEveryDialectWithTheNamespaceOpen) {
     })";
   for (const char* dialect : {"-std=c++11", "-std=c++14", "-std=c++17"})
     EXPECT_EQ(compile(code, {dialect}).log(), "") << dialect;
+
+  // The stand-ins need C++14, which must not show.
+  Request oldest = text_request("#include <type_traits>\n" + sized("__cplusplus % 100"));
+  oldest.flags = {"-std=c++11"};
+  EXPECT_EQ(size_in(client.compile(oldest)), 3);
 }
 
-TEST_F(StandardHeaders, ARareFunctionComesFromCudaStdOnlyIfDeviceCodeNeedsIt) {
-  const std::string host = "#include <numeric>\nint main() { return std::midpoint(1, 5); }\n";
-  const auto borrows = [](const Artifact& artifact) {
-    return proto::join(artifact.notes(), " ").find("from CCCL") != std::string::npos;
-  };
-  EXPECT_FALSE(borrows(compile(host + sized("1"), {"-std=c++20"})));
-  const Artifact artifact = compile(host + sized("std::midpoint(2, 8)"), {"-std=c++20"});
-  EXPECT_TRUE(borrows(artifact));
+TEST_F(StandardHeaders, ARareFunctionComesFromCudaStd) {
+  const Artifact artifact =
+      compile("#include <numeric>\n" + sized("std::midpoint(2, 8)"), {"-std=c++20"});
   EXPECT_EQ(size_in(artifact), 5);
 }
 
@@ -240,11 +241,11 @@ TEST_F(StandardHeaders, AssertFollowsTheSourcesOwnNdebug) {
 TEST_F(StandardHeaders, AUsersOwnCcclGetsTheHostsIntegers) {
   const TempDir dir;
   dir.write("cccl/cuda/std/cstdint", "typedef long long int64_t;\n");
-  dir.write("cccl/cub/cub.cuh", "#error This is for the host.\n");
   dir.write("cccl/cuda/own", "#include <cuda/std/cstdint>\nconstexpr int own = 3;\n");
-  const std::string code = including({"cuda/own", "cstdint", "cub/device/device_scan.cuh"}) +
-                           "__global__ void k(cuda::std::int64_t (*)[own]) {}\n";
+  const std::string code =
+      including({"cuda/own", "cstdint"}) + "__global__ void k(cuda::std::int64_t (*)[own]) {}\n";
   const Request request = file_request(dir.write("k.cu", code), {dir.path() + "/cccl"});
+  EXPECT_EQ(client.compile(request).compiler(), "nvrtc");
   EXPECT_EQ(client.compile(request).kernels().at(0).symbol, "_Z1kPA3_l");
 }
 
@@ -255,9 +256,8 @@ TEST_F(StandardHeaders, ALibraryLikeCutlassKeepsItsUnmarkedFunctions) {
     #include <cuda/std/cstdint>
     #endif
     template <class T> struct Limits { static T most() { return 7; } };)");
-  const std::string code = including({"cstdint", "cutlass/cutlass.h", "iostream"}) + R"(
-    __global__ void k(int64_t* out) { *out = Limits<int64_t>::most(); }
-    int main() { std::cout << "done"; })";
+  const std::string code = including({"cstdint", "cutlass/cutlass.h"}) + R"(
+    __global__ void k(int64_t* out) { *out = Limits<int64_t>::most(); })";
   const Request request = file_request(dir.write("k.cu", code), {dir.path("include")});
   EXPECT_EQ(client.compile(request).kernels().at(0).symbol, "_Z1kPl");
   EXPECT_EQ(client.compile(request).origin(), Origin::memory);
@@ -287,8 +287,10 @@ TEST_F(StandardHeaders, TheToolkitsHeadersWorkBesideThem) {
   EXPECT_EQ(artifact.log(), "");
 }
 
-TEST_F(StandardHeaders, ThrustsDeviceSideWorksBesideItsHostSide) {
-  const Artifact artifact = compile(including({"thrust/device_vector.h", "thrust/complex.h"}) + R"(
+TEST_F(StandardHeaders, ThrustsDeviceSideWorks) {
+  const Artifact artifact = compile(
+      including({"thrust/complex.h", "thrust/extrema.h", "thrust/functional.h", "thrust/pair.h"}) +
+      R"(
     __global__ void k(thrust::complex<float> z, thrust::pair<float*, char> out) {
       *out.first = thrust::max(abs(exp(z)), thrust::plus<float>()(1, 2));
     })");
@@ -304,11 +306,11 @@ TEST_F(StandardHeaders, NamesNeedNoIncludeAndLeaveTheSourcesOwnAlone) {
             31);
 }
 
-TEST_F(StandardHeaders, HostHeadersAreEmptyButAMisspeltOneIsAnError) {
-  const std::string host =
-      including({"iostream", "vector", "unistd.h", "sys/time.h", "cudnn.h", "GL/gl.h"});
-  EXPECT_EQ(compile(host + sized("1")).notes().size(), 1);
-  EXPECT_ERROR(compile(host + "#include \"vectr.h\"\n" + sized("1")), compile_failed, "vectr.h");
+TEST_F(StandardHeaders, AHostHeaderGoesToNvccAndOneThatIsNotInstalledIsAnError) {
+  const std::string host = including({"vector", "unistd.h", "sys/time.h"});
+  EXPECT_EQ(size_in(client.compile(text_request(host + sized("sizeof(timeval)")))), 16);
+  EXPECT_ERROR(client.compile(text_request(host + "#include \"vectr.h\"\n" + sized("1"))),
+               compile_failed, "source.cu:4", "vectr.h");
 }
 
 }  // namespace

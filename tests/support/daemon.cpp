@@ -23,13 +23,16 @@ void copy_digests(const std::string& from, const std::string& to) try {
 } catch (const Error&) {  // NOLINT(bugprone-empty-catch): the next daemon is only slower.
 }
 
+// Whether the daemon was given no flag, and no variable but those that every daemon gets.
+bool has_usual_toolkits(const Words& command, const Words& environment) {
+  return command == Words{built("bin/kilnd")} && environment.back().starts_with("TMPDIR=");
+}
+
 }  // namespace
 
 Daemon::Daemon(Words flags, Words environment, const std::string& kilnd)
     : flags_(std::move(flags)), environment_(std::move(environment)) {
   proto::make_private_folders(temp_dir());
-  const bool has_usual_toolkits =
-      flags_.empty() && environment_.empty() && kilnd == built("bin/kilnd");
   const std::string digests = cache_dir() + "/toolchains";
   copy_digests(built("tests/digests"), digests);
   // As variables, so that a test's own flags and variables override them. The idle limit ends a
@@ -39,10 +42,13 @@ Daemon::Daemon(Words flags, Words environment, const std::string& kilnd)
                        "KILN_LOG_LEVEL=debug", "KILN_IDLE_EXIT=600", "TMPDIR=" + temp_dir()});
   flags_.insert(flags_.begin(), kilnd);
   start();
-  if (has_usual_toolkits) copy_digests(digests, built("tests/digests"));
+  if (has_usual_toolkits(flags_, environment_)) copy_digests(digests, built("tests/digests"));
 }
 
 Daemon::~Daemon() {
+  // Those of nvcc come only with its first compile.
+  if (has_usual_toolkits(flags_, environment_))
+    copy_digests(cache_dir() + "/toolchains", built("tests/digests"));
 #ifdef __SANITIZE_ADDRESS__
   // Leaks are looked for at exit. The second signal cancels the compiles.
   if (program_->pid() > 0) {

@@ -44,9 +44,9 @@ TEST(Archive, OfAnotherKindOrALaterVersionSaysSo) {
                "not a Kiln recording");
   EXPECT_ERROR(records_in(ArchiveKind::bundle, dir.write("file", bundle + "x")), invalid_argument,
                "damaged");
-  bundle[4] = 2;
+  bundle[4] = 3;
   EXPECT_ERROR(records_in(ArchiveKind::bundle, dir.write("file", bundle)), invalid_argument,
-               "version 2", "Upgrade");
+               "version 3", "Upgrade");
 }
 
 TEST(Quantities, TakeTheUsualSpellingsAndNothingElse) {

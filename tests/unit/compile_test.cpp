@@ -44,9 +44,9 @@ TEST(Prefixes, AreSharedBetweenFilesOnlyIfTheyAreTheSamePlainIncludes) {
 
 TEST(MacroUse, IsSeenInFilesOptionsAndExpressionsButNotInComments) {
   const auto in_header = [](const char* text) {
-    Job job;
-    job.sources.entries = {{"@0/a.h", {std::make_shared<const proto::Contents>(text), ""}}};
-    return MacroUse::of(job);
+    proto::SourceSet sources;
+    sources.entries = {{"@0/a.h", {std::make_shared<const proto::Contents>(text), ""}}};
+    return MacroUse::of(sources, {}, {});
   };
   for (const char* text : {"__TIME__", "f(__DATE__)", "__TIME\\\nSTAMP__"})
     EXPECT_TRUE(in_header(text).clock) << text;
@@ -54,11 +54,10 @@ TEST(MacroUse, IsSeenInFilesOptionsAndExpressionsButNotInComments) {
   EXPECT_TRUE(in_header("__BASE_FILE__").base_file);
   EXPECT_FALSE(in_header("__FILE__").base_file);
 
-  Job job;
-  job.options = {"--define-macro=NOW=__TIME__"};
-  job.kernels = {"k<sizeof(__BASE_FILE__)>"};
-  EXPECT_TRUE(MacroUse::of(job).clock);
-  EXPECT_TRUE(MacroUse::of(job).base_file);
+  const MacroUse use =
+      MacroUse::of({}, Names{"--define-macro=NOW=__TIME__"}, Names{"k<sizeof(__BASE_FILE__)>"});
+  EXPECT_TRUE(use.clock);
+  EXPECT_TRUE(use.base_file);
 }
 
 TEST(CompilerLog, GivesPositionsAsEditorsReadThemAndDropsBoilerplate) {

@@ -41,14 +41,14 @@ TEST(Options, ComeOutInOneSpelling) {
 }
 
 TEST(Options, ThatTouchFilesAreRefused) {
-  for (const char* flags : {"--pre-include=x.h", "-include x.h", "-pch", "--create-pch=x",
-                            "--use-pch=x", "--pch-dir=x", "@x", "x.cu", "-", "-Gx"})
+  for (const char* flags : {"--pre-include=x.h", "-include x.h", "--create-pch=x", "--use-pch=x",
+                            "--pch-dir=x", "@x", "x.cu", "-", "-Gx"})
     EXPECT_ERROR(allowed(flags), invalid_argument, "not among the NVRTC options") << flags;
   for (const char* flags : {"-o,x", "--output-file=x", "x.ptx", "-v\t-ox"})
     EXPECT_ERROR(allowed(concat("-Xptxas ", flags)), invalid_argument, "not among the ptxas")
         << flags;
   for (const char* flags :
-       {"-time=x", "--fdevice-time-trace=x", "-optf x", "-Xptxas -v,-optf,x",
+       {"-pch", "-time=x", "--fdevice-time-trace=x", "-optf x", "-Xptxas -v,-optf,x",
         "-Xptxas --options-file=x", "-Xcudafe --error_output=x",
         "-Xcudafe --diag_suppress=1,--preinclude=x", "-Xcudafe --diag_suppress=1\t--list=x",
         "-Xcudafe --diag_suppress,--list=x", "-ftemplate-depth=1,x"})

@@ -97,6 +97,29 @@ std::vector<Sample> samples() {
       {golden::cache_request, CacheRequest{CacheRequest::Action::prune, 0, 2}},
       {golden::cache_reply,
        CacheReply{{{"abcd", "k.cu", {"k"}, "sm_80", "13.0", 1, 2}}, 3, 4, 5, 6}},
+      {golden::request_for_nvcc, CompileRequest{.name = "k", .compiler = Compiler::nvcc}},
+      {golden::reply_with_toolkit_folders,
+       CompileReply{Origin::disk,
+                    std::make_shared<const std::string>("artifact"),
+                    "",
+                    {},
+                    {},
+                    {},
+                    {},
+                    false,
+                    {},
+                    {1, 0x0203040506070809}}},
+      {golden::doctor_reply_with_nvcc,
+       DoctorReply{0,
+                   {},
+                   {},
+                   "",
+                   {{"13.0", "/cuda", 75, 121, true, true, "/nvcc", "/g++", "bad"}},
+                   {},
+                   "",
+                   0,
+                   0,
+                   ""}},
   };
 }
 
@@ -138,6 +161,17 @@ TEST(Wire, AnArtifactMatchesItsGoldenBytesBothWays) {
   EXPECT_FALSE(decode_artifact(encode_artifact({})).failure);
 }
 
+TEST(Wire, AnArtifactOfNvccsMatchesItsGoldenBytesBothWays) {
+  Artifact artifact;
+  artifact.compiler = "nvcc";
+  artifact.host_files = {"/usr/include/a.h"};
+  artifact.host_digest = "abcd";
+  EXPECT_EQ(hex(encode_artifact(artifact)), golden::artifact_of_nvcc);
+  EXPECT_EQ(hex(encode_artifact(decode_artifact(from_hex(golden::artifact_of_nvcc)))),
+            golden::artifact_of_nvcc);
+  EXPECT_EQ(decode_artifact(from_hex(golden::artifact)).compiler, "nvrtc");
+}
+
 // `again` decodes and encodes. Some damage leaves a valid buffer, but none may do worse than throw.
 void expect_damage_is_contained(const std::string& bytes,
                                 const std::function<std::string(std::string_view)>& again) {
@@ -172,9 +206,11 @@ TEST(Wire, TruncatedAndFlippedBytesGiveAnErrorOrAValue) {
       return Encoder().frame(Decoder().message(payload));
     });
   }
-  expect_damage_is_contained(from_hex(golden::artifact), [](std::string_view bytes) {
-    return encode_artifact(decode_artifact(bytes));
-  });
+  for (const std::string_view golden : {golden::artifact, golden::artifact_of_nvcc}) {
+    expect_damage_is_contained(from_hex(golden), [](std::string_view bytes) {
+      return encode_artifact(decode_artifact(bytes));
+    });
+  }
 }
 
 template <class Table>

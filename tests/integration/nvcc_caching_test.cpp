@@ -1,0 +1,152 @@
+// nvcc's results go through every tier, and hit only while the system's headers are what they were.
+
+#include <gtest/gtest.h>
+
+#include <filesystem>
+#include <future>
+
+#include "tests/support/errors.hpp"
+#include "tests/support/nvcc.hpp"
+#include "tests/support/workers.hpp"
+
+namespace kiln::test {
+namespace {
+
+TEST(NvccCaching, OneCompileServesThoseWhoWaitThenMemoryAndThenDisk) {
+  Daemon daemon;
+  const auto ask = [&] {
+    return daemon.client().compile(text_request("int main() {}\n" + sized("3")));
+  };
+  const HeldCompile held(daemon);
+  auto first = std::async(std::launch::async, ask);
+  held.wait_for_start();
+  auto second = std::async(std::launch::async, ask);
+  ASSERT_TRUE(daemon.wait_for_log("Joining"));
+  held.release();
+  const Artifact compiled = first.get();
+  EXPECT_EQ(second.get().origin(), Origin::joined);
+  EXPECT_EQ(ask().origin(), Origin::memory);
+  EXPECT_EQ(daemon.stats().compiles, 1);
+
+  daemon.restart();
+  const Artifact stored = ask();
+  EXPECT_EQ(stored.origin(), Origin::disk);
+  EXPECT_EQ(stored.compiler(), "nvcc");
+  EXPECT_EQ(stored.key(), compiled.key());
+  EXPECT_EQ(stored.code(), compiled.code());
+  EXPECT_EQ(stored.notes(), compiled.notes());
+}
+
+TEST(NvccCaching, ARecordingKeepsTheCompilerAndItsBundleServesWithNoToolkit) {
+  const TempDir dir;
+  const Request device_only = text_request(sized("2"));
+  const std::vector<Request> requests = {with_nvcc(device_only),
+                                         text_request("int main() {}\n" + sized("3"))};
+  {
+    const Daemon recording({"--record", dir.path("requests")});
+    std::ignore = recording.client().compile_all(requests);
+  }
+  const Finished warmed =
+      Daemon().kiln({"warm", "--replay", dir.path("requests"), "-o", dir.path("bundle")});
+  ASSERT_EQ(warmed.status, 0) << warmed.err;
+
+  const Daemon daemon({"--bundle", dir.path("bundle"), "--no-compile", "--no-toolkit-search"},
+                      {"KILN_TOOLKIT="});
+  for (unsigned size = 2; const Artifact& artifact : daemon.client().compile_all(requests)) {
+    EXPECT_EQ(artifact.origin(), Origin::bundle);
+    EXPECT_EQ(artifact.compiler(), "nvcc");
+    EXPECT_EQ(size_in(artifact), size++);
+  }
+  EXPECT_ERROR(daemon.client().compile(device_only), not_found, "--no-compile");
+}
+
+class SystemHeaders : public ::testing::Test {
+ protected:
+  [[nodiscard]] Artifact compile(const std::string& code) const {
+    return daemon.client().compile(text_request(code));
+  }
+
+  TempDir dir;
+  Daemon daemon{{}, {"CPLUS_INCLUDE_PATH=" + dir.path("first") + ':' + dir.path("second")}};
+};
+
+TEST_F(SystemHeaders, AnEditIsAMissInMemoryAndOnDiskAndChangesTheKey) {
+  const std::string code = "#include <acme.h>\n" + sized("N");
+  dir.write("second/acme.h", "#define N 1\n");
+  const Artifact before = compile(code);
+  EXPECT_EQ(size_in(before), 1);
+  dir.write("second/acme.h", "#define N 1\n");
+  dir.write("second/unread.h", "");
+  EXPECT_EQ(compile(code).origin(), Origin::memory);
+
+  dir.write("second/acme.h", "#define N 2\n");
+  const Artifact after = compile(code);
+  EXPECT_EQ(size_in(after), 2);
+  EXPECT_NE(after.key(), before.key());
+
+  daemon.stop();
+  dir.write("second/acme.h", "#define N 3\n");
+  daemon.start();
+  EXPECT_EQ(size_in(compile(code)), 3);
+}
+
+TEST_F(SystemHeaders, OneThatIsInstalledOrShadowsAnotherIsAMiss) {
+  const std::string code = "#include <acme/n.h>\n" + sized("N");
+  EXPECT_ERROR(compile(code), compile_failed, "acme/n.h");
+  dir.write("second/acme/n.h", "#define N 1\n");
+  EXPECT_EQ(size_in(compile(code)), 1);
+  dir.write("first/acme/n.h", "#define N 2\n");
+  EXPECT_EQ(size_in(compile(code)), 2);
+  std::filesystem::remove_all(dir.path("first"));
+  EXPECT_EQ(size_in(compile(code)), 1);
+}
+
+TEST_F(SystemHeaders, HasIncludeSeesOneAsSoonAsItIsInstalled) {
+  const std::string code =
+      "#if __has_include(<acme.h>)\n" + sized("2") + "#else\n" + sized("1") + "#endif\n";
+  const Artifact without = compile(code);
+  EXPECT_EQ(size_in(without), 1);
+  EXPECT_EQ(without.compiler(), "nvrtc");
+  EXPECT_EQ(compile(code).origin(), Origin::memory);
+
+  dir.write("second/acme.h", "");
+  const Artifact with = compile(code);
+  EXPECT_EQ(size_in(with), 2);
+  EXPECT_SAYS(with.notes().back(), "nvcc", "asks whether the system has acme.h");
+  std::filesystem::remove(dir.path("second/acme.h"));
+  EXPECT_EQ(size_in(compile(code)), 1);
+}
+
+TEST(ToolkitFolder, AsAnIncludeFolderCostsNoSecondCompileAndItsBundleIsWhole) {
+  const TempDir dir;
+  const std::string folder = first_toolkit().include_dirs.at(0);
+  const std::string file = dir.write(
+      "k.cu", "#define NAME <library_types.h>\n#include NAME\n" + sized("1 + CUDA_R_16F"));
+  const Daemon daemon;
+  for (const Request& request :
+       {file_request(file, {folder}), with_nvcc(file_request(file, {folder}))}) {
+    const std::uint64_t before = daemon.stats().compiles;
+    EXPECT_EQ(size_in(daemon.client().compile(request)), 3);
+    EXPECT_EQ(daemon.stats().compiles, before + 1) << request.compiler;
+  }
+
+  const Finished warmed =
+      daemon.kiln({"warm", file, "-I", folder, "--target=sm_90a", "-o", dir.path("bundle")});
+  ASSERT_EQ(warmed.status, 0) << warmed.err;
+  const Daemon bare({"--bundle", dir.path("bundle"), "--no-compile", "--no-toolkit-search"},
+                    {"KILN_TOOLKIT="});
+  EXPECT_EQ(size_in(bare.client().compile(file_request(file, {folder}))), 3);
+}
+
+TEST(ToolkitFolder, ComesBeforeALaterFolderThatHasTheSameHeader) {
+  const TempDir dir;
+  dir.write("later/library_types.h", "constexpr int CUDA_R_16F = 40;\n");
+  const std::string file = dir.write(
+      "k.cu", "#define NAME <library_types.h>\n#include NAME\n" + sized("1 + CUDA_R_16F"));
+  EXPECT_EQ(size_in(Daemon().client().compile(
+                file_request(file, {first_toolkit().include_dirs.at(0), dir.path("later")}))),
+            3);
+}
+
+}  // namespace
+}  // namespace kiln::test
