@@ -65,6 +65,7 @@ MacroKind Conditionals::kind_of(const PlacedToken& token) {
   const auto [known, is_new] = kinds_.try_emplace(token.text());
   MacroKind& kind = known->second;
   if (is_new) kind = kind_of_macro(known->first);
+  if (is_raised_ && known->first.starts_with("__cpp_")) kind = nvrtc_defines;
   if (kind == header_may_define) kind = dialect_.standard_headers ? nvcc_may_define : agrees;
   if (kind == flag_may_define) kind = dialect_.host_flags ? nvcc_may_define : agrees;
   return kind;

@@ -20,6 +20,9 @@ class Conditionals {
   /// `probed` gains the header of each `__has_include`, or `*` if a macro names it.
   void guard(const TokenizedFile& file, Edits& edits, std::set<std::string>& probed);
 
+  /// For a source that is read under a later standard than it asks for.
+  void doubt_language_features() { is_raised_ = true; }
+
  private:
   MacroKind kind_of(const PlacedToken& token);
   std::string defined_test(const PlacedToken& name, Edits& edits);
@@ -28,6 +31,7 @@ class Conditionals {
   void guard_body(Tokens directive, const std::set<std::string>& defined_here, Edits& edits);
 
   const orders::DialectT& dialect_;
+  bool is_raised_ = false;
   std::set<std::string> in_options_;
   std::unordered_map<std::string, MacroKind> kinds_;
 };

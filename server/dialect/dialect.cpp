@@ -43,6 +43,8 @@ Dialect::Dialect(const orders::DialectT& settings, std::span<const std::string> 
       undefined.erase(rest.substr(0, rest.find_first_of("=(")));
   }
   for (const std::string& name : undefined) undefined_ += concat("#undef ", name, '\n');
+  is_iso_ = std::ranges::any_of(
+      options, [](const std::string& option) { return option.starts_with("--std="); });
 }
 
 void Dialect::add_options(std::vector<std::string>& options) {
@@ -53,6 +55,15 @@ void Dialect::add_options(std::vector<std::string>& options) {
         concat("#define ", option.substr(define_option.size(), equals - define_option.size()), ' ');
     if (const auto text = guarded("<command-line>", head + option.substr(equals + 1)))
       option.replace(equals + 1, std::string::npos, text->substr(head.size()));
+  }
+  // The stand-ins need C++14, which gives a C++11 source the same meaning but for these macros.
+  if (const auto cxx11 = std::ranges::find(options, "--std=c++11");
+      cxx11 != options.end() &&
+      (settings_.standard_headers || settings_.supplied.find("#include") != std::string::npos)) {
+    *cxx11 = "--std=c++14";
+    options.insert(options.end(),
+                   {"--undefine-macro=__cplusplus", "--define-macro=__cplusplus=201103L"});
+    conditionals_.doubt_language_features();
   }
   // NVRTC warns of an option that is given twice.
   for (const char* option :
@@ -65,7 +76,8 @@ void Dialect::add_options(std::vector<std::string>& options) {
 
 std::string Dialect::supplied() const {
   return concat(processor_macros, settings_.host_integers ? "#define __KILN_HOST_INTEGERS\n" : "",
-                "#include \"kiln-prelude.h\"\n", undefined_, settings_.supplied);
+                is_iso_ ? "#define __KILN_ISO\n" : "", "#include \"kiln-prelude.h\"\n", undefined_,
+                settings_.supplied);
 }
 
 std::optional<std::string> Dialect::guarded(const std::string& path, std::string_view text) {

@@ -19,6 +19,7 @@ class Dialect {
   Dialect(const orders::DialectT& settings, std::span<const std::string> options, std::string main);
 
   /// Adds the options that come before the user's pre-includes and folders, and guards the macros.
+  /// It comes before any other call.
   void add_options(std::vector<std::string>& options);
 
   /// The text of `supplied_header`.
@@ -36,6 +37,7 @@ class Dialect {
   const orders::DialectT& settings_;
   std::string main_;
   bool is_cxx20_;
+  bool is_iso_;  // With any -std, nvcc leaves GNU's dialect for ISO's.
   std::string undefined_;
   Conditionals conditionals_;
   std::vector<Doubt> doubts_;

@@ -16,8 +16,8 @@ constexpr std::string_view layout_attributes =
     "aligned packed mode vector_size ms_struct gcc_struct transparent_union scalar_storage_order "
     "__aligned__ __packed__ __mode__ __vector_size__ __ms_struct__";
 constexpr std::string_view plain_types =
-    "bool char short int long signed unsigned float double void const volatile std size_t "
-    "int*_t uint*_t struct union";
+    "bool char short int long signed unsigned float double void const volatile std size_t int*_t "
+    "uint*_t struct union";
 
 bool has_word(Tokens tokens, std::string_view words) {
   return std::ranges::any_of(

@@ -42,10 +42,8 @@ constexpr std::string_view long_integers = "int64_t uint64_t intptr_t uintptr_t 
 // The prelude's macros whose names a source may take for its own.
 constexpr std::string_view constants =
     "INFINITY NAN HUGE_VAL HUGE_VALF MAXFLOAT M_* FP_* CHAR_BIT *CHAR_MIN *CHAR_MAX *SHRT_MIN "
-    "*SHRT_MAX INT_MIN "
-    "INT_MAX UINT_MAX *LONG_MIN *LONG_MAX RAND_MAX EXIT_SUCCESS EXIT_FAILURE CLOCKS_PER_SEC "
-    "offsetof "
-    "BYTE_ORDER BIG_ENDIAN LITTLE_ENDIAN PDP_ENDIAN";
+    "*SHRT_MAX INT_MIN INT_MAX UINT_MAX *LONG_MIN *LONG_MAX RAND_MAX EXIT_SUCCESS EXIT_FAILURE "
+    "CLOCKS_PER_SEC offsetof BYTE_ORDER BIG_ENDIAN LITTLE_ENDIAN PDP_ENDIAN";
 
 constexpr auto global_names = std::to_array<Provider>({
     {"cmath",
@@ -60,9 +58,9 @@ constexpr auto global_names = std::to_array<Provider>({
 constexpr std::string_view maths_functions =
     "abs acos* asin* atan* cbrt* ceil* copysign* cos* erf* exp expf exp2* expm1* fabs* fdim* "
     "floor* fma* fmin* fmod* fpclassify frexp* hypot* ilogb* isfinite isgreater* isinf isless* "
-    "isnan isnormal isunordered ldexp* lerp lgamma* llr* log logb* logf log1* log2* lrint* "
-    "lround* modf* nan nanf nearbyint* nextafter* pow* remainder* remquo* rint* round roundf "
-    "scalb* signbit sin sinf sinh* sqrt* tan* tgamma* trunc*";
+    "isnan isnormal isunordered ldexp* lerp lgamma* llr* log logb* logf log1* log2* lrint* lround* "
+    "modf* nan nanf nearbyint* nextafter* pow* remainder* remquo* rint* round roundf scalb* "
+    "signbit sin sinf sinh* sqrt* tan* tgamma* trunc*";
 
 // Under nvcc these arrive through cuda_runtime.h, or through a header whose stand-in is empty.
 constexpr auto names_in_std = std::to_array<Provider>({

@@ -78,12 +78,12 @@ std::vector<std::string> compile_with_nvrtc(const Nvrtc& nvrtc, const orders::Or
   prepare_last_words();
   limit_system_calls(Starts::nothing);
 
+  std::vector<std::string> options = nvrtc_options(order, watch.sources(), dialect, header);
   std::string source = proto::read_file(order.main, proto::limits::source_bytes).bytes;
   if (order.precompiles) source.replace(order.prefix_bytes, std::string::npos, prefix_ending);
   source.replace(0, order.prefix_bytes, order.prefix);
   if (auto guarded = dialect != nullptr ? dialect->guarded(order.main, source) : std::nullopt)
     source = std::move(*guarded);
-  std::vector<std::string> options = nvrtc_options(order, watch.sources(), dialect, header);
 
   Nvrtc::Output output;
   {

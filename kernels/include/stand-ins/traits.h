@@ -169,7 +169,8 @@ template <class T, class First, class... Rest>
 constexpr bool __is_among<T, First, Rest...> =
     is_same_v<remove_cv_t<T>, First> || __is_among<T, Rest...>;
 
-#ifdef __CUDACC_RTC_INT128__
+// To libstdc++, __int128 is an integer only in GNU's dialect.
+#ifndef __KILN_ISO
 using __widest = __int128;
 using __widest_unsigned = unsigned __int128;
 #else

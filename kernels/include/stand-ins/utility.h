@@ -91,6 +91,19 @@ struct pair {
   __KILN_FUNCTION pair(C&& a, D&& b) : first(static_cast<C&&>(a)), second(static_cast<D&&>(b)) {}
   template <class C, class D>
   __KILN_FUNCTION pair(const pair<C, D>& other) : first(other.first), second(other.second) {}
+  pair(const pair&) = default;
+  pair(pair&&) = default;
+  // Not defaulted: a pair of references can be assigned, and no pair is trivially copyable.
+  __KILN_FUNCTION pair& operator=(const pair& other) {
+    first = other.first;
+    second = other.second;
+    return *this;
+  }
+  __KILN_FUNCTION pair& operator=(pair&& other) {
+    first = static_cast<A&&>(other.first);
+    second = static_cast<B&&>(other.second);
+    return *this;
+  }
   __KILN_FUNCTION void swap(pair& other) { std::swap(*this, other); }
 };
 #if __cplusplus >= 201703L
