@@ -1,0 +1,162 @@
+// What NVRTC is given so that it reads a source as nvcc does, and where it is stopped.
+
+#include <gtest/gtest.h>
+
+#include "tests/support/daemon.hpp"
+#include "tests/support/errors.hpp"
+#include "tests/support/requests.hpp"
+
+namespace kiln::test {
+namespace {
+
+class NvrtcDialect : public ::testing::Test {
+ protected:
+  [[nodiscard]] Artifact with_nvrtc(Request request) const {
+    request.compiler = "nvrtc";
+    return client.compile(request);
+  }
+
+  [[nodiscard]] Artifact with_nvrtc(const std::string& code, Words flags = {}) const {
+    Request request = text_request(code);
+    request.flags = std::move(flags);
+    return with_nvrtc(request);
+  }
+
+  // 2 if the condition that `directive` opens holds, and else 1.
+  [[nodiscard]] unsigned branch(const std::string& directive, Words flags = {}) const {
+    return size_in(with_nvrtc(
+        directive + "\n#define N 2\n#else\n#define N 1\n#endif\n" + sized("N"), std::move(flags)));
+  }
+
+  TempDir dir;
+  Daemon daemon;
+  Client client = daemon.client();
+};
+
+TEST_F(NvrtcDialect, AConditionalGetsNvccsAnswerWhereThatIsKnown) {
+  EXPECT_EQ(branch("#ifdef __NVCC__"), 2);
+  EXPECT_EQ(branch("#if __NVCC__ && defined __GNUC__"), 2);
+  EXPECT_EQ(branch("#ifndef __GN\\\nUC__"), 1);
+  EXPECT_EQ(branch("#if __BYTE_ORDER__ == __ORDER_BIG_ENDIAN__"), 1);
+  EXPECT_EQ(branch("#if INT_MAX > 32767 && CHAR_MIN <= 0"), 2);
+  EXPECT_EQ(branch("#ifndef M_PI"), 1);
+  EXPECT_EQ(branch("#ifdef __linux__", {"-U__linux__"}), 1);
+  EXPECT_EQ(
+      branch("#if defined(_WIN32) || defined(_OPENMP) || defined(__AVX2__) || defined(FLT_MAX)"),
+      1);
+  EXPECT_EQ(branch("#if PATH_MAX == 7", {"-DPATH_MAX=7"}), 2);
+}
+
+TEST_F(NvrtcDialect, TheStandInsFollowTheStandardThatIsAskedFor) {
+  const std::string traits = "#include <type_traits>\n";
+  EXPECT_EQ(branch(traits + "#if __cplusplus == 201103L", {"-std=c++11"}), 2);
+  EXPECT_ERROR(branch(traits + "#ifdef __cpp_generic_lambdas", {"-std=c++11"}), compile_failed,
+               "depends on __cpp_generic_lambdas");
+  const std::string wide = traits + sized("1 + std::is_integral<__int128>::value");
+  EXPECT_EQ(size_in(with_nvrtc(wide)), 2);
+  EXPECT_EQ(size_in(with_nvrtc(wide, {"-std=c++17"})), 1);
+}
+
+TEST_F(NvrtcDialect, ADoubtCountsOnlyIfItIsReached) {
+  EXPECT_EQ(branch("#if defined(__CUDACC__) || __GNUC__ > 4"), 2);
+  EXPECT_EQ(branch("#if 0\n#if __GNUC__ > 4\n#endif\nauto x = L'é';\n#endif\n#if 1"), 2);
+  EXPECT_EQ(branch("#define OLD (__GNUC__ < 5)\n#define P [[gnu::packed]]\n#if 1"), 2);
+  EXPECT_ERROR(branch("\n#if __GNUC__ > 4"), compile_failed, "source.cu:2 depends on __GNUC__",
+               "needs nvcc");
+  EXPECT_ERROR(branch("#if 0\n#elif defined(PATH_MAX)"), compile_failed,
+               "source.cu:2 depends on PATH_MAX");
+  EXPECT_ERROR(branch("#ifdef __USE_FAST_MATH__"), compile_failed, "depends on __USE_FAST_MATH__");
+  EXPECT_ERROR(branch("#ifdef _OPENMP", {"-Xcompiler", "-fopenmp"}), compile_failed,
+               "depends on _OPENMP");
+  EXPECT_ERROR(branch("#if __has_builtin(__builtin_clz)"), compile_failed,
+               "depends on __has_builtin");
+}
+
+TEST_F(NvrtcDialect, AMacroCannotCarryADoubtPastIt) {
+  EXPECT_ERROR(branch("#define VERSION (__GNUC__ * 100)\n#if VERSION > 400"), compile_failed,
+               "nvcc");
+  EXPECT_ERROR(branch("#define LONGEST PATH_MAX\n#if LONGEST > 400"), compile_failed, "nvcc");
+  EXPECT_ERROR(branch("#define HAS defined(PATH_MAX)\n#if HAS"), compile_failed, "nvcc");
+  EXPECT_ERROR(branch("#if VERSION > 4", {"-DVERSION=__GNUC__"}), compile_failed, "nvcc");
+  EXPECT_EQ(
+      size_in(with_nvrtc("#include <cstdint>\n#define MOST (UINT8_MAX - 250)\n" + sized("MOST"))),
+      5);
+}
+
+TEST_F(NvrtcDialect, CodeThatKnowsNvrtcKeepsItsConditionals) {
+  const std::string doubtful = "#if __GNUC__ > 4\n#define N 2\n#else\n#define N 1\n#endif\n";
+  const std::string knowing = "#ifdef __CUDACC_RTC__\n#endif\n";
+  EXPECT_EQ(size_in(with_nvrtc(knowing + doubtful + sized("N"))), 1);
+  EXPECT_ERROR(with_nvrtc("// __CUDACC_RTC__\n" + doubtful + sized("N")), compile_failed,
+               "__GNUC__");
+
+  dir.write("library/doubtful.h", doubtful);
+  dir.write("library/knowing.h", knowing);
+  const auto compile = [&](const std::string& folder, const std::string& condition) {
+    const std::string code =
+        "#include <doubtful.h>\n#if " + condition + "\n#include <knowing.h>\n#endif\n" + sized("N");
+    return with_nvrtc(file_request(dir.write(folder + "/k.cu", code), {dir.path("library")}));
+  };
+  EXPECT_EQ(size_in(compile("source", "1")), 1);
+  EXPECT_ERROR(compile("source", "0"), compile_failed, "doubtful.h:1 depends on __GNUC__");
+  EXPECT_ERROR(compile("library", "1"), compile_failed, "doubtful.h:1 depends on __GNUC__");
+}
+
+TEST_F(NvrtcDialect, HasIncludeAnswersAsOnTheHost) {
+  EXPECT_EQ(branch("#if __has_include(<cstdint>) && __has_include(<vector>)"), 2);
+  EXPECT_EQ(branch("#if __has_include(<windows.h>) || __has_include(\"absent.h\")"), 1);
+  EXPECT_ERROR(branch("#if __has_include(<unistd.h>)"), compile_failed, "unistd.h", "needs nvcc");
+  EXPECT_ERROR(branch("#define HEADER <sys/mman.h>\n#if __has_include(HEADER)"), compile_failed,
+               "sys/mman.h");
+}
+
+TEST_F(NvrtcDialect, ASuppliedNameYieldsToTheSourcesOwn) {
+  EXPECT_EQ(size_in(with_nvrtc("constexpr int M_PI = 3;\nconst int INT_MAX = 4;\n" +
+                               sized("M_PI + INT_MAX + CHAR_BIT"))),
+            15);
+  EXPECT_EQ(size_in(with_nvrtc("enum Kind { ZERO, NAN, INFINITY };\n" +
+                               sized("INFINITY + sizeof(uint)"))),
+            6);
+  EXPECT_EQ(size_in(with_nvrtc("#include <cmath>\nenum { FP_NAN = 9 };\n" + sized("FP_NAN"))), 9);
+  EXPECT_EQ(size_in(with_nvrtc("#define M_PI 3\n" + sized("M_PI"), {"-Werror", "all-warnings"})),
+            3);
+  EXPECT_EQ(
+      size_in(with_nvrtc(
+          "__device__ char __lanemask_lt();\n__device__ short cudaGridDependencySynchronize();\n" +
+          sized("sizeof(__lanemask_lt()) + sizeof(cudaGridDependencySynchronize()) + "
+                "sizeof(__lanemask_gt())"))),
+      7);
+}
+
+TEST_F(NvrtcDialect, ASourceForNvrtcAloneKeepsItsIntegers) {
+  const std::string adds = "__global__ void k(uint64_t* sum) { atomicAdd(sum, 1); }\n";
+  EXPECT_EQ(with_nvrtc("#include <cuda/std/cstdint>\n" + adds).kernels().at(0).symbol, "_Z1kPy");
+  const std::string own =
+      "#ifdef __CUDACC_RTC__\ntypedef unsigned long long uint64_t;\n#else\n#include "
+      "<cstdint>\n#endif\n";
+  EXPECT_EQ(with_nvrtc(own + "#include <cuda/std/cstdint>\n" + adds).kernels().at(0).symbol,
+            "_Z1kPy");
+}
+
+TEST_F(NvrtcDialect, ManyUsesOfOneMissingNameHideNoOther) {
+  std::string code;
+  for (int i = 0; i < 150; ++i) code += "__device__ uint32_t v" + std::to_string(i) + ";\n";
+  EXPECT_EQ(size_in(with_nvrtc(code + sized("sizeof(int64_t) + sizeof(ushort)"))), 10);
+}
+
+TEST_F(NvrtcDialect, TakingAKernelsAddressInAnUnmarkedFunctionInstantiatesIt) {
+  const Artifact artifact = with_nvrtc(R"(
+    template <int N> __global__ static void k(int* out) { cudaGridDependencySynchronize(); *out = N; }
+    static void instantiate() { auto pointer = reinterpret_cast<void*>(&k<3>); })");
+  EXPECT_EQ(artifact.kernels().at(0).name, "k<3>");
+}
+
+TEST_F(NvrtcDialect, AStopMovesNoLine) {
+  EXPECT_EQ(size_in(with_nvrtc("#if defined( \\\n__GNU\\\nC__ /* a\n*/ )\n#endif\nstruct "
+                               "__align__(\n8) A {} /*\n*/ typedef B;\n" +
+                               sized("__LINE__"))),
+            9);
+}
+
+}  // namespace
+}  // namespace kiln::test
