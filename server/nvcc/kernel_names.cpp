@@ -13,11 +13,12 @@ std::string variable_for(std::size_t index) {
 }  // namespace
 
 std::string text_for_names(std::span<const std::string> expressions) {
-  std::string text = proto::concat("\n\n#line 1 \"", kernel_names_file, "\"\n");
+  std::string text =
+      proto::concat("\n\n#if __INCLUDE_LEVEL__ == 0\n#line 1 \"", kernel_names_file, "\"\n");
   for (std::size_t i = 0; i < expressions.size(); ++i)
     text += proto::concat("__device__ const void* ", variable_for(i), " = (const void*)(",
                           expressions[i], ");\n");
-  return text;
+  return text + "#endif\n";
 }
 
 std::vector<std::string> take_symbols(std::string& ptx, std::size_t count) {

@@ -12,7 +12,7 @@ namespace kiln::server {
 /// The log places an error in expression N, counted from 1, at line N of this file.
 constexpr std::string_view kernel_names_file = "<kernel names>";
 
-/// What goes after the source.
+/// What goes after the main file's text. It counts once, even if that file is included again.
 std::string text_for_names(std::span<const std::string> expressions);
 
 /// One symbol for each of `count` expressions, empty where there is none. The variables are taken

@@ -185,6 +185,7 @@ class NvccRun {
     append(command, output);
 
     if (order_.expressions.empty()) return;
+    real_main_ = watch_.admit(path_of(order_.main), true);
     main_with_names_ = scratch_ + "/main.cu";
     proto::write_file(main_with_names_,
                       proto::read_file(order_.main, proto::limits::source_bytes).bytes +
@@ -206,9 +207,9 @@ class NvccRun {
       return is_own ? path : "";
     }
     if (use == Use::read && is_data) return path;
-    if (use == Use::read && path == path_of(order_.main) && !main_with_names_.empty())
-      return std::exchange(main_with_names_, {});
     std::string real = watch_.admit(path, use == Use::read);
+    if (use == Use::read && !main_with_names_.empty() && real == real_main_)
+      return main_with_names_;
     // The driver looks for its own parts with these two.
     return real.empty() && use != Use::read && !path.starts_with(preload::working_folder) ? path
                                                                                           : real;
@@ -262,7 +263,9 @@ class NvccRun {
   std::string scratch_{scratch_folder};
   NvccSteps steps_;
   std::map<std::string, proto::Descriptor> files_;
-  std::string main_with_names_;  // For the first time that the main file is read.
+  std::string real_main_;
+  std::string
+      main_with_names_;  // Read in its place each time, or `#pragma once` would see two files.
 };
 
 }  // namespace

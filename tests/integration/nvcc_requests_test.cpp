@@ -215,12 +215,21 @@ TEST_F(WithNvcc, AValueThatItRefusesIsTheRequestsError) {
   EXPECT_ERROR(compile(sized("1"), {"-jtd=500"}), compile_failed, "--jump-table-density must be");
 }
 
+TEST_F(WithNvcc, NamingAKernelLeavesTheMainFileOneFileToPragmaOnce) {
+  dir.write("sub/back.h", "#include \"../k.cuh\"\n");
+  Request request = with_nvcc(
+      file_request(dir.write("k.cuh", "#pragma once\n#include \"sub/back.h\"\n" + sized("3"))));
+  request.kernels = {"k"};
+  EXPECT_EQ(size_in(client.compile(request)), 3);
+}
+
 TEST_F(WithNvcc, AFileCanIncludeItselfByItsOwnName) {
   dir.write("sub/n.h", "#define N 3\n");
-  const Request request = with_nvcc(file_request(dir.write(
+  Request request = with_nvcc(file_request(dir.write(
       "sub/k.cu",
       "#if __INCLUDE_LEVEL__ < 2\n#include __FILE__\n#else\n#include \"n.h\"\n#warning deep\n" +
           sized("N") + "#endif\n")));
+  request.kernels = {"k"};
   const Artifact artifact = client.compile(request);
   EXPECT_EQ(size_in(artifact), 3);
   EXPECT_SAYS(artifact.log(), dir.path("sub/k.cu:5: warning"));
