@@ -61,6 +61,7 @@ constexpr auto other_stand_ins = std::to_array<StandIn>({
     {"prelude.h", "kiln-prelude.h"},
     {"lane_masks.h", "kiln-lane-masks.h"},
     {"layout_checks.h", "kiln-layout-checks.h"},
+    {"cccl_namespace.h", "kiln-cccl-namespace.h"},
     {"traits.h", "kiln-traits.h"},
     {"streams.h", "kiln-streams.h"},
     {"extremes.h", "kiln-extremes.h"},
@@ -107,7 +108,8 @@ std::optional<std::string_view> stand_in_for(std::string_view header) {
 
 bool is_standard_header(std::string_view header) {
   return find_in(standard_stand_ins, header) ||
-         proto::matches_any(header, "cuda.h cuda_pipeline*.h cuda_awbarrier*.h");
+         proto::matches_any(
+             header, "cuda.h cuda_pipeline*.h cuda_awbarrier*.h thrust/complex.h thrust/random.h");
 }
 
 bool is_in_cccl(std::string_view path) {

@@ -7,6 +7,7 @@
 
 #include "proto/diagnostics.hpp"
 #include "proto/text.hpp"
+#include "server/dialect/stand_ins.hpp"
 #include "server/dialect/tokens.hpp"
 
 namespace kiln::server {
@@ -145,7 +146,16 @@ class Amendment {
     const std::string& text = error.text;
     const std::vector<std::string> quoted = proto::quoted_in(text);
     const std::string name = quoted.empty() ? "" : quoted.back();
-    if (text.ends_with(" is not a template")) {
+    const bool is_a_clash = text.starts_with("invalid redeclaration of type name") &&
+                            !quoted.empty() && matches_any(quoted.front(), long_integers);
+    if (error.file.starts_with(stand_in_folder)) {
+      // A macro or the toolkit has included <cstdint>, after libcu++ chose its own integers.
+      if (is_a_clash && !dialect_.host_integers) {
+        dialect_.host_integers = dialect_.standard_headers = true;
+        supplied_.insert("int64_t");
+        headers_.insert("cstdint");
+      }
+    } else if (text.ends_with(" is not a template")) {
       supply_in_std(
           text.substr(0, text.find(' ')));  // As where a source specialises numeric_limits.
     } else if (text.starts_with("namespace \"std\" has no member") ||
@@ -155,8 +165,7 @@ class Amendment {
     } else if (text == concat("identifier \"", name, "\" is undefined") ||
                text.starts_with("the global scope has no")) {
       if (!supply_global(name) && std_is_open_) supply_in_std(name);
-    } else if (text.starts_with("invalid redeclaration of type name") && dialect_.host_integers &&
-               !quoted.empty() && matches_any(quoted.front(), long_integers)) {
+    } else if (is_a_clash && dialect_.host_integers) {
       dialect_.host_integers = false;
       yielded_.insert(quoted.front());
     }

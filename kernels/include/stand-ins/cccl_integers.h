@@ -3,6 +3,8 @@
 #ifndef __KILN_CCCL_INTEGERS_H
 #define __KILN_CCCL_INTEGERS_H
 
+#include <kiln-cccl-namespace.h>
+
 #if defined(__KILN_HOST_INTEGERS) || defined(__KILN_INTEGERS_H)
 
 #include <cstdint>
@@ -13,8 +15,7 @@
 #define __KILN_IN_CUDA_STD(suffix) \
   using ::int##suffix;             \
   using ::uint##suffix;
-namespace cuda {
-namespace std {
+__KILN_BEGIN_CUDA_STD
 __KILN_IN_CUDA_STD(8_t)
 __KILN_IN_CUDA_STD(16_t)
 __KILN_IN_CUDA_STD(32_t)
@@ -27,8 +28,7 @@ __KILN_IN_CUDA_STD(_least32_t)
 __KILN_IN_CUDA_STD(_least64_t)
 __KILN_IN_CUDA_STD(max_t)
 __KILN_IN_CUDA_STD(ptr_t)
-}  // namespace std
-}  // namespace cuda
+__KILN_END_CUDA_STD
 
 #else
 
@@ -60,13 +60,11 @@ typedef unsigned long uint_fast16_t, uint_fast32_t;
 
 #endif
 
-namespace cuda {
-namespace std {
+__KILN_BEGIN_CUDA_STD
 using ::int_fast16_t;
 using ::int_fast32_t;
 using ::uint_fast16_t;
 using ::uint_fast32_t;
-}  // namespace std
-}  // namespace cuda
+__KILN_END_CUDA_STD
 
 #endif

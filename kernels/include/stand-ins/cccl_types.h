@@ -2,16 +2,14 @@
 #ifndef __KILN_CCCL_TYPES_H
 #define __KILN_CCCL_TYPES_H
 
-#include <cuda/std/detail/__config>
+#include <kiln-cccl-namespace.h>
 
 #define max_align_t __kiln_small_max_align_t
 #include_next <cuda/std/__cstddef/types.h>
 #undef max_align_t
 
-namespace cuda {
-namespace std {
+__KILN_BEGIN_CUDA_STD
 using ::__kiln::max_align_t;
-}
-}  // namespace cuda
+__KILN_END_CUDA_STD
 
 #endif
