@@ -148,7 +148,7 @@ class NvccRun {
 
   // Never relative: g++ would take "@0/k.cu" for a file of options.
   [[nodiscard]] std::string path_of(const std::string& name) const {
-    std::string path = watch_.sources().in_place(name);
+    const std::string path = watch_.sources().in_place(name);
     return path.starts_with('@') ? proto::join_path(preload::working_folder, path) : path;
   }
 
@@ -207,7 +207,7 @@ class NvccRun {
       return is_own ? path : "";
     }
     if (use == Use::read && is_data) return path;
-    std::string real = watch_.admit(path, use == Use::read);
+    const std::string real = watch_.admit(path, use == Use::read);
     if (use == Use::read && !main_with_names_.empty() && real == real_main_)
       return main_with_names_;
     // The driver looks for its own parts with these two.

@@ -95,8 +95,8 @@ Words kinds_of_host_code() {
         template <class T> __device__ int pick(T*) { return 2; }
         __global__ void k(B b, int* o) { *o = pick(b.log); })",
       // Layouts and choices that depend on the host's library.
-      "struct S { std::ofstream file; int n; static const int c = 1; };"
-      "__global__ void k(S* s) { s->n = S::c + sizeof(S); }",
+      R"(struct S { std::ofstream file; int n; static const int c = 1; };
+        __global__ void k(S* s) { s->n = S::c + sizeof(S); })",
       "struct S : std::ofstream { int n; }; __global__ void k(S* s) { s->n = sizeof(S); }",
       "using float4 = std::string; __global__ void k(float4* s, float4** next) { *next = s + 1; }",
       R"(template <class, class = int> struct T { enum { n }; };
