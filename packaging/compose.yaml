@@ -13,7 +13,7 @@ services:
     cap_drop: [ALL]
     security_opt: ["no-new-privileges:true"]
     shm_size: 512m # Sources lie here while they compile.
-    stop_grace_period: 130s # Longer than --compile-timeout.
+    stop_grace_period: 490s # Longer than --compile-timeout.
     restart: unless-stopped
     volumes:
       - socket:/run/kiln

@@ -21,7 +21,7 @@ spec:
       automountServiceAccountToken: false
       # A service named "kiln" would otherwise add KILN_* variables of its own.
       enableServiceLinks: false
-      terminationGracePeriodSeconds: 130 # Longer than --compile-timeout.
+      terminationGracePeriodSeconds: 490 # Longer than --compile-timeout.
       securityContext:
         seccompProfile: {type: RuntimeDefault}
       initContainers:

@@ -144,10 +144,10 @@ class Flags {
         "Keep each distinct request, for `kiln warm --replay`");
     add("--jobs", "N", settings_.jobs, "Compiles at once [what the CPU and memory limits allow]")
         ->check(CLI::Range(1, 1024).description(""));
-    add("--compile-timeout", "SECONDS", compile_timeout_, "When a compile is killed [120]")
+    add("--compile-timeout", "SECONDS", compile_timeout_, "When a compile is killed [480]")
         ->check(CLI::Range(0.001, 1e7).description(""));
     add("--compile-memory", "SIZE", settings_.limits.memory,
-        "The memory at which it is killed [4G]")
+        "The memory at which it is killed [8G]")
         ->transform(size);
     add("--max-connections", "N", settings_.most_connections,
         "Connections at once [4096, or what the limit on open files allows]")
@@ -303,7 +303,7 @@ class Flags {
     Settings defaults;
     defaults.cache_size = 5 * gibibyte;
     defaults.memory_cache_size = 256 * mebibyte;
-    defaults.limits.memory = 4 * gibibyte;
+    defaults.limits.memory = 8 * gibibyte;
     defaults.most_connections = 4096;
     defaults.most_queued = 10'000;
     defaults.request_memory = gibibyte;
@@ -315,7 +315,7 @@ class Flags {
   std::vector<std::string> groups_;
   bool unconfined_ = false;
   bool no_search_ = false;
-  double compile_timeout_ = 120;
+  double compile_timeout_ = 480;
   double idle_release_ = 600;
   double idle_exit_ = 0;
   std::string log_format_ = "text";
