@@ -18,6 +18,7 @@ import fleet_rows
 import kernel_chart
 import kernel_rows
 import load_rows
+import nvcc_rows
 import overhead_rows
 import report
 from child import BenchError
@@ -31,6 +32,7 @@ ROWS: dict[str, Callable[[Rig], Iterator[Figure]]] = {
     "headers": overhead_rows.headers,
     "cold": load_rows.cold,
     "unwarmed": load_rows.unwarmed,
+    "host-code": nvcc_rows.host_code,
     "crowd": load_rows.crowd,
     "shared": fleet_rows.shared,
     "warm-up": capacity_rows.warm_up,
