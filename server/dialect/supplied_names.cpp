@@ -140,7 +140,10 @@ bool is_declared_at(Tokens code, std::size_t at) {
 class Amendment {
  public:
   Amendment(orders::DialectT& dialect, const proto::SourceSet& sources)
-      : dialect_(dialect), sources_(sources), std_is_open_(opens_std(sources)) {}
+      : dialect_(dialect),
+        sources_(sources),
+        std_is_open_(opens_std(sources)),
+        had_host_integers_(dialect.host_integers) {}
 
   void read(const proto::Diagnostic& error) {
     const std::string& text = error.text;
@@ -148,13 +151,14 @@ class Amendment {
     const std::string name = quoted.empty() ? "" : quoted.back();
     const bool is_a_clash = text.starts_with("invalid redeclaration of type name") &&
                             !quoted.empty() && matches_any(quoted.front(), long_integers);
-    if (error.file.starts_with(stand_in_folder)) {
+    if (is_a_clash && had_host_integers_) {
+      dialect_.host_integers = false;
+      yielded_.insert(quoted.front());
+    } else if (error.file.starts_with(stand_in_folder)) {
+      if (!is_a_clash) return;
       // A macro or the toolkit has included <cstdint>, after libcu++ chose its own integers.
-      if (is_a_clash && !dialect_.host_integers) {
-        dialect_.host_integers = dialect_.standard_headers = true;
-        supplied_.insert("int64_t");
-        headers_.insert("cstdint");
-      }
+      dialect_.host_integers = dialect_.standard_headers = true;
+      supplied_.insert("int64_t");
     } else if (text.ends_with(" is not a template")) {
       supply_in_std(
           text.substr(0, text.find(' ')));  // As where a source specialises numeric_limits.
@@ -165,9 +169,6 @@ class Amendment {
     } else if (text == concat("identifier \"", name, "\" is undefined") ||
                text.starts_with("the global scope has no")) {
       if (!supply_global(name) && std_is_open_) supply_in_std(name);
-    } else if (is_a_clash && dialect_.host_integers) {
-      dialect_.host_integers = false;
-      yielded_.insert(quoted.front());
     }
     if (const proto::Resolution file = sources_.resolve(error.file);
         file.entry != nullptr && file.entry->contents)
@@ -277,6 +278,7 @@ class Amendment {
   orders::DialectT& dialect_;
   const proto::SourceSet& sources_;
   bool std_is_open_;
+  bool had_host_integers_;
   bool lacks_std_ = false;
   std::map<std::string, Lines> failed_;
   std::set<std::string> supplied_;

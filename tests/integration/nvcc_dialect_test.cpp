@@ -138,6 +138,26 @@ TEST_F(NvrtcDialect, ASourceForNvrtcAloneKeepsItsIntegers) {
             "_Z1kPy");
 }
 
+TEST_F(NvrtcDialect, TheToolkitsHeadersLeaveItThoseToo) {
+  for (const char* header : {"cuda_pipeline.h", "cooperative_groups/memcpy_async.h"}) {
+    const std::string own = "typedef long long int64_t;\n#include <" + std::string(header) + ">\n";
+    EXPECT_EQ(size_in(with_nvrtc(own + sized("sizeof(int64_t)"))), 8) << header;
+  }
+}
+
+TEST_F(NvrtcDialect, CHeadersCanStandInsideExternC) {
+  const std::string start =
+      "extern \"C\" {\n#include <stdlib.h>\n#include <math.h>\n#include <stdint.h>\n}\n";
+  EXPECT_EQ(size_in(with_nvrtc(start + sized("sizeof(std::sqrt(uint8_t()))"))), 8);
+}
+
+TEST_F(NvrtcDialect, AMacroCanIncludeCstdintAfterLibcudacxx) {
+  const std::string start =
+      "#include <cuda/std/cstdint>\n#include <cuda/std/type_traits>\n#define H <cstdint>\n#include "
+      "H\n";
+  EXPECT_EQ(size_in(with_nvrtc(start + sized("1 + cuda::std::is_same_v<int64_t, long>"))), 2);
+}
+
 TEST_F(NvrtcDialect, ManyUsesOfOneMissingNameHideNoOther) {
   std::string code;
   for (int i = 0; i < 150; ++i) code += "__device__ uint32_t v" + std::to_string(i) + ";\n";

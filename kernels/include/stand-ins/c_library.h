@@ -2,6 +2,8 @@
 #ifndef __KILN_C_LIBRARY_H
 #define __KILN_C_LIBRARY_H
 
+// A C header may be included inside `extern "C"`.
+extern "C++" {
 namespace std {
 using ::abs;
 using ::clock;
@@ -40,5 +42,6 @@ __KILN_BYTE_OPERATOR(<<, int)
 __KILN_BYTE_OPERATOR(>>, int)
 #endif
 }  // namespace std
+}  // extern "C++"
 
 #endif

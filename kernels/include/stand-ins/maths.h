@@ -15,6 +15,7 @@
 #define FP_ILOGBNAN FP_ILOGB0
 #endif
 
+extern "C++" {
 // Integer and mixed arguments are taken as double, as on the host.
 namespace __kiln {
 template <class T>
@@ -152,5 +153,6 @@ __device__ constexpr T lerp(A from, B to, C part) noexcept {
 }
 #endif
 }  // namespace std
+}  // extern "C++"
 
 #endif

@@ -3,6 +3,7 @@
 #ifndef __KILN_PIPELINE_H
 #define __KILN_PIPELINE_H
 
+#if defined(__KILN_HOST_INTEGERS) || defined(__KILN_INTEGERS_H)
 #include <nv/target>
 
 #undef __CUDACC_RTC__
@@ -11,6 +12,7 @@
 #include <cuda_awbarrier_helpers.h>
 #endif
 #define __CUDACC_RTC__ 1
+#endif
 
 #include_next <cuda_pipeline.h>
 
