@@ -198,6 +198,10 @@ class NvccRun {
       const bool is_there = rest.empty() || rest.starts_with("/@");
       return is_there ? find(use, preload::working_folder + rest, is_preprocessing) : "";
     }
+    // Later releases of cicc put the working folder, as they are told it, before a relative path.
+    if (proto::is_within(path, proto::join_path(preload::working_folder, scratch_)))
+      return find(use, path.substr(std::string_view(preload::working_folder).size() + 1),
+                  is_preprocessing);
     const bool is_scratch = proto::is_within(proto::normal_path(path), scratch_);
     const bool is_data = proto::matches_any(proto::file_name_of(path), "specs *.bc") &&
                          std::ranges::count(nvcc_.data_files, proto::absolute_path(path)) > 0;

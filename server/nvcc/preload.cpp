@@ -50,10 +50,17 @@ const char* find(Use use, const char* path, Path& packet) {
   return packet[0] != '\0' ? packet.data() : nullptr;
 }
 
-// What is written goes by its own name, and Landlock decides.
+// What is written goes by its own name, and Landlock decides. cicc may put the working folder, as
+// it is told it, in front.
+const char* for_writing(const char* path) {
+  const std::size_t size = std::strlen(working_folder);
+  return std::strncmp(path, working_folder, size) == 0 && path[size] == '/' ? path + size + 1
+                                                                            : path;
+}
+
 int open_file(const char* path, int flags, mode_t mode) {
   Path packet;
-  if ((flags & O_ACCMODE) == O_RDONLY) path = find(Use::read, path, packet);
+  path = (flags & O_ACCMODE) == O_RDONLY ? find(Use::read, path, packet) : for_writing(path);
   return path != nullptr ? static_cast<int>(::syscall(SYS_openat, AT_FDCWD, path, flags, mode))
                          : -1;
 }
@@ -61,7 +68,7 @@ int open_file(const char* path, int flags, mode_t mode) {
 std::FILE* open_stream(const char* path, const char* mode) {
   using Open = std::FILE*(const char*, const char*);
   Path packet;
-  if (mode[0] == 'r') path = find(Use::read, path, packet);
+  path = mode[0] == 'r' ? find(Use::read, path, packet) : for_writing(path);
   return path != nullptr ? reinterpret_cast<Open*>(::dlsym(RTLD_NEXT, "fopen"))(path, mode)
                          : nullptr;
 }

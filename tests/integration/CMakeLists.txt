@@ -5,14 +5,15 @@ target_link_libraries(integration_tests PRIVATE kiln_raw_nvrtc kiln_readers nloh
 configure_file(${PROJECT_SOURCE_DIR}/docs/targets.md ${PROJECT_BINARY_DIR}/tests/ COPYONLY)
 target_compile_definitions(integration_tests PRIVATE KILN_FIXTURES="${PROJECT_SOURCE_DIR}/tests/fixtures")
 
-# Each release of NVRTC reaches files, and lays out cubins and headers, a little differently.
+# Each release of NVRTC and nvcc reaches files, and lays out cubins and headers, a little differently.
 set(newest ${PROJECT_SOURCE_DIR}/.deps/newest-cuda)
 if(EXISTS ${newest})
   foreach(test
       PrecompiledHeaders.AreNeverStale AnAddedMacro.*/1 PruningFor.GivesTheCubin*
       DebugInformation.NamesEach MissingFeature.EveryOtherIntrinsic
-      StandardHeaders.NvccsDialect StandardHeaders.TheToolkitsHeaders)
-    string(REGEX REPLACE "[.]?[*].*" "" name NewestNvrtc.${test})
+      StandardHeaders.NvccsDialect StandardHeaders.TheToolkitsHeaders
+      WithNvcc.Expressions WithNvcc.EachStepsErrors WithNvcc.HeadersAreFound WithNvcc.TheInstructions)
+    string(REGEX REPLACE "[.]?[*].*" "" name NewestCuda.${test})
     add_test(NAME ${name} COMMAND integration_tests --gtest_filter=*${test}*)
     set_tests_properties(${name} PROPERTIES ENVIRONMENT KILN_TOOLKIT=${newest}
       FAIL_REGULAR_EXPRESSION "PASSED  . 0 tests" TIMEOUT 300 LABELS integration)
