@@ -81,6 +81,7 @@ add_library(kiln_stages STATIC
   shared/flags.cpp shared/leases.cpp shared/link.cpp shared/redis.cpp shared/sealed_entry.cpp
   shared/settings.cpp shared/shared_tier.cpp
   target/choice.cpp target/devices.cpp target/file_digest.cpp target/host.cpp
+  target/linked_headers.cpp
   target/toolchain.cpp target/toolchains.cpp target/toolkit_search.cpp
   worker/program.cpp)
 target_link_libraries(kiln_stages

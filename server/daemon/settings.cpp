@@ -265,9 +265,9 @@ class Flags {
     profile_.libraries = settings_.libraries = checked_folders("--library", profile_.libraries);
     profile_.toolkits = settings_.toolkits = checked_folders("--toolkit", profile_.toolkits);
     for (const std::string& prefix : profile_.toolkits) {
-      if (toolkits_under(prefix).empty())
+      if (toolkits_under(prefix).empty() && !proto::stamp_of(prefix + "/bin/nvcc"))
         throw CLI::ValidationError(
-            concat("--toolkit (KILN_TOOLKIT): there is no libnvrtc under ", prefix));
+            concat("--toolkit (KILN_TOOLKIT): there is no libnvrtc or nvcc under ", prefix));
     }
     settings_.toolkit_search = !no_search_;
     if (settings_.bundles.empty()) settings_.bundles = proto::paths_in_environment("KILN_BUNDLE");

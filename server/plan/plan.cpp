@@ -10,6 +10,7 @@
 #include "server/plan/advice.hpp"
 #include "server/plan/outcome.hpp"
 #include "server/plan/tasks.hpp"
+#include "server/target/linked_headers.hpp"
 #include "server/worker/channel.hpp"
 
 namespace kiln::server {
@@ -182,6 +183,13 @@ class Plan {
 
     Attempt attempt{.task = task_for_nvcc(job_, nvcc())};
     orders::ReportT report = run(attempt.task);
+    // Few sources read a linked header, and finding the links takes longer than this run did.
+    if (!report.outputs->succeeded &&
+        report.outputs->log.find(": Permission denied\n") != std::string::npos) {
+      std::ranges::move(linked_headers(nvcc().host_headers),
+                        std::back_inserter(attempt.task.nvcc->host_headers));
+      report = run(attempt.task);
+    }
     std::ranges::move(report.lookups->host, std::back_inserter(host_lookups_.host));
     std::ranges::move(report.lookups->host_stamps, std::back_inserter(host_lookups_.host_stamps));
     attempt.artifact = make_artifact(job_, toolchain_, report);

@@ -69,6 +69,11 @@ std::string FileWatch::look_up(const std::string& name, bool opening) {
 
 std::string FileWatch::look_up_outside(const std::string& name) {
   std::string normal = proto::normal_path(name);
+  // Among the system's headers there are links, from which `..` leads elsewhere.
+  if (!host_dirs_.empty() && name.find("/../") != std::string::npos) {
+    if (const auto real = proto::real_path(name); real != proto::real_path(normal))
+      normal = real.value_or("");
+  }
   const auto holds = [&](const std::string& dir) { return proto::is_within(normal, dir); };
   if (std::ranges::any_of(toolchain_dirs_, holds)) {
     toolchain_lookups_.insert(normal);

@@ -101,6 +101,25 @@ TEST_F(SystemHeaders, OneThatIsInstalledOrShadowsAnotherIsAMiss) {
   EXPECT_EQ(size_in(compile(code)), 1);
 }
 
+TEST_F(SystemHeaders, OneThatIsInstalledAsALinkIsReadAndWatched) {
+  const std::string code =
+      "#if __has_include(<acme/n.h>)\n#include <acme/n.h>\n#endif\n" + sized("N");
+  dir.write("opt/acme/n.h", "#include \"m.h\"\n");
+  dir.write("first/unread.h", "");
+  std::filesystem::create_symlink(dir.path("opt/acme"), dir.path("first/acme"));
+  std::filesystem::create_symlink(dir.write("store/m.h", "#define N 1\n"),
+                                  dir.path("opt/acme/m.h"));
+  EXPECT_EQ(size_in(compile(code)), 1);
+  dir.write("store/m.h", "#define N 2\n");
+  EXPECT_EQ(size_in(compile(code)), 2);
+
+  // `..` leads from where the link does, to a header that is not the system's.
+  dir.write("first/beside.h", "#define N 3\n");
+  dir.write("opt/beside.h", "#define N 4\n");
+  dir.write("opt/acme/n.h", "#include \"../beside.h\"\n");
+  EXPECT_ERROR(compile(code), invalid_argument, "opt/beside.h", "-I");
+}
+
 TEST_F(SystemHeaders, HasIncludeSeesOneAsSoonAsItIsInstalled) {
   const std::string code =
       "#if __has_include(<acme.h>)\n" + sized("2") + "#else\n" + sized("1") + "#endif\n";
