@@ -30,6 +30,7 @@ set_source_files_properties(inspect/ptx.cpp prune/unused_variables.cpp PROPERTIE
 add_library(kiln_readers STATIC
   dialect/conditionals.cpp dialect/dialect.cpp dialect/edits.cpp dialect/layout.cpp
   dialect/literals.cpp dialect/macros.cpp dialect/supplied_names.cpp dialect/tokens.cpp
+  dialect/warnings.cpp
   nvcc/kernel_names.cpp nvcc/steps.cpp
   worker/declared_kernels.cpp worker/kernel_declarations.cpp worker/parameters.cpp)
 target_link_libraries(kiln_readers PUBLIC kiln_channel)

@@ -15,10 +15,6 @@ constexpr std::string_view no_numbers =
     "NULL PRI* NV_* __THROW __noinline__ __volatile__ __asm__ __extension__ __builtin_* register "
     "__*_TYPE__";
 
-std::string depends_on(const PlacedToken& name) {
-  return concat("depends on ", name.text(), ", which nvcc and NVRTC define differently");
-}
-
 // The two front ends know different attributes and builtins, but for these.
 bool asks_the_front_end(Tokens tokens, std::size_t at) {
   return tokens[at].is_among(
@@ -42,6 +38,10 @@ void note_probes(Tokens directive, std::set<std::string>& probed) {
 
 }  // namespace
 
+std::string depends_on(std::string_view macro) {
+  return concat("depends on ", macro, ", which nvcc and NVRTC define differently");
+}
+
 Conditionals::Conditionals(const orders::DialectT& dialect, std::span<const std::string> options)
     : dialect_(dialect) {
   for (const std::string& option : options) {
@@ -52,7 +52,6 @@ Conditionals::Conditionals(const orders::DialectT& dialect, std::span<const std:
     if (!proto::matches_any(option, "--define-macro=* --undefine-macro=*")) continue;
     const std::string rest = option.substr(option.find('=') + 1);
     const std::string name = rest.substr(0, rest.find_first_of("=("));
-    in_options_.insert(name);
     if (kind_of_macro(name) == nvcc_defines) kinds_[name] = nvcc_may_define;
   }
   if (!dialect.host_flags) return;
@@ -61,8 +60,11 @@ Conditionals::Conditionals(const orders::DialectT& dialect, std::span<const std:
 }
 
 MacroKind Conditionals::kind_of(const PlacedToken& token) {
-  if (!token.is_word()) return agrees;
-  const auto [known, is_new] = kinds_.try_emplace(token.text());
+  return token.is_word() ? kind_of(token.text()) : agrees;
+}
+
+MacroKind Conditionals::kind_of(const std::string& macro) {
+  const auto [known, is_new] = kinds_.try_emplace(macro);
   MacroKind& kind = known->second;
   if (is_new) kind = kind_of_macro(known->first);
   if (is_raised_ && known->first.starts_with("__cpp_")) kind = nvrtc_defines;
@@ -74,24 +76,20 @@ MacroKind Conditionals::kind_of(const PlacedToken& token) {
 std::string Conditionals::defined_test(const PlacedToken& name, Edits& edits) {
   const MacroKind kind = kind_of(name);
   if (kind == nvcc_defines) return " 1 ";
-  const std::string division = edits.division_for(name, depends_on(name));
-  return kind == nvrtc_defines ? division : concat("(defined(", name.text(), ")||", division, ')');
+  const std::string division = edits.division_for(name, depends_on(name.text()));
+  return concat("(defined(", name.text(), kind == nvrtc_defines ? ")&&" : ")||", division, ')');
 }
 
+// NVRTC warns of the value of a macro that it lacks, so this is for those that it has.
 void Conditionals::guard_value(Tokens directive, std::size_t at, Edits& edits) {
   const PlacedToken& name = directive[at];
   const MacroKind kind = kind_of(name);
   if (asks_the_front_end(directive, at)) {
-    edits.insert(name, edits.division_for(name, depends_on(name)) + '*');
+    edits.insert(name, edits.division_for(name, depends_on(name.text())) + '*');
   } else if (name.is("__NVCC__") && kind == nvcc_defines) {
     edits.replace(directive.part(at, at + 1), " 1 ");
-  } else if (kind != agrees && !directive[at + 1].is("(")) {
-    // A call of a macro that is not defined is an error as it is.
-    const std::string division = edits.division_for(name, depends_on(name));
-    edits.replace(directive.part(at, at + 1),
-                  kind == value_differs || kind == nvrtc_defines
-                      ? division
-                      : concat("(defined(", name.text(), ")?(", name.text(), "):", division, ')'));
+  } else if ((kind == value_differs || kind == nvrtc_defines) && !directive[at + 1].is("(")) {
+    edits.replace(directive.part(at, at + 1), edits.division_for(name, depends_on(name.text())));
   }
 }
 
@@ -114,8 +112,7 @@ void Conditionals::guard_condition(Tokens directive, Edits& edits) {
 
 // A macro can carry a doubtful name into any conditional. `(void(),NAME)` has the name's value in
 // code, and is an error in a conditional.
-void Conditionals::guard_body(Tokens directive, const std::set<std::string>& defined_here,
-                              Edits& edits) {
+void Conditionals::guard_body(Tokens directive, Edits& edits) {
   const Tokens body = macro_body(directive);
   const Tokens head = directive.part(1, directive.size() - body.size());
   const auto is_only_for_code = [](const PlacedToken& token) {
@@ -133,21 +130,16 @@ void Conditionals::guard_body(Tokens directive, const std::set<std::string>& def
       if (kind_of(tested) != agrees) edits.replace(body.part(at, end), defined_test(tested, edits));
       at = end - 1;
     } else if (asks_the_front_end(body, at)) {
-      edits.insert(name, edits.marker_for(name, depends_on(name)) + "/0*");
-    } else if (kind_of(name) != agrees && !name.is_among(no_numbers) &&
-               !body[at + 1].is_among("( #") && !body[at - 1].is_among("# .") &&
-               std::ranges::none_of(head, is_name) && !defined_here.contains(name.text()) &&
-               !in_options_.contains(name.text())) {
+      edits.insert(name, edits.marker_for(name, depends_on(name.text())) + "/0*");
+    } else if ((kind_of(name) == nvrtc_defines || kind_of(name) == value_differs) &&
+               !name.is_among(no_numbers) && !body[at + 1].is_among("( #") &&
+               !body[at - 1].is_among("# .") && std::ranges::none_of(head, is_name)) {
       edits.replace(body.part(at, at + 1), concat("(void(),", name.text(), ')'));
     }
   }
 }
 
 void Conditionals::guard(const TokenizedFile& file, Edits& edits, std::set<std::string>& probed) {
-  std::set<std::string> defined_here;
-  for (const Tokens directive : file.directives) {
-    if (directive[0].is("define")) defined_here.insert(directive[1].text());
-  }
   for (const Tokens directive : file.directives) {
     const PlacedToken& verb = directive[0];
     const PlacedToken& name = directive[1];
@@ -155,7 +147,7 @@ void Conditionals::guard(const TokenizedFile& file, Edits& edits, std::set<std::
     if (verb.is_among("if elif")) {
       guard_condition(directive, edits);
     } else if (verb.is("define")) {
-      guard_body(directive, defined_here, edits);
+      guard_body(directive, edits);
     } else if (verb.is_among("ifdef ifndef") && kind_of(name) != agrees) {
       edits.replace(directive.part(0, 2),
                     concat(verb.is("ifdef") ? "if " : "if !", defined_test(name, edits)));
@@ -164,7 +156,7 @@ void Conditionals::guard(const TokenizedFile& file, Edits& edits, std::set<std::
                     "elif " + edits.division_for(
                                   verb, concat("has #", verb.text(), ", which NVRTC passes over")));
     } else if (verb.is("undef") && kind_of(name) == nvcc_defines) {
-      edits.replace(directive, "error " + edits.marker_for(name, depends_on(name)));
+      edits.replace(directive, "error " + edits.marker_for(name, depends_on(name.text())));
     }
   }
 }

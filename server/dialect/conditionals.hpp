@@ -10,6 +10,9 @@
 
 namespace kiln::server {
 
+/// What a stop says of a source that tests `macro`.
+std::string depends_on(std::string_view macro);
+
 /// Gives a conditional nvcc's answer, or makes it an error where that answer is not known. The
 /// preprocessor evaluates the error only if it evaluates the doubtful test.
 class Conditionals {
@@ -20,6 +23,8 @@ class Conditionals {
   /// `probed` gains the header of each `__has_include`, or `*` if a macro names it.
   void guard(const TokenizedFile& file, Edits& edits, std::set<std::string>& probed);
 
+  MacroKind kind_of(const std::string& macro);
+
   /// For a source that is read under a later standard than it asks for.
   void doubt_language_features() { is_raised_ = true; }
 
@@ -28,11 +33,10 @@ class Conditionals {
   std::string defined_test(const PlacedToken& name, Edits& edits);
   void guard_condition(Tokens directive, Edits& edits);
   void guard_value(Tokens directive, std::size_t at, Edits& edits);
-  void guard_body(Tokens directive, const std::set<std::string>& defined_here, Edits& edits);
+  void guard_body(Tokens directive, Edits& edits);
 
   const orders::DialectT& dialect_;
   bool is_raised_ = false;
-  std::set<std::string> in_options_;
   std::unordered_map<std::string, MacroKind> kinds_;
 };
 

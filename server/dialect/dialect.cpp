@@ -26,6 +26,31 @@ constexpr std::string_view processor_macros =
     "#define __x86_64__ 1\n#define __x86_64 1\n#define __amd64__ 1\n#define __amd64 1\n";
 #endif
 
+// g++ goes on with a `//` comment even if blanks follow its backslash. Nothing if there is no such.
+std::optional<std::string> with_comments_joined(std::string_view text) {
+  std::optional<std::string> joined;
+  for (std::size_t at = text.find("//"); at != std::string_view::npos;) {
+    const std::size_t end = std::min(text.find('\n', at), text.size());
+    const std::size_t last = text.find_last_not_of(" \t", end - 1);
+    if (text[last] == '\\' && last + 1 < end) {
+      if (!joined) joined = text;
+      std::swap((*joined)[last], (*joined)[end - 1]);
+    }
+    at = text.find("//", end);
+  }
+  return joined;
+}
+
+// The guards know a directive only by its `#`.
+void guard_digraphs(Tokens code, Edits& edits) {
+  for (std::size_t at = 0; at < code.size(); ++at) {
+    if (code[at].starts_line && code[at].is("%") && code[at + 1].is(":"))
+      edits.insert(code[at], concat("static_assert(",
+                                    edits.marker_for(code[at], "starts a directive with a digraph"),
+                                    ",\"\");"));
+  }
+}
+
 }  // namespace
 
 Dialect::Dialect(const orders::DialectT& settings, std::span<const std::string> options,
@@ -65,6 +90,7 @@ void Dialect::add_options(std::vector<std::string>& options) {
                    {"--undefine-macro=__cplusplus", "--define-macro=__cplusplus=201103L"});
     conditionals_.doubt_language_features();
   }
+  warnings_.change_options(options);
   // NVRTC warns of an option that is given twice.
   for (const char* option :
        {"--device-as-default-execution-space", "--device-int128", "-Xcudafe=--extended-lambda"}) {
@@ -81,28 +107,34 @@ std::string Dialect::supplied() const {
 }
 
 std::optional<std::string> Dialect::guarded(const std::string& path, std::string_view text) {
+  std::optional<std::string> joined = with_comments_joined(text);
+  if (joined) text = *joined;
   const TokenizedFile file(text);
   Edits edits(path, doubts_);
+  guard_digraphs(file.code, edits);
   const auto holds_it = [&](const std::string& folder) { return proto::is_within(path, folder); };
   if (path == main_ ? settings_.main_knows_nvrtc : knows_nvrtc(text)) {
     // It keeps its conditionals.
   } else if (path != main_ && std::ranges::any_of(settings_.nvrtc_folders, holds_it)) {
+    has_doubts_[path] = false;
     std::vector<Doubt> doubts;
     std::set<std::string> probed;
     Edits unmade(path, doubts);
     conditionals_.guard(file, unmade, probed);
     if (!unmade.empty() || !probed.empty()) spared_.insert(path);
   } else {
+    has_doubts_[path] = true;
     conditionals_.guard(file, edits, probed_);
   }
 
   guard_layouts(file, is_cxx20_, edits);
   guard_literals(file.code, edits);
   for (const Tokens directive : file.directives) {
-    if (directive[0].is("define")) guard_literals(macro_body(directive), edits);
+    if (directive[0].is("define")) guard_macro_literals(directive, edits);
     if (directive[0].is_among("if elif")) guard_literals(directive, edits);
   }
-  return edits.empty() ? std::nullopt : std::optional(edits.applied_to(text));
+  if (edits.empty()) return joined;
+  return edits.applied_to(text);
 }
 
 std::string Dialect::stop_in(std::string_view log) const {
@@ -112,7 +144,11 @@ std::string Dialect::stop_in(std::string_view log) const {
       std::size_t number = doubts_.size();
       std::from_chars(error.text.data() + at + Edits::marker_prefix.size(),
                       error.text.data() + error.text.size(), number);
-      if (number < doubts_.size()) found = &doubts_[number];
+      // A macro from a precompiled header has a number from the compile that made it.
+      if (number >= doubts_.size())
+        return concat(error.file, ':', error.line,
+                      " uses a macro that NVRTC would read differently");
+      found = &doubts_[number];
     } else if (error.text.starts_with("division by zero")) {
       const auto doubt = std::ranges::find_if(doubts_, [&](const Doubt& each) {
         return each.in_condition && each.line == error.line &&
@@ -124,6 +160,29 @@ std::string Dialect::stop_in(std::string_view log) const {
       return proto::printable(concat(found->file, ':', found->line, ' ', found->what));
   }
   return {};
+}
+
+std::string Dialect::stop_among_warnings(orders::OutputsT& outputs,
+                                         const std::function<std::string(std::string_view)>& tidy) {
+  std::string stop;
+  warnings_.sift(outputs, [&](const Warnings::Sign& sign) {
+    if (!stop.empty() ||
+        (!sign.macro.empty() && conditionals_.kind_of(sign.macro) == MacroKind::agrees))
+      return;
+    for (const proto::Diagnostic& warning : proto::diagnostics_in(tidy(sign.line))) {
+      const std::string place = concat(warning.file, ':', warning.line, ' ');
+      const auto file = has_doubts_.find(proto::normal_path(warning.file));
+      if (sign.macro.empty()) {
+        if (warning.file.starts_with('@')) stop = concat(place, differs_in_layout);
+      } else if (file != has_doubts_.end() && file->second) {
+        stop = place + depends_on(sign.macro);
+      } else if (file != has_doubts_.end()) {
+        spared_.insert(file->first);
+      }
+    }
+  });
+  if (!stop.empty()) outputs.succeeded = false;
+  return stop;
 }
 
 void Dialect::add_lookups(orders::LookupsT& lookups) const {

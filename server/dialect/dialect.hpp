@@ -1,10 +1,12 @@
 #pragma once
 
+#include <map>
 #include <optional>
 #include <set>
 #include <string>
 
 #include "server/dialect/conditionals.hpp"
+#include "server/dialect/warnings.hpp"
 
 namespace kiln::server {
 
@@ -31,6 +33,11 @@ class Dialect {
   /// "@0/k.cu:3 depends on ...", if an error in the tidied `log` is a stop. Else nothing.
   [[nodiscard]] std::string stop_in(std::string_view log) const;
 
+  /// As `stop_in`, for what NVRTC only warns of; `outputs` has then failed. `tidy` gives a line of
+  /// NVRTC's log the form and the paths that it has in a tidied one.
+  std::string stop_among_warnings(orders::OutputsT& outputs,
+                                  const std::function<std::string(std::string_view)>& tidy);
+
   void add_lookups(orders::LookupsT& lookups) const;
 
  private:
@@ -40,6 +47,9 @@ class Dialect {
   bool is_iso_;  // With any -std, nvcc leaves GNU's dialect for ISO's.
   std::string undefined_;
   Conditionals conditionals_;
+  Warnings warnings_;
+  std::map<std::string, bool>
+      has_doubts_;  // Of each file that does not know NVRTC; false if its folder does.
   std::vector<Doubt> doubts_;
   std::set<std::string> probed_;
   std::set<std::string> spared_;

@@ -51,8 +51,9 @@ class LayoutGuard {
       } else if (token.is("{")) {
         open_scope(at, packed_lines);
         member = at + 1;
-      } else if (token.is("}") && !scopes_.empty()) {
-        close_scope(at);
+      } else if (token.is("}")) {
+        if (scopes_.empty() || scopes_.back().brace == 0) guard_after_unknown_brace(at + 1);
+        if (!scopes_.empty()) close_scope(at);
         member = at + 1;
       } else if (token.is(";") ||
                  (token.is(":") && tokens_[at - 1].is_among("public protected private"))) {
@@ -60,6 +61,16 @@ class LayoutGuard {
         member = at + 1;
       }
     }
+  }
+
+  /// As in `#define PACK(d) d __attribute__((packed))`, where `d` may end in a class's brace.
+  void guard_after_parameter(Tokens parameters) {
+    const std::size_t at = tokens_[0].is("typedef") ? 1 : 0;
+    const bool is_parameter = tokens_[at].is("__VA_ARGS__") ||
+                              (tokens_[at].is_word() && has_word(parameters, tokens_[at].raw));
+    if (is_parameter && !(at == 0 && item_at(1).size() + 1 < tokens_.size() &&
+                          !has_word(item_at(1), "packed __packed__")))
+      guard_after_unknown_brace(at + 1);
   }
 
  private:
@@ -77,8 +88,7 @@ class LayoutGuard {
   }
 
   std::string marker_for(const PlacedToken& token) {
-    return edits_.marker_for(token,
-                             "sets a layout in a way that NVRTC reads differently from nvcc");
+    return edits_.marker_for(token, std::string(differs_in_layout));
   }
 
   void guard_unknown_attribute(std::size_t at) {
@@ -137,6 +147,43 @@ class LayoutGuard {
     scope.is_under_pragma = run != packed_lines.end() && run->first < tokens_[at].line;
   }
 
+  // A macro or a conditional can hide a class's head. NVRTC warns of an attribute after its brace,
+  // but not in a typedef.
+  void guard_after_unknown_brace(std::size_t at) {
+    const Tokens item = item_at(at);
+    const std::size_t next = at + item.size();
+    const bool is_layout = item[0].is_among("__attribute__ __attribute")
+                               ? has_word(item, layout_attributes)
+                               : seems_an_attribute(item[0]);
+    const std::size_t end = next + (tokens_[next].is_word() ? 1 : 0);
+    if (is_layout && (end >= tokens_.size() || tokens_[end].is_among("; ,")))
+      edits_.insert(item[0],
+                    concat(" __KILN_AFTER_BRACE(", marker_for(item[0]), ',', item.spelled(), ") "));
+  }
+
+  // A word beside a member's type and name, which can only be a macro.
+  static bool is_an_extra_word(Tokens member, std::size_t at) {
+    constexpr std::string_view keywords =
+        "class enum typename mutable virtual explicit inline constexpr alignas decltype __*";
+    const auto is_name = [&](const PlacedToken& token) {
+      return token.is_word() && !token.is_among(plain_types) && !token.is_among(keywords);
+    };
+    const bool has_arguments = member[at + 1].is("(");
+    const std::size_t next = has_arguments ? member.after(at + 1) : at + 1;
+    if (!is_name(member[at]) || std::ranges::any_of(member, [](const PlacedToken& token) {
+          return token.is_among("< : #");
+        }))
+      return false;
+    if (at == 0 || member[at - 1].is_among("char short int long float double"))
+      return member[next].is_word() &&
+             !member[next].is_among("const volatile noexcept override final") &&
+             (at > 0 || member[next + 1].is_word());
+    return next == member.size() && !has_arguments && at > 1 &&
+           (member[at - 1].is("]") ||
+            (is_name(member[at - 1]) && member[at - 2].is_word() &&
+             !member[at - 2].is_among("const volatile struct union class enum mutable")));
+  }
+
   void close_scope(std::size_t at) {
     const Scope scope = std::move(scopes_.back());
     scopes_.pop_back();
@@ -170,8 +217,10 @@ class LayoutGuard {
       if (token.is_among("typedef using static friend template operator public protected private"))
         return;
       const Tokens item = token.is_word() ? item_at(at) : tokens_.part(at, tokens_.after(at));
-      if (seems_an_attribute(token) && (item.size() > 1 || at == begin ||
-                                        (at + 1 == end && words > 1 && !tokens_[at - 1].is(":")))) {
+      if (is_an_extra_word(member, at - begin) ||
+          (seems_an_attribute(token) &&
+           (item.size() > 1 || at == begin ||
+            (at + 1 == end && words > 1 && !tokens_[at - 1].is(":"))))) {
         attributes.push_back(item);
       } else if (token.is_word()) {
         if (item.size() > 1 && !token.is_among("alignas decltype")) {
@@ -227,11 +276,9 @@ std::vector<std::pair<unsigned, unsigned>> guard_pragmas(const TokenizedFile& fi
   int pushes = 0;
   const auto stop = [&](Tokens pragma) {
     edits.replace(
-        pragma,
-        "error " +
-            edits.marker_for(
-                pragma[0],
-                "packs the classes of another file, which NVRTC may do differently from nvcc"));
+        pragma, "error " + edits.marker_for(
+                               pragma[0],
+                               "packs classes in a way that NVRTC may read differently from nvcc"));
     first.reset();
   };
   for (const Tokens directive : file.directives) {
@@ -239,7 +286,12 @@ std::vector<std::pair<unsigned, unsigned>> guard_pragmas(const TokenizedFile& fi
     if (!directive[0].is("pragma") || !directive[1].is("pack")) continue;
     pushes =
         std::max(0, pushes + (directive[3].is("push") ? 1 : 0) - (directive[3].is("pop") ? 1 : 0));
-    if (!directive[3].is_among("pop )")) {
+    // g++ does not expand a macro here, and NVRTC does.
+    if (std::ranges::any_of(directive.part(3, directive.size()), [](const PlacedToken& token) {
+          return token.is_word() && !token.is_among("push pop");
+        })) {
+      stop(directive);
+    } else if (!directive[3].is_among("pop )")) {
       first = first.value_or(directive);
     } else if (first && pushes == 0) {
       runs.emplace_back((*std::exchange(first, std::nullopt))[0].line, directive[0].line);
@@ -251,10 +303,19 @@ std::vector<std::pair<unsigned, unsigned>> guard_pragmas(const TokenizedFile& fi
 
 }  // namespace
 
+bool sets_a_layout(std::string_view attribute) {
+  return proto::matches_any(attribute, layout_attributes) ||
+         attribute.find("no_unique_address") != std::string_view::npos;
+}
+
 void guard_layouts(const TokenizedFile& file, bool is_cxx20, Edits& edits) {
   LayoutGuard(file.code, is_cxx20, edits).run(guard_pragmas(file, edits));
   for (const Tokens directive : file.directives) {
-    if (directive[0].is("define")) LayoutGuard(macro_body(directive), is_cxx20, edits).run({});
+    if (!directive[0].is("define")) continue;
+    const Tokens body = macro_body(directive);
+    LayoutGuard guard(body, is_cxx20, edits);
+    guard.run({});
+    guard.guard_after_parameter(directive.part(2, directive.size() - body.size()));
   }
 }
 

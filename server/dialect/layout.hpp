@@ -13,6 +13,12 @@
 /// look at what a word expands to.
 namespace kiln::server {
 
+inline constexpr std::string_view differs_in_layout =
+    "sets a layout in a way that NVRTC reads differently from nvcc";
+
+/// Whether the attribute of this name can change a type's size or alignment.
+bool sets_a_layout(std::string_view attribute);
+
 /// Makes an error of each case in `file`, if NVRTC reaches it.
 void guard_layouts(const TokenizedFile& file, bool is_cxx20, Edits& edits);
 

@@ -39,19 +39,23 @@ bool has_a_neighbour(Tokens tokens, std::size_t at) {
          after.kind == Kind::literal || after.is_word();
 }
 
-}  // namespace
-
-void guard_literals(Tokens tokens, Edits& edits) {
+// `parameters` are those of the macro whose body `tokens` is, with its name.
+void guard_each(Tokens tokens, Tokens parameters, Edits& edits) {
   for (std::size_t at = 0; at < tokens.size(); ++at) {
     const PlacedToken& token = tokens[at];
     bool is_doubtful = false;
     if (token.kind == Kind::literal) {
       const bool wide = is_wide(tokens, at);
+      const bool is_pasted = tokens[at - 1].is(",") && tokens[at - 2].is_among(wide_prefixes) &&
+                             tokens[at - 3].is("(");
       is_doubtful = has_a_misread_escape(token.raw, wide) ||
-                    (wide && (!is_ascii(token.raw) ||
-                              (token.raw.ends_with('"') && has_a_neighbour(tokens, at))));
+                    ((wide || is_pasted) && !is_ascii(token.raw)) ||
+                    (wide && token.raw.ends_with('"') &&
+                     (parameters.size() > 0 || has_a_neighbour(tokens, at)));
     } else if (tokens[at + 1].is("#") && tokens[at + 2].is("#")) {
-      is_doubtful = token.is_among(wide_prefixes) && !tokens[at - 1].is("#");
+      is_doubtful = token.is_among(wide_prefixes) && !tokens[at - 1].is("#") &&
+                    std::ranges::none_of(
+                        parameters, [&](const PlacedToken& each) { return each.is(token.raw); });
     }
     if (!is_doubtful) continue;
     const std::size_t start =
@@ -62,6 +66,17 @@ void guard_literals(Tokens tokens, Edits& edits) {
             edits.marker_for(token, "has a literal that NVRTC could encode differently from nvcc") +
             ' ');
   }
+}
+
+}  // namespace
+
+void guard_literals(Tokens tokens, Edits& edits) {
+  guard_each(tokens, tokens.part(0, 0), edits);
+}
+
+void guard_macro_literals(Tokens directive, Edits& edits) {
+  const Tokens body = macro_body(directive);
+  guard_each(body, directive.part(1, directive.size() - body.size()), edits);
 }
 
 }  // namespace kiln::server

@@ -8,4 +8,7 @@ namespace kiln::server {
 /// keep. This makes an error of each literal among `tokens` that could get another value.
 void guard_literals(Tokens tokens, Edits& edits);
 
+/// The same, for the body of a `define` directive.
+void guard_macro_literals(Tokens directive, Edits& edits);
+
 }  // namespace kiln::server

@@ -8,6 +8,7 @@
 #include "proto/diagnostics.hpp"
 #include "proto/text.hpp"
 #include "server/dialect/stand_ins.hpp"
+#include "server/dialect/survey.hpp"
 #include "server/dialect/tokens.hpp"
 
 namespace kiln::server {
@@ -120,13 +121,6 @@ std::string_view source_of(std::string_view name, std::span<const Provider> prov
   const auto found = std::ranges::find_if(
       providers, [&](const Provider& provider) { return matches_any(name, provider.names); });
   return found == providers.end() ? "" : found->source;
-}
-
-bool opens_std(const proto::SourceSet& sources) {
-  return std::ranges::any_of(sources.entries, [](const auto& entry) {
-    return entry.second.contents &&
-           entry.second.contents->text().find("using namespace std") != std::string::npos;
-  });
 }
 
 // As in `constexpr float M_PI =` and `typedef unsigned uint;`.

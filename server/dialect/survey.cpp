@@ -2,6 +2,7 @@
 
 #include <algorithm>
 #include <array>
+#include <set>
 
 #include "proto/os/file.hpp"
 #include "proto/source/lexer.hpp"
@@ -78,20 +79,32 @@ bool includes_a_standard_header(const proto::SourceSet& sources) {
          });
 }
 
+bool opens_std(const proto::SourceSet& sources) {
+  return std::ranges::any_of(sources.entries, [](const auto& entry) {
+    return entry.second.contents && !is_in_cccl(entry.first) &&
+           entry.second.contents->text().find("using namespace std") != std::string::npos;
+  });
+}
+
 std::string plain_host_code(const proto::SourceSet& sources) {
   const std::string_view text = sources.main_contents().text();
   Lexer lexer(text);
   std::array<Token, 4> recent{};
   int depth = 0;
+  std::set<std::string_view> own_macros;
   for (Token token = lexer.next(); token.kind != Token::Kind::end; token = lexer.next()) {
     if (token.starts_line && token.is("#")) {
       const Token directive = Lexer(lexer).next();
       if (directive.raw.starts_with("if")) ++depth;
       if (directive.is("endif")) --depth;
+      if (directive.is("define")) {
+        lexer.next();
+        own_macros.insert(Lexer(lexer).next().raw);
+      }
       lexer.finish_line();
       continue;
     }
-    if (depth > 0) continue;
+    if (depth > 0 || own_macros.contains(token.raw)) continue;
     std::shift_right(recent.begin(), recent.end(), 1);
     recent[0] = token;
     if (const std::string construct = host_construct(recent); !construct.empty()) {

@@ -24,4 +24,7 @@ bool includes_a_standard_header(const proto::SourceSet& sources);
 /// "@0/k.cu:9 launches a kernel", if the main file has host code that no conditional leaves out.
 std::string plain_host_code(const proto::SourceSet& sources);
 
+/// Whether a file spells `using namespace std`.
+bool opens_std(const proto::SourceSet& sources);
+
 }  // namespace kiln::server

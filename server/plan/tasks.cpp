@@ -30,14 +30,21 @@ Task task_for_nvrtc(const Job& job) {
   if (job.switches.strict) return task;
 
   orders::DialectT& dialect = task.dialect.emplace();
+  bool optimises = false;
   for (const std::string& option : job.host_options) {
     if (option.starts_with("-D")) {
       task.added_options.push_back("--define-macro=" + option.substr(2));
-    } else {
+    } else if (option.starts_with("-O") && option != "-Ofast" && option != "-Os") {
+      optimises = option != "-O0";
+    } else if (!proto::matches_any(option, "-fPI* -fpi*")) {
       dialect.host_flags = true;
     }
   }
+  if (optimises) task.added_options.emplace_back("--define-macro=__OPTIMIZE__=1");
   dialect.standard_headers = dialect.host_integers = includes_a_standard_header(job.sources);
+  // These then overload the built-in ones, as they do under nvcc with no include.
+  if (dialect.standard_headers && opens_std(job.sources))
+    dialect.supplied = "#include <kiln-extremes.h>\n";
   dialect.main_knows_nvrtc = knows_nvrtc(job.sources.main_contents().text());
   // Which files are read is not known yet, so for now all are taken to be.
   std::vector<std::string> files;

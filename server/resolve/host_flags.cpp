@@ -117,12 +117,35 @@ std::string meaning_to_preprocessor(const std::string& name, const std::string& 
   return defines_macros(flag) ? flag : "";
 }
 
+// A word of an -Xcompiler that Kiln cannot follow. nvcc's shell would take quotes away.
+bool changes_the_source(const std::string& word, const std::vector<std::string>& flags) {
+  if (word.starts_with("-std=")) {
+    const std::string dialect = "c" + word.substr(std::min(word.size(), word.find("++")));
+    const auto last = std::ranges::find_if(
+        flags.rbegin(), flags.rend(),
+        [](const std::string& flag) { return matches_any(flag, "-std=c++* --std=c++* c++*"); });
+    return last == flags.rend() ? dialect != "c++17" : !last->ends_with(dialect);
+  }
+  const std::string bare = word.substr(std::min(word.size(), word.find_first_not_of("\"'")));
+  return matches_any(bare,
+                     "-D -U -I* -include* -imacros* -isystem* -iquote* -idirafter* "
+                     "-undef -nostdinc* -ansi -trigraphs -finput-charset* -fexec-charset*") ||
+         (bare != word && matches_any(bare, "-D* -U*"));
+}
+
 // Sorts the words of an -Xcompiler. nvcc preprocesses device code with the host compiler, so that
 // one's macros reach it too.
-void take_compiler_options(std::string value, HostFlags& taken, std::vector<std::string>& left) {
+void take_compiler_options(std::string value, const std::vector<std::string>& flags,
+                           HostFlags& taken, std::vector<std::string>& macros) {
   std::ranges::replace(value, ',', ' ');
   std::vector<std::string> ignored;
   for (std::string& word : proto::split(value, ' ')) {
+    if (changes_the_source(word, flags)) {
+      throw Error(ErrorCode::invalid_argument,
+                  concat("The host compiler's flag '", proto::printable(word),
+                         "' is refused: under nvcc it changes what device code reads. Give it as "
+                         "nvcc's own -D, -U, -I, -include or -std, outside -Xcompiler."));
+    }
     if (matches_any(word, "-funsigned-char -fshort-enums -fshort-wchar -fpack-struct*")) {
       throw Error(
           ErrorCode::invalid_argument,
@@ -131,7 +154,7 @@ void take_compiler_options(std::string value, HostFlags& taken, std::vector<std:
                  "Spell those types out in the source instead."));
     }
     if (word.size() > 2 && matches_any(word, "-D* -U*")) {
-      left.push_back(std::move(word));
+      macros.push_back(std::move(word));
     } else {
       (defines_macros(word) ? taken.for_preprocessor : ignored).push_back(std::move(word));
     }
@@ -178,6 +201,7 @@ std::vector<std::string> HostFlags::notes(const std::string& target) const {
 
 HostFlags take_host_flags(std::vector<std::string>& flags) {
   HostFlags taken;
+  std::vector<std::string> macros;  // nvcc gives the host compiler these before its own.
   std::vector<std::string> left;
   for (auto word = flags.begin(); word != flags.end(); ++word) {
     const auto first = word;
@@ -195,7 +219,7 @@ HostFlags take_host_flags(std::vector<std::string>& flags) {
                                    : name.ends_with("-Wno-deprecated-declarations");
 
     if (has_value && matches_any(name, "-Xcompiler --compiler-options")) {
-      take_compiler_options(value, taken, left);
+      take_compiler_options(value, flags, taken, macros);
     } else if (std::string meaning = meaning_to_preprocessor(name, value); !meaning.empty()) {
       taken.for_preprocessor.push_back(std::move(meaning));
     } else if (has_value && matches_any(name, architecture_flags)) {
@@ -211,7 +235,8 @@ HostFlags take_host_flags(std::vector<std::string>& flags) {
       left.insert(left.end(), first, word + 1);
     }
   }
-  flags = std::move(left);
+  flags = std::move(macros);
+  flags.insert(flags.end(), left.begin(), left.end());
   return taken;
 }
 

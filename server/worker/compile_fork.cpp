@@ -7,6 +7,7 @@
 #include "proto/limits.hpp"
 #include "proto/os/file.hpp"
 #include "proto/text.hpp"
+#include "server/compile/compiler_log.hpp"
 #include "server/dialect/stand_ins.hpp"
 #include "server/nvcc/nvcc.hpp"
 #include "server/worker/channel.hpp"
@@ -132,7 +133,12 @@ orders::ReportT carry_out(const Nvrtc& nvrtc, const orders::OrderT& order, int h
       order.nvcc ? compile_with_nvcc(order, watch, report)
                  : compile_with_nvrtc(nvrtc, order, watch, dialect.get(), header, report);
   report.lookups = std::make_unique<orders::LookupsT>(watch.lookups());
-  if (dialect) dialect->add_lookups(*report.lookups);
+  if (dialect) {
+    report.stop = dialect->stop_among_warnings(*report.outputs, [&](std::string_view line) {
+      return tidy_log(watch.with_tree_names(std::string(line)));
+    });
+    dialect->add_lookups(*report.lookups);
+  }
   if (!order.passes->inspect || report.out_of_memory) return report;
 
   explain_log(*report.outputs, watch);

@@ -95,7 +95,7 @@ void finish_code(const orders::OrderT& order, const FileWatch& watch,
 void look_into_failure(const orders::OrderT& order, const FileWatch& watch, const Dialect& dialect,
                        orders::ReportT& report) {
   const std::string log = tidy_log(report.outputs->log);
-  report.stop = dialect.stop_in(log);
+  if (std::string stop = dialect.stop_in(log); !stop.empty()) report.stop = std::move(stop);
   if (!report.stop.empty()) return;
   auto amended = std::make_unique<orders::DialectT>(*order.dialect);
   report.amendment = amend_names(*amended, sources_of(order, watch), log);

@@ -57,7 +57,7 @@ TEST(NvccConfinement, OnlyHostFlagsThatDefineMacrosReachTheHostCompiler) {
   request.flags = {"-ccbin", program, "-Xcompiler", "-fopenmp"};
   for (const std::string& flag :
        {"-fplugin=" + program, "-wrapper," + program, "-B" + dir.path(), '@' + options,
-        "-specs=" + options, "-Wp,-include," + options, "-MF" + dir.path("ran"),
+        "-specs=" + options, "-Wp,-MD," + options, "-MF" + dir.path("ran"),
         "-march=x86-64 @" + options, "-march=" + program, std::string("-march=$(false)")})
     request.flags.insert(request.flags.end(), {"-Xcompiler", flag});
   wire.send(1, request);

@@ -83,6 +83,46 @@ TEST_F(NvrtcDialect, AMacroCannotCarryADoubtPastIt) {
       5);
 }
 
+TEST_F(NvrtcDialect, ADoubtIsSeenAfterMacrosAreExpandedWhateverIsAskedOfWarnings) {
+  const std::string pasted = "#define CAT(a, b) a##b\n#if CAT(PATH, _MAX) > 1024";
+  for (const Words& flags :
+       {Words(), Words{"-w"}, Words{"-diag-suppress=193"}, Words{"-Werror", "all-warnings"}}) {
+    EXPECT_ERROR(branch(pasted, flags), compile_failed, "source.cu:2 depends on PATH_MAX");
+    EXPECT_EQ(with_nvrtc("#if MINE\n#endif\n" + sized("1"), flags).log(), "");
+  }
+  EXPECT_ERROR(branch("%:ifdef __GNUC__\n%:endif\n#if 1"), compile_failed, "digraph");
+}
+
+TEST_F(NvrtcDialect, ADoubtInAHeaderIsNotPrecompiledAway) {
+  dir.write("old.h",
+            "#include <cuda_fp16.h>\n#define V __GNUC__\n#if V < 5\n#define OLD\n#endif\n");
+  for (const char* size : {"1", "2", "3", "4"}) {
+    const std::string file = dir.write("k.cu", "#include \"old.h\"\n" + sized(size));
+    EXPECT_ERROR(with_nvrtc({.source = Source::file(file), .target = "sm_90a"}), compile_failed,
+                 "old.h:3 depends on __GNUC__");
+  }
+}
+
+TEST_F(NvrtcDialect, AMacroThatNamesADoubtfulOneMeansInCodeWhatItSays) {
+  const std::string start =
+      "#include <cstdint>\n#define TEXT(x) #x\n#define SPELL(x) TEXT(x)\n#define OWN "
+      "M_total\n#define MOST SIZE_MAX\n";
+  EXPECT_EQ(size_in(with_nvrtc(start + sized("sizeof(SPELL(OWN))"))), sizeof "M_total");
+  EXPECT_EQ(branch(start + "#if MOST > 0xffffffff"), 2);
+  EXPECT_EQ(branch("#if defined(__OPTIMIZE__) && !defined(_OPENMP) && !defined(M_total)", {"-O3"}),
+            2);
+}
+
+TEST_F(NvrtcDialect, WithStdOpenMaxIsTheLibrarys) {
+  EXPECT_EQ(size_in(with_nvrtc("#include <cmath>\nusing namespace std;\n" +
+                               sized("sizeof(max(short(), short()))"))),
+            2);
+}
+
+TEST_F(NvrtcDialect, ASourcesOwnMacroIsNotHostCode) {
+  EXPECT_EQ(size_in(with_nvrtc("#define TORCH_CHECK(x) x\n" + sized("TORCH_CHECK(3)"))), 3);
+}
+
 TEST_F(NvrtcDialect, CodeThatKnowsNvrtcKeepsItsConditionals) {
   const std::string doubtful = "#if __GNUC__ > 4\n#define N 2\n#else\n#define N 1\n#endif\n";
   const std::string knowing = "#ifdef __CUDACC_RTC__\n#endif\n";

@@ -62,12 +62,16 @@ TEST_F(FlagsOfNvcc, AnUnknownOneIsRefusedWithTheNearest) {
   EXPECT_ERROR(compile("-Xcompilr -fPIC"), invalid_argument, "Did you mean -Xcompiler");
   EXPECT_ERROR(compile("--gencode x"), invalid_argument, "-gencode?");
   EXPECT_ERROR(compile("-fmadd=false"), invalid_argument, "Did you mean -fmad");
+  for (const std::string flag :
+       {"-include,a.h", "-Wp,-include,a.h", "-D,A=5", "\"-DA=4\"", "-Id", "-std=c++14"})
+    EXPECT_ERROR(compile("-Xcompiler " + flag), invalid_argument, "outside -Xcompiler");
   EXPECT_ERROR(compile("-Xcompiler -O2,-fshort-enums"), invalid_argument, "the host's types");
 }
 
 TEST_F(FlagsOfNvcc, ThoseForDeviceCodeTakeEffect) {
   request = text_request(sized("A + B + C"));
   EXPECT_EQ(size_in(compile("-DA,B=2 -Xcompiler -Wall,-DC=4")), 7);
+  EXPECT_EQ(size_in(compile("-DA,B=2,C=1 -Xcompiler -std=c++17,-DC=4")), 4);
   request = text_request("[[deprecated]] __device__ int old() { return 1; }\n" + storing("old()"));
   EXPECT_SAYS(compile("-res-usage").log(), "registers");
   for (const char* flags : {"-Wno-deprecated-declarations", "-Xcudafe --diag_suppress=1215"})

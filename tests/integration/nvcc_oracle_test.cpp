@@ -213,6 +213,7 @@ Words layouts_of(std::string_view types) {
 // Which of the two 64-bit types, or of the floating-point ones, an overload would take.
 constexpr std::string_view overloads = R"(
   struct Empty {};
+  template <class Base> struct Derived : Base { char last; };
   template <class T> struct Kind { static constexpr int value = 0; };
   #define KIND(T, N) template <> struct Kind<T> { static constexpr int value = N; };
   KIND(bool, 1) KIND(int, 2) KIND(unsigned, 3) KIND(long, 4) KIND(unsigned long, 5) KIND(long long, 6)
@@ -235,7 +236,8 @@ constexpr std::string_view standard_types = R"(
   std::complex<float>; std::complex<double>; std::string_view; std::span<int>; std::span<int, 2>;
   std::initializer_list<int>; std::reference_wrapper<int>; std::reverse_iterator<int*>;
   std::aligned_storage_t<3>; std::aligned_storage_t<5, 4>; std::strong_ordering; std::less<>;
-  std::ratio<1, 2>; std::float_round_style; std::div_t; std::vector<int>; std::string)";
+  std::tuple<char, std::tuple<char, int>>; Derived<std::optional<int>>; Derived<std::tuple<char, int>>;
+  Derived<std::pair<int, char>>; decltype(NULL); std::ratio<1, 2>; std::float_round_style; std::div_t; std::vector<int>; std::string)";
 
 constexpr std::string_view standard_expressions = R"(
   int64_t(); uint64_t(); intptr_t(); std::ptrdiff_t(); int_least64_t(); int_fast16_t(); int8_t();
@@ -330,6 +332,23 @@ template <class T> struct U { T a; char b; } __attribute__((packed)); using S = 
 struct B { int a; }; struct S : B { char b; } __attribute__((aligned(32)));
 struct S { char a; struct { float b; } __attribute__((aligned(16))) c; char d; };
 @#define RECORD(name) struct name { char a; int b; } __attribute__((packed))@RECORD(S);
+@#define WRAP(d) d __attribute__((__packed__))@WRAP(struct S { char a; int b; });
+@#define WRAP(d) d __attribute__((__packed__))@typedef WRAP(struct { char a; int b; }) S;
+typedef struct { char a; int b;@#ifdef _MSC_VER@} S;@#else@} __attribute__((packed)) S;@#endif
+@#define STRUCT struct@STRUCT S { char a; int b; } __attribute__((packed));
+@#define END } __attribute__((aligned(16)))@typedef struct { char a; END S;
+@#define four __align__(4)@struct S { char a; four double b; };
+@#define A4 __attribute__((aligned(4)))@struct S { char a; double b A4; };
+@#define WITH(x) __attribute__((x))@typedef float S WITH(vector_size(16));
+@#define GNU(x) [[gnu::x]]@struct GNU(packed) S { char a; int b; };
+@#define SHARE no_unique_address@struct E {}; struct S { [[SHARE]] E e; int a; };
+@#define ONE 1@#pragma pack(push, ONE)@struct S { char a; int b; };@#pragma pack(pop)
+@#define LEFT L"a"@#define RIGHT "é"@struct S { char a[sizeof(LEFT RIGHT)]; };
+@#define CAT(a, b) a##b@struct S { char a[sizeof(CAT(L, "é"))]; };
++@#define UNUSED [[maybe_unused]]@struct S { char a; UNUSED int b; };
++@#define MEMBERS(x) char x;@struct S { MEMBERS(a) int b; };
++@#define NAME(u, i) u##i@struct S { char NAME(a, 1); };
++struct S { char a; // \ @ char b;@ };
 struct [[gnu::packed]] S { char a; int b; };
 struct [[gnu::aligned(16)]] S { char a; };
 struct [[using gnu: packed]] S { char a; int b; };

@@ -17,7 +17,11 @@ class optional {
     char __nothing;
     T __value;
   };
-  bool __engaged;
+  // A derived class does not put its members into the padding.
+  union {
+    bool __engaged;
+    char __padding[alignof(T)];
+  };
 
  public:
   using value_type = T;

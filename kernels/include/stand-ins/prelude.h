@@ -76,6 +76,8 @@
 #include "kiln-maths-constants.h"
 
 #define offsetof(type, member) ((size_t)__INTADDR__(&((type*)0)->member))
+#undef NULL
+#define NULL 0L
 #define EXIT_SUCCESS 0
 #define EXIT_FAILURE 1
 #ifndef RAND_MAX

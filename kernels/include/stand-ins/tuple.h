@@ -32,6 +32,13 @@ struct __slots<I, T, Rest...> : __slots<I + 1, Rest...>, __slot<I, T> {
       : __slots<I + 1, Rest...>(0, static_cast<More&&>(more)...),
         __slot<I, T>(0, static_cast<U&&>(value)) {}
 };
+// With an empty base after the last, a tuple that held another could not start with it.
+template <size_t I, class T>
+struct __slots<I, T> : __slot<I, T> {
+  __slots() = default;
+  template <class U>
+  __KILN_FUNCTION __slots(int, U&& value) : __slot<I, T>(0, static_cast<U&&>(value)) {}
+};
 template <size_t I>
 struct __slots<I> {
   __KILN_FUNCTION __slots(int = 0) {}
