@@ -45,8 +45,8 @@ TEST(CompilerChoice, PlainHostCodeGoesStraightToNvccWithTheReason) {
 }
 
 TEST(CompilerChoice, WhatNvrtcTurnsDownGoesToNvccWithNvrtcsReason) {
-  const Artifact artifact = Daemon().client().compile(
-      text_request("\n#include <unistd.h>\n" + sized("sizeof(off_t)")));
+  const Artifact artifact =
+      Daemon().client().compile(text_request("\n#include <unistd.h>\n" + sized("sizeof(off_t)")));
   EXPECT_EQ(artifact.compiler(), "nvcc");
   EXPECT_EQ(size_in(artifact), 8);
   EXPECT_SAYS(artifact.notes().at(0), "source.cu:2 includes unistd.h");

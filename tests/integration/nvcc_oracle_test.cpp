@@ -161,7 +161,7 @@ class Oracle : public ::testing::Test {
 };
 
 TEST_F(Oracle, EveryMacroThatNvccPredefinesIsTheSameOrStopsNvrtc) {
-  MacroValues macros = nvcc_macros("", {});
+  const MacroValues macros = nvcc_macros("", {});
   ASSERT_GT(macros.size(), 2000);
   const std::set<std::string> served = expect_the_same_macros("", macros, {});
   for (const char* fact : {"__linux__", "__BYTE_ORDER__", "__SIZEOF_POINTER__", "INT_MAX", "M_PI",
