@@ -134,24 +134,24 @@ Async<proto::CompileReply> Service::serve_once(const proto::CompileRequest& requ
         steps.push_back(entry_for_bundle(found, resolved->job, choice));
     } while (found.artifact && resolved->add_existing(found.artifact->missing));
 
-    if (found.artifact) {
-      if (request.carried && !resolved->gatherer)
-        require_nothing_left_out(*request.carried, resolved->source, found.artifact->missing);
-      if (recorder_)
-        co_await record(request, choices.asked, *resolved, found.artifact.get(), caller);
-      proto::CompileReply reply = make_reply(found, choice, *resolved, std::move(steps));
-      // A bundle is served where the toolkit may be another, so it needs every step to the kernel.
-      if (found.bundled == nullptr && !request.for_bundle && !recorder_ &&
-          !found.artifact->missing.empty())
-        reply.toolkit_folders = choice.toolchain->toolkit_folders;
-      if (request.dump && !request.ahead) {
-        auto workings = co_await supplier_.workings(found, resolved->job, choice.toolchain, caller);
-        add_dump(reply, std::move(workings), *resolved, caller);
-      }
-      count(found, start);
-      co_return reply;
+    if (!found.artifact) {
+      tried.push_back(std::move(*resolved));
+      continue;
     }
-    tried.push_back(std::move(*resolved));
+    if (request.carried && !resolved->gatherer)
+      require_nothing_left_out(*request.carried, resolved->source, found.artifact->missing);
+    if (recorder_) co_await record(request, choices.asked, *resolved, found.artifact.get(), caller);
+    proto::CompileReply reply = make_reply(found, choice, *resolved, std::move(steps));
+    // A bundle is served where the toolkit may be another, so it needs every step to the kernel.
+    if (found.bundled == nullptr && !request.for_bundle && !recorder_ &&
+        !found.artifact->missing.empty())
+      reply.toolkit_folders = choice.toolchain->toolkit_folders;
+    if (request.dump && !request.ahead) {
+      auto workings = co_await supplier_.workings(found, resolved->job, choice.toolchain, caller);
+      add_dump(reply, std::move(workings), *resolved, caller);
+    }
+    count(found, start);
+    co_return reply;
   }
   if (recorder_) co_await record(request, choices.asked, tried.front(), nullptr, caller);
   explain_miss(request, choices, tried);

@@ -171,7 +171,8 @@ SharedTier::Holds Supplier::holds_for(const Flight& flight) {
 
 ArtifactPtr Supplier::find_on_disk(const Flight& flight) {
   ArtifactPtr artifact = disk_.find(flight.key);
-  return artifact && host_.holds(*artifact, *flight.toolchain) ? artifact : nullptr;
+  if (artifact && !host_.holds(*artifact, *flight.toolchain)) artifact.reset();
+  return artifact;
 }
 
 // Fetches what another node has compiled or is compiling, or else compiles it for all. Nothing if

@@ -206,6 +206,11 @@ class LayoutGuard {
     split_attribute(attribute[0], attribute, is_plain);
   }
 
+  [[nodiscard]] bool ends_a_name(std::size_t at) const {
+    return tokens_[at].is_among("[ , =") || seems_an_attribute(tokens_[at]) ||
+           (tokens_[at].is(":") && !tokens_[at + 1].is(":"));
+  }
+
   void guard_member(std::size_t begin, std::size_t end) {
     const Tokens member = tokens_.part(begin, end);
     std::vector<Tokens> attributes;
@@ -228,10 +233,8 @@ class LayoutGuard {
           return;  // A function, or a macro that stands for members.
         }
         ++words;
-        const bool is_the_name = (at + 1 == end || tokens_[at + 1].is_among("[ , =") ||
-                                  seems_an_attribute(tokens_[at + 1]) ||
-                                  (tokens_[at + 1].is(":") && !tokens_[at + 2].is(":")));
-        is_plain = is_plain && (token.is_among(plain_types) || is_the_name);
+        is_plain =
+            is_plain && (token.is_among(plain_types) || at + 1 == end || ends_a_name(at + 1));
       }
       has_a_comma = has_a_comma || token.is(",");
       at += item.size();

@@ -105,8 +105,7 @@ std::string plain_host_code(const proto::SourceSet& sources) {
       continue;
     }
     if (depth > 0 || own_macros.contains(token.raw)) continue;
-    std::shift_right(recent.begin(), recent.end(), 1);
-    recent[0] = token;
+    recent = {token, recent[0], recent[1], recent[2]};
     if (const std::string construct = host_construct(recent); !construct.empty()) {
       const auto line = 1 + std::count(text.data(), token.raw.data(), '\n');
       return proto::printable(concat(sources.main, ':', line, ' ', construct));

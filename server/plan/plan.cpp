@@ -125,6 +125,7 @@ class Plan {
   bool narrow_nvrtc_folders(orders::DialectT& dialect, const orders::LookupsT& lookups) const {
     if (lookups.spared.empty()) return false;
     std::vector<std::string> read;
+    read.reserve(lookups.sources.size());
     for (const std::string& path : lookups.sources) read.push_back(job_.sources.resolve(path).path);
     std::vector<std::string> folders = folders_that_know_nvrtc(job_.sources, read);
     const auto is_rightly_spared = [&](const std::string& file) {

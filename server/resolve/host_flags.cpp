@@ -117,15 +117,20 @@ std::string meaning_to_preprocessor(const std::string& name, const std::string& 
   return defines_macros(flag) ? flag : "";
 }
 
+// The dialect that nvcc's own -std asks for, as in "17".
+std::string standard_among(const std::vector<std::string>& flags) {
+  std::string standard = "17";
+  for (std::size_t at = 0; at < flags.size(); ++at) {
+    const bool is_for_host = at > 0 && matches_any(flags[at - 1], "-Xcompiler --compiler-options");
+    if (!is_for_host && matches_any(flags[at], "-std=c++* --std=c++* c++*"))
+      standard = flags[at].substr(flags[at].find("++") + 2);
+  }
+  return standard;
+}
+
 // A word of an -Xcompiler that Kiln cannot follow. nvcc's shell would take quotes away.
 bool changes_the_source(const std::string& word, const std::vector<std::string>& flags) {
-  if (word.starts_with("-std=")) {
-    const std::string dialect = "c" + word.substr(std::min(word.size(), word.find("++")));
-    const auto last = std::ranges::find_if(
-        flags.rbegin(), flags.rend(),
-        [](const std::string& flag) { return matches_any(flag, "-std=c++* --std=c++* c++*"); });
-    return last == flags.rend() ? dialect != "c++17" : !last->ends_with(dialect);
-  }
+  if (word.starts_with("-std=")) return !word.ends_with("++" + standard_among(flags));
   const std::string bare = word.substr(std::min(word.size(), word.find_first_not_of("\"'")));
   return matches_any(bare,
                      "-D -U -I* -include* -imacros* -isystem* -iquote* -idirafter* "

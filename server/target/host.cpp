@@ -93,12 +93,14 @@ Host::Found Host::find_nvcc(const Toolchain& toolchain) const {
     // A broken nvcc may not say its version, and is then taken for that of the NVRTC beside it.
     const bool is_beside = &place == &toolchain.toolkit.nvcc_places.front();
     if (described.version != toolchain.version && (described.version != 0 || !is_beside)) continue;
-    // Installing what it lacks changes one of these.
-    for (const char* part : {"", "/..", "/../nvvm/bin"}) {
-      if (!described.problem.empty()) exists(concat(proto::folder_of(place), part));
+    if (described.problem.empty()) {
+      nvcc = std::move(described);
+      break;
     }
-    if (described.problem.empty() || nvcc.problem.empty()) nvcc = std::move(described);
-    if (nvcc.problem.empty()) break;
+    // Installing what it lacks changes one of these.
+    for (const char* part : {"", "/..", "/../nvvm/bin"})
+      exists(concat(proto::folder_of(place), part));
+    if (nvcc.problem.empty()) nvcc = std::move(described);
   }
 
   if (!nvcc.problem.empty()) {

@@ -127,9 +127,12 @@ TEST_F(Includes, NvccsFlagsNameFoldersInItsOrderUnlessTheRequestIsStrict) {
                                                {concat("--include-path=/absent,", b, ',', a)},
                                                {"-isystem", a, "-I=" + b},
                                                {"-I" + a, "-isystem=" + a, "--include-path", b},
-                                               {"-Xcompiler", "-I" + a, "--system-include", b}}) {
+                                               {"--system-include", b}}) {
     EXPECT_EQ(value_of("#include <n.h>", flags), 2) << proto::join(flags, " ");
   }
+  // nvcc would search `a` first.
+  EXPECT_ERROR(value_of("#include <n.h>", {"-Xcompiler", "-I" + a, "--system-include", b}),
+               invalid_argument, "outside -Xcompiler");
   EXPECT_ERROR(value_of("", {"-I"}), invalid_argument, "'-I'", "takes a path");
   Request strict = request("#include <n.h>", {"-I" + a});
   strict.strict = true;
