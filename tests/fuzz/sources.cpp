@@ -4,6 +4,7 @@
 
 #include "proto/source/lexer.hpp"
 #include "proto/text.hpp"
+#include "server/compile/compiler_log.hpp"
 #include "server/compile/header_plan.hpp"
 #include "server/compile/prefix.hpp"
 #include "server/dialect/dialect.hpp"
@@ -81,6 +82,12 @@ bool guards(std::string_view input) {
     require(proto::join(amended, " ").find('\n') == std::string::npos, "an option stays one line");
 
     const auto guarded = dialect.guarded("@0/a.cu", text);
+    server::orders::OutputsT outputs;
+    outputs.log = macro;
+    outputs.succeeded = true;
+    const std::string warned = dialect.stop_among_warnings(outputs, server::tidy_log);
+    require(warned.empty() == outputs.succeeded, "a warning that stops NVRTC fails its compile");
+    require(outputs.log.size() <= macro.size(), "sifting a log adds nothing");
     if (!guarded) continue;
     is_guarded = true;
     require(std::ranges::count(*guarded, '\n') == std::ranges::count(text, '\n'), "no line moves");
@@ -92,6 +99,9 @@ bool guards(std::string_view input) {
 
 Inputs guard_seeds() {
   return {
+      "#ifdef linux // \\ \n%:endif\n<macro>@0/a.cu(2): warning #193-D: zero used for undefined "
+      "preprocessing identifier \"EOF\"\n  #if B\n      ^\n\nRemark: a\n@0/a.cu(3): warning "
+      "#1097-D: unknown attribute \"gnu::packed\"\n",
       "#if defined(__GNUC__) && \\\n  __GNUC__ > 4 /* two\nlines */\n#elif __has_include(<a.h>)\n"
       "#endif\n#ifdef _OPENMP\n#endif\n#ifndef \\\n__VERSION__\n#endif\n<macro>G=__GNUC__",
       "#define P __attribute__((packed))\n#pragma pack(push, 1)\nstruct S { char c; int n : 3; "
