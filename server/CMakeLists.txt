@@ -28,9 +28,9 @@ set_source_files_properties(inspect/ptx.cpp prune/unused_variables.cpp PROPERTIE
 
 # The readers of users' C++ and of nvcc's output. Only the worker and the tests link them.
 add_library(kiln_readers STATIC
-  dialect/conditionals.cpp dialect/dialect.cpp dialect/edits.cpp dialect/layout.cpp
-  dialect/literals.cpp dialect/macros.cpp dialect/supplied_names.cpp dialect/tokens.cpp
-  dialect/warnings.cpp
+  dialect/conditionals.cpp dialect/constexpr_members.cpp dialect/dialect.cpp dialect/edits.cpp
+  dialect/layout.cpp dialect/literals.cpp dialect/macros.cpp dialect/supplied_names.cpp
+  dialect/tokens.cpp dialect/warnings.cpp
   nvcc/kernel_names.cpp nvcc/steps.cpp
   worker/declared_kernels.cpp worker/kernel_declarations.cpp worker/parameters.cpp)
 target_link_libraries(kiln_readers PUBLIC kiln_channel)

@@ -15,16 +15,6 @@ constexpr std::string_view no_numbers =
     "NULL PRI* NV_* __THROW __noinline__ __volatile__ __asm__ __extension__ __builtin_* register "
     "__*_TYPE__";
 
-// The two front ends know different attributes and builtins, but for these.
-bool asks_the_front_end(Tokens tokens, std::size_t at) {
-  return tokens[at].is_among(
-             "__has_attribute __has_cpp_attribute __has_c_attribute __has_builtin __has_feature "
-             "__has_extension") &&
-         tokens[at + 1].is("(") &&
-         !(tokens[at].is("__has_cpp_attribute") &&
-           tokens[at + 2].is_among("deprecated fallthrough maybe_unused noreturn"));
-}
-
 void note_probes(Tokens directive, std::set<std::string>& probed) {
   for (std::size_t at = 0; at < directive.size(); ++at) {
     if (!directive[at].is_among("__has_include __has_include_next") || !directive[at + 1].is("("))
@@ -45,6 +35,7 @@ std::string depends_on(std::string_view macro) {
 Conditionals::Conditionals(const orders::DialectT& dialect, std::span<const std::string> options)
     : dialect_(dialect) {
   for (const std::string& option : options) {
+    if (proto::matches_any(option, "--std=c++03 --std=c++11 --std=c++14")) has_cxx17_ = false;
     if (option == "--std=c++20") {
       for (const char* name : {"__cpp_constexpr", "__cpp_concepts", "__cpp_char8_t"})
         kinds_[name] = value_differs;
@@ -53,6 +44,7 @@ Conditionals::Conditionals(const orders::DialectT& dialect, std::span<const std:
     const std::string rest = option.substr(option.find('=') + 1);
     const std::string name = rest.substr(0, rest.find_first_of("=("));
     if (kind_of_macro(name) == nvcc_defines) kinds_[name] = nvcc_may_define;
+    own_names_.insert(name);
   }
   if (!dialect.host_flags) return;
   for (const char* name : {"__EXCEPTIONS", "__cpp_exceptions", "__cpp_rtti"})
@@ -91,6 +83,21 @@ void Conditionals::guard_value(Tokens directive, std::size_t at, Edits& edits) {
   } else if ((kind == value_differs || kind == nvrtc_defines) && !directive[at + 1].is("(")) {
     edits.replace(directive.part(at, at + 1), edits.division_for(name, depends_on(name.text())));
   }
+}
+
+// The two front ends know different attributes and builtins, but for these. They give `nodiscard`
+// different values, and NVRTC has it only from C++17 on.
+bool Conditionals::asks_the_front_end(Tokens tokens, std::size_t at) const {
+  const bool is_only_tested = tokens[0].is_among("if elif") &&
+                              (at + 4 == tokens.size() || tokens[at + 4].is_among("& |")) &&
+                              tokens[at - 1].is_among("if elif & | !");
+  const bool agrees_on_it =
+      tokens[at + 2].is_among("deprecated fallthrough maybe_unused noreturn") ||
+      (tokens[at + 2].is("nodiscard") && is_only_tested && has_cxx17_);
+  return tokens[at].is_among(
+             "__has_attribute __has_cpp_attribute __has_c_attribute __has_builtin __has_feature "
+             "__has_extension") &&
+         tokens[at + 1].is("(") && !(tokens[at].is("__has_cpp_attribute") && agrees_on_it);
 }
 
 void Conditionals::guard_condition(Tokens directive, Edits& edits) {
@@ -139,10 +146,52 @@ void Conditionals::guard_body(Tokens directive, Edits& edits) {
   }
 }
 
+// A macro can paste or quote its argument, as IS_ENABLED(__NVCC__) does. Then NVRTC says nothing of
+// a name that only nvcc defines.
+void Conditionals::guard_arguments(Tokens tokens, Edits& edits) {
+  for (std::size_t at = 0; at < tokens.size(); ++at) {
+    const PlacedToken& callee = tokens[at];
+    if (!callee.is_word() || !tokens[at + 1].is("(") || tokens[at - 1].is("#")) continue;
+    const auto is_lower = [](char letter) { return letter >= 'a' && letter <= 'z'; };
+    if (std::ranges::any_of(callee.raw, is_lower) && !own_names_.contains(callee.text())) continue;
+    const Tokens call = tokens.part(at + 1, tokens.after(at + 1));
+    for (std::size_t word = 1; word < call.size(); word = call.after(word)) {
+      if (!call[word - 1].is_among("( ,") || !call[word + 1].is_among(", )")) continue;
+      const std::string macro = host_macro_behind(call[word]);
+      if (macro.empty()) continue;
+      edits.insert(callee, edits.marker_for(callee, depends_on(macro)) + "/0*");
+      break;
+    }
+  }
+}
+
+std::string Conditionals::host_macro_behind(const PlacedToken& word) {
+  if (const auto alias = aliases_.find(word.text()); alias != aliases_.end()) return alias->second;
+  const MacroKind kind = kind_of(word);
+  const bool is_only_nvccs =
+      kind == nvcc_defines ||
+      (kind == nvcc_may_define && kind_of_macro(word.text()) != header_may_define);
+  return is_only_nvccs && !word.is_among("FP_* __SIZEOF_* __*_TYPE__") &&
+                 !own_names_.contains(word.text())
+             ? word.text()
+             : "";
+}
+
 void Conditionals::guard(const TokenizedFile& file, Edits& edits, std::set<std::string>& probed) {
+  for (const Tokens directive : file.directives) {
+    if (!directive[0].is("define")) continue;
+    own_names_.insert(directive[1].text());
+    if (directive.size() != 3) continue;
+    if (std::string macro = host_macro_behind(directive[2]); !macro.empty())
+      aliases_[directive[1].text()] = std::move(macro);
+  }
+  guard_arguments(file.code, edits);
+
   for (const Tokens directive : file.directives) {
     const PlacedToken& verb = directive[0];
     const PlacedToken& name = directive[1];
+    if (verb.is_among("if elif")) guard_arguments(directive, edits);
+    if (verb.is("define")) guard_arguments(macro_body(directive), edits);
     note_probes(directive, probed);
     if (verb.is_among("if elif")) {
       guard_condition(directive, edits);

@@ -31,13 +31,19 @@ class Conditionals {
  private:
   MacroKind kind_of(const PlacedToken& token);
   std::string defined_test(const PlacedToken& name, Edits& edits);
+  [[nodiscard]] bool asks_the_front_end(Tokens tokens, std::size_t at) const;
+  std::string host_macro_behind(const PlacedToken& word);
+  void guard_arguments(Tokens tokens, Edits& edits);
   void guard_condition(Tokens directive, Edits& edits);
   void guard_value(Tokens directive, std::size_t at, Edits& edits);
   void guard_body(Tokens directive, Edits& edits);
 
   const orders::DialectT& dialect_;
   bool is_raised_ = false;
+  bool has_cxx17_ = true;
   std::unordered_map<std::string, MacroKind> kinds_;
+  std::set<std::string> own_names_;  // The macros that an option or a file so far defines,
+  std::unordered_map<std::string, std::string> aliases_;  // and those that stand for one of nvcc's.
 };
 
 }  // namespace kiln::server

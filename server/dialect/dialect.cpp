@@ -6,6 +6,7 @@
 #include "proto/diagnostics.hpp"
 #include "proto/os/file.hpp"
 #include "proto/text.hpp"
+#include "server/dialect/constexpr_members.hpp"
 #include "server/dialect/layout.hpp"
 #include "server/dialect/literals.hpp"
 #include "server/dialect/stand_ins.hpp"
@@ -29,12 +30,17 @@ constexpr std::string_view processor_macros =
 // g++ goes on with a `//` comment even if blanks follow its backslash. Nothing if there is no such.
 std::optional<std::string> with_comments_joined(std::string_view text) {
   std::optional<std::string> joined;
+  proto::Lexer lexer(text);
+  proto::Token token;  // The first that ends after the backslash. A raw string may hold that.
   for (std::size_t at = text.find("//"); at != std::string_view::npos;) {
     const std::size_t end = std::min(text.find('\n', at), text.size());
     const std::size_t last = text.find_last_not_of(" \t", end - 1);
     if (text[last] == '\\' && last + 1 < end) {
-      if (!joined) joined = text;
-      std::swap((*joined)[last], (*joined)[end - 1]);
+      while (lexer.offset() <= last && lexer.offset() < text.size()) token = lexer.next();
+      if (token.kind != proto::Token::Kind::literal || token.raw.data() > &text[last]) {
+        if (!joined) joined = text;
+        std::swap((*joined)[last], (*joined)[end - 1]);
+      }
     }
     at = text.find("//", end);
   }
@@ -81,7 +87,8 @@ void Dialect::add_options(std::vector<std::string>& options) {
     if (const auto text = guarded("<command-line>", head + option.substr(equals + 1)))
       option.replace(equals + 1, std::string::npos, text->substr(head.size()));
   }
-  // The stand-ins need C++14, which gives a C++11 source the same meaning but for these macros.
+  // The stand-ins need C++14, which gives a C++11 source the same meaning but for these macros,
+  // and for what guard_constexpr_members stops.
   if (const auto cxx11 = std::ranges::find(options, "--std=c++11");
       cxx11 != options.end() &&
       (settings_.standard_headers || settings_.supplied.find("#include") != std::string::npos)) {
@@ -89,6 +96,7 @@ void Dialect::add_options(std::vector<std::string>& options) {
     options.insert(options.end(),
                    {"--undefine-macro=__cplusplus", "--define-macro=__cplusplus=201103L"});
     conditionals_.doubt_language_features();
+    is_raised_ = true;
   }
   warnings_.change_options(options);
   // NVRTC warns of an option that is given twice.
@@ -125,9 +133,16 @@ std::optional<std::string> Dialect::guarded(const std::string& path, std::string
   } else {
     has_doubts_[path] = true;
     conditionals_.guard(file, edits, probed_);
+    Warnings::guard(file, edits);
+    for (const Tokens directive : file.directives) {
+      const std::string_view name = directive[directive.size() - 1].raw;
+      if (directive[0].is_among(line_directives) && name.starts_with('"') && name.size() > 1)
+        line_names_.emplace(proto::file_name_of(name.substr(1, name.size() - 2)));
+    }
   }
 
-  guard_layouts(file, is_cxx20_, edits);
+  if (is_raised_) guard_constexpr_members(file, edits);
+  guard_layouts(file, {.is_cxx20 = is_cxx20_, .is_main = path == main_}, edits);
   guard_literals(file.code, edits);
   for (const Tokens directive : file.directives) {
     if (directive[0].is("define")) guard_macro_literals(directive, edits);
@@ -172,9 +187,10 @@ std::string Dialect::stop_among_warnings(orders::OutputsT& outputs,
     for (const proto::Diagnostic& warning : proto::diagnostics_in(tidy(sign.line))) {
       const std::string place = concat(warning.file, ':', warning.line, ' ');
       const auto file = has_doubts_.find(proto::normal_path(warning.file));
+      const bool is_renamed = line_names_.contains(proto::file_name_of(warning.file));
       if (sign.macro.empty()) {
-        if (warning.file.starts_with('@')) stop = concat(place, differs_in_layout);
-      } else if (file != has_doubts_.end() && file->second) {
+        if (is_renamed || warning.file.starts_with('@')) stop = concat(place, differs_in_layout);
+      } else if (is_renamed || (file != has_doubts_.end() && file->second)) {
         stop = place + depends_on(sign.macro);
       } else if (file != has_doubts_.end()) {
         spared_.insert(file->first);

@@ -44,12 +44,14 @@ class Dialect {
   const orders::DialectT& settings_;
   std::string main_;
   bool is_cxx20_;
-  bool is_iso_;  // With any -std, nvcc leaves GNU's dialect for ISO's.
+  bool is_iso_;             // With any -std, nvcc leaves GNU's dialect for ISO's.
+  bool is_raised_ = false;  // From C++11 to C++14.
   std::string undefined_;
   Conditionals conditionals_;
   Warnings warnings_;
   std::map<std::string, bool>
       has_doubts_;  // Of each file that does not know NVRTC; false if its folder does.
+  std::set<std::string, std::less<>> line_names_;  // Those that `#line` gives to such files.
   std::vector<Doubt> doubts_;
   std::set<std::string> probed_;
   std::set<std::string> spared_;

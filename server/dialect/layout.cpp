@@ -1,6 +1,7 @@
 #include "server/dialect/layout.hpp"
 
 #include <algorithm>
+#include <limits>
 #include <optional>
 #include <utility>
 
@@ -77,7 +78,8 @@ class LayoutGuard {
   struct Scope {
     bool is_class = false;
     bool is_under_pragma = false;
-    bool is_plain = true;  // Its members are numbers, pointers and arrays of them.
+    bool is_plain = true;     // Its members are numbers, pointers and arrays of them,
+    bool has_checks = false;  // or, where it is packed, are checked to be.
     std::size_t brace = 0;
     std::vector<Tokens> attributes = {};  // What may be such, in its head.
   };
@@ -188,7 +190,7 @@ class LayoutGuard {
     const Scope scope = std::move(scopes_.back());
     scopes_.pop_back();
     if (scope.brace == 0) return;
-    if (!scope.is_plain && !scopes_.empty()) scopes_.back().is_plain = false;
+    if ((!scope.is_plain || scope.has_checks) && !scopes_.empty()) scopes_.back().is_plain = false;
     if (scope.is_under_pragma && !scope.is_plain)
       edits_.insert(tokens_[scope.brace + 1],
                     concat("static_assert(", marker_for(tokens_[scope.brace]), ",\"\");"));
@@ -216,6 +218,7 @@ class LayoutGuard {
     std::vector<Tokens> attributes;
     std::size_t words = 0;
     bool is_plain = true;
+    bool is_pointer = false;
     bool has_a_comma = false;
     for (std::size_t at = begin; at < end && !tokens_[at].is("=");) {
       const PlacedToken& token = tokens_[at];
@@ -237,15 +240,42 @@ class LayoutGuard {
             is_plain && (token.is_among(plain_types) || at + 1 == end || ends_a_name(at + 1));
       }
       has_a_comma = has_a_comma || token.is(",");
+      is_pointer = token.is("*") || (is_pointer && !token.is(">"));
       at += item.size();
     }
-    is_plain = is_plain ||
-               std::ranges::any_of(member, [](const PlacedToken& token) { return token.is("*"); });
-    scopes_.back().is_plain = scopes_.back().is_plain && is_plain && attributes.empty();
+    is_plain = is_plain || (is_pointer && !has_a_comma);
+    if (!attributes.empty() || (!is_plain && !check_types(member, tokens_[end])))
+      scopes_.back().is_plain = false;
     if (tokens_[begin - 1].is("}"))
       return;  // The declarators of a class, or what a function's end left.
     for (const Tokens attribute : attributes)
       guard_member_attribute(member, attribute, is_plain, has_a_comma);
+  }
+
+  // Only the compiler knows whether a name such as `u32` stands for a number. False if the member
+  // is too intricate to be checked.
+  bool check_types(Tokens member, const PlacedToken& semicolon) {
+    std::vector<std::string> tests;
+    for (std::size_t at = 0; at < member.size(); at = member.after(at)) {
+      if (member[at].is_among("< ( = #")) return false;
+      if (at > 0 && member[at].is_word() && !member[at - 1].is(":") &&
+          (at + 1 == member.size() || member[at + 1].is_among("[ , :")) && !member[at + 2].is(":"))
+        tests.push_back(concat("__KILN_PACKS_ALIKE(", member[at].text(), ')'));
+    }
+    if (tests.size() !=
+        1U + static_cast<std::size_t>(std::ranges::count(member, ",", &PlacedToken::raw)))
+      return false;
+    Scope& scope = scopes_.back();
+    scope.has_checks = true;
+    const std::string packed = "__attribute__((packed))";
+    const auto check_if = [&](const std::string& attribute) {
+      edits_.insert(semicolon, concat(" __KILN_MEMBER((", proto::join(tests, "&&"), ",\"",
+                                      marker_for(member[0]), "\"),", attribute, ')'));
+    };
+    if (scope.is_under_pragma) check_if(packed);
+    for (const Tokens attribute : scope.attributes)
+      check_if(has_word(attribute, "packed __packed__") ? packed : attribute.spelled());
+    return true;
   }
 
   // `alignas` must come first in a member, where it counts for all the declarators.
@@ -273,7 +303,8 @@ class LayoutGuard {
 };
 
 // The runs of lines that are packed. A run that reaches into another file is an error.
-std::vector<std::pair<unsigned, unsigned>> guard_pragmas(const TokenizedFile& file, Edits& edits) {
+std::vector<std::pair<unsigned, unsigned>> guard_pragmas(const TokenizedFile& file, bool is_main,
+                                                         Edits& edits) {
   std::vector<std::pair<unsigned, unsigned>> runs;
   std::optional<Tokens> first;
   int pushes = 0;
@@ -300,7 +331,8 @@ std::vector<std::pair<unsigned, unsigned>> guard_pragmas(const TokenizedFile& fi
       runs.emplace_back((*std::exchange(first, std::nullopt))[0].line, directive[0].line);
     }
   }
-  if (first) stop(*first);
+  if (first && is_main) runs.emplace_back((*first)[0].line, std::numeric_limits<unsigned>::max());
+  if (first && !is_main) stop(*first);
   return runs;
 }
 
@@ -311,12 +343,12 @@ bool sets_a_layout(std::string_view attribute) {
          attribute.find("no_unique_address") != std::string_view::npos;
 }
 
-void guard_layouts(const TokenizedFile& file, bool is_cxx20, Edits& edits) {
-  LayoutGuard(file.code, is_cxx20, edits).run(guard_pragmas(file, edits));
+void guard_layouts(const TokenizedFile& file, LayoutContext context, Edits& edits) {
+  LayoutGuard(file.code, context.is_cxx20, edits).run(guard_pragmas(file, context.is_main, edits));
   for (const Tokens directive : file.directives) {
     if (!directive[0].is("define")) continue;
     const Tokens body = macro_body(directive);
-    LayoutGuard guard(body, is_cxx20, edits);
+    LayoutGuard guard(body, context.is_cxx20, edits);
     guard.run({});
     guard.guard_after_parameter(directive.part(2, directive.size() - body.size()));
   }

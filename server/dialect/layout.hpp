@@ -19,7 +19,12 @@ inline constexpr std::string_view differs_in_layout =
 /// Whether the attribute of this name can change a type's size or alignment.
 bool sets_a_layout(std::string_view attribute);
 
+struct LayoutContext {
+  bool is_cxx20 = false;
+  bool is_main = false;  ///< No code follows the file.
+};
+
 /// Makes an error of each case in `file`, if NVRTC reaches it.
-void guard_layouts(const TokenizedFile& file, bool is_cxx20, Edits& edits);
+void guard_layouts(const TokenizedFile& file, LayoutContext context, Edits& edits);
 
 }  // namespace kiln::server

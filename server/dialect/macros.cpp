@@ -159,6 +159,8 @@ MacroKind kind_of_macro(std::string_view name) {
   using enum MacroKind;
   static constexpr auto lists = std::to_array<std::pair<MacroKind, std::string_view>>({
       {nvcc_defines, "__NVCC__ __GNUC__ __GNUG__"},
+      {agrees,
+       "_NV_*_H _NV_*_H_ _NV_*_H__ _NV_*_HPP _NV_*_HPP_ _NV_*_CUH _NV_*_CUH_"},  // Include guards.
       {flag_may_define, language_features},
       {nvrtc_defines, of_nvrtc},
       {value_differs, of_other_values},

@@ -55,6 +55,9 @@ struct TokenizedFile {
   std::vector<std::vector<PlacedToken>> directives;  ///< Each without its `#`.
 };
 
+/// The first token of `#line 9` and of `# 9`, as `is_among` takes them.
+inline constexpr std::string_view line_directives = "line 0* 1* 2* 3* 4* 5* 6* 7* 8* 9*";
+
 /// What follows the name and the parameters in a `define` directive.
 Tokens macro_body(Tokens directive);
 

@@ -133,7 +133,7 @@ bool changes_the_source(const std::string& word, const std::vector<std::string>&
   if (word.starts_with("-std=")) return !word.ends_with("++" + standard_among(flags));
   const std::string bare = word.substr(std::min(word.size(), word.find_first_not_of("\"'")));
   return matches_any(bare,
-                     "-D -U -I* -include* -imacros* -isystem* -iquote* -idirafter* "
+                     "@* -D -U -I* -include* -imacros* -isystem* -iquote* -idirafter* "
                      "-undef -nostdinc* -ansi -trigraphs -finput-charset* -fexec-charset*") ||
          (bare != word && matches_any(bare, "-D* -U*"));
 }

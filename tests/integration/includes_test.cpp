@@ -133,6 +133,7 @@ TEST_F(Includes, NvccsFlagsNameFoldersInItsOrderUnlessTheRequestIsStrict) {
   // nvcc would search `a` first.
   EXPECT_ERROR(value_of("#include <n.h>", {"-Xcompiler", "-I" + a, "--system-include", b}),
                invalid_argument, "outside -Xcompiler");
+  EXPECT_ERROR(value_of("", {"-Xcompiler", "@flags.txt"}), invalid_argument, "outside -Xcompiler");
   EXPECT_ERROR(value_of("", {"-I"}), invalid_argument, "'-I'", "takes a path");
   Request strict = request("#include <n.h>", {"-I" + a});
   strict.strict = true;

@@ -45,6 +45,11 @@ TEST_F(NvrtcDialect, AConditionalGetsNvccsAnswerWhereThatIsKnown) {
       branch("#if defined(_WIN32) || defined(_OPENMP) || defined(__AVX2__) || defined(FLT_MAX)"),
       1);
   EXPECT_EQ(branch("#if PATH_MAX == 7", {"-DPATH_MAX=7"}), 2);
+  EXPECT_EQ(branch("#ifndef _NV_TILES_H_"), 2);
+  EXPECT_EQ(branch("#if __has_cpp_attribute(nodiscard)"), 2);
+  EXPECT_ERROR(branch("#if __has_cpp_attribute(nodiscard) > 201603"), compile_failed, "needs nvcc");
+  EXPECT_ERROR(branch("#if __has_cpp_attribute(nodiscard)", {"-std=c++14"}), compile_failed,
+               "needs nvcc");
 }
 
 TEST_F(NvrtcDialect, TheStandInsFollowTheStandardThatIsAskedFor) {
@@ -86,11 +91,87 @@ TEST_F(NvrtcDialect, AMacroCannotCarryADoubtPastIt) {
 TEST_F(NvrtcDialect, ADoubtIsSeenAfterMacrosAreExpandedWhateverIsAskedOfWarnings) {
   const std::string pasted = "#define CAT(a, b) a##b\n#if CAT(PATH, _MAX) > 1024";
   for (const Words& flags :
-       {Words(), Words{"-w"}, Words{"-diag-suppress=193"}, Words{"-Werror", "all-warnings"}}) {
+       {Words(), Words{"-w"}, Words{"-diag-suppress=193"}, Words{"-Werror", "all-warnings"},
+        Words{"-Xcudafe", "--diag_suppress=undefined_preproc_id"}, Words{"-no-err-no"}}) {
     EXPECT_ERROR(branch(pasted, flags), compile_failed, "source.cu:2 depends on PATH_MAX");
     EXPECT_EQ(with_nvrtc("#if MINE\n#endif\n" + sized("1"), flags).log(), "");
   }
   EXPECT_ERROR(branch("%:ifdef __GNUC__\n%:endif\n#if 1"), compile_failed, "digraph");
+}
+
+TEST_F(NvrtcDialect, APassedOverAttributeIsSeenWhateverIsAskedOfWarnings) {
+  const std::string start = "#define GNU(x) [[gnu::x]]\n";
+  const std::string packed =
+      start + "struct GNU(packed) S { char a; int b; };\n" + sized("sizeof(S)");
+  const std::string harmless = start + "struct GNU(unheard_of) S {};\n" + sized("1");
+  for (const Words& flags : {Words{"-diag-suppress=177,1097"},
+                             Words{"-Xcudafe", "--diag_suppress=unrecognized_attribute"}}) {
+    EXPECT_ERROR(with_nvrtc(packed, flags), compile_failed, "sets a layout");
+    EXPECT_EQ(with_nvrtc(harmless, flags).log(), "");
+  }
+  EXPECT_ERROR(with_nvrtc(harmless, {"-diag-error=1097"}), compile_failed, "unheard_of");
+  EXPECT_ERROR(with_nvrtc(packed, {"-no-err-no"}), compile_failed, "sets a layout");
+  EXPECT_SAYS(with_nvrtc(harmless, {"-no-err-no"}).log(), ": warning: unknown");
+  for (const std::string hiding :
+       {"#pragma nv_diag_suppress 1097\n", "_Pragma(\"nv_diag_suppress=1097\")\n",
+        "#line 9 \"made.cu\"\n", "# 9 \"/made.h\" 3\n"})
+    EXPECT_ERROR(with_nvrtc(hiding + packed), compile_failed, "needs nvcc");
+}
+
+TEST_F(NvrtcDialect, AFileThatRenamesItselfKeepsItsDoubts) {
+  EXPECT_ERROR(branch("#line 9 \"/src/made.cu\"\n#if __GNUC__ > 4"), compile_failed,
+               "made.cu:9 depends on __GNUC__");
+  EXPECT_EQ(branch("#line 9 \"made.cu\"\n#pragma nv_diag_suppress 177\n#if MINE"), 1);
+}
+
+TEST_F(NvrtcDialect, AHostMacroCannotBePastedOrQuotedUnseen) {
+  const std::string start = R"(
+    #define PLACEHOLDER_1 0,
+    #define SECOND(a, b, ...) b
+    #define PICK(x) SECOND(x 2, 1, )
+    #define PASTE(x) PICK(PLACEHOLDER_##x)
+    #define enabled(x) PASTE(x)
+    #define QUOTE(x) #x
+    #define SPELL(x) QUOTE(x)
+  )";
+  for (const std::string& use : {sized("enabled(__NVCC__)"), sized("sizeof SPELL(PATH_MAX)"),
+                                 "#define HOST __GNUC__\n" + sized("sizeof SPELL(HOST)"),
+                                 "#define N enabled(linux)\n" + sized("N"),
+                                 "#if enabled(__NVCC__) == 2\n#endif\n" + sized("1")})
+    EXPECT_ERROR(with_nvrtc(start + use), compile_failed, "needs nvcc");
+  EXPECT_EQ(size_in(with_nvrtc(start + sized("enabled(__linux__) + enabled(MINE)"))), 3);
+  EXPECT_EQ(size_in(with_nvrtc(start + "#define PATH_MAX 1\n" + sized("enabled(PATH_MAX)"))), 2);
+}
+
+TEST_F(NvrtcDialect, AConstexprMemberOfCxx11IsNotReadAsInCxx14) {
+  const auto with_member = [&](const std::string& member) {
+    return size_in(
+        with_nvrtc("#include <type_traits>\nnamespace n { constexpr int one() { return 1; } }\n"
+                   "struct S { constexpr S() {} static constexpr int two() { return 2; }\n" +
+                       member + " };\n" + sized("S().f()"),
+                   {"-std=c++11"}));
+  };
+  EXPECT_EQ(with_member("constexpr int f() const { return n::one() + two(); }"), 3);
+  EXPECT_ERROR(with_member("constexpr int f() { return std::is_same<decltype(this), S*>() + 1; }"),
+               compile_failed, "const only in C++11");
+}
+
+TEST_F(NvrtcDialect, TheMainFileNeedNotEndItsPacking) {
+  EXPECT_EQ(
+      size_in(with_nvrtc("#pragma pack(1)\nstruct S { char a; int b; };\n" + sized("sizeof(S)"))),
+      5);
+  dir.write("packs.h", "#pragma pack(1)\n");
+  EXPECT_ERROR(with_nvrtc(file_request(dir.write("k.cu", "#include \"packs.h\"\n" + sized("1")))),
+               compile_failed, "packs.h:1 packs classes");
+}
+
+TEST_F(NvrtcDialect, AMathsConstantIsTheCLibrarysWhateverIsDefined) {
+  EXPECT_EQ(size_in(with_nvrtc(sized("sizeof(M_PI)"), {"-DM_PI=3.14f"})), 8);
+}
+
+TEST_F(NvrtcDialect, ARawStringKeepsTheBlanksAfterItsBackslash) {
+  EXPECT_EQ(size_in(with_nvrtc("constexpr char text[] = R\"(// \\ \n)\";\n" + sized("text[4]"))),
+            ' ');
 }
 
 TEST_F(NvrtcDialect, ADoubtInAHeaderIsNotPrecompiledAway) {

@@ -320,6 +320,15 @@ constexpr std::string_view layout_cases = R"cases(
 +typedef int I __attribute__((aligned(1))); struct S { char a; I b; };
 +struct S { char a; int b : 3; long c : 40; int : 0; short d : 9; };
 +@#pragma pack(push, 1)@struct S { char a; int b; double* c; };@#pragma pack(pop)
++typedef unsigned u32; struct __attribute__((packed)) S { char a; u32 b, c[2]; const u32 d : 3; };
++typedef short i16; enum E { one }; typedef struct PACKED { char a; i16 b; E e; } S;
++typedef long i64;@#pragma pack(push, 2)@struct S { char a; i64 b; };@#pragma pack(pop)
+typedef int I __attribute__((aligned(16))); struct PACKED S { char a; I b; };
+typedef int I __attribute__((aligned(16)));@#pragma pack(push, 2)@struct S { char a; I b; };@#pragma pack(pop)
+struct A { __device__ A() {} int x; }; struct PACKED S { char a; A *b, c[2]; };
+struct A { __device__ A() {} int x; }; struct PACKED S { char a; A b[2 * 2]; };
+template <class T> struct A { __device__ A() {} T x; }; struct PACKED S { char a; A<int*> b; };
+struct A { __device__ A() {} int x; }; struct PACKED S { char a; struct { A b; } c; };
 struct S { char a; int b; } __attribute__((packed));
 struct S { char a; int b; } PACKED;
 struct S { char a; int b; } __attribute__((unused, packed));

@@ -55,3 +55,25 @@
 #define __KILN_NONE_REST(doubt, ...) __VA_ARGS__
 #define __KILN_PLACE_REST(doubt, ...) __VA_ARGS__
 #define __KILN_OTHER_REST(doubt, ...) __VA_ARGS__
+
+// Before the semicolon of a member, in a class whose head has the attribute. `check` is the
+// arguments of a static_assert, in brackets.
+#define __KILN_MEMBER(check, ...) __KILN_DO(_MEMBER, check, __VA_ARGS__)
+#define __KILN_PACKED_MEMBER(check, ...) ; static_assert check
+#define __KILN_ALIGNED_MEMBER(check, ...)
+#define __KILN_NONE_MEMBER(check, ...)
+#define __KILN_PLACE_MEMBER(check, ...)
+#define __KILN_OTHER_MEMBER(check, ...)
+
+// Whether a member is no class, and has no alignment from a typedef. A template's argument loses
+// that alignment.
+#define __KILN_PACKS_ALIKE(member) \
+  (alignof(decltype(member)) == __kiln_plain_alignment<decltype(member)>::value)
+template <class T>
+struct __kiln_plain_alignment {
+  static constexpr unsigned value = __is_class(T) || __is_union(T) ? 0 : alignof(T);
+};
+template <class T, decltype(sizeof 0) Size>
+struct __kiln_plain_alignment<T[Size]> : __kiln_plain_alignment<T> {};
+template <class T>
+struct __kiln_plain_alignment<T[]> : __kiln_plain_alignment<T> {};

@@ -1,0 +1,11 @@
+#pragma once
+
+#include "server/dialect/edits.hpp"
+
+namespace kiln::server {
+
+/// In C++11 a `constexpr` member function is `const`, and in C++14 it is not. For a C++11 file that
+/// is read as C++14, this makes an error of each such function that does not say `const` itself.
+void guard_constexpr_members(const TokenizedFile& file, Edits& edits);
+
+}  // namespace kiln::server
