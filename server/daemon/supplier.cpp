@@ -73,7 +73,10 @@ Supplier::Supplier(asio::io_context& io, const Settings& settings, Toolchains& t
         "No NVRTC was found, so nothing can be compiled. Name a CUDA toolkit with --toolkit.");
     return;
   }
-  files_.submit([this, first = state->usable.front()] { runner_.prepare(first); });
+  files_.submit([this, first = state->usable.front()] {
+    runner_.prepare(first);
+    host_.prepare(*first);
+  });
   if (!state->usable.front()->confines)
     log::warn("This kernel lacks Landlock or seccomp, so compiles are not fully confined");
 }

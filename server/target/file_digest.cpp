@@ -1,5 +1,6 @@
 #include "server/target/file_digest.hpp"
 
+#include <fstream>
 #include <optional>
 #include <thread>
 
@@ -11,7 +12,15 @@ namespace {
 
 using Stamps = std::map<std::string, proto::FileStamp>;
 
-constexpr std::size_t largest_file = std::size_t{1} << 30U;
+// In pieces, since fresh memory for one of nvcc's programs costs more than hashing it.
+void add_file(Hasher& hasher, const std::string& path, std::string& piece) {
+  std::ifstream file(path, std::ios::binary);
+  while (file) {
+    file.read(piece.data(), std::ssize(piece));
+    hasher.add(std::string_view(piece.data(), static_cast<std::size_t>(file.gcount())));
+  }
+  if (!file.eof()) throw proto::system_error("Cannot read " + path);
+}
 
 // A memo is a digest and its seal, which covers that digest and the stamps that it holds for.
 Digest seal_of(const Digest& digest, const std::vector<std::string>& paths, const Stamps& stamps) {
@@ -56,15 +65,12 @@ Digest digest_files(const std::vector<std::string>& paths, const std::string& me
 
   Hasher hasher;
   bool stamps_vouch = true;
+  std::string piece(std::size_t{256} << 10U, '\0');
   for (const std::string& path : paths) {
-    proto::FileContents file = proto::read_file(path, largest_file);
-    if (!file.stamp.is_settled()) {
-      wait_until_settled(path);
-      file = proto::read_file(path, largest_file);
-      stamps_vouch = stamps_vouch && file.stamp.is_settled();
-    }
-    hasher.add(file.bytes);
-    stamps[path] = file.stamp;
+    wait_until_settled(path);
+    stamps[path] = proto::stamp_of(path).value_or(proto::FileStamp());
+    stamps_vouch = stamps_vouch && stamps[path].is_settled();
+    add_file(hasher, path, piece);
   }
   const Digest digest = hasher.finish();
 

@@ -65,14 +65,28 @@ Digest identify(const orders::NvccT& nvcc, const std::string& memo_folder) {
 
 }  // namespace
 
+void Host::prepare(const Toolchain& toolchain) try {
+  const std::scoped_lock lock(nvcc_mutex_);
+  current(toolchain);
+} catch (const std::exception& error) {
+  log::debug(error.what());  // A request that needs nvcc tries again.
+}
+
 std::shared_ptr<const Host::Nvcc> Host::nvcc_for(const Toolchain& toolchain) {
   const std::scoped_lock lock(nvcc_mutex_);
+  Found& found = current(toolchain);
+  if (!found.hashing.valid())
+    found.hashing = std::async(std::launch::async, [nvcc = found.nvcc] { nvcc->identity.wait(); });
+  return found.nvcc;
+}
+
+Host::Found& Host::current(const Toolchain& toolchain) {
   Found& found = found_[toolchain.toolkit.nvrtc];
   const auto is_unchanged = [](const auto& file) {
     return stamp_number(proto::stamp_of(file.first)) == file.second;
   };
   if (!found.nvcc || !std::ranges::all_of(found.stamps, is_unchanged)) found = find_nvcc(toolchain);
-  return found.nvcc;
+  return found;
 }
 
 Host::Found Host::find_nvcc(const Toolchain& toolchain) const {
@@ -115,7 +129,7 @@ Host::Found Host::find_nvcc(const Toolchain& toolchain) const {
   for (const auto* files : {&nvcc.programs, &nvcc.data_files, &nvcc.libraries}) {
     for (const std::string& path : *files) exists(path);
   }
-  auto identity = std::async(std::launch::async, identify, nvcc, memo_folder_).share();
+  auto identity = std::async(std::launch::deferred, identify, nvcc, memo_folder_).share();
   found.nvcc = std::make_shared<const Nvcc>(Nvcc{std::move(nvcc), std::move(identity)});
   return found;
 }

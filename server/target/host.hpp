@@ -27,8 +27,10 @@ class Host {
   /// `memo_folder`, unless empty, keeps the programs' digests for the next daemon.
   explicit Host(std::string memo_folder) : memo_folder_(std::move(memo_folder)) {}
 
-  /// The nvcc of the toolchain's version. It is looked for at need, and again if a file has
-  /// changed.
+  /// Looks for the toolchain's nvcc ahead of need. Its programs are not hashed until then.
+  void prepare(const Toolchain& toolchain);
+
+  /// The nvcc of the toolchain's version. It is looked for again if a file has changed.
   std::shared_ptr<const Nvcc> nvcc_for(const Toolchain& toolchain);
 
   /// Makes `artifact` depend on `nvcc`, and on the system's files among `lookups`. Throws
@@ -43,8 +45,10 @@ class Host {
   struct Found {
     std::shared_ptr<const Nvcc> nvcc;
     std::map<std::string, std::uint64_t> stamps;  // Of every file that decided it.
+    std::future<void> hashing;
   };
 
+  Found& current(const Toolchain& toolchain);
   Found find_nvcc(const Toolchain& toolchain) const;
   std::string digest_of(const Nvcc& nvcc, std::span<const std::string> files);
   Digest digest_of(const std::string& path);

@@ -2,6 +2,7 @@
 
 #include <csignal>
 #include <filesystem>
+#include <fstream>
 #include <stdexcept>
 
 namespace kiln::test {
@@ -15,13 +16,21 @@ bool has_started(int fork) {
          "/dev/null";
 }
 
+// The daemon has other workers, which look for GPUs and for nvcc.
+std::vector<int> forks_of(int worker) {
+  std::ifstream command("/proc/" + std::to_string(worker) + "/cmdline");
+  std::string word;
+  std::getline(std::getline(command, word, '\0'), word, '\0');
+  return word == "serve" ? children_of(worker) : std::vector<int>();
+}
+
 }  // namespace
 
 Workers Workers::of(const Daemon& daemon) {
   Workers workers;
   const bool found = eventually([&] {
     for (const int child : children_of(daemon.program().pid())) {
-      const std::vector<int> forks = children_of(child);
+      const std::vector<int> forks = forks_of(child);
       if (forks.size() == 1 && has_started(forks.front()))
         workers = {.zygote = child, .next_fork = forks.front()};
     }
@@ -42,7 +51,7 @@ void HeldCompile::wait_for_start() const {
   // The daemon orders a new fork as it takes the held one.
   const bool started = eventually([&] {
     for (const int child : children_of(daemon_.program().pid())) {
-      if (children_of(child).size() > 1) return daemon_.stats().compiles > compiles_before_;
+      if (forks_of(child).size() > 1) return daemon_.stats().compiles > compiles_before_;
     }
     return false;
   });
