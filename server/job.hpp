@@ -18,6 +18,8 @@ struct Switches {
   bool strict = false;
   bool prune = true;
   bool workings_only = false;  ///< The result is the files that a dump needs besides the code.
+  bool own_cccl =
+      false;  ///< nvcc fails, and does so early, if it reads a header of the toolkit's CCCL.
 
   bool operator==(const Switches&) const = default;
 };

@@ -3,6 +3,7 @@
 #include <algorithm>
 #include <charconv>
 #include <cstdlib>
+#include <utility>
 
 #include "client/src/access.hpp"
 #include "client/src/artifact.hpp"
@@ -10,6 +11,7 @@
 #include "client/src/dump.hpp"
 #include "client/src/include_flags.hpp"
 #include "client/src/source.hpp"
+#include "proto/diagnostics.hpp"
 #include "proto/text.hpp"
 
 namespace kiln::client {
@@ -104,6 +106,7 @@ CompileCall::CompileCall(const Request& request, std::optional<proto::Device> de
                               " is a library kernel, and takes no include folders or -include. To "
                               "compile a file, give its path."));
   }
+  message_.own_cccl = gatherer_ && !request.strict && gatherer_->has_own_cccl();
 }
 
 CompileCall::CompileCall(proto::CompileRequest message)
@@ -162,6 +165,10 @@ std::optional<Artifact> CompileCall::accept(proto::Body body) {
   if (gatherer_ && !built.failure)
     gatherer_->drop_toolkit_lookups(built.missing, reply.toolkit_folders);
   if (gatherer_ && gatherer_->add_existing(built.missing)) return std::nullopt;
+  // The caller's CCCL lacks a header, so the toolkit's is to be read after all.
+  if (gatherer_ && built.compiler == "nvcc" && proto::lacks_a_header(built.log) &&
+      std::exchange(message_.own_cccl, false))
+    return std::nullopt;
 
   const std::vector<std::string> folders =
       gatherer_ ? gatherer_->tree_folders() : reply.tree_folders;

@@ -49,6 +49,7 @@ Gatherer::Gatherer(const SourceSpec& spec, FileCache& files) : files_(&files) {
     const auto root = add_root(folder);
     if (root && std::ranges::find(include_dirs_, *root) == include_dirs_.end()) {
       include_dirs_.push_back(*root);
+      has_own_cccl_ = has_own_cccl_ || holds_cccl(*root);
     }
   }
   // The caller chose these, so there is no need to wait until the compiler asks for them.
@@ -151,6 +152,14 @@ std::optional<std::string> Gatherer::add_root(const std::string& folder) {
   keep_folder(*root);
   roots_.insert(*root);
   return root;
+}
+
+bool Gatherer::holds_cccl(const std::string& folder) {
+  const auto has = [&](std::string_view name) {
+    return walk(folder, name).kind == Node::Kind::file;
+  };
+  return (has("nv/target") || has("cub/version.cuh") || has("thrust/version.h")) &&
+         !has("cuda_runtime.h") && !has("../cuda_runtime.h");
 }
 
 Gatherer::Node Gatherer::Node::at(const std::string& path) {

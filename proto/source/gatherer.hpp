@@ -39,6 +39,9 @@ class Gatherer {
   /// The real folder of each tree in `sources()`; empty for the tree of in-memory files.
   [[nodiscard]] std::vector<std::string> tree_folders() const;
 
+  /// Whether an include folder holds a copy of CCCL, and is not a toolkit's.
+  [[nodiscard]] bool has_own_cccl() const { return has_own_cccl_; }
+
   /// Takes an artifact's failed look-ups and adds those that exist after all. If it returns true,
   /// that artifact is not what these files compile to: ask again with the new `sources()`.
   bool add_existing(std::span<const std::string> missing);
@@ -73,6 +76,7 @@ class Gatherer {
   void add_in_memory(const std::string& name, const ContentsPtr& contents);
   std::optional<std::string> find_root(const std::string& folder);
   std::optional<std::string> add_root(const std::string& folder);
+  bool holds_cccl(const std::string& folder);
   const Node& look(const std::string& path);
   Route walk(const std::string& start, std::string_view relative);
   void keep(const Route& route);
@@ -107,6 +111,7 @@ class Gatherer {
   std::set<std::pair<std::string, std::string>> followed_;  // A file, and the folder it is seen in.
   std::vector<std::pair<std::string, ContentsPtr>> to_follow_;  // The next level of includes.
   std::vector<std::string> known_absent_;  // The last failed look-ups that were checked.
+  bool has_own_cccl_ = false;
   std::size_t bytes_ = 0;
   int rounds_ = 0;
   SourceSet sources_;

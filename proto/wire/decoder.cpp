@@ -111,7 +111,8 @@ CompileRequest read_body(const fb::CompileRequest& table, Decoder::Slots& slots)
                          .ahead = table.ahead(),
                          .strict = table.strict(),
                          .dump = table.dump(),
-                         .compiler = static_cast<Compiler>(table.compiler())};
+                         .compiler = static_cast<Compiler>(table.compiler()),
+                         .own_cccl = table.own_cccl()};
   if (table.sources() != nullptr) request.sources = read_sources(*table.sources(), slots);
   if (table.carried() != nullptr) request.carried = read_carried(*table.carried(), slots);
   return request;

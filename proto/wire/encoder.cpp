@@ -156,7 +156,7 @@ class Writer {
     return fb::CreateCompileRequest(builder_, name, sources, kernels, target, defines, flags,
                                     request.warming, request.for_bundle, carried, request.prune,
                                     request.ahead, request.strict, request.dump,
-                                    static_cast<std::uint8_t>(request.compiler));
+                                    static_cast<std::uint8_t>(request.compiler), request.own_cccl);
   }
 
   flat::Offset<fb::CompileReply> table(const CompileReply& reply) {

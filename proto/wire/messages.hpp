@@ -62,6 +62,7 @@ struct CompileRequest {
   bool strict = false;
   bool dump = false;
   Compiler compiler = Compiler::automatic;
+  bool own_cccl = false;
 };
 
 struct CompileReply {

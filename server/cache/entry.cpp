@@ -50,7 +50,7 @@ std::string pack_entry(const Entry& entry, std::chrono::microseconds compile_tim
                                kernels, sources, main, include_dirs, paths, marks, library, name,
                                manifest, places, compile_time.count(), entry.version, host_options,
                                static_cast<std::uint8_t>(switches.compiler), switches.strict,
-                               switches.prune, switches.workings_only));
+                               switches.prune, switches.workings_only, switches.own_cccl));
   return proto::flat::finished(builder);
 }
 
@@ -71,7 +71,8 @@ Entry unpack_entry(std::string_view bytes) {
                           .switches = {.compiler = static_cast<proto::Compiler>(root.compiler()),
                                        .strict = root.strict(),
                                        .prune = root.prune(),
-                                       .workings_only = root.workings_only()},
+                                       .workings_only = root.workings_only(),
+                                       .own_cccl = root.own_cccl()},
                           .main = read(root.main()),
                           .include_dirs = read(root.include_dirs()),
                           .files = {}},

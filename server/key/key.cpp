@@ -23,6 +23,7 @@ Digest request_digest(const Outline& job) {
   hasher.add(job.kernels).add(job.sources).add(job.places).add(name_of(switches.compiler));
   for (const bool on : {switches.strict, switches.prune, switches.workings_only})
     hasher.add(on ? 1U : 0U);
+  if (switches.own_cccl) hasher.add("own CCCL");
   return hasher.finish();
 }
 

@@ -71,7 +71,8 @@ class NvccRun {
     set_value(steps_.compile, "--orig_src_file_name",
               std::string(proto::file_name_of(order_.main)));
     set_value(steps_.compile, "--orig_src_path_name", path_of(order_.main));
-    outputs_.succeeded = step(steps_.preprocess) && step(steps_.compile) && assemble();
+    outputs_.succeeded =
+        step(steps_.preprocess) && has_its_cccl() && step(steps_.compile) && assemble();
     return {proto::join(steps_.preprocess, " "), proto::join(steps_.compile, " "),
             proto::join(steps_.assemble, " ")};
   }
@@ -233,6 +234,26 @@ class NvccRun {
     outputs_.log += finished.output;
     if (finished.status != 0) note_death(finished);
     return finished.status == 0;
+  }
+
+  // The toolkit's headers include CCCL's, which no scan of the request can see. The client sends
+  // its own copies once it knows which, so compiling with the toolkit's would be wasted.
+  bool has_its_cccl() {
+    if (!nvcc_.own_cccl) return true;
+    const orders::LookupsT lookups = watch_.lookups();
+    for (const Words* paths : {&lookups.toolchain, &lookups.host}) {
+      for (const std::string& path : *paths) {
+        for (const std::string& folder : nvcc_.own_headers) {
+          const std::string name = proto::is_within(path, folder) ? path.substr(folder.size()) : "";
+          if (!proto::matches_any(name, "/cub/* /cuda/* /nv/* /thrust/*") || !proto::stamp_of(path))
+            continue;
+          outputs_.log +=
+              concat("<command-line>: error: ", name.substr(1), ": No such file or directory\n");
+          return false;
+        }
+      }
+    }
+    return true;
   }
 
   // A program that died has said nothing lasting of the source. g++ reports cc1plus's death in

@@ -56,6 +56,7 @@ Task task_for_nvrtc(const Job& job) {
 Task task_for_nvcc(const Job& job, orders::NvccT nvcc) {
   Task task = task_of(job);
   nvcc.host_options = job.host_options;
+  nvcc.own_cccl = job.switches.own_cccl;
   task.nvcc = std::move(nvcc);
   return task;
 }

@@ -80,7 +80,10 @@ Switches switches_of(const proto::CompileRequest& request, proto::Compiler prefe
                 "--strict is NVRTC's own dialect, so it cannot be used with nvcc. Leave out one of "
                 "the two.");
   }
-  return {.compiler = compiler, .strict = request.strict, .prune = request.prune};
+  return {.compiler = compiler,
+          .strict = request.strict,
+          .prune = request.prune,
+          .own_cccl = request.own_cccl};
 }
 
 void set_options(Resolved& resolved, std::span<const std::string> defines,

@@ -60,6 +60,27 @@ TEST(NvccCaching, ARecordingKeepsTheCompilerAndItsBundleServesWithNoToolkit) {
   EXPECT_ERROR(daemon.client().compile(device_only), not_found, "--no-compile");
 }
 
+// cuda_fp16.h includes <nv/target>, and no scan of the source can see that.
+TEST(NvccCaching, TheCallersOwnCcclIsReadAndOnlyTheLastRunMakesCode) {
+  const TempDir dir;
+  const Daemon daemon;
+  dir.write("cccl/nv/target", "#define OWN 7\n#include_next <nv/target>\n");
+  const std::string file = dir.write("src/k.cu", R"(#include <cuda_fp16.h>
+    #ifndef OWN
+    #define OWN 1
+    #endif
+    int main() {}
+  )" + sized("OWN"));
+  const Request request = file_request(file, {dir.path("cccl")});
+  EXPECT_EQ(size_in(daemon.client().compile(request)), 7);
+  const std::string log = daemon.program().err_so_far();
+  EXPECT_EQ(log.find("Compiled k.cu"), log.rfind("Compiled k.cu")) << log;
+
+  const std::uint64_t compiles = daemon.stats().compiles;
+  EXPECT_EQ(size_in(daemon.client().compile(request)), 7);
+  EXPECT_EQ(daemon.stats().compiles, compiles);
+}
+
 class SystemHeaders : public ::testing::Test {
  protected:
   [[nodiscard]] Artifact compile(const std::string& code) const {

@@ -60,6 +60,7 @@ TEST(Keys, ChangeWithEveryField) {
            [](Job& job) { job.switches.strict = true; },
            [](Job& job) { job.switches.prune = false; },
            [](Job& job) { job.switches.workings_only = true; },
+           [](Job& job) { job.switches.own_cccl = true; },
            [](Job& job) { job.sources.main = "@0/b.h"; },
            [](Job& job) { job.sources.include_dirs = {"@1", "@0"}; },
            [](Job& job) { test::put(job.sources, "@0/a.cu", file("b")); },
