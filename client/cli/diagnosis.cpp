@@ -57,6 +57,7 @@ class Examination {
         check_toolchains(daemon, client);
         check_cache(daemon);
       }
+      check_shared_cache(client);
       check_libraries(client);
       if (!daemon.no_compile) run_on_each_device(client);
     } catch (const Error& error) {
@@ -240,6 +241,12 @@ class Examination {
               "Give the daemon's user that folder and room on its disk, or start the daemon with "
               "another in KILN_CACHE_DIR.");
     }
+  }
+
+  void check_shared_cache(const Client& client) {
+    if (client.stats().shared_cache != "down") return;
+    problem("The shared cache is down, so this node compiles everything by itself.",
+            "The daemon's log says why it cannot use the server that --shared-cache names.");
   }
 
   void check_libraries(const Client& client) {

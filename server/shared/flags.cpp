@@ -1,12 +1,12 @@
 #include "server/shared/flags.hpp"
 
 #include <cstdlib>
+#include <filesystem>
 
 #include "proto/os/file.hpp"
 #include "proto/os/process.hpp"
 #include "proto/quantity.hpp"
 #include "proto/text.hpp"
-#include "server/shared/redis.hpp"
 
 namespace kiln::server {
 namespace {
@@ -29,6 +29,11 @@ std::string line_in(const std::string& path) {
   return line;
 }
 
+// Its links stay, since Kubernetes renews a certificate by changing one.
+std::string from_anywhere(const std::string& path) {
+  return path.empty() ? "" : std::filesystem::absolute(path).native();
+}
+
 }  // namespace
 
 std::optional<SharedSettings> SharedFlags::settle() const {
@@ -37,7 +42,9 @@ std::optional<SharedSettings> SharedFlags::settle() const {
   if (url.empty()) return std::nullopt;
 
   SharedSettings settings{.url = ServerUrl::parse(url),
-                          .ca_file = ca_file.empty() ? "" : proto::absolute_path(ca_file),
+                          .ca_file = from_anywhere(ca_file),
+                          .cert_file = from_anywhere(cert_file),
+                          .key_file = from_anywhere(key_file.empty() ? cert_file : key_file),
                           .prefix = prefix,
                           .secret = secret_file.empty() ? in_variable : line_in(secret_file),
                           .read_only = read_only,
@@ -51,10 +58,9 @@ std::optional<SharedSettings> SharedFlags::settle() const {
     settings.url.password = line_in(password_file);
   }
 
-  require(!settings.url.tls || Redis::has_tls(),
-          "This build's hiredis has no TLS, so it cannot use rediss://. Build with hiredis 1.0 or "
-          "newer, or connect through a TLS proxy.");
-  require(settings.url.tls || ca_file.empty(), "--shared-ca-file needs a rediss:// URL.");
+  require(settings.url.tls || (ca_file.empty() && cert_file.empty()),
+          "--shared-ca-file and --shared-cert-file need a rediss:// URL.");
+  require(key_file.empty() || !cert_file.empty(), "--shared-key-file needs --shared-cert-file.");
   require(settings.expiry.count() > 0, "--shared-expiry must be more than 0.");
   require(!settings.secret.empty() || unsigned_entries,
           "A cubin is executable code, so the fleet needs a secret to sign it with. Set "

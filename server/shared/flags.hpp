@@ -13,6 +13,8 @@ struct SharedFlags {
   std::string password_file;
   std::string secret_file;
   std::string ca_file;
+  std::string cert_file;
+  std::string key_file;
   std::string prefix = "kiln:";
   std::string expiry = "7d";
   double timeout = 0.5;

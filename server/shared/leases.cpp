@@ -93,14 +93,14 @@ proto::Deadline Leases::next_look(Clock::time_point last) const {
   return after(*std::ranges::min_element(watches_, {}, after));
 }
 
-// One command covers all the leases that this node waits for.
+// One exchange covers all the leases that this node waits for. A cluster would refuse one command.
 void Leases::look() {
   std::unique_lock lock(mutex_);
-  Redis::Command command = {"MGET"};
-  for (const Watch& watch : watches_) command.push_back(watch.name);
+  std::vector<Redis::Command> commands;
+  for (const Watch& watch : watches_) commands.push_back({"MGET", watch.name});
   const std::size_t count = watches_.size();
   lock.unlock();
-  const auto holders = link_.ask({command}, count);
+  const auto holders = link_.ask(commands, count);
 
   lock.lock();
   auto watch = watches_.begin();  // Others only add to the end.

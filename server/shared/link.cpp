@@ -56,13 +56,14 @@ void Link::keep_connected(const std::stop_token& stop) {
   constexpr std::chrono::milliseconds longest_pause = 30s;
   std::minstd_rand random(std::random_device{}());
   std::chrono::milliseconds pause = 1s;
+  Cluster cluster(settings_);
   while (!stop.stop_requested()) {
     try {
-      Redis connection(settings_);
+      cluster.connect();
       const auto since = Clock::now();
       if (state_.exchange(State::up) != State::up)
         log::info("The shared cache at ", settings_.url.shown(), " is up");
-      converse(connection, stop);
+      converse(cluster, stop);
       // A server that lets one in and then fails has not recovered.
       if (Clock::now() - since > longest_pause) pause = 1s;
     } catch (const std::exception& error) {
@@ -80,7 +81,7 @@ void Link::keep_connected(const std::stop_token& stop) {
 }
 
 // Until the connection is lost or the link goes down.
-void Link::converse(Redis& connection, const std::stop_token& stop) {
+void Link::converse(Cluster& cluster, const std::stop_token& stop) {
   using enum Question::Stage;
   std::unique_lock lock(mutex_);
   std::optional<std::string> loss;
@@ -90,7 +91,7 @@ void Link::converse(Redis& connection, const std::stop_token& stop) {
     for (Question* question : questions) question->stage = sent;
     lock.unlock();
     try {
-      exchange(connection, questions);
+      exchange(cluster, questions);
     } catch (const std::exception& error) {
       loss = error.what();
     }
@@ -111,16 +112,27 @@ void Link::converse(Redis& connection, const std::stop_token& stop) {
   }
 }
 
-void Link::exchange(Redis& connection, const Questions& questions) {
-  proto::Deadline deadline = std::ranges::min(questions, {}, &Question::deadline)->deadline;
-  for (const Question* question : questions) connection.send(question->commands, deadline);
+void Link::exchange(Cluster& cluster, const Questions& questions) {
+  std::vector<const Redis::Command*> commands;
+  for (const Question* question : questions) {
+    for (const Redis::Command& command : question->commands) commands.push_back(&command);
+  }
+  std::vector<Redis::Reply> replies =
+      cluster.exchange(commands, std::ranges::min(questions, {}, &Question::deadline)->deadline);
+
+  auto reply = replies.begin();
   for (Question* question : questions) {
-    try {
-      Redis::Values values = connection.receive(question->commands.size(), deadline);
-      if (values.size() != question->count) throw Redis::Loss("it does not answer as Redis does");
-      question->answer = std::move(values);
-    } catch (const Redis::Refusal& refusal) {
-      note_refusal(refusal.what());
+    Redis::Reply all;
+    for (const auto end = reply + std::ssize(question->commands); reply != end; ++reply) {
+      std::ranges::move(reply->values, std::back_inserter(all.values));
+      if (all.refusal.empty()) all.refusal = reply->refusal;
+    }
+    if (!all.refusal.empty()) {
+      note_refusal(all.refusal);
+    } else if (all.values.size() == question->count) {
+      question->answer = std::move(all.values);
+    } else {
+      throw Redis::Loss("it does not answer as Redis does");
     }
   }
 }

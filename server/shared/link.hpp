@@ -5,14 +5,14 @@
 #include <mutex>
 #include <thread>
 
-#include "server/shared/redis.hpp"
+#include "server/shared/cluster.hpp"
 
 namespace kiln::server {
 
 /// How much longer one request may wait for the server, over all its exchanges.
 using Patience = proto::Clock::duration;
 
-/// A daemon's one connection to the shared cache's server, which may fail at any time. What several
+/// A daemon's way to the shared cache's servers, which may fail at any time. What several
 /// threads ask meanwhile goes out together. After one failure the link is down, and costs its users
 /// nothing until it has got through again. Thread-safe.
 class Link {
@@ -37,8 +37,8 @@ class Link {
   using Questions = std::vector<Question*>;
 
   void keep_connected(const std::stop_token& stop);
-  void converse(Redis& connection, const std::stop_token& stop);
-  void exchange(Redis& connection, const Questions& questions);
+  void converse(Cluster& cluster, const std::stop_token& stop);
+  void exchange(Cluster& cluster, const Questions& questions);
   void go_down(std::string_view why);
   void note_refusal(std::string_view text);
 

@@ -10,6 +10,7 @@
 #include "server/shared/settings.hpp"
 
 struct redisContext;
+struct bio_st;
 
 namespace kiln::server {
 
@@ -18,12 +19,12 @@ class Redis {
  public:
   using Command = std::vector<std::string>;
 
-  /// What all the commands of one exchange gave, in order, with arrays spread out. Nil is nothing.
+  /// What a command gave, with arrays spread out. Nil is nothing.
   using Values = std::vector<std::optional<std::string>>;
 
-  /// The server refused a command, as a full one does. The connection is still good.
-  struct Refusal : std::runtime_error {
-    using runtime_error::runtime_error;
+  struct Reply {
+    Values values;
+    std::string refusal;  ///< Set if the server refused the command, as a full one does.
   };
 
   /// The connection is of no further use.
@@ -31,30 +32,27 @@ class Redis {
     using runtime_error::runtime_error;
   };
 
-  /// Whether this build's hiredis has TLS.
-  static bool has_tls();
-
-  /// Connects and logs in. Looking up a host's name can outlast the timeout. Throws Loss.
-  explicit Redis(const SharedSettings& settings);
+  /// Connects to `host` and `port`, as a ServerUrl has them, and logs in as `settings` say. Looking
+  /// up a host's name can outlast the timeout. Throws Loss.
+  Redis(const SharedSettings& settings, const std::string& host, int port);
 
   /// A longer value is taken for a fault of the server.
   static constexpr std::size_t longest_value = std::size_t{64} << 20U;
 
-  /// These put `deadline` off by the time that many bytes may take. They throw Refusal or Loss.
-  void send(const std::vector<Command>& commands, proto::Deadline& deadline);
-  Values receive(std::size_t replies, proto::Deadline& deadline);
-
-  Values exchange(const std::vector<Command>& commands, proto::Deadline deadline) {
-    send(commands, deadline);
-    return receive(commands.size(), deadline);
-  }
+  /// These put `deadline` off by the time that many bytes may take, and throw Loss. `receive`
+  /// flushes what is queued, and gives the next reply.
+  void queue(const Command& command, proto::Deadline& deadline);
+  void flush(proto::Deadline deadline);
+  Reply receive(proto::Deadline& deadline);
 
  private:
-  void start_tls(const SharedSettings& settings);
+  void start_tls(const SharedSettings& settings, const std::string& host);
+  void log_in(const SharedSettings& settings);
   void limit_to(proto::Deadline deadline);
-  void check(int status) const;
 
-  std::unique_ptr<redisContext, void (*)(redisContext*)> context_;
+  std::unique_ptr<redisContext, void (*)(redisContext*)> context_;  // The socket, and the parser.
+  std::unique_ptr<bio_st, void (*)(bio_st*)> stream_;               // Not every hiredis has TLS.
+  std::string unsent_;
 };
 
 }  // namespace kiln::server

@@ -26,7 +26,9 @@ struct ServerUrl {
 /// How a daemon uses the cache that its fleet shares.
 struct SharedSettings {
   ServerUrl url;
-  std::string ca_file;  ///< Empty for the system's authorities.
+  std::string ca_file;    ///< Empty for the system's authorities.
+  std::string cert_file;  ///< This node's certificate; empty for none.
+  std::string key_file;
   std::string prefix;
   std::string secret;  ///< Empty only if the operator has asked for that.
   bool read_only = false;

@@ -56,7 +56,7 @@ void SharedTier::watch(const Digest& key, proto::Deadline deadline, std::stop_to
 }
 
 std::string SharedTier::name_of(std::string_view kind, const Digest& key) const {
-  return proto::concat(settings_.prefix, kind, ':', proto::to_hex(key));
+  return proto::concat(settings_.prefix, kind, ":{", proto::to_hex(key), '}');
 }
 
 }  // namespace kiln::server

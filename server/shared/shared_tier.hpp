@@ -9,8 +9,10 @@ namespace kiln::server {
 /// The cache that a fleet shares. Thread-safe. A call blocks while `patience` lasts, and a fault of
 /// the server is a miss, or an entry that is not kept.
 ///
-///   PREFIXentry:KEY   see sealed_entry.hpp
-///   PREFIXlease:KEY   see leases.hpp
+///   PREFIXentry:{KEY}   see sealed_entry.hpp
+///   PREFIXlease:{KEY}   see leases.hpp
+///
+/// The braces put the two on one node of a cluster.
 class SharedTier {
  public:
   /// `settings` must outlive it.

@@ -65,9 +65,20 @@ void CacheServer::signal(int number) const {
 
 server::Redis::Values CacheServer::run(const server::Redis::Command& command) const {
   server::SharedSettings settings;
-  settings.url.host = socket();
   settings.timeout = 1min;
-  return server::Redis(settings).exchange({command}, proto::Clock::now() + 1min);
+  server::Redis connection(settings, socket(), 0);
+  proto::Deadline deadline = proto::Clock::now() + 1min;
+  connection.queue(command, deadline);
+  server::Redis::Reply reply = connection.receive(deadline);
+  if (!reply.refusal.empty()) throw std::runtime_error(reply.refusal);
+  return std::move(reply.values);
+}
+
+std::string CacheServer::cluster(Words command) const {
+  command.insert(command.begin(),
+                 {program_among({"valkey-cli", "redis-cli"}), "-s", socket(), "CLUSTER"});
+  const std::string answer = test::run(command).out;
+  return answer.substr(0, answer.find_last_not_of('\n') + 1);
 }
 
 Words CacheServer::keys(const std::string& pattern) const {

@@ -19,9 +19,12 @@ class CacheServer {
 
   /// As its default user, on database 0.
   server::Redis::Values run(const server::Redis::Command& command) const;  // NOLINT(*-nodiscard)
+  /// The same for a subcommand of CLUSTER, which also works while the cluster is not whole.
+  std::string cluster(Words command) const;  // NOLINT(*-nodiscard)
   [[nodiscard]] Words keys(const std::string& pattern) const;
 
   [[nodiscard]] std::string address() const { return "127.0.0.1:" + port_; }
+  [[nodiscard]] const std::string& port() const { return port_; }
   [[nodiscard]] std::string socket() const { return dir_.path("socket"); }
 
  private:

@@ -3,6 +3,7 @@
 #include <gtest/gtest.h>
 
 #include <csignal>
+#include <deque>
 #include <filesystem>
 #include <future>
 #include <list>
@@ -50,7 +51,7 @@ class Fleet : public ::testing::Test {
   }
 
   static std::string entry_of(const Daemon& daemon, unsigned size) {
-    return "kiln:entry:" + daemon.client().compile(request_of(size)).key();
+    return concat("kiln:entry:{", daemon.client().compile(request_of(size)).key(), '}');
   }
 
   [[nodiscard]] long lookups() const {
@@ -107,7 +108,7 @@ TEST_F(Fleet, EntriesAreCompressedAndExpireAndLocalHitsNeverAsk) {
   const Daemon& one = node({"--shared-expiry=2h"});
   Daemon& other = node();
   const Artifact compiled = one.client().compile(request_of(1));
-  const std::string name = "kiln:entry:" + compiled.key();
+  const std::string name = concat("kiln:entry:{", compiled.key(), '}');
   EXPECT_LT(server.run({"GET", name}).at(0).value().size(), compiled.code().size() / 2);
   EXPECT_NEAR(std::stoi(server.run({"TTL", name}).at(0).value()), 7200, 200);
   EXPECT_EQ(origin_of(other, 1), Origin::shared);
@@ -221,7 +222,7 @@ TEST_F(Fleet, WhatIsCompiledElsewhereWhileItWaitsInTheQueueIsFetched) {
 
 TEST_F(Fleet, ALeaseThatNeverEndsHoldsANodeUpForOneCompileTimeout) {
   const std::string key = Daemon().client().compile(request_of(1)).key();
-  server.run({"SET", "kiln:lease:" + key, "nobody's"});
+  server.run({"SET", concat("kiln:lease:{", key, '}'), "nobody's"});
   EXPECT_EQ(origin_of(node({"--compile-timeout=3"}), 1), Origin::compiled);
 }
 
@@ -299,7 +300,7 @@ TEST_F(Fleet, AServerThatHasBecomeAReplicaOrSendsTooMuchIsAnOutage) {
   EXPECT_TRUE(other.wait_for_log("compiles by itself: it sends an overlong value"));
 
   const CacheServer primary;
-  server.run({"REPLICAOF", "127.0.0.1", proto::split(primary.address(), ':').back()});
+  server.run({"REPLICAOF", "127.0.0.1", primary.port()});
   EXPECT_EQ(origin_of(one, 2), Origin::compiled);
   EXPECT_TRUE(one.wait_for_log("compiles by itself: READONLY"));
 }
@@ -388,31 +389,125 @@ TEST_F(Fleet, LoginsDatabasesAndPrefixesWorkAndNoSecretIsShownOrInherited) {
   EXPECT_EQ(shown.find(secret), std::string::npos);
 }
 
-TEST_F(Fleet, TlsChecksWhoseCertificateItIs) {
-  if (!server::Redis::has_tls()) {
-    EXPECT_SAYS(run({built("bin/kilnd"), "--shared-cache=rediss://" + server.address()}).err,
-                "has no TLS");
-    GTEST_SKIP() << "This hiredis has no TLS.";
-  }
-  const std::string certificate = dir.path("certificate");
-  ASSERT_EQ(run({"openssl", "req", "-x509", "-newkey", "ed25519", "-nodes", "-subj", "/CN=test",
-                 "-addext", "subjectAltName=IP:127.0.0.1", "-keyout", dir.path("key"), "-out",
-                 certificate})
+// It signs itself, and its key is at `path` + ".key".
+std::string make_certificate(std::string path) {
+  EXPECT_EQ(run({"openssl", "req", "-x509", "-newkey", "ed25519", "-nodes", "-subj", "/CN=test",
+                 "-addext", "subjectAltName=IP:127.0.0.1", "-keyout", path + ".key", "-out", path})
                 .status,
             0);
+  return path;
+}
+
+TEST_F(Fleet, TlsChecksWhoseCertificateItIsOnBothSides) {
+  const std::string servers = make_certificate(dir.path("server"));
+  const std::string ours = make_certificate(dir.path("node"));
   const std::string port = free_port();
-  const CacheServer secure({"--tls-port", port, "--tls-cert-file", certificate, "--tls-key-file",
-                            dir.path("key"), "--tls-auth-clients", "no"});
-  const Words trusting = {"--shared-cache=rediss://127.0.0.1:" + port, "--shared-ca-file",
-                          certificate};
-  EXPECT_EQ(origin_of(node(trusting), 1), Origin::compiled);
-  EXPECT_EQ(origin_of(node(trusting), 1), Origin::shared);
-  for (const Words& flags : {Words{trusting[0]}, Words{"--shared-cache=rediss://localhost:" + port,
-                                                       trusting[1], certificate}}) {
-    const Daemon& wary = node(flags);
-    EXPECT_EQ(origin_of(wary, 1), Origin::compiled);
-    EXPECT_TRUE(wary.wait_for_log("verify failed"));
+  const CacheServer secure({"--tls-port", port, "--tls-cert-file", servers, "--tls-key-file",
+                            servers + ".key", "--tls-ca-cert-file", ours});
+  const std::string url = "--shared-cache=rediss://127.0.0.1:" + port;
+  const std::string trust = "--shared-ca-file=" + servers;
+  const std::string both =
+      "--shared-cert-file=" + dir.write("both", read_text(ours) + read_text(ours + ".key"));
+  const Daemon& one =
+      node({url, trust, "--shared-cert-file", ours, "--shared-key-file", ours + ".key"});
+  EXPECT_EQ(origin_of(one, 1), Origin::compiled);
+  EXPECT_EQ(origin_of(node({url, trust, both}), 1), Origin::shared);
+
+  for (const auto& [flags, complaint] : std::vector<std::pair<Words, const char*>>{
+           {{url, both}, "verify failed"},
+           {{"--shared-cache=rediss://localhost:" + port, trust, both}, "not for localhost"},
+           {{url, trust, "--shared-cert-file", ours}, "its key cannot be used"},
+           {{url, trust}, "is down"}}) {
+    const Daemon& refused = node(flags);
+    EXPECT_EQ(origin_of(refused, 1), Origin::compiled);
+    EXPECT_TRUE(refused.wait_for_log(complaint));
   }
+}
+
+TEST_F(Fleet, DoctorReportsAServerThatIsDown) {
+  const Daemon& one = node({"--no-compile"});
+  EXPECT_EQ(one.kiln({"doctor"}).out.find("shared cache"), std::string::npos);
+  server.kill();
+  const Daemon& other = node({"--no-compile"});
+  ASSERT_TRUE(other.wait_for_log("is down"));
+  const Finished doctor = other.kiln({"doctor"});
+  EXPECT_EQ(doctor.status, 1);
+  EXPECT_SAYS(doctor.out, "shared cache is down");
+}
+
+/// Three real servers, each with a third of the slots.
+class ClusteredFleet : public Fleet {
+ protected:
+  ClusteredFleet() {
+    constexpr int slots = 16'384;
+    const std::string first_bus = free_port();
+    for (int i = 0; i < 3; ++i) {
+      const CacheServer& added = servers.emplace_back(
+          Words{"--cluster-enabled", "yes", "--cluster-port", i == 0 ? first_bus : free_port(),
+                "--cluster-require-full-coverage", "no", "--cluster-node-timeout", "1000"});
+      added.cluster({"ADDSLOTSRANGE", concat(i * slots / 3), concat(((i + 1) * slots / 3) - 1)});
+      added.cluster({"SET-CONFIG-EPOCH", concat(i + 1)});
+      if (i > 0) added.cluster({"MEET", "127.0.0.1", servers.front().port(), first_bus});
+    }
+    for (const CacheServer& each : servers) {
+      EXPECT_TRUE(eventually([&] {
+        return says(each.cluster({"INFO"}), {"cluster_state:ok", "cluster_slots_ok:16384"});
+      }));
+    }
+  }
+
+  Daemon& member() { return node({"--shared-cache=redis://" + servers.front().address()}); }
+
+  std::deque<CacheServer> servers;
+};
+
+TEST_F(ClusteredFleet, FourNodesCompileEachKernelOnceAndAllServersHoldSome) {
+  std::vector<Request> requests;
+  for (unsigned size = 1; size <= 48; ++size) requests.push_back(request_of(size));
+  const std::vector<const Daemon*> nodes = {&member(), &member(), &member(), &member()};
+  std::list<std::future<std::vector<Artifact>>> calls;
+  for (const Daemon* each : nodes)
+    calls.push_back(
+        std::async(std::launch::async, [&, each] { return each->client().compile_all(requests); }));
+  for (auto& call : calls) {
+    for (unsigned size = 1; const Artifact& artifact : call.get())
+      EXPECT_EQ(size_in(artifact), size++);
+  }
+
+  std::uint64_t compiles = 0;
+  for (const Daemon* each : nodes) {
+    compiles += each->stats().compiles;
+    EXPECT_EQ(each->stats().shared_errors, 0);
+  }
+  EXPECT_EQ(compiles, requests.size());
+  for (const CacheServer& each : servers) {
+    EXPECT_FALSE(each.keys("kiln:entry:*").empty());
+    EXPECT_TRUE(each.keys("kiln:lease:*").empty());
+  }
+}
+
+TEST_F(ClusteredFleet, AKeyOnItsWayToAnotherServerIsFollowedAndSoIsALostFirstServer) {
+  server::SharedSettings settings;
+  settings.url = server::ServerUrl::parse("redis://" + servers[0].address());
+  settings.prefix = "{foo}";  // In the last third of the slots.
+  settings.timeout = std::chrono::minutes(1);
+  server::Link link(settings);
+  const auto stores = [&](const std::string& key) {
+    return link.ask({{"SET", key, "kept"}, {"MGET", key}}, 2) ==
+           server::Redis::Values{"OK", "kept"};
+  };
+  EXPECT_TRUE(stores("a{foo}"));
+
+  const std::string slot = servers[2].cluster({"KEYSLOT", "foo"});
+  servers[1].cluster({"SETSLOT", slot, "IMPORTING", servers[2].cluster({"MYID"})});
+  servers[2].cluster({"SETSLOT", slot, "MIGRATING", servers[1].cluster({"MYID"})});
+  EXPECT_TRUE(stores("b{foo}"));
+  EXPECT_EQ(servers[1].keys("*"), Words{"b{foo}"});
+  EXPECT_EQ(servers[2].keys("*"), Words{"a{foo}"});
+
+  servers[0].kill();
+  link.ask({{"MGET", "{bar}"}}, 1);  // In the first third.
+  EXPECT_TRUE(eventually([&] { return stores("c{foo}"); }));
 }
 
 TEST(SharedFlags, BadOnesAreWrongUsageAndQuoteNoPassword) {
@@ -426,6 +521,7 @@ TEST(SharedFlags, BadOnesAreWrongUsageAndQuoteNoPassword) {
            {{server, good, "--shared-password-file", dir.write("empty", "\n")}, "is empty"},
            {{server, good, "--shared-expiry=0"}, "more than 0"},
            {{server, good, "--shared-ca-file=ca"}, "rediss://"},
+           {{server, good, "--shared-key-file=key"}, "needs --shared-cert-file"},
            {{"--shared-cache=http://:hush@localhost", good}, "no known kind"},
            {{"--shared-cache=redis://user:hush", good}, "bad port"},
            {{"--shared-cache=redis://:hush%zz@localhost", good}, "bad % escape"},
