@@ -36,6 +36,11 @@ Conditionals::Conditionals(const orders::DialectT& dialect, std::span<const std:
     : dialect_(dialect) {
   for (const std::string& option : options) {
     if (proto::matches_any(option, "--std=c++03 --std=c++11 --std=c++14")) has_cxx17_ = false;
+    // Compilers still differ in how much of it they have, and in the number that they give it.
+    if (option == "--std=c++23") {
+      doubt_language_features();
+      kinds_["__cplusplus"] = value_differs;
+    }
     if (option == "--std=c++20") {
       for (const char* name : {"__cpp_constexpr", "__cpp_concepts", "__cpp_char8_t"})
         kinds_[name] = value_differs;
@@ -59,8 +64,10 @@ MacroKind Conditionals::kind_of(const std::string& macro) {
   const auto [known, is_new] = kinds_.try_emplace(macro);
   MacroKind& kind = known->second;
   if (is_new) kind = kind_of_macro(known->first);
-  if (is_raised_ && known->first.starts_with("__cpp_")) kind = nvrtc_defines;
-  if (kind == header_may_define) kind = dialect_.standard_headers ? nvcc_may_define : agrees;
+  if (doubts_features_ && known->first.starts_with("__cpp_")) kind = nvrtc_defines;
+  if (kind == header_may_define)
+    kind = dialect_.standard_headers ? nvcc_may_define : cccl_may_define;
+  if (kind == cccl_may_define) kind = dialect_.cccl_headers ? nvcc_may_define : agrees;
   if (kind == flag_may_define) kind = dialect_.host_flags ? nvcc_may_define : agrees;
   return kind;
 }
@@ -168,9 +175,9 @@ void Conditionals::guard_arguments(Tokens tokens, Edits& edits) {
 std::string Conditionals::host_macro_behind(const PlacedToken& word) {
   if (const auto alias = aliases_.find(word.text()); alias != aliases_.end()) return alias->second;
   const MacroKind kind = kind_of(word);
-  const bool is_only_nvccs =
-      kind == nvcc_defines ||
-      (kind == nvcc_may_define && kind_of_macro(word.text()) != header_may_define);
+  if (kind != nvcc_defines && kind != nvcc_may_define) return {};
+  const MacroKind listed = kind_of_macro(word.text());  // A stand-in may define a header's.
+  const bool is_only_nvccs = listed != header_may_define && listed != cccl_may_define;
   return is_only_nvccs && !word.is_among("FP_* __SIZEOF_* __*_TYPE__") &&
                  !own_names_.contains(word.text())
              ? word.text()

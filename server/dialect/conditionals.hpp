@@ -25,8 +25,8 @@ class Conditionals {
 
   MacroKind kind_of(const std::string& macro);
 
-  /// For a source that is read under a later standard than it asks for.
-  void doubt_language_features() { is_raised_ = true; }
+  /// For a source that the two compilers do not read under quite the same standard.
+  void doubt_language_features() { doubts_features_ = true; }
 
  private:
   MacroKind kind_of(const PlacedToken& token);
@@ -39,7 +39,7 @@ class Conditionals {
   void guard_body(Tokens directive, Edits& edits);
 
   const orders::DialectT& dialect_;
-  bool is_raised_ = false;
+  bool doubts_features_ = false;
   bool has_cxx17_ = true;
   std::unordered_map<std::string, MacroKind> kinds_;
   std::set<std::string> own_names_;  // The macros that an option or a file so far defines,

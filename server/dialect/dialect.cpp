@@ -6,11 +6,12 @@
 #include "proto/diagnostics.hpp"
 #include "proto/os/file.hpp"
 #include "proto/text.hpp"
-#include "server/dialect/constexpr_members.hpp"
+#include "server/dialect/declarations.hpp"
 #include "server/dialect/layout.hpp"
 #include "server/dialect/literals.hpp"
 #include "server/dialect/stand_ins.hpp"
 #include "server/dialect/survey.hpp"
+#include "server/dialect/variadics.hpp"
 
 namespace kiln::server {
 namespace {
@@ -63,7 +64,8 @@ Dialect::Dialect(const orders::DialectT& settings, std::span<const std::string> 
                  std::string main)
     : settings_(settings),
       main_(std::move(main)),
-      is_cxx20_(std::ranges::count(options, "--std=c++20") > 0),
+      is_cxx20_(std::ranges::any_of(
+          options, [](const std::string& option) { return option.starts_with("--std=c++2"); })),
       conditionals_(settings, options) {
   // The compiler's own macros can be undefined by an option. Those of its headers come back.
   std::set<std::string> undefined;
@@ -134,7 +136,9 @@ std::optional<std::string> Dialect::guarded(const std::string& path, std::string
     has_doubts_[path] = true;
     conditionals_.guard(file, edits, probed_);
     Warnings::guard(file, edits);
+    guard_own_pow(file.code, edits);
     for (const Tokens directive : file.directives) {
+      if (directive[0].is("define")) guard_variadics(directive, is_iso_, is_cxx20_, edits);
       const std::string_view name = directive[directive.size() - 1].raw;
       if (directive[0].is_among(line_directives) && name.starts_with('"') && name.size() > 1)
         line_names_.emplace(proto::file_name_of(name.substr(1, name.size() - 2)));
@@ -155,6 +159,9 @@ std::optional<std::string> Dialect::guarded(const std::string& path, std::string
 std::string Dialect::stop_in(std::string_view log) const {
   for (const proto::Diagnostic& error : proto::errors_in(log)) {
     const Doubt* found = nullptr;
+    if (error.text.find(variadic_check) != std::string::npos)
+      return concat(error.file, ':', error.line,
+                    " uses a variadic macro that NVRTC could expand differently");
     if (const std::size_t at = error.text.find(Edits::marker_prefix); at != std::string::npos) {
       std::size_t number = doubts_.size();
       std::from_chars(error.text.data() + at + Edits::marker_prefix.size(),

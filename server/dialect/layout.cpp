@@ -54,6 +54,9 @@ class LayoutGuard {
         member = at + 1;
       } else if (token.is("}")) {
         if (scopes_.empty() || scopes_.back().brace == 0) guard_after_unknown_brace(at + 1);
+        // With no semicolon, only a macro can stand for members.
+        if (!scopes_.empty() && scopes_.back().is_class && member < at)
+          scopes_.back().is_plain = false;
         if (!scopes_.empty()) close_scope(at);
         member = at + 1;
       } else if (token.is(";") ||
@@ -61,6 +64,13 @@ class LayoutGuard {
         if (!scopes_.empty() && scopes_.back().is_class) guard_member(member, at);
         member = at + 1;
       }
+    }
+  }
+
+  /// For a macro's body, after `run`.
+  void guard_open_classes() {
+    for (const Scope& scope : scopes_) {
+      if (scope.is_class) guard_open_head(scope);
     }
   }
 
@@ -135,10 +145,18 @@ class LayoutGuard {
           tokens_[tokens_.after(at)].is("{"))
         return;
     }
+    if (at >= tokens_.size() && scope.is_class) guard_open_head(scope);
     if (!tokens_[at].is("{")) return;
     scope.brace = at;
     scope.is_plain = !goes_on || !scope.is_class;
     opening_ = std::move(scope);
+  }
+
+  // A macro's body can end before its class does, whose members are then not known.
+  void guard_open_head(const Scope& scope) {
+    for (const Tokens attribute : scope.attributes) {
+      if (seems_an_attribute(attribute[0])) guard_head_attribute(attribute, false);
+    }
   }
 
   void open_scope(std::size_t at, std::span<const std::pair<unsigned, unsigned>> packed_lines) {
@@ -204,8 +222,11 @@ class LayoutGuard {
 
   // `alignas` means what `aligned` does, but is an error where it would lower an alignment.
   void guard_head_attribute(Tokens attribute, bool is_plain) {
-    if (is_plain && has_word(attribute, "packed __packed__")) return;
-    split_attribute(attribute[0], attribute, is_plain);
+    if (!has_word(attribute, "packed __packed__")) {
+      split_attribute(attribute[0], attribute, is_plain);
+    } else if (!is_plain) {
+      edits_.insert(attribute[0], concat("alignas(", marker_for(attribute[0]), ") "));
+    }
   }
 
   [[nodiscard]] bool ends_a_name(std::size_t at) const {
@@ -228,7 +249,7 @@ class LayoutGuard {
       if (is_an_extra_word(member, at - begin) ||
           (seems_an_attribute(token) &&
            (item.size() > 1 || at == begin ||
-            (at + 1 == end && words > 1 && !tokens_[at - 1].is(":"))))) {
+            (at + 1 == end && words > 1 && !tokens_[at - 1].is_among(": ,"))))) {
         attributes.push_back(item);
       } else if (token.is_word()) {
         if (item.size() > 1 && !token.is_among("alignas decltype")) {
@@ -243,6 +264,8 @@ class LayoutGuard {
       is_pointer = token.is("*") || (is_pointer && !token.is(">"));
       at += item.size();
     }
+    if (words == 1 && !has_word(member, plain_types) && !tokens_[begin - 1].is("}"))
+      is_plain = false;  // A macro.
     is_plain = is_plain || (is_pointer && !has_a_comma);
     if (!attributes.empty() || (!is_plain && !check_types(member, tokens_[end])))
       scopes_.back().is_plain = false;
@@ -350,6 +373,7 @@ void guard_layouts(const TokenizedFile& file, LayoutContext context, Edits& edit
     const Tokens body = macro_body(directive);
     LayoutGuard guard(body, context.is_cxx20, edits);
     guard.run({});
+    guard.guard_open_classes();
     guard.guard_after_parameter(directive.part(2, directive.size() - body.size()));
   }
 }

@@ -134,6 +134,11 @@ constexpr std::string_view of_standard_headers =
     "INT64_C INT_FAST* INT_LEAST* INTMAX_* INTPTR_* UINT*_MAX UINT*_WIDTH UINT*_C PTRDIFF_* "
     "SIZE_MAX SIZE_WIDTH PRId* PRIi* PRIo* PRIu* PRIx* PRIX* SCNd* SCNi* SCNo* SCNu* SCNx* _Bool";
 
+// No other standard header includes <cfloat>, and its stand-in has these.
+constexpr std::string_view of_cfloat =
+    "FLT_RADIX FLT_EVAL_METHOD FLT_*DIG FLT_*_EXP FLT_MAX FLT_*MIN FLT_EPSILON DBL_*DIG DBL_*_EXP "
+    "DBL_MAX DBL_*MIN DBL_EPSILON";
+
 constexpr std::string_view header_internals =
     "__sched_priority __isctype_f __gthrw* __GTHREAD* __cleanup_fct_attribute __NCPUBITS __LC_* "
     "__EXCEPTION__ __CPU_*_S __CPU_SETSIZE __CPU_FREE __CPU_ALLOC* __CPUMASK __CPUELT _WINT_T "
@@ -171,6 +176,7 @@ MacroKind kind_of_macro(std::string_view name) {
       {nvcc_may_define, of_cuda_runtime},
       {header_may_define, of_standard_headers},
       {header_may_define, header_internals},
+      {cccl_may_define, of_cfloat},
       {flag_may_define, of_host_flags},
   });
   for (const auto& [kind, patterns] : lists) {

@@ -12,6 +12,7 @@ enum class MacroKind : std::uint8_t {
   nvcc_defines,       ///< Every nvcc does, with a value that depends on the machine.
   nvcc_may_define,    ///< Doubtful unless the source, or a stand-in, has defined it.
   header_may_define,  ///< The same, once a standard header is included.
+  cccl_may_define,    ///< The same, once a header of CCCL is.
   flag_may_define,    ///< The same, if the host compiler is given flags.
   value_differs,      ///< Where both define it. Else it is as `nvcc_may_define`.
   nvrtc_defines,      ///< And nvcc does not, or not always.

@@ -76,6 +76,7 @@ constexpr auto other_stand_ins = std::to_array<StandIn>({
 
 // These come before a user's own copy of CCCL, which has the same faults as the toolkit's.
 constexpr auto for_cccl = std::to_array<StandIn>({
+    {"cccl_floats.h", "cuda/std/cfloat"},
     {"cccl_integers.h", "cuda/std/cstdint"},
     {"cccl_limits.h", "cuda/std/climits"},
     {"cccl_maths.h", "cuda/std/cmath"},

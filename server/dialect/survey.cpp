@@ -33,6 +33,15 @@ std::string host_construct(const std::array<Token, 4>& recent) {
              : "";
 }
 
+bool includes_any(const proto::SourceSet& sources, bool (*is_wanted)(std::string_view)) {
+  return std::ranges::any_of(sources.pre_includes, is_wanted) ||
+         std::ranges::any_of(sources.entries, [&](const auto& entry) {
+           return entry.second.contents && !is_in_cccl(entry.first) &&
+                  std::ranges::any_of(entry.second.contents->includes(), is_wanted,
+                                      &proto::Include::name);
+         });
+}
+
 }  // namespace
 
 bool knows_nvrtc(std::string_view text) {
@@ -71,12 +80,13 @@ std::vector<std::string> folders_that_know_nvrtc(const proto::SourceSet& sources
 }
 
 bool includes_a_standard_header(const proto::SourceSet& sources) {
-  return std::ranges::any_of(sources.pre_includes, is_standard_header) ||
-         std::ranges::any_of(sources.entries, [](const auto& entry) {
-           return entry.second.contents && !is_in_cccl(entry.first) &&
-                  std::ranges::any_of(entry.second.contents->includes(), is_standard_header,
-                                      &proto::Include::name);
-         });
+  return includes_any(sources, is_standard_header);
+}
+
+bool includes_cccl(const proto::SourceSet& sources) {
+  return includes_any(sources, [](std::string_view header) {
+    return proto::matches_any(header, "cccl/* cub/* cuda/* thrust/* cooperative_groups*");
+  });
 }
 
 bool opens_std(const proto::SourceSet& sources) {

@@ -21,6 +21,9 @@ std::vector<std::string> folders_that_know_nvrtc(const proto::SourceSet& sources
 /// Whether a file, outside a copy of CCCL, spells an include of a standard header.
 bool includes_a_standard_header(const proto::SourceSet& sources);
 
+/// The same for a header of CCCL, or of cooperative groups, which include those.
+bool includes_cccl(const proto::SourceSet& sources);
+
 /// "@0/k.cu:9 launches a kernel", if the main file has host code that no conditional leaves out.
 std::string plain_host_code(const proto::SourceSet& sources);
 

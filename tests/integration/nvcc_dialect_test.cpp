@@ -239,6 +239,9 @@ TEST_F(NvrtcDialect, ASuppliedNameYieldsToTheSourcesOwn) {
                                sized("INFINITY + sizeof(uint)"))),
             6);
   EXPECT_EQ(size_in(with_nvrtc("#include <cmath>\nenum { FP_NAN = 9 };\n" + sized("FP_NAN"))), 9);
+  EXPECT_EQ(size_in(with_nvrtc("#include <cuda/std/limits>\nconst int FLT_MAX = 8;\n" +
+                               sized("FLT_MAX"))),
+            8);
   EXPECT_EQ(size_in(with_nvrtc("#define M_PI 3\n" + sized("M_PI"), {"-Werror", "all-warnings"})),
             3);
   EXPECT_EQ(

@@ -275,6 +275,52 @@ TEST_F(Oracle, TheStandInsHaveNvccsSizesOverloadsAndConstants) {
   EXPECT_GT(served.size(), values.size() * 9 / 10);
 }
 
+TEST_F(Oracle, TheStandInsSwapSortAndReferAsNvccsDo) {
+  const std::string start = includes_of("algorithm functional optional tuple utility") + R"(
+    struct Entry { int key, value; };
+    template <class Step> constexpr int after(Step step) {
+      int a = 1, b = 2, c = 3, d = 4;
+      step(a, b, c, d);
+      return 1000 * a + 100 * b + 10 * c + d;
+    }
+    #define AFTER(name, ...) constexpr int name = after([](int& a, int& b, int& c, int& d) { __VA_ARGS__; });
+    AFTER(ties, auto t = std::tie(a, b), u = std::tie(c, d); std::swap(t, u))
+    AFTER(pairs, std::pair<int&, int&> t(a, b), u(c, d); t.swap(u))
+    AFTER(wrapped, std::make_tuple(std::ref(a)) = std::tie(d); std::make_pair(std::ref(b), c).first = 9)
+    AFTER(sorted, Entry e[] = {{1, a}, {1, b}, {0, c}, {1, d}};
+          std::sort(e, e + 4, [](Entry x, Entry y) { return x.key < y.key; });
+          a = e[0].value, b = e[1].value, c = e[2].value, d = e[3].value)
+  )";
+  const Words values = {"ties", "pairs", "wrapped", "sorted",
+                        "*std::optional<bool>(std::optional<int>(0))"};
+  EXPECT_GE(expect_the_same(start, values, {"-std=c++20"}, 1).size(), 4);
+}
+
+TEST_F(Oracle, VariadicMacrosCountAsNvccsDoOrStopNvrtc) {
+  const std::string start = R"(
+    #define FOURTH(a, b, c, n, ...) n
+    #define COUNT(...) FOURTH(0, ##__VA_ARGS__, 2, 1, 0, )
+    #define COUNT_MORE(first, rest...) FOURTH(first, ##rest, 3, 2, 1, )
+    #define FORWARD(...) COUNT_MORE(x, __VA_ARGS__)
+    #define HAS_ANY(...) FOURTH(0, 0 __VA_OPT__(, ) 0, 1, 0, )
+  )";
+  const Words values = {"COUNT()",    "COUNT(-1, \"a\")", "FORWARD()",
+                        "FORWARD(a)", "HAS_ANY()",        "HAS_ANY(a)"};
+  for (const Words& flags : {Words(), Words{"-std=c++17"}, Words{"-std=c++20", "-w"}}) {
+    const std::set<std::string> served = expect_the_same(start, values, flags, 1);
+    EXPECT_TRUE(served.contains(values[1]) && served.contains(values[3]));
+    EXPECT_EQ(served.contains(values[0]), flags.empty());
+  }
+}
+
+TEST_F(Oracle, WhatCcclsHeadersDefineIsTheSameOrStopsNvrtc) {
+  Words values;
+  for (const char* name : {"FLT_MAX", "DBL_EPSILON", "LDBL_MAX", "EINVAL", "INT32_MAX"})
+    values.push_back(truth_of(concat("defined(", name, ')')));
+  EXPECT_TRUE(expect_the_same(includes_of("cuda/std/limits"), values, {}, 1).contains(values[0]));
+  expect_the_same(includes_of("cuda/std/type_traits"), values, {}, 1);
+}
+
 constexpr std::string_view libcudacxx_types = R"(
   uint_fast16_t; int_fast32_t; cs::uint_fast32_t; cs::int_fast16_t; cs::max_align_t; cs::intmax_t;
   cs::aligned_storage<3>::type; cs::aligned_storage<40>::type; cs::array<int, 0>; cs::pair<Empty, int>;
@@ -329,6 +375,16 @@ struct A { __device__ A() {} int x; }; struct PACKED S { char a; A *b, c[2]; };
 struct A { __device__ A() {} int x; }; struct PACKED S { char a; A b[2 * 2]; };
 template <class T> struct A { __device__ A() {} T x; }; struct PACKED S { char a; A<int*> b; };
 struct A { __device__ A() {} int x; }; struct PACKED S { char a; struct { A b; } c; };
++struct S { int m, n, PACK_N; };
++struct PACKED A { char a; int b; }; struct PACKED S { A a; short b; };
++@#define WIDE(n) struct __align__(n)@WIDE(16) S { float a[3]; };
+@#define NARROW(n) struct __align__(n)@NARROW(8) S { float4 a; };
+struct A { __device__ A() {} int x; }; struct __attribute__((unused, packed)) S { char a; A b; };
+struct A { __device__ A() {} int x; };@#define HEAD struct __attribute__((packed))@HEAD S { char a; A b; };
+struct A { __device__ A() {} int x; };@#define BEGIN(n) struct PACKED n {@BEGIN(S) char a; A b; };
+struct A { __device__ A() {} int x; };@#define FIELDS char a; A b;@struct PACKED S { FIELDS };
+struct A { __device__ A() {} int x; };@#define MORE A b@struct PACKED S { char a; MORE; };
+namespace own { template <class T> __device__ char pow(T x, int n); } using namespace own; struct S { decltype(pow(1.f, 1)) a; };
 struct S { char a; int b; } __attribute__((packed));
 struct S { char a; int b; } PACKED;
 struct S { char a; int b; } __attribute__((unused, packed));

@@ -84,6 +84,10 @@ class reference_wrapper {
   }
 };
 template <class T>
+struct __unwrapped<reference_wrapper<T>> {
+  using type = T&;
+};
+template <class T>
 __KILN_FUNCTION reference_wrapper<T> ref(T& target) noexcept {
   return target;
 }

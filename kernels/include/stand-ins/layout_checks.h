@@ -65,10 +65,11 @@
 #define __KILN_PLACE_MEMBER(check, ...)
 #define __KILN_OTHER_MEMBER(check, ...)
 
-// Whether a member is no class, and has no alignment from a typedef. A template's argument loses
-// that alignment.
+// Whether a member needs no packing, or else is no class and has no alignment from a typedef. A
+// template's argument loses that alignment.
 #define __KILN_PACKS_ALIKE(member) \
-  (alignof(decltype(member)) == __kiln_plain_alignment<decltype(member)>::value)
+  (alignof(decltype(member)) == 1 || \
+   alignof(decltype(member)) == __kiln_plain_alignment<decltype(member)>::value)
 template <class T>
 struct __kiln_plain_alignment {
   static constexpr unsigned value = __is_class(T) || __is_union(T) ? 0 : alignof(T);

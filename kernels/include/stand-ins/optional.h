@@ -33,7 +33,8 @@ class optional {
   template <class U = T,
             enable_if_t<is_convertible_v<U, T> && !is_same_v<decay_t<U>, optional>, int> = 0>
   __KILN_FUNCTION optional(U&& value) : optional(in_place_t(), static_cast<U&&>(value)) {}
-  template <class U, enable_if_t<is_convertible_v<U, T>, int> = 0>
+  // For a bool, releases of libstdc++ differ in whether that is the value or its presence.
+  template <class U, enable_if_t<is_convertible_v<U, T> && !is_same_v<const T, const bool>, int> = 0>
   __KILN_FUNCTION optional(const optional<U>& other)
       : optional(other ? optional(*other) : optional()) {}
 

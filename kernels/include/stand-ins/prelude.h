@@ -99,6 +99,9 @@
 #define __builtin_memset memset
 #define register
 
+// It is an error to call this with one argument; see server/dialect/variadics.hpp.
+#define __KILN_NEEDS_ARGUMENTS(first, second, ...)
+
 #if __cplusplus >= 201103L
 namespace __kiln {
 struct alignas(16) max_align_t {

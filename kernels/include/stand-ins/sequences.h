@@ -144,9 +144,15 @@ __KILN_FUNCTION void __sift_down(I heap, ptrdiff_t at, ptrdiff_t size, Less befo
     std::iter_swap(heap + at, heap + child);
   }
 }
-// A heap sort needs no stack.
+// A short range keeps its ties in order, as libstdc++'s does. A heap sort needs no stack.
 template <class I, class Less = __less>
 __KILN_FUNCTION void sort(I first, I last, Less before = {}) {
+  if (last - first <= 16) {
+    for (I next = first; next != last; ++next) {
+      for (I at = next; at != first && before(*at, *(at - 1)); --at) std::iter_swap(at, at - 1);
+    }
+    return;
+  }
   for (ptrdiff_t at = (last - first) / 2; at > 0;)
     std::__sift_down(first, --at, last - first, before);
   while (last - first > 1) {

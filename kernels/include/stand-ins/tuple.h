@@ -94,7 +94,7 @@ struct tuple : __slots<0, T...> {
   __KILN_FUNCTION tuple& operator=(const pair<A, B>& other) {
     return *this = tuple<A, B>(other.first, other.second);
   }
-  __KILN_FUNCTION void swap(tuple& other) { std::swap(*this, other); }
+  __KILN_FUNCTION void swap(tuple& other) { __swap(other, index_sequence_for<T...>()); }
 
  private:
   template <class Other, size_t... I>
@@ -105,7 +105,16 @@ struct tuple : __slots<0, T...> {
     (void)initializer_list<int>{(std::get<I>(*this) = std::get<I>(other), 0)...};
     return *this;
   }
+  template <size_t... I>
+  __KILN_FUNCTION void __swap(tuple& other, index_sequence<I...>) {
+    using std::swap;
+    (void)initializer_list<int>{(swap(std::get<I>(*this), std::get<I>(other)), 0)...};
+  }
 };
+template <class... T>
+__KILN_FUNCTION void swap(tuple<T...>& a, tuple<T...>& b) {
+  a.swap(b);
+}
 #if __cplusplus >= 201703L
 template <class... T>
 tuple(T...) -> tuple<T...>;
@@ -115,7 +124,7 @@ struct tuple_size<tuple<T...>> : integral_constant<size_t, sizeof...(T)> {};
 template <size_t I, class... T>
 struct tuple_element<I, tuple<T...>> : decltype(std::__type_in<I>(declval<tuple<T...>*>())) {};
 template <class... T>
-__KILN_FUNCTION tuple<T...> make_tuple(T... values) {
+__KILN_FUNCTION tuple<typename __unwrapped<T>::type...> make_tuple(T... values) {
   return {values...};
 }
 template <class... T>

@@ -104,14 +104,26 @@ struct pair {
     second = static_cast<B&&>(other.second);
     return *this;
   }
-  __KILN_FUNCTION void swap(pair& other) { std::swap(*this, other); }
+  __KILN_FUNCTION void swap(pair& other) {
+    using std::swap;
+    swap(first, other.first);
+    swap(second, other.second);
+  }
 };
+template <class A, class B>
+__KILN_FUNCTION void swap(pair<A, B>& a, pair<A, B>& b) {
+  a.swap(b);
+}
 #if __cplusplus >= 201703L
 template <class A, class B>
 pair(A, B) -> pair<A, B>;
 #endif
+template <class T>
+struct __unwrapped {  // <functional> makes a reference of a reference_wrapper.
+  using type = T;
+};
 template <class A, class B>
-__KILN_FUNCTION pair<A, B> make_pair(A a, B b) {
+__KILN_FUNCTION pair<typename __unwrapped<A>::type, typename __unwrapped<B>::type> make_pair(A a, B b) {
   return {a, b};
 }
 template <class A, class B>

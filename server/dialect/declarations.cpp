@@ -1,13 +1,14 @@
-#include "server/dialect/constexpr_members.hpp"
+#include "server/dialect/declarations.hpp"
 
 #include <vector>
 
 namespace kiln::server {
 namespace {
 
+constexpr std::size_t longest_head = 256;
+
 // `at` is where `constexpr` stands.
 bool lacks_const(Tokens tokens, std::size_t at) {
-  constexpr std::size_t longest_head = 256;
   const std::size_t end = at + longest_head;
   bool is_function = false;
   for (; at < end && at < tokens.size() && !tokens[at].is_among("; { }"); at = tokens.after(at)) {
@@ -47,6 +48,25 @@ void guard_constexpr_members(const TokenizedFile& file, Edits& edits) {
   guard_members(file.code, false, edits);
   for (const Tokens directive : file.directives) {
     if (directive[0].is("define")) guard_members(macro_body(directive), true, edits);
+  }
+}
+
+void guard_own_pow(Tokens code, Edits& edits) {
+  for (std::size_t at = 0; at < code.size(); ++at) {
+    if (!code[at].is("pow") || !code[at + 1].is("(") || !code[at - 1].is_word()) continue;
+    // As in `pow(T x, int n)` or `pow(const T& x, U n)`. One for `Complex<T>` is no rival.
+    const std::size_t type = at + (code[at + 2].is("const") ? 3 : 2);
+    const std::size_t name = type + (code[type + 1].is("&") ? 2 : 1);
+    if (!code[type].is_word() || !code[name].is_word() || !code[name + 1].is(",")) continue;
+    for (std::size_t back = at;
+         back > 0 && at - back < longest_head && !code[back].is_among("; { }"); --back) {
+      if (!code[back].is(code[type].raw) || !code[back - 1].is_among("class typename")) continue;
+      edits.insert(
+          code[at],
+          edits.marker_for(code[at], "declares a template pow, which would lose to NVRTC's own") +
+              "::");
+      break;
+    }
   }
 }
 

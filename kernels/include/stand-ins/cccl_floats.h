@@ -1,0 +1,3 @@
+// <cuda/std/cfloat>, which has the macros of <cfloat> only under nvcc.
+#include <cfloat>
+#include_next <cuda/std/cfloat>
