@@ -78,12 +78,16 @@ std::unordered_map<std::size_t, Resources> read_resources(const elf::File& file)
 }
 
 // From sm_90, linking puts the system's own shared memory at the start of each kernel's section.
-// Such a file has `.nv.reservedSmem.*` symbols, but only some state the size.
+// From 12.8 on, such a file has `.nv.reservedSmem.*` symbols, but only some state the size. Before
+// that, only its architecture tells, which version 7 of the format has in the low byte of its
+// flags.
 std::uint64_t reserved_shared_bytes(const elf::File& file) {
   constexpr std::uint64_t unless_stated = 1024;
 
   if (!file.linked()) return 0;
-  std::uint64_t reserved = 0;
+  const Elf64_Ehdr& header = file.header();
+  const bool is_old_hopper = header.e_ident[EI_ABIVERSION] == 7 && (header.e_flags & 0xffU) >= 90;
+  std::uint64_t reserved = is_old_hopper ? unless_stated : 0;
   for (const Symbol& symbol : file.symbols()) {
     if (symbol.name == ".nv.reservedSmem.cap") return symbol.st_value;
     if (symbol.name.starts_with(".nv.reservedSmem.")) reserved = unless_stated;

@@ -7,7 +7,6 @@
 #include <kiln/error.hpp>
 
 #include "server/inspect/cubin.hpp"
-#include "server/inspect/names.hpp"
 #include "server/inspect/ptx.hpp"
 
 namespace kiln::server {
@@ -35,15 +34,16 @@ void name_and_sort(std::vector<Info>& all) {
 
 }  // namespace
 
-Inventory inspect(std::string_view cubin, std::string_view ptx) {
+Inventory inspect(std::string_view cubin, std::string_view ptx, const IsUsersWord& is_users) {
   Inventory inventory = read_ptx(ptx);
   if (!cubin.empty()) {
     Inventory assembled = read_cubin(cubin);
     copy_cooperative(std::move(inventory.kernels), assembled.kernels);
     inventory = std::move(assembled);
   }
-  std::erase_if(inventory.variables,
-                [](const VariableInfo& variable) { return !is_user_variable(variable.symbol); });
+  std::erase_if(inventory.variables, [&](const VariableInfo& variable) {
+    return !is_user_variable(variable.symbol, is_users);
+  });
   name_and_sort(inventory.kernels);
   name_and_sort(inventory.variables);
   return inventory;

@@ -20,8 +20,7 @@ constexpr std::string_view internal_namespace = "_INTERNAL_";
 constexpr auto library_namespaces = std::to_array<std::string_view>(
     {"cuda", "cub", "thrust", "cooperative_groups", "nv", "nvcuda", "std"});
 
-// How the names start that the compiler, the maths library and cuRAND put at global scope. Other
-// reserved names stay: to hide a variable of the user's does more harm than to list a stray one.
+// How the names start that the compiler, the maths library and cuRAND put at global scope.
 constexpr auto toolkit_prefixes =
     std::to_array<std::string_view>({"$", "__unnamed_", "__const_", "__cuda", "__cccl_", "__nv",
                                      "__cr_", "precalc_xorwow_", "mrg32k3aM"});
@@ -98,6 +97,10 @@ std::string_view take_identifier(std::string_view& mangled) {
   return identifier;
 }
 
+bool is_unnamed(std::string_view scope) {
+  return scope.starts_with(internal_namespace) || scope.starts_with("_GLOBAL__N");
+}
+
 // What the libraries define is internal, or in a template, or in a namespace that tells their
 // version. A name like `nv::counter` is none of these, so it is the user's.
 bool is_plain_name(std::string_view nested) {
@@ -111,16 +114,26 @@ bool is_plain_name(std::string_view nested) {
   return true;
 }
 
-// Works on the mangled name: demangling a library's thousand constants would take milliseconds.
 bool in_library_namespace(std::string_view nested) {
   if (is_plain_name(nested)) return false;
   std::string_view scope = take_identifier(nested);
-  while (scope.starts_with(internal_namespace) || scope.starts_with("_GLOBAL__N")) {
-    scope = take_identifier(nested);
-  }
+  while (is_unnamed(scope)) scope = take_identifier(nested);
   if (nested.starts_with("St")) return true;  // The abbreviation for `std::`.
   const bool is_scope = !nested.starts_with('E');
   return is_scope && std::ranges::find(library_namespaces, scope) != std::end(library_namespaces);
+}
+
+// `mangled` follows the `_Z`. Demangling a library's thousand constants would take milliseconds.
+bool is_spelled_by_user(std::string_view mangled, const IsUsersWord& is_users) {
+  bool has_a_name = false;
+  while (true) {
+    mangled.remove_prefix(std::min(mangled.size(), mangled.find_first_not_of("NStL")));
+    const std::string_view word = take_identifier(mangled);
+    if (word.empty()) return has_a_name;
+    if (is_unnamed(word)) continue;
+    if (is_unspoken_scope(word) || !is_users(word)) return false;
+    has_a_name = true;
+  }
 }
 
 }  // namespace
@@ -138,10 +151,17 @@ std::string name_of(std::string_view symbol) {
   return name;
 }
 
-bool is_user_variable(std::string_view symbol) {
-  if (symbol.starts_with("_ZN") && in_library_namespace(symbol.substr(3))) return false;
-  // Function-local statics, vtables and type information, guards and temporaries, and `std::`.
-  for (const std::string_view kind : {"_ZZ", "_ZT", "_ZG", "_ZSt"}) {
+bool is_user_variable(std::string_view symbol, const IsUsersWord& is_users) {
+  const auto is_spelled = [&] {
+    return is_users && (symbol.starts_with("_Z") ? is_spelled_by_user(symbol.substr(2), is_users)
+                                                 : is_users(symbol));
+  };
+  const bool is_in_a_library =
+      symbol.starts_with("_ZSt") ||
+      (symbol.starts_with("_ZN") && in_library_namespace(symbol.substr(3)));
+  if (is_in_a_library && !is_spelled()) return false;
+  // Function-local statics, vtables and type information, guards and temporaries.
+  for (const std::string_view kind : {"_ZZ", "_ZT", "_ZG"}) {
     if (symbol.starts_with(kind)) return false;
   }
   // The initialiser of a local is `<function>$<number>`.
@@ -153,7 +173,8 @@ bool is_user_variable(std::string_view symbol) {
   const std::size_t scope_end = find_last_outside_brackets(name, ':');
   if (scope_end != npos && name.find('<') < scope_end) return false;
   return std::ranges::none_of(toolkit_prefixes,
-                              [&](std::string_view prefix) { return name.starts_with(prefix); });
+                              [&](std::string_view prefix) { return name.starts_with(prefix); }) ||
+         is_spelled();
 }
 
 }  // namespace kiln::server

@@ -1,5 +1,6 @@
 #pragma once
 
+#include <functional>
 #include <string>
 #include <string_view>
 
@@ -15,7 +16,11 @@ std::string name_of(std::string_view symbol);
 /// The name with the parameter list, which tells overloads apart: `bump(int*)`.
 std::string signature_of(std::string_view symbol);
 
-/// False for a variable that the compiler or one of the toolkit's libraries put in the module.
-bool is_user_variable(std::string_view symbol);
+/// Whether the request's own text can have made an identifier. If it is empty, none can.
+using IsUsersWord = std::function<bool(std::string_view)>;
+
+/// False for a variable that the compiler or one of the toolkit's libraries declared. One that is
+/// named as theirs are is still the user's if the user's text has its name and each of its scopes.
+bool is_user_variable(std::string_view symbol, const IsUsersWord& is_users = {});
 
 }  // namespace kiln::server

@@ -8,8 +8,9 @@
 
 namespace kiln::server {
 
-void prune(std::string& cubin, std::string& ptx, std::span<const std::string> wanted) {
-  UnusedVariables unused = find_unused_variables(ptx, wanted);
+void prune(std::string& cubin, std::string& ptx, std::span<const std::string> wanted,
+           const IsUsersWord& is_users) {
+  UnusedVariables unused = find_unused_variables(ptx, wanted, is_users);
   if (unused.symbols.empty()) return;
   if (!cubin.empty()) {
     if (auto lean = cubin_without(cubin, unused.symbols)) cubin = std::move(*lean);

@@ -3,12 +3,15 @@
 #include <span>
 #include <string>
 
+#include "server/inspect/names.hpp"
+
 namespace kiln::server {
 
 /// Drops the library variables that nothing refers to from `ptx`, and from the `cubin` made of it,
 /// which may be empty. The `wanted` symbols stay. No instruction changes, and a cubin that holds
 /// anything unfamiliar is left as it is. Throws Error on malformed input.
-void prune(std::string& cubin, std::string& ptx, std::span<const std::string> wanted = {});
+void prune(std::string& cubin, std::string& ptx, std::span<const std::string> wanted = {},
+           const IsUsersWord& is_users = {});
 
 /// Whether a job's `options` allow that. A debugger may ask for any variable, so -G does not.
 bool allows_pruning(std::span<const std::string> options);

@@ -8,8 +8,6 @@
 #include <unordered_map>
 #include <vector>
 
-#include "server/inspect/names.hpp"
-
 namespace kiln::server {
 namespace {
 
@@ -61,7 +59,8 @@ struct Line {
 
 }  // namespace
 
-UnusedVariables find_unused_variables(std::string_view ptx, std::span<const std::string> wanted) {
+UnusedVariables find_unused_variables(std::string_view ptx, std::span<const std::string> wanted,
+                                      const IsUsersWord& is_users) {
   std::vector<Line> lines;
   std::unordered_map<std::string_view, std::size_t> unused;  // Gives the defining line.
   std::vector<std::string_view> unread(wanted.begin(), wanted.end());
@@ -70,8 +69,8 @@ UnusedVariables find_unused_variables(std::string_view ptx, std::span<const std:
     const std::string_view text = ptx.substr(0, end == npos ? npos : end + 1);
     ptx.remove_prefix(text.size());
     const std::string_view symbol = variable_defined_by(text);
-    const bool stays =
-        symbol.empty() || is_user_variable(symbol) || !unused.emplace(symbol, lines.size()).second;
+    const bool stays = symbol.empty() || is_user_variable(symbol, is_users) ||
+                       !unused.emplace(symbol, lines.size()).second;
     lines.push_back({text, stays});
     if (stays) unread.push_back(text);
   }

@@ -5,6 +5,8 @@
 #include <string_view>
 #include <unordered_set>
 
+#include "server/inspect/names.hpp"
+
 namespace kiln::server {
 
 struct UnusedVariables {
@@ -14,6 +16,7 @@ struct UnusedVariables {
 
 /// The libraries' `.global` variables that are not `wanted`, and that no code names, directly or
 /// through the initialisers of variables that stay.
-UnusedVariables find_unused_variables(std::string_view ptx, std::span<const std::string> wanted);
+UnusedVariables find_unused_variables(std::string_view ptx, std::span<const std::string> wanted,
+                                      const IsUsersWord& is_users);
 
 }  // namespace kiln::server

@@ -8,6 +8,7 @@
 #include "server/compile/compiler_log.hpp"
 #include "server/dialect/supplied_names.hpp"
 #include "server/inspect/inspect.hpp"
+#include "server/inspect/user_words.hpp"
 #include "server/nvcc/kernel_names.hpp"
 #include "server/prune/prune.hpp"
 #include "server/worker/channel.hpp"
@@ -73,11 +74,13 @@ void finish_code(const orders::OrderT& order, const FileWatch& watch,
   if (passes.keeps_workings) facts.workings = workings_of(commands, outputs, passes.wants_ptx);
   if (outputs.succeeded) {
     if (passes.wants_ptx) outputs.cubin.clear();
+    const proto::SourceEntries files = sources_of(order, watch).entries;
+    UserWords words(files, order.user_options);
     if (passes.prune && allows_pruning(order.options))
-      prune(outputs.cubin, outputs.ptx, outputs.symbols);
-    Inventory inventory = inspect(outputs.cubin, outputs.ptx);
+      prune(outputs.cubin, outputs.ptx, outputs.symbols, std::ref(words));
+    Inventory inventory = inspect(outputs.cubin, outputs.ptx, std::ref(words));
     if (order.expressions.empty()) std::erase_if(inventory.kernels, is_toolkit_kernel);
-    describe_parameters(inventory.kernels, sources_of(order, watch).entries, order.user_options);
+    describe_parameters(inventory.kernels, files, order.user_options);
     facts.kernels = std::move(inventory.kernels);
     facts.variables = std::move(inventory.variables);
   }

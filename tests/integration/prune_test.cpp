@@ -214,6 +214,30 @@ TEST(Pruning, ServesTheSameInstructionsUnderEveryFloatingPointFlag) {
   EXPECT_EQ(distinct.size(), flags.size());
 }
 
+TEST(Pruning, KeepsAndListsWhatTheUserDeclaredHoweverItIsNamed) {
+  const Daemon daemon;
+  Request request = text_request(R"(
+    #include <cooperative_groups.h>
+    #include <cuda/std/utility>
+    #define TABLE(name) __device__ int __nv_##name
+    TABLE(pasted);
+    __device__ float __const_taps[4];
+    __device__ int FROM_A_FLAG;
+    namespace nv { static __device__ int hidden; }
+    namespace cuda { namespace { __constant__ float gain; } template <class T> __device__ T scale; }
+    __global__ void k(float* out) { *out = cuda::gain + cuda::scale<int> + nv::hidden++; })");
+  request.defines = {"FROM_A_FLAG=__cuda_flag"};
+  for (const char* compiler : {"nvrtc", "nvcc"}) {
+    request.compiler = compiler;
+    const Artifact artifact = daemon.client().compile(request);
+    std::set<std::string> names;
+    for (const VariableInfo& variable : artifact.variables()) names.insert(variable.name);
+    EXPECT_EQ(names, (std::set<std::string>{"__nv_pasted", "__const_taps", "__cuda_flag",
+                                            "nv::hidden", "cuda::gain", "cuda::scale<int>"}))
+        << compiler;
+  }
+}
+
 TEST(Pruning, IsOffWithNoPruneAndWithDebugInformation) {
   const Daemon daemon;
   const TempDir folder;
