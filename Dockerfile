@@ -24,10 +24,10 @@ RUN python3 -m pip install --quiet --no-cache-dir --no-compile --no-deps --only-
 
 FROM ${BASE} AS runtime
 COPY --from=package /kiln/build/packages/*.deb /packages/
-RUN apt-get update -qq && apt-get install -qq --no-install-recommends /packages/*.deb \
- && apt-get clean && rm -rf /packages /var/lib/apt/lists/* \
- && groupadd --gid 10001 kiln \
+RUN groupadd --gid 10001 kiln \
  && useradd --uid 10001 --gid kiln --home-dir /nonexistent --shell /usr/sbin/nologin kiln \
+ && apt-get update -qq && apt-get install -qq --no-install-recommends /packages/*.deb \
+ && apt-get clean && rm -rf /packages /var/lib/apt/lists/* \
  && install -d -o kiln -g kiln -m 711 /run/kiln \
  && install -d -o kiln -g kiln -m 700 /var/cache/kiln
 ENV KILN_SOCKET=/run/kiln/kiln.sock KILN_CACHE_DIR=/var/cache/kiln
@@ -48,7 +48,7 @@ FROM scratch AS library
 WORKDIR /
 
 FROM compiler AS warm
-ARG TARGETS=sm_75,sm_80,sm_86,sm_89,sm_90a,sm_100a,sm_120a
+ARG TARGETS=sm_75,sm_80,sm_86,sm_87,sm_89,sm_90a,sm_100f,sm_110f,sm_120f,compute_120
 ARG TOOLCHAIN=
 COPY --from=library --chown=kiln:kiln / /library
 RUN export KILN_LIBRARY=/library && kilnd --detach \

@@ -19,6 +19,9 @@ To compile, the daemon needs NVIDIA's NVRTC, and for host code nvcc. Neither is 
     install(FILES packaging/kilnd.service DESTINATION lib/systemd/system
       COMPONENT kiln_service EXCLUDE_FROM_ALL)
     list(APPEND CPACK_INSTALL_CMAKE_PROJECTS ${PROJECT_BINARY_DIR} kiln kiln_service /)
+    set(CPACK_DEBIAN_PACKAGE_CONTROL_EXTRA ${PROJECT_SOURCE_DIR}/packaging/postinst)
+    set(CPACK_DEBIAN_PACKAGE_CONTROL_STRICT_PERMISSION ON)
+    set(CPACK_DEBIAN_PACKAGE_DEPENDS passwd)  # For useradd.
   endif()
 
   # CPack's source archives would take build/ and NVIDIA's files in .deps/ along.

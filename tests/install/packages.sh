@@ -61,6 +61,7 @@ check_deb() {
   ! dpkg-deb --contents kiln.deb | grep -iE 'toolkits|nvrtc|libcud' || fail "NVIDIA's files are in it."
   ! file tree/usr/bin/kiln* tree/usr/lib/libkiln* tree/usr/lib/kiln/* | grep 'not stripped' || fail "Not stripped."
   ! find tree/etc/systemd -name 'kilnd*' | grep . || fail "The package enabled its service."
+  grep -q '^kiln:' tree/etc/passwd || fail "The package did not make its service's user."
 
   apt_install tree g++ cmake make pkgconf
   # shellcheck disable=SC2016
