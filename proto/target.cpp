@@ -1,5 +1,7 @@
 #include "proto/target.hpp"
 
+#include <algorithm>
+#include <array>
 #include <charconv>
 
 #include "proto/text.hpp"
@@ -13,6 +15,11 @@ constexpr int first_family_capability = 100;
 // CUDA 12.9 calls Thor sm_101 and CUDA 13 calls it sm_110; it is in no family with sm_100.
 int family_of(int capability) {
   return capability == 101 ? 11 : capability / 10;
+}
+
+// Tegra's chips share no cubin with each other, nor with desktop GPUs.
+bool is_tegra(int capability) {
+  return std::ranges::count(std::array{53, 62, 72, 87, 88, 101, 110}, capability) > 0;
 }
 
 }  // namespace
@@ -64,6 +71,8 @@ bool Target::runs_on(int device_capability) const {
   if (scope == Scope::exact) return device_capability == capability;
   if (device_capability < capability) return false;
   if (scope == Scope::plain && format == Format::ptx) return true;
+  if (scope == Scope::plain && (is_tegra(capability) || is_tegra(device_capability)))
+    return capability == device_capability || (capability == 101 && device_capability == 110);
   return family_of(device_capability) == family_of(capability);
 }
 

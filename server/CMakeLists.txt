@@ -1,9 +1,8 @@
 find_package(Boost 1.81 REQUIRED CONFIG)
-find_package(OpenSSL 3 REQUIRED COMPONENTS Crypto)
+find_package(OpenSSL 3 REQUIRED COMPONENTS Crypto SSL)
 find_package(PkgConfig REQUIRED)
 pkg_check_modules(kiln_seccomp REQUIRED IMPORTED_TARGET libseccomp>=2.5)
 pkg_check_modules(kiln_hiredis REQUIRED hiredis>=0.14)
-pkg_check_modules(kiln_hiredis_ssl QUIET hiredis_ssl)
 find_package(spdlog REQUIRED)
 find_package(yaml-cpp REQUIRED)
 if(NOT TARGET yaml-cpp::yaml-cpp)  # The name that it has from 0.8 on.
@@ -19,6 +18,7 @@ add_library(kiln_channel STATIC
   compile/compiler_log.cpp compile/source_folder.cpp
   dialect/stand_ins.cpp dialect/survey.cpp
   inspect/cubin.cpp inspect/elf.cpp inspect/inspect.cpp inspect/names.cpp inspect/ptx.cpp
+  inspect/user_words.cpp
   prune/elf_writer.cpp prune/lean_cubin.cpp prune/prune.cpp prune/unused_variables.cpp
   worker/channel.cpp worker/confine.cpp worker/line_table.cpp worker/nvrtc.cpp worker/ptxas_log.cpp)
 target_link_libraries(kiln_channel PUBLIC kiln_proto kiln_orders ${CMAKE_DL_LIBS})
@@ -28,9 +28,9 @@ set_source_files_properties(inspect/ptx.cpp prune/unused_variables.cpp PROPERTIE
 
 # The readers of users' C++ and of nvcc's output. Only the worker and the tests link them.
 add_library(kiln_readers STATIC
-  dialect/conditionals.cpp dialect/constexpr_members.cpp dialect/dialect.cpp dialect/edits.cpp
+  dialect/conditionals.cpp dialect/declarations.cpp dialect/dialect.cpp dialect/edits.cpp
   dialect/layout.cpp dialect/literals.cpp dialect/macros.cpp dialect/supplied_names.cpp
-  dialect/tokens.cpp dialect/warnings.cpp
+  dialect/tokens.cpp dialect/variadics.cpp dialect/warnings.cpp
   nvcc/kernel_names.cpp nvcc/steps.cpp
   worker/declared_kernels.cpp worker/kernel_declarations.cpp worker/parameters.cpp)
 target_link_libraries(kiln_readers PUBLIC kiln_channel)
@@ -67,11 +67,12 @@ add_library(kiln_stages STATIC
   installation.cpp log.cpp work_queue.cpp
   bundle/bundles.cpp
   cache/disk_tier.cpp cache/entry.cpp cache/entry_file.cpp cache/history.cpp cache/maintenance.cpp
-  cache/memory_tier.cpp
+  cache/lease.cpp cache/memory_tier.cpp
   compile/fork.cpp compile/header_plan.cpp compile/header_store.cpp compile/idle_timer.cpp
-  compile/prefix.cpp compile/runner.cpp compile/setbacks.cpp compile/zygote.cpp
-  daemon/checkup.cpp daemon/guests.cpp daemon/init_process.cpp daemon/machine.cpp
-  daemon/roster.cpp daemon/sizes.cpp
+  compile/memory_budget.cpp compile/prefix.cpp compile/runner.cpp compile/setbacks.cpp
+  compile/zygote.cpp
+  daemon/checkup.cpp daemon/guests.cpp daemon/inherited_limits.cpp daemon/init_process.cpp
+  daemon/machine.cpp daemon/roster.cpp daemon/sizes.cpp
   key/hasher.cpp key/key.cpp key/outline.cpp
   metrics/listener.cpp metrics/prometheus.cpp metrics/tally.cpp
   plan/advice.cpp plan/outcome.cpp plan/plan.cpp plan/tasks.cpp
@@ -79,23 +80,18 @@ add_library(kiln_stages STATIC
   resolve/carried.cpp resolve/host_flags.cpp
   resolve/library.cpp resolve/manifest.cpp resolve/options.cpp
   resolve/recipe.cpp resolve/resolver.cpp
-  shared/flags.cpp shared/leases.cpp shared/link.cpp shared/redis.cpp shared/sealed_entry.cpp
-  shared/settings.cpp shared/shared_tier.cpp
-  target/choice.cpp target/devices.cpp target/file_digest.cpp target/host.cpp
-  target/linked_headers.cpp
+  shared/cluster.cpp shared/flags.cpp shared/leases.cpp shared/link.cpp shared/redis.cpp
+  shared/sealed_entry.cpp shared/settings.cpp shared/shared_tier.cpp
+  target/choice.cpp target/devices.cpp target/file_digest.cpp target/folder_watch.cpp
+  target/host.cpp target/linked_headers.cpp
   target/toolchain.cpp target/toolchains.cpp target/toolkit_search.cpp
   worker/program.cpp)
 target_link_libraries(kiln_stages
   PUBLIC kiln_archive kiln_channel
-  PRIVATE kiln_entry OpenSSL::Crypto spdlog::spdlog yaml-cpp::yaml-cpp)
+  PRIVATE kiln_entry OpenSSL::Crypto OpenSSL::SSL spdlog::spdlog yaml-cpp::yaml-cpp)
 target_link_libraries(kiln_stages PRIVATE ${kiln_hiredis_LINK_LIBRARIES})
 find_path(KILN_HIREDIS_INCLUDE_DIR hiredis/hiredis.h REQUIRED HINTS ${kiln_hiredis_PREFIX}/include)
 target_include_directories(kiln_stages SYSTEM PRIVATE ${KILN_HIREDIS_INCLUDE_DIR})
-if(kiln_hiredis_ssl_FOUND)
-  find_package(OpenSSL 3 REQUIRED COMPONENTS SSL)
-  target_link_libraries(kiln_stages PRIVATE ${kiln_hiredis_ssl_LINK_LIBRARIES} OpenSSL::SSL)
-  set_source_files_properties(shared/redis.cpp PROPERTIES COMPILE_DEFINITIONS KILN_HIREDIS_TLS)
-endif()
 
 add_executable(kilnd
   daemon/connection.cpp daemon/daemon.cpp daemon/main.cpp daemon/monitor.cpp daemon/service.cpp

@@ -22,6 +22,11 @@ struct Task {
   std::optional<orders::NvccT> nvcc = {};        ///< If set, nvcc compiles it; else NVRTC.
   std::optional<orders::DialectT> dialect = {};  ///< For NVRTC: what is added, and what is stopped.
   orders::PassesT passes = {};
+
+  bool reads_clock = false;  ///< Else `__TIME__` and its like are errors; see clock_trap.hpp.
+
+  /// A header that is found nowhere counts as empty. Only the task's look-ups are then of use.
+  bool skips_missing_headers = false;
 };
 
 }  // namespace kiln::server

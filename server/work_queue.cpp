@@ -63,6 +63,11 @@ std::size_t WorkQueue::waiting() const {
   return tasks_.size();
 }
 
+bool WorkQueue::has_a_free_thread() const {
+  const std::scoped_lock lock(mutex_);
+  return running_ + tasks_.size() < capacity_;
+}
+
 bool WorkQueue::has_backlog() const {
   const std::scoped_lock lock(mutex_);
   return running_ + tasks_.size() > capacity_;

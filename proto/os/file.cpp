@@ -1,6 +1,7 @@
 #include "proto/os/file.hpp"
 
 #include <fcntl.h>
+#include <sys/sysmacros.h>
 #include <unistd.h>
 
 #include <array>
@@ -40,9 +41,25 @@ bool FileStamp::is_settled() const {
   return changed_ns + margin < to_ns(now);
 }
 
+bool fresh_status(const std::string& path, struct stat& status, bool follows_links) {
+  struct statx found{};
+  if (::statx(AT_FDCWD, path.c_str(),
+              AT_STATX_FORCE_SYNC | AT_NO_AUTOMOUNT | (follows_links ? 0 : AT_SYMLINK_NOFOLLOW),
+              STATX_BASIC_STATS, &found) != 0)
+    return false;
+  status.st_dev = makedev(found.stx_dev_major, found.stx_dev_minor);
+  status.st_ino = found.stx_ino;
+  status.st_mode = found.stx_mode;
+  status.st_nlink = found.stx_nlink;
+  status.st_size = static_cast<off_t>(found.stx_size);
+  status.st_mtim = {.tv_sec = found.stx_mtime.tv_sec, .tv_nsec = found.stx_mtime.tv_nsec};
+  status.st_ctim = {.tv_sec = found.stx_ctime.tv_sec, .tv_nsec = found.stx_ctime.tv_nsec};
+  return true;
+}
+
 std::optional<FileStamp> stamp_of(const std::string& path) {
   struct stat status{};
-  if (::stat(path.c_str(), &status) != 0) return std::nullopt;
+  if (!fresh_status(path, status, true)) return std::nullopt;
   return FileStamp::of(status);
 }
 

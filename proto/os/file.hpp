@@ -25,7 +25,11 @@ struct FileStamp {
   bool operator==(const FileStamp&) const = default;
 };
 
-/// Follows links. Nothing if there is no such file.
+/// As `stat` or `lstat`, for the mode, the count of links and what a FileStamp holds. Those two may
+/// answer from the cache of a network file system, and so hide another machine's edit for a minute.
+bool fresh_status(const std::string& path, struct stat& status, bool follows_links);
+
+/// Follows links, and is as fresh. Nothing if there is no such file.
 std::optional<FileStamp> stamp_of(const std::string& path);
 
 struct FileContents {

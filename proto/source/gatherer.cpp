@@ -164,7 +164,7 @@ bool Gatherer::holds_cccl(const std::string& folder) {
 
 Gatherer::Node Gatherer::Node::at(const std::string& path) {
   struct stat status{};
-  if (::lstat(path.c_str(), &status) != 0) return {.settled = errno == ENOENT};
+  if (!fresh_status(path, status, false)) return {.settled = errno == ENOENT};
 
   Node node{.kind = Kind::other, .stamp = FileStamp::of(status)};
   if (S_ISLNK(status.st_mode)) {
@@ -201,7 +201,7 @@ bool Gatherer::is_current() {
   for (auto& [path, node] : nodes_) {
     if (!path.starts_with('/') || is_watched_by_folder(node)) continue;
     struct stat status{};
-    if (node.settled && ::lstat(path.c_str(), &status) == 0 && FileStamp::of(status) == node.stamp)
+    if (node.settled && fresh_status(path, status, false) && FileStamp::of(status) == node.stamp)
       continue;
     const Node now = Node::at(path);
     if (now.kind != node.kind || now.link != node.link) return false;

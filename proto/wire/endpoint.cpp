@@ -107,12 +107,11 @@ Descriptor try_connect(const std::string& path) {
   return socket;
 }
 
-uid_t peer_user(int socket) {
+std::optional<uid_t> peer_user(int socket) {
   ucred peer{};
   socklen_t size = sizeof peer;
-  if (::getsockopt(socket, SOL_SOCKET, SO_PEERCRED, &peer, &size) != 0) {
-    throw system_error("Cannot read the credentials of a connection");
-  }
+  if (::getsockopt(socket, SOL_SOCKET, SO_PEERCRED, &peer, &size) != 0 || peer.pid == ::getpid())
+    return std::nullopt;
   return peer.uid;
 }
 

@@ -45,7 +45,8 @@ sockaddr_un socket_address(const std::string& path);
 /// A non-blocking connection to `path`; none, with `errno` set, if nobody accepts there.
 Descriptor try_connect(const std::string& path);
 
-/// The user at the other end of a connection.
-uid_t peer_user(int socket);
+/// The user at the other end of a connection. Nothing if the kernel does not say: older gVisor
+/// answers with the asker's own credentials.
+std::optional<uid_t> peer_user(int socket);
 
 }  // namespace kiln::proto

@@ -28,6 +28,8 @@ Outline named_outline(const LibraryName& name, Outline outline) {
 
 // Why `entry` does not suit the asker even if it is for the same request; empty if it does.
 std::string objection_to(const Entry& entry, const proto::TargetRequest& asked) {
+  if (entry.processor != this_processor)
+    return concat("the machine is ", this_processor, ", not ", proto::printable(entry.processor));
   const std::string& toolchain = entry.artifact->toolchain;
   if (!matches_pin(toolchain, asked.toolchain)) {
     return concat("the request pins NVRTC ", asked.toolchain, ", not ", toolchain);

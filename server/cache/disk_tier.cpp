@@ -9,11 +9,12 @@
 #include <cstdio>
 #include <filesystem>
 #include <optional>
-#include <thread>
+#include <random>
 
 #include "proto/limits.hpp"
 #include "proto/os/descriptor.hpp"
 #include "proto/os/file.hpp"
+#include "proto/text.hpp"
 #include "server/cache/entry_file.hpp"
 #include "server/log.hpp"
 
@@ -26,10 +27,14 @@ class Ledger {
   Ledger(const std::string& folder, int flags)
       : file_(::open((folder + "/ledger").c_str(), flags | O_CLOEXEC, 0600)) {}
 
-  void lock() const {
+  // False if it cannot be had. One that was not had the last time is not waited for.
+  [[nodiscard]] bool lock(bool waits) const {
     if (!file_) throw proto::system_error("Cannot open the ledger");
-    if (!proto::lock_file(file_.get(), proto::Clock::now() + std::chrono::seconds(2))) {
-      throw Error(ErrorCode::internal, "Another daemon has held the ledger for too long.");
+    try {
+      return proto::lock_file(file_.get(),
+                              proto::Clock::now() + std::chrono::seconds(waits ? 2 : 0));
+    } catch (const Error&) {
+      return false;
     }
   }
 
@@ -83,8 +88,11 @@ DiskTier::DiskTier(std::string folder, std::uint64_t limit)
   try {
     proto::make_private_folders(folder_);
     const Ledger ledger(folder_, O_RDWR | O_CREAT);
-    ledger.lock();
-    ::unlink((folder_ + "/incoming").c_str());
+    had_the_lock_ = ledger.lock(had_the_lock_);
+    for (const auto& file : std::filesystem::directory_iterator(folder_)) {
+      if (proto::matches_any(file.path().filename().native(), "incoming incoming-*.kiln"))
+        ::unlink(file.path().c_str());
+    }
     const auto total = ledger.read();
     if (!total || *total > limit_) ledger.write(make_room(0));
   } catch (const std::exception& error) {
@@ -153,23 +161,6 @@ std::vector<Digest> DiskTier::remember(const Digest& lineage, const Digest& key)
   return earlier;
 }
 
-proto::Descriptor DiskTier::lease(const Digest& key, const std::stop_token& stop,
-                                  proto::Deadline deadline) const {
-  if (folder_.empty()) return {};
-  proto::Descriptor file(::open((folder_ + "/leases").c_str(), O_RDWR | O_CREAT | O_CLOEXEC, 0600));
-  struct flock byte{};
-  byte.l_type = F_WRLCK;
-  byte.l_start = static_cast<off_t>(DigestHash()(key) >> 2U);
-  byte.l_len = 1;
-  for (bool first = true; ::fcntl(file.get(), F_OFD_SETLK, &byte) != 0 && errno == EAGAIN;
-       first = false) {
-    if (stop.stop_requested() || proto::Clock::now() > deadline) break;
-    if (first) log::debug("Waiting for another daemon's compile");
-    std::this_thread::sleep_for(std::chrono::milliseconds(5));
-  }
-  return file;
-}
-
 void DiskTier::note_use(const Digest& key) {
   if (folder_.empty()) return;
   const std::scoped_lock lock(uses_mutex_);
@@ -216,7 +207,7 @@ std::vector<DiskTier::File> DiskTier::files() {
 void DiskTier::remove(std::span<const File> files) {
   const std::scoped_lock lock(writing_);
   const Ledger ledger(folder_, O_RDWR | O_CREAT);
-  ledger.lock();
+  had_the_lock_ = ledger.lock(had_the_lock_);
   for (const File& file : files) {
     if (::unlink(file.path.c_str()) != 0 && errno != ENOENT)
       throw proto::system_error("Cannot remove " + file.path);
@@ -231,12 +222,13 @@ std::string DiskTier::path_of(const Digest& name, std::string_view shelf) const 
 
 void DiskTier::publish(const std::string& path, const std::string& bytes) {
   if (bytes.size() > limit_) return;
-  const std::string incoming = folder_ + "/incoming";
+  const std::string incoming =
+      proto::concat(folder_, "/incoming-", std::random_device()(), ".kiln");
   proto::make_private_folders(std::string(proto::folder_of(path)));
 
   const std::scoped_lock lock(writing_);
   const Ledger ledger(folder_, O_RDWR | O_CREAT);
-  ledger.lock();
+  had_the_lock_ = ledger.lock(had_the_lock_);
   std::optional<std::uint64_t> total = ledger.read();
   if (const auto old = proto::stamp_of(path); old && ::unlink(path.c_str()) == 0) {
     // A file of another size was damaged, so the ledger may have counted it at either.

@@ -9,6 +9,7 @@
 
 #include "proto/os/descriptor.hpp"
 #include "server/cache/entry.hpp"
+#include "server/cache/lease.hpp"
 
 namespace kiln::server {
 
@@ -18,12 +19,13 @@ namespace kiln::server {
 ///   entries/ab/abcd…   one entry, named by its key; its mtime is its last use
 ///   known/ab/abcd…     the last 8 keys that one kernel was compiled under, the latest first
 ///   ledger             the total size of both, in decimal; writers hold a flock on it
-///   incoming           the entry being written, before it is renamed into place
-///   leases             empty; whoever compiles a key locks the byte that its hash picks
+///   incoming-…         an entry being written, before it is renamed into place
+///   leases             who compiles what; see lease.hpp
 ///   toolchains/        64 bytes for each toolkit; see server/target/file_digest.hpp
 ///
 /// Readers take no lock. The ledger grows before an entry is published, so a crash can only leave
-/// it too high, and each eviction counts afresh.
+/// it too high, and each eviction counts afresh. So where there is no flock, or its holder is
+/// frozen, writers do without: a race costs only an entry that is not counted until then.
 class DiskTier {
  public:
   /// With an empty `folder`, nothing is kept.
@@ -55,10 +57,11 @@ class DiskTier {
   std::vector<File> files();
   void remove(std::span<const File> files);
 
-  /// Waits while another daemon on this folder compiles `key`, and makes others wait for as long as
-  /// the result is open. At `deadline`, on a stop and on any fault, it just returns.
-  [[nodiscard]] proto::Descriptor lease(const Digest& key, const std::stop_token& stop,
-                                        proto::Deadline deadline) const;
+  /// See Lease. With no folder, nobody is waited for.
+  [[nodiscard]] Lease lease(const Digest& key, const std::stop_token& stop,
+                            proto::Deadline deadline) const {
+    return {folder_.empty() ? "" : folder_ + "/leases", key, stop, deadline};
+  }
 
   /// Records a use that a faster tier served. It makes no system call; the time reaches the disk
   /// with the next `find`, `put` or `save_uses`.
@@ -75,6 +78,7 @@ class DiskTier {
   std::string folder_;
   std::uint64_t limit_;
   std::mutex writing_;
+  bool had_the_lock_ = true;  // At the last write.
   std::mutex uses_mutex_;
   std::unordered_map<Digest, timespec, DigestHash> uses_;
 };

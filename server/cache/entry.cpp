@@ -44,13 +44,15 @@ std::string pack_entry(const Entry& entry, std::chrono::microseconds compile_tim
   const auto manifest = write(builder, named.manifest ? named.manifest->text() : "");
   const auto places = write(builder, outline.places);
   const auto host_options = write(builder, outline.host_options);
+  const auto processor = write(builder, entry.processor);
   const Switches& switches = outline.switches;
   fb::FinishEntryBuffer(
-      builder, fb::CreateEntry(builder, artifact, identity, entry.user, target, without, options,
-                               kernels, sources, main, include_dirs, paths, marks, library, name,
-                               manifest, places, compile_time.count(), entry.version, host_options,
-                               static_cast<std::uint8_t>(switches.compiler), switches.strict,
-                               switches.prune, switches.workings_only, switches.own_cccl));
+      builder,
+      fb::CreateEntry(builder, artifact, identity, entry.user, target, without, options, kernels,
+                      sources, main, include_dirs, paths, marks, library, name, manifest, places,
+                      compile_time.count(), entry.version, host_options,
+                      static_cast<std::uint8_t>(switches.compiler), switches.strict, switches.prune,
+                      switches.workings_only, switches.own_cccl, processor));
   return proto::flat::finished(builder);
 }
 
@@ -78,7 +80,8 @@ Entry unpack_entry(std::string_view bytes) {
                           .files = {}},
               .builder = read_digest(root.builder()),
               .user = root.user(),
-              .version = root.version()};
+              .version = root.version(),
+              .processor = root.processor() != nullptr ? read(root.processor()) : "x86-64"};
 
   const std::vector<std::string> paths = read(root.paths());
   const std::vector<std::string> marks = read(root.marks());

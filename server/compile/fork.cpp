@@ -79,7 +79,10 @@ Error out_of_memory(const CompileLimits& limits) {
   return {ErrorCode::limit_exceeded,
           concat("The compile was stopped at its memory limit of ",
                  limits.memory / proto::limits::mebibyte,
-                 " MiB. Look for a runaway template or macro, or raise kilnd's --compile-memory.")};
+                 " MiB. Look for a runaway template or macro, or raise kilnd's ",
+                 limits.memory < limits.total_memory
+                     ? "--compile-memory."
+                     : "--total-compile-memory, if the machine or container has that much.")};
 }
 
 Error out_of_stack() {
@@ -113,17 +116,17 @@ bool Fork::is_alive() const {
 }
 
 orders::ReportT Fork::run(const orders::OrderT& order, int header, const CompileLimits& limits,
-                          Clock::duration spent, const std::stop_token& stop) && {
+                          MemoryBudget& budget, proto::Deadline deadline,
+                          const std::stop_token& stop) && {
   const auto pid = read_leash(Clock::now() + zygote_patience);
   if (!pid) throw ZygoteLost();
   pid_ = *pid;
 
-  const proto::Deadline deadline = Clock::now() + limits.time - spent;
   // If the fork is dead these fail, and the wait below finds out how it died.
   if (send_descriptors(line_.get(), std::span(&header, header >= 0 ? 1 : 0)))
     send_all(line_.get(), pack(order), deadline);
   ::shutdown(line_.get(), SHUT_WR);
-  const std::string bytes = await_report(order, limits, deadline, stop);
+  const std::string bytes = await_report(order, limits, budget, deadline, stop);
 
   orders::ReportT report;
   try {
@@ -144,12 +147,14 @@ orders::ReportT Fork::run(const orders::OrderT& order, int header, const Compile
 }
 
 std::string Fork::await_report(const orders::OrderT& order, const CompileLimits& limits,
-                               proto::Deadline deadline, const std::stop_token& stop) {
+                               MemoryBudget& budget, proto::Deadline deadline,
+                               const std::stop_token& stop) {
   const auto give_up = [&](const auto& reason) {
     kill();
     throw reason;  // NOLINT(misc-throw-by-value-catch-by-reference): it copies the caller's
                    // temporary.
   };
+  MemoryBudget::Share share(budget);
   std::string bytes;
   std::vector<char> chunk(std::size_t{64} * 1024);
   while (true) {
@@ -157,8 +162,10 @@ std::string Fork::await_report(const orders::OrderT& order, const CompileLimits&
       const ssize_t count = TEMP_FAILURE_RETRY(::read(line_.get(), chunk.data(), chunk.size()));
       if (count <= 0) return bytes;
       bytes.append(chunk.data(), static_cast<std::size_t>(count));
-    } else if (memory_in_use(pid_, order) > limits.memory) {
+    } else if (const std::uint64_t memory = memory_in_use(pid_, order); memory > limits.memory) {
       give_up(out_of_memory(limits));
+    } else if (!share.grow_to(memory)) {
+      give_up(CrowdedOut());
     }
     if (stop.stop_requested()) give_up(Cancelled());
     if (Clock::now() >= deadline) give_up(out_of_time(limits));

@@ -5,6 +5,7 @@
 
 #include "proto/os/descriptor.hpp"
 #include "server/compile/limits.hpp"
+#include "server/compile/memory_budget.hpp"
 #include "server/work_queue.hpp"
 #include "server/worker/orders_generated.h"
 
@@ -23,14 +24,16 @@ class Fork {
   [[nodiscard]] bool is_alive() const;
 
   /// Blocks until the compile ends. `header` is a precompiled header's descriptor, or -1. Throws
-  /// Error if the compile crashes or passes a limit; the process is gone by then. `spent` is the
-  /// part of the time limit that the request's earlier attempts have used.
+  /// Error if the compile crashes or passes a limit; the process is gone by then. Also throws
+  /// CrowdedOut. `deadline` is where the request's time limit ends.
   orders::ReportT run(const orders::OrderT& order, int header, const CompileLimits& limits,
-                      proto::Clock::duration spent, const std::stop_token& stop) &&;
+                      MemoryBudget& budget, proto::Deadline deadline,
+                      const std::stop_token& stop) &&;
 
  private:
   std::string await_report(const orders::OrderT& order, const CompileLimits& limits,
-                           proto::Deadline deadline, const std::stop_token& stop);
+                           MemoryBudget& budget, proto::Deadline deadline,
+                           const std::stop_token& stop);
   std::optional<int> read_leash(proto::Deadline deadline);
   std::optional<int> kill();
 

@@ -254,7 +254,7 @@ bool is_macro_option(std::string_view option) {
   return option.starts_with(define_option) || option.starts_with(undefine_option);
 }
 
-std::vector<HeaderPlan> plans_for(const Task& task, const Digest& context) {
+std::vector<HeaderPlan> plans_for(const Task& task, const Digest& context, bool to_the_letter) {
   const std::string_view source = task.sources.main_contents().text();
   std::vector<Prefix> prefixes = prefixes_of(source, task.sources.main);
   if (prefixes.empty()) return {};
@@ -263,7 +263,8 @@ std::vector<HeaderPlan> plans_for(const Task& task, const Digest& context) {
 
   std::vector<HeaderPlan> plans;
   std::ranges::reverse(prefixes);
-  for (const Prefix& prefix : prefixes) {
+  for (Prefix& prefix : prefixes) {
+    if (to_the_letter) prefix.identity = concat('=', source.substr(0, prefix.bytes));
     reach.extend_to(source.substr(0, prefix.bytes));
     plans.push_back(planner.plan(prefix, reach, false));
     HeaderPlan open = planner.plan(prefix, reach, true);

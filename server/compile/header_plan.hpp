@@ -47,7 +47,9 @@ struct HeaderPlan {
 bool is_macro_option(std::string_view option);
 
 /// The plans for `task`, the best first: the longer prefix, and for each one open macros before
-/// fixed ones. `context` covers whatever else a header depends on.
-std::vector<HeaderPlan> plans_for(const Task& task, const Digest& context);
+/// fixed ones. `context` covers whatever else a header depends on. With `to_the_letter`, prefixes
+/// that differ only in their comments and spaces share no header.
+std::vector<HeaderPlan> plans_for(const Task& task, const Digest& context,
+                                  bool to_the_letter = false);
 
 }  // namespace kiln::server

@@ -89,8 +89,8 @@ std::vector<HeaderStore::Choice> HeaderStore::note(std::vector<HeaderPlan> plans
 }
 
 HeaderStore::Lookup HeaderStore::find(std::span<const Choice> choices,
-                                      const proto::SourceSet& sources,
-                                      const std::stop_token& stop) {
+                                      const proto::SourceSet& sources, const std::stop_token& stop,
+                                      proto::Deadline deadline) {
   std::unique_lock lock(mutex_);
   while (true) {
     Lookup lookup;
@@ -103,7 +103,10 @@ HeaderStore::Lookup HeaderStore::find(std::span<const Choice> choices,
       building_.insert(ticket);
       return lookup;
     }
-    if (!built_.wait(lock, stop, [&] { return !building_.contains(ticket); })) throw Cancelled();
+    if (built_.wait_until(lock, stop, deadline, [&] { return !building_.contains(ticket); }))
+      continue;
+    if (stop.stop_requested()) throw Cancelled();
+    return lookup;
   }
 }
 

@@ -79,9 +79,10 @@ class HeaderStore {
   /// Notes that a job has these plans. Call it once for each job.
   std::vector<Choice> note(std::vector<HeaderPlan> plans);
 
-  /// If the header that is worth building is being built already, this waits for it.
+  /// If the header that is worth building is being built already, this waits for it until
+  /// `deadline`.
   Lookup find(std::span<const Choice> choices, const proto::SourceSet& sources,
-              const std::stop_token& stop);
+              const std::stop_token& stop, proto::Deadline deadline);
 
   void clear();
 

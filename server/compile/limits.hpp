@@ -9,6 +9,7 @@ namespace kiln::server {
 struct CompileLimits {
   std::chrono::milliseconds time{};
   std::uint64_t memory = 0;
+  std::uint64_t total_memory = 0;  ///< With all the others that run meanwhile.
 };
 
 /// What the compiler keeps between compiles.

@@ -10,7 +10,9 @@
 #include "server/compile/prefix.hpp"
 #include "server/compile/source_folder.hpp"
 #include "server/compile/zygote.hpp"
+#include "server/daemon/guests.hpp"
 #include "server/job.hpp"
+#include "server/key/key.hpp"
 #include "server/log.hpp"
 #include "server/worker/channel.hpp"
 
@@ -45,9 +47,24 @@ orders::OrderT order_for(const Task& task, const Toolchain& toolchain) {
   order.nvcc = copy_of(task.nvcc);
   order.dialect = copy_of(task.dialect);
   order.passes = std::make_unique<orders::PassesT>(task.passes);
+  order.reads_clock = task.reads_clock;
+  order.skips_missing_headers = task.skips_missing_headers;
   order.include_dirs = toolchain.include_dirs;
   order.linked_headers = toolchain.linked_headers;
   return order;
+}
+
+// A source can take over the compiler that precompiles it, which can then lie about what it read.
+// What is compiled with that header goes to all who make the same request. So a guest's header
+// serves only requests that hold all that its build could read.
+Digest digest_of_all_but_main(const proto::SourceSet& sources) {
+  const proto::SourceEntry* main = sources.resolve(sources.main).entry;
+  Hasher hasher;
+  hasher.add(sources.main);
+  for (const auto& [path, entry] : sources.entries) {
+    if (&entry != main) add_entry(hasher, path, entry);
+  }
+  return hasher.finish();
 }
 
 // Makes the report of a compile with `header` what it would be had the compile read those files.
@@ -88,9 +105,9 @@ class Runner::Worker {
 /// One task on one worker. Shared, since building its header can outlast its compile.
 class Runner::Run : public std::enable_shared_from_this<Run> {
  public:
-  Run(Runner& runner, std::shared_ptr<Worker> worker, Task task, proto::Clock::duration spent)
+  Run(Runner& runner, std::shared_ptr<Worker> worker, Task task, uid_t user)
       : busy_(runner.idle_),
-        spent_(spent),
+        user_(user),
         runner_(runner),
         worker_(std::move(worker)),
         task_(std::move(task)),
@@ -100,25 +117,29 @@ class Runner::Run : public std::enable_shared_from_this<Run> {
     order_.memory_limit = runner_.limits_.memory;
   }
 
-  /// `time` is set to what counts towards the time limit.
-  orders::ReportT compile(uid_t user, const std::stop_token& stop,
-                          proto::Clock::duration& time) try {
-    if (may_precompile()) choices_ = runner_.headers_.note(plans_for(task_, context(user)));
-    const HeaderStore::Lookup lookup = obtain_header(stop);
+  orders::ReportT compile(const std::stop_token& stop, Spent& spent) try {
+    if (may_precompile())
+      choices_ = runner_.headers_.note(plans_for(task_, context(), !owns_daemon(user_)));
+    // A source may be fine though its header takes too long, so that has a time of its own.
+    const auto begun = proto::Clock::now();
+    const HeaderStore::Lookup lookup =
+        obtain_header(stop, begun + runner_.limits_.time / 4 - spent.precompiling);
+    const auto start = proto::Clock::now();
+    spent.precompiling += start - begun;
+    const proto::Deadline deadline = start + runner_.limits_.time - spent.compiling;
 
     orders::OrderT order = order_;
     order.expressions = task_.names;
-    const auto start = proto::Clock::now();
     std::optional<orders::ReportT> report;
-    if (lookup.header) report = execute_with(lookup.header, *lookup.plan, order, stop);
+    if (lookup.header) report = execute_with(lookup.header, *lookup.plan, order, stop, deadline);
     if (report) {
       account_for(*lookup.header, *report);
     } else {
-      report = execute(order, -1, stop);
+      report = execute(order, -1, stop, deadline);
       // Only now is the header to blame, and not a source that kills workers either way.
       if (suspect_) runner_.headers_.retire(suspect_);
     }
-    time = proto::Clock::now() - start;
+    spent.compiling += proto::Clock::now() - start;
     return std::move(*report);
   } catch (...) {
     abandoned_.request_stop();  // Whatever stopped this compile may lie in its headers.
@@ -129,28 +150,29 @@ class Runner::Run : public std::enable_shared_from_this<Run> {
   // The options of a warm compile would tell the reader of a dump little. Debug information names
   // the file that a precompiled header was made from.
   [[nodiscard]] bool may_precompile() const {
-    if (task_.nvcc || runner_.headers_.is_off() || task_.passes.keeps_workings ||
+    if (task_.nvcc || task_.reads_clock || task_.skips_missing_headers ||
+        runner_.headers_.is_off() || task_.passes.keeps_workings ||
         !worker_->toolchain().precompiles || has_debug_information(task_.options))
       return false;
-    const MacroUse macros = MacroUse::of(task_.sources, task_.options, task_.names);
-    return !macros.clock && !macros.base_file;
+    return !MacroUse::of(task_.sources, task_.options, task_.names).base_file;
   }
 
-  orders::ReportT execute(const orders::OrderT& order, int header, const std::stop_token& stop) {
-    const auto spent = order.precompiles ? proto::Clock::duration() : spent_;
-    orders::ReportT report =
-        worker_->zygote().take_fork().run(order, header, runner_.limits_, spent, stop);
+  orders::ReportT execute(const orders::OrderT& order, int header, const std::stop_token& stop,
+                          proto::Deadline deadline) {
+    orders::ReportT report = worker_->zygote().take_fork().run(order, header, runner_.limits_,
+                                                               runner_.memory_, deadline, stop);
     if (!worker_->toolchain().still_holds(report.lookups->toolchain)) throw ToolchainChanged();
     return report;
   }
 
   // All that a header depends on but its prefix, the user's macros and the user's files.
-  Digest context(uid_t user) const {
+  Digest context() const {
     std::vector<std::string> options = order_.options;
     std::erase_if(options, [&](const std::string& option) { return is_users_macro(option); });
     return Hasher()
         .add(worker_->serial())
-        .add(user)
+        .add(user_)
+        .add(owns_daemon(user_) ? Digest() : digest_of_all_but_main(task_.sources))
         .add(options)
         .add(order_.source_dirs)
         .add(order_.pre_includes)
@@ -177,12 +199,13 @@ class Runner::Run : public std::enable_shared_from_this<Run> {
   // Nothing if the compile must be run again without the header. One that NVRTC crashes with, or
   // turns down, is not offered again.
   std::optional<orders::ReportT> execute_with(const HeaderPtr& header, const HeaderPlan& plan,
-                                              orders::OrderT order, const std::stop_token& stop) {
+                                              orders::OrderT order, const std::stop_token& stop,
+                                              proto::Deadline deadline) {
     // The compile will not open the toolkit's files that the header covers.
     if (!worker_->toolchain().still_holds(header->lookups.toolchain)) throw ToolchainChanged();
     follow_plan(order, plan, header->open_options);
     try {
-      orders::ReportT report = execute(order, header->file.get(), stop);
+      orders::ReportT report = execute(order, header->file.get(), stop, deadline);
       if (plan.redefines_open_macro(report.outputs->log)) return std::nullopt;
       if (reads_again_by_another_name(*header, task_.sources, report.lookups->sources))
         return std::nullopt;
@@ -197,9 +220,9 @@ class Runner::Run : public std::enable_shared_from_this<Run> {
 
   // Building a header takes about as long as the compile that it would shorten. So a free slot
   // builds it on the side. With none free it is built first, if that is likely to be repaid.
-  HeaderStore::Lookup obtain_header(const std::stop_token& stop) {
+  HeaderStore::Lookup obtain_header(const std::stop_token& stop, proto::Deadline deadline) {
     for (int builds = 0;; ++builds) {
-      HeaderStore::Lookup lookup = runner_.headers_.find(choices_, task_.sources, stop);
+      HeaderStore::Lookup lookup = runner_.headers_.find(choices_, task_.sources, stop, deadline);
       // Let go of as soon as the build ends, since others wait for that.
       const auto claim = std::exchange(lookup.claim, nullptr);
       if (!claim || builds == most_builds_for_a_task) return lookup;
@@ -208,8 +231,10 @@ class Runner::Run : public std::enable_shared_from_this<Run> {
         self->precompile_on_the_side(std::move(held));
       };
       if (runner_.slots_.submit_if_idle(std::move(on_the_side))) return lookup;
-      if (lookup.header || (runner_.slots_.has_backlog() && !lookup.asked_before)) return lookup;
-      claim->deliver(precompile(claim->plan(), stop));
+      if (lookup.header || proto::Clock::now() >= deadline ||
+          (runner_.slots_.has_backlog() && !lookup.asked_before))
+        return lookup;
+      claim->deliver(precompile(claim->plan(), stop, deadline));
     }
   }
 
@@ -217,30 +242,34 @@ class Runner::Run : public std::enable_shared_from_this<Run> {
     const std::stop_callback on_close(runner_.closing_.get_token(),
                                       [&] { abandoned_.request_stop(); });
     const std::stop_token stop = abandoned_.get_token();
+    const proto::Deadline deadline = proto::Clock::now() + runner_.limits_.time;
     try {
       for (int builds = 1; claim; ++builds) {
-        const HeaderPtr header = precompile(claim->plan(), stop);
+        const HeaderPtr header = precompile(claim->plan(), stop, deadline);
         claim->deliver(header);
         claim = nullptr;
-        if (header->file || builds == most_builds_for_a_task) return;
-        claim = runner_.headers_.find(choices_, task_.sources, stop).claim;
+        if (header->file || builds == most_builds_for_a_task || proto::Clock::now() >= deadline)
+          return;
+        claim = runner_.headers_.find(choices_, task_.sources, stop, deadline).claim;
       }
     } catch (const std::exception& error) {
       log::debug("No precompiled header for ", order_.main, ": ", error.what());
     }
   }
 
-  HeaderPtr precompile(const HeaderPlan& plan, const std::stop_token& stop) {
+  HeaderPtr precompile(const HeaderPlan& plan, const std::stop_token& stop,
+                       proto::Deadline deadline) {
     proto::Descriptor file(::memfd_create("kiln.pch", MFD_CLOEXEC | MFD_ALLOW_SEALING));
     if (!file) throw proto::system_error("Cannot make a precompiled header");
     orders::OrderT order = order_;
     auto header = std::make_shared<PrecompiledHeader>();
     header->open_options = plan.open_options();
     order.precompiles = true;
+    order.hides_main = !owns_daemon(user_);
     follow_plan(order, plan, header->open_options);
     orders::ReportT report;
     try {
-      report = execute(order, file.get(), stop);
+      report = execute(order, file.get(), stop, deadline);
       header->log = std::move(report.outputs->log);
       header->lookups = std::move(*report.lookups);
       header->failed = !report.outputs->succeeded || plan.redefines_open_macro(header->log);
@@ -267,7 +296,7 @@ class Runner::Run : public std::enable_shared_from_this<Run> {
   }
 
   IdleTimer::Busy busy_;
-  proto::Clock::duration spent_;
+  uid_t user_;
   Runner& runner_;
   std::shared_ptr<Worker> worker_;
   Task task_;
@@ -280,6 +309,7 @@ class Runner::Run : public std::enable_shared_from_this<Run> {
 
 Runner::Runner(unsigned jobs, const CompileLimits& limits, const WarmLimits& warm)
     : limits_(limits),
+      memory_(limits.total_memory),
       headers_(warm.header_bytes),
       idle_(warm.idle, [this] { release_memory(); }),
       slots_(jobs) {}
@@ -298,18 +328,19 @@ void Runner::prepare(const ToolchainPtr& toolchain) {
 }
 
 orders::ReportT Runner::Series::operator()(const Task& task) {
-  for (int attempt = 0; attempt < 2; ++attempt) {
+  for (int losses = 0; losses < 2;) {
     if (stop_.stop_requested()) throw Cancelled();
     const std::shared_ptr<Worker> worker = runner_.worker_for(toolchain_);
     try {
-      proto::Clock::duration time{};
-      orders::ReportT report =
-          std::make_shared<Run>(runner_, worker, task, spent_)->compile(user_, stop_, time);
-      spent_ += time;
-      return report;
+      return std::make_shared<Run>(runner_, worker, task, user_)->compile(stop_, spent_);
+    } catch (const CrowdedOut&) {
+      log::info("Memory is short, so ", proto::file_name_of(task.sources.main),
+                " waits for another compile to end");
+      runner_.memory_.wait_for_room(stop_);
     } catch (const ZygoteLost&) {
       log::warn("The worker for NVRTC ", toolchain_->name(), " is gone");
       runner_.forget(worker);
+      ++losses;
     } catch (const Error& error) {
       if (error.code() == ErrorCode::worker_crashed || error.code() == ErrorCode::limit_exceeded)
         ++runner_.lost_workers_;

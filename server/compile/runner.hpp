@@ -9,6 +9,7 @@
 #include "server/compile/header_store.hpp"
 #include "server/compile/idle_timer.hpp"
 #include "server/compile/limits.hpp"
+#include "server/compile/memory_budget.hpp"
 #include "server/target/toolchain.hpp"
 #include "server/task.hpp"
 #include "server/work_queue.hpp"
@@ -19,6 +20,12 @@ namespace kiln::server {
 /// Runs tasks on workers, and keeps their headers precompiled.
 class Runner {
  public:
+  /// What a job has used of its time limit, and of the further time that its headers may take.
+  struct Spent {
+    proto::Clock::duration compiling{};
+    proto::Clock::duration precompiling{};
+  };
+
   /// The tasks of one job, which share its time limit.
   class Series {
    public:
@@ -41,7 +48,7 @@ class Runner {
     ToolchainPtr toolchain_;
     uid_t user_;
     std::stop_token stop_;
-    proto::Clock::duration spent_{};
+    Spent spent_;
   };
 
   Runner(unsigned jobs, const CompileLimits& limits, const WarmLimits& warm);
@@ -67,6 +74,7 @@ class Runner {
   void release_memory();
 
   CompileLimits limits_;
+  MemoryBudget memory_;
   HeaderStore headers_;
   std::mutex mutex_;
   std::vector<std::shared_ptr<Worker>> workers_;

@@ -189,6 +189,9 @@ void Connection::receive(Request request) {
     reply(message.id, pong);
   } else if (std::holds_alternative<proto::Stop>(message.body)) {
     stop_daemon(message.id, pong);
+  } else if (std::holds_alternative<proto::CompileRequest>(message.body) &&
+             !std::exchange(has_compiled_, true) && host_.gives_way_to(seat_.party)) {
+    --unanswered_;
   } else {
     if (asks_ahead(message)) {
       reply(message.id, pong);

@@ -31,7 +31,8 @@ class Connection : public std::enable_shared_from_this<Connection> {
     proto::Welcome welcome;
     std::function<void(Socket& asker)> stop;
     std::function<void()> tend_soon;  ///< Has the roster tended, for a connection that has paused.
-    std::size_t requests_open = 0;    ///< Over all connections.
+    std::function<bool(Party)> gives_way_to;  ///< If so, the daemon has begun to stop.
+    std::size_t requests_open = 0;            ///< Over all connections.
     proto::Clock::time_point last_active = proto::Clock::now();
   };
 
@@ -95,6 +96,7 @@ class Connection : public std::enable_shared_from_this<Connection> {
   Condition progress_;
   std::stop_source closed_;
   bool greeted_ = false;
+  bool has_compiled_ = false;
   bool draining_ = false;
 };
 

@@ -8,12 +8,16 @@
 
 #include <boost/asio/co_spawn.hpp>
 #include <boost/asio/detached.hpp>
+#include <boost/asio/local/datagram_protocol.hpp>
 #include <boost/asio/signal_set.hpp>
 
+#include "proto/os/process.hpp"
 #include "proto/wire/endpoint.hpp"
 #include "server/daemon/connection.hpp"
+#include "server/daemon/inherited_limits.hpp"
 #include "server/daemon/monitor.hpp"
 #include "server/daemon/service.hpp"
+#include "server/installation.hpp"
 
 namespace kiln::server {
 namespace {
@@ -31,6 +35,18 @@ void refuse(Socket& client, ErrorCode code, std::string reason) {
   ::send(client.native_handle(), frame.data(), frame.size(), MSG_DONTWAIT | MSG_NOSIGNAL);
 }
 
+// For a unit of Type=notify. An @ starts a name in the abstract namespace.
+void tell_systemd_it_is_ready() {
+  std::string path = proto::environment("NOTIFY_SOCKET");
+  if (path.empty()) return;
+  if (path.front() == '@') path.front() = '\0';
+  asio::io_context io;
+  asio::local::datagram_protocol::socket socket(io, asio::local::datagram_protocol());
+  error_code failed;
+  socket.send_to(asio::buffer(std::string_view("READY=1")), {path}, MSG_DONTWAIT, failed);
+  if (failed) log::warn("Cannot tell systemd that the daemon is ready: ", failed.message());
+}
+
 class Daemon {
  public:
   Daemon(const Settings& settings, Archives& archives, SocketFile& socket)
@@ -44,7 +60,8 @@ class Daemon {
               .roster = roster_,
               .welcome = {.release = proto::release(), .libraries = settings.libraries},
               .stop = [this](Socket& asker) { stop_for(asker); },
-              .tend_soon = [this] { tend_soon(); }} {}
+              .tend_soon = [this] { tend_soon(); },
+              .gives_way_to = [this](Party party) { return gives_way_to(party); }} {}
 
   void run(std::optional<Listener> metrics) {
     if (metrics) {
@@ -61,6 +78,8 @@ class Daemon {
     asio::co_spawn(io_, live(), asio::detached);
     log::info("Kiln ", proto::release(), " listens on ", settings_.socket, ", and runs ",
               settings_.jobs, " compiles at once");
+    // One that a service has started for itself does not speak for that service.
+    if (!settings_.on_demand) tell_systemd_it_is_ready();
     while (io_.run_one() > 0) linger();
   }
 
@@ -97,7 +116,15 @@ class Daemon {
   void admit(Socket client) {
     const auto party = party_on(client.native_handle());
     if (!party) return;
-    if (!settings_.guests.admit(client.native_handle())) {
+    if (!settings_.guests.empty() && !proto::peer_user(client.native_handle())) {
+      const std::string reason =
+          "This kernel does not say which user a client is, as older gVisor does not. So the "
+          "daemon "
+          "cannot serve other users. Upgrade the kernel, or leave out --allow-user and "
+          "--allow-group.";
+      complain(reason);
+      refuse(client, ErrorCode::permission_denied, reason);
+    } else if (!settings_.guests.admit(client.native_handle())) {
       complain(proto::concat("Refused a connection from user ", party->user));
       refuse(client, ErrorCode::permission_denied,
              proto::concat("The daemon does not serve user ", party->user,
@@ -127,6 +154,20 @@ class Daemon {
     log::warn(text);
   }
 
+  // The client then starts a daemon of its own.
+  bool gives_way_to(Party party) {
+    if (!settings_.on_demand || party.user != ::geteuid()) return false;
+    if (party.process <= 0 || !is_less_limited(static_cast<pid_t>(party.process))) return false;
+    drain("a client has higher limits or a higher priority");
+    return true;
+  }
+
+  [[nodiscard]] bool is_uninstalled() const {
+    const auto now = proto::stamp_of(installation().worker);
+    return !now || !worker_ || now->inode != worker_->inode ||
+           now->modified_ns != worker_->modified_ns;
+  }
+
   void tend_soon() {
     if (clock_.expiry() > Clock::now() + tick) clock_.cancel();
   }
@@ -150,6 +191,8 @@ class Daemon {
                                                       : host_.last_active + settings_.idle_exit;
       if (Clock::now() >= idle_at) {
         drain("idle");
+      } else if (settings_.on_demand && is_uninstalled()) {
+        drain("its installation has been removed or replaced");
       } else if (!socket_.is_in_place()) {
         listen_again();
       } else {
@@ -206,6 +249,7 @@ class Daemon {
   const Settings& settings_;
   SocketFile& socket_;
   const Caller itself_{};
+  const std::optional<proto::FileStamp> worker_ = proto::stamp_of(installation().worker);
   Roster roster_;
   asio::io_context io_{1};
   asio::signal_set signals_{io_, SIGTERM, SIGINT};

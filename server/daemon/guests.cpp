@@ -49,7 +49,8 @@ std::optional<Party> party_on(int connection) {
   ucred peer{};
   socklen_t size = sizeof peer;
   if (::getsockopt(connection, SOL_SOCKET, SO_PEERCRED, &peer, &size) != 0) return std::nullopt;
-  return Party{.user = peer.uid, .process = peer.pid != 0 ? peer.pid : -connection};
+  return Party{.user = peer.uid,
+               .process = peer.pid != 0 && peer.pid != ::getpid() ? peer.pid : -connection};
 }
 
 bool stands_for_the_unmapped(id_t id, const std::string& kind) {

@@ -72,6 +72,12 @@ void Machine::apply_cgroups(const std::string& root) {
   }
 }
 
+// The daemon and its idle workers need some too, and a compile grows between two looks at it.
+std::uint64_t Machine::memory_for_compiles(std::uint64_t for_caches) const {
+  const std::uint64_t others = for_caches + (std::uint64_t{128} << 20U) + (memory / 10);
+  return memory - std::min(others, memory / 2);
+}
+
 unsigned Machine::jobs(std::uint64_t compile_memory) const {
   // The limit is for runaways. A compile with CUB or cooperative groups takes under half of this.
   const std::uint64_t each = std::clamp<std::uint64_t>(compile_memory, 1, std::uint64_t{1} << 30U);

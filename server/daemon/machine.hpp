@@ -19,6 +19,9 @@ struct Machine {
 
   /// How many compiles fit at once, each limited to `compile_memory`.
   [[nodiscard]] unsigned jobs(std::uint64_t compile_memory) const;
+
+  /// What compiles may use together, if the caches can hold `for_caches`.
+  [[nodiscard]] std::uint64_t memory_for_compiles(std::uint64_t for_caches) const;
 };
 
 }  // namespace kiln::server

@@ -35,6 +35,8 @@ int run(const Settings& settings) try {
   log::open(settings.log_level, settings.log_format, "");
   ::umask(0077);
   std::signal(SIGPIPE, SIG_IGN);
+  std::signal(SIGXFSZ,
+              [](int) {});  // The write fails. Unlike SIG_IGN, workers do not inherit this.
   raise_descriptor_limit();
   if (::access(installation().worker.c_str(), X_OK) != 0)
     throw proto::system_error("Cannot run " + installation().worker);

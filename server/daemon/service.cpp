@@ -27,7 +27,8 @@ Entry entry_for_bundle(const Found& found, const Job& job, const Choice& choice)
     return {.artifact = bundled->artifact,
             .outline = bundled->outline,
             .builder = bundled->builder,
-            .version = bundled->version};
+            .version = bundled->version,
+            .processor = bundled->processor};
   return {found.artifact, Outline::of(job), choice.toolchain->identity};
 }
 
@@ -186,14 +187,27 @@ Async<Found> Service::look_up(const proto::CompileRequest& request,
   } else if (choice.toolchain && resolved.has_sources()) {
     const Digest key = make_key(request_digest(outline), choice.toolchain->identity);
     found = co_await supplier_.fetch(key, resolved.job, choice.toolchain, caller, request.warming);
+    // The error may have said which headers to install, and the user may have done so.
+    const auto has_more_headers = [&] {
+      return std::ranges::count(toolchains_.find_new()->usable, choice.toolchain) == 0;
+    };
+    if (found.artifact && found.artifact->failed && found.origin != Origin::compiled) {
+      const bool has_changed = co_await run_on(supplier_.files(), io_, caller, has_more_headers);
+      if (has_changed) throw ToolchainChanged();
+    }
   }
   co_return found;
 }
 
 Async<proto::CompileReply> Service::serve(const proto::CompileRequest& request,
                                           const Caller& caller) {
+  const auto refresh = [&] {
+    toolchains_.refresh();
+    return true;
+  };
   for (int attempt = 0; attempt < 3; ++attempt) {
     try {
+      if (toolchains_.may_be_stale()) co_await run_on(supplier_.files(), io_, caller, refresh);
       co_return co_await serve_once(request, caller);
     } catch (const ToolchainChanged&) {
       log::debug("Asking again, with the toolchain identified anew");

@@ -1,10 +1,8 @@
 #include "server/daemon/settings.hpp"
 
-#include <sched.h>
 #include <sys/resource.h>
 
 #include <cctype>
-#include <cstring>
 #include <filesystem>
 #include <iostream>
 
@@ -16,6 +14,7 @@
 #include "proto/os/process.hpp"
 #include "proto/quantity.hpp"
 #include "proto/wire/endpoint.hpp"
+#include "server/daemon/inherited_limits.hpp"
 #include "server/daemon/machine.hpp"
 #include "server/shared/flags.hpp"
 #include "server/target/toolkit_search.hpp"
@@ -106,15 +105,6 @@ std::string default_socket(const proto::DaemonProfile& profile) try {
   throw Error(error.code(), concat(error.what(), " Name a --socket in a writable folder."));
 }
 
-// libkiln passes --on-demand. That daemon serves all of the user's processes, so it must not keep
-// the one core and the one GPU that a launcher gave to the rank which happened to start it.
-void shed_starters_limits() {
-  cpu_set_t every_cpu;
-  std::memset(&every_cpu, 0xff, sizeof every_cpu);
-  ::sched_setaffinity(0, sizeof every_cpu, &every_cpu);
-  ::unsetenv("CUDA_VISIBLE_DEVICES");
-}
-
 class Flags {
  public:
   Flags() {
@@ -149,6 +139,10 @@ class Flags {
     add("--compile-memory", "SIZE", settings_.limits.memory,
         "The memory at which it is killed [8G]")
         ->transform(size);
+    add("--total-compile-memory", "SIZE", settings_.limits.total_memory,
+        "For all compiles together; beyond it, the latest wait [what the caches leave of the "
+        "memory]")
+        ->transform(size);
     add("--max-connections", "N", settings_.most_connections,
         "Connections at once [4096, or what the limit on open files allows]")
         ->check(CLI::Range(1, 1'000'000).description(""));
@@ -176,7 +170,7 @@ class Flags {
     app_.add_flag("--detach", settings_.detach,
                   "Return once the daemon listens, and log to SOCKET.log")
         ->envname(twin_of("--detach"));
-    app_.add_flag("--on-demand", settings_.on_demand)->group("");
+    app_.add_flag("--on-demand", settings_.on_demand)->group("");  // libkiln passes it.
   }
 
   std::variant<Settings, int> read(int argc, const char* const* argv) {
@@ -218,6 +212,9 @@ class Flags {
     add("--shared-password-file", "FILE", shared_.password_file, "Holds that server's password");
     add("--shared-ca-file", "FILE", shared_.ca_file,
         "Who vouches for a rediss:// server [the system's authorities]");
+    add("--shared-cert-file", "FILE", shared_.cert_file,
+        "This node's certificate, for a rediss:// server that asks for one");
+    add("--shared-key-file", "FILE", shared_.key_file, "Its private key [the certificate's file]");
     add("--shared-secret-file", "FILE", shared_.secret_file,
         "Holds the secret that signs entries [KILN_SHARED_SECRET]");
     app_.add_flag("--shared-unsigned", shared_.unsigned_entries,
@@ -260,7 +257,7 @@ class Flags {
   }
 
   void complete() {
-    if (settings_.on_demand) shed_starters_limits();
+    if (settings_.on_demand) shed_inherited_limits();
     complete_guests();
     profile_.libraries = settings_.libraries = checked_folders("--library", profile_.libraries);
     profile_.toolkits = settings_.toolkits = checked_folders("--toolkit", profile_.toolkits);
@@ -294,6 +291,11 @@ class Flags {
     if (settings_.request_memory < mebibyte)
       throw CLI::ValidationError("--request-memory must be 1M or more");
     if (header_size_->empty()) settings_.warm.header_bytes = std::min(gibibyte, machine.memory / 8);
+    CompileLimits& limits = settings_.limits;
+    if (limits.total_memory == 0)
+      limits.total_memory =
+          machine.memory_for_compiles(settings_.warm.header_bytes + settings_.memory_cache_size);
+    limits.memory = std::min(limits.memory, limits.total_memory);
   }
 
   CLI::App app_{

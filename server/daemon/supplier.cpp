@@ -44,11 +44,12 @@ struct Supplier::Flight {
   Digest key{};
   Job job;
   ToolchainPtr toolchain;
-  Caller leader;  // Whose turn it takes. It is gone only when all the waiters are.
+  Caller leader;  // Whose turn it takes. It is gone only once the flight is cancelled.
 
   Eventual<Found> found;
   std::stop_source unwanted;
   std::atomic<bool> patient = true;
+  mutable std::atomic<bool> is_compiling = false;
   int waiters = 0;
 
   // For the one thread that is working on it.
@@ -79,6 +80,10 @@ Supplier::Supplier(asio::io_context& io, const Settings& settings, Toolchains& t
   });
   if (!state->usable.front()->confines)
     log::warn("This kernel lacks Landlock or seccomp, so compiles are not fully confined");
+}
+
+Supplier::~Supplier() {
+  for (const auto& flight : abandoned_) flight->unwanted.request_stop();
 }
 
 Async<Found> Supplier::fetch(const Digest& key, const Job& job, const ToolchainPtr& toolchain,
@@ -117,11 +122,16 @@ Async<Found> Supplier::fetch(const Digest& key, const Job& job, const ToolchainP
     if (caller.party != flight->leader.party) runner_.slots().share(&flight->patient, caller.party);
   }
 
-  ++flight->waiters;
+  if (++flight->waiters == 1) std::erase(abandoned_, flight);
   const std::stop_callback on_leaving(caller.gone, [&] {
     if (--flight->waiters > 0) return;
-    flight->unwanted.request_stop();
-    land(*flight);
+    if (flight->is_compiling && !runner_.slots().has_backlog()) {
+      log::debug("Nobody waits for ", proto::file_name_of(flight->job.sources.main),
+                 ", which runs on");
+      abandoned_.push_back(flight);
+    } else {
+      cancel(*flight);
+    }
   });
   found = co_await flight->found.get_for(caller);
   if (!leads && found.origin == Origin::compiled) found.origin = Origin::joined;
@@ -225,6 +235,7 @@ Async<Found> Supplier::queue_compile(const Flight& flight, bool in_turn) {
                       " compiles, and this process has its share of those. Ask again later, "
                       "or raise kilnd's --max-queue."));
   }
+  if (!abandoned_.empty() && !runner_.slots().has_a_free_thread()) cancel(*abandoned_.back());
   log::debug("Queued ", proto::file_name_of(flight.job.sources.main));
   const auto run_compiler = [&] { return compile_unless_done(flight, in_turn); };
   try {
@@ -242,8 +253,7 @@ Async<Found> Supplier::queue_compile(const Flight& flight, bool in_turn) {
 Found Supplier::compile_unless_done(const Flight& flight, bool in_turn) {
   const std::stop_token stop = flight.unwanted.get_token();
   if (stop.stop_requested()) throw Cancelled();
-  const proto::Descriptor lease =
-      disk_.lease(flight.key, stop, proto::Clock::now() + settings_.limits.time);
+  const Lease lease = disk_.lease(flight.key, stop, proto::Clock::now() + settings_.limits.time);
   if (ArtifactPtr theirs = find_on_disk(flight))
     return {.artifact = std::move(theirs), .origin = Origin::disk};
 
@@ -263,6 +273,7 @@ Found Supplier::compile(const Flight& flight) {
   const std::string what = proto::concat(proto::file_name_of(flight.job.sources.main), " for ",
                                          flight.job.target.name());
   const auto start = proto::Clock::now();
+  flight.is_compiling = true;
   ++compiles_;
   try {
     const Job& job = flight.job;
@@ -317,8 +328,15 @@ ArtifactPtr Supplier::set_aside_workings(const Flight& flight, Compiled& compile
   return holder;
 }
 
+// Its coroutine keeps `flight` alive.
+void Supplier::cancel(Flight& flight) {
+  flight.unwanted.request_stop();
+  land(flight);
+}
+
 // From here on, a request for its key starts a flight of its own.
 void Supplier::land(const Flight& flight) {
+  std::erase_if(abandoned_, [&](const auto& each) { return each.get() == &flight; });
   const auto found = flights_.find(flight.key);
   if (found != flights_.end() && found->second.get() == &flight) flights_.erase(found);
 }

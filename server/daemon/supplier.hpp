@@ -30,6 +30,9 @@ struct Found {
 class Supplier {
  public:
   Supplier(asio::io_context& io, const Settings& settings, Toolchains& toolchains);
+  Supplier(const Supplier&) = delete;
+  Supplier& operator=(const Supplier&) = delete;
+  ~Supplier();
 
   /// With `warming`, the compile waits behind others for as long as nobody else wants it.
   Async<Found> fetch(const Digest& key, const Job& job, const ToolchainPtr& toolchain,
@@ -63,6 +66,7 @@ class Supplier {
   Found compile(const Flight& flight);
   Found adopt(const Flight& flight, ArtifactPtr shared);
   ArtifactPtr set_aside_workings(const Flight& flight, Compiled& compiled);
+  void cancel(Flight& flight);
   void land(const Flight& flight);
 
   asio::io_context& io_;
@@ -71,6 +75,9 @@ class Supplier {
   MemoryTier memory_;
   DiskTier disk_;
   std::unordered_map<Digest, std::shared_ptr<Flight>, DigestHash> flights_;
+  // Compiles that nobody waits for. Whoever timed out may ask again, so each runs on until another
+  // compile needs its slot.
+  std::vector<std::shared_ptr<Flight>> abandoned_;
   std::optional<SharedTier> shared_;
   Setbacks setbacks_;
   std::atomic<std::uint64_t> compiles_ = 0;

@@ -1,5 +1,7 @@
 #include "server/key/key.hpp"
 
+#include "server/resolve/options.hpp"
+
 namespace kiln::server {
 
 Digest sources_digest(const proto::SourceSet& sources) {
@@ -29,6 +31,10 @@ Digest request_digest(const Outline& job) {
 
 Digest version_1_request_digest(const Outline& job) {
   std::vector<std::string> options = job.options;
+  std::erase_if(options, [](const std::string& option) {  // Version 1 ignored these.
+    return option.starts_with("--split-compile=") || option == "--Wconversion" ||
+           option == reorder_warning;
+  });
   if (!job.switches.prune) options.emplace_back("--no-prune");
   if (job.switches.strict) options.emplace_back("--strict");
   Hasher hasher;

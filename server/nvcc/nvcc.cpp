@@ -16,6 +16,7 @@
 #include "server/nvcc/describe.hpp"
 #include "server/nvcc/kernel_names.hpp"
 #include "server/worker/channel.hpp"
+#include "server/worker/clock_trap.hpp"
 #include "server/worker/confine.hpp"
 #include "server/worker/system_calls.hpp"
 
@@ -26,7 +27,8 @@ using preload::Use;
 using proto::concat;
 
 constexpr std::string_view only_for_nvrtc =
-    "--builtin-* --device-as-default-execution-space --device-int128 --device-float128 --minimal";
+    "--builtin-* --device-as-default-execution-space --device-int128 --device-float128 --minimal "
+    "--ffinite-math-only --fno-signed-zeros";
 
 // Of these NVRTC takes the last, while nvcc refuses the pair.
 constexpr std::string_view error_numbers = "--display-error-number --no-display-error-number";
@@ -71,8 +73,8 @@ class NvccRun {
     set_value(steps_.compile, "--orig_src_file_name",
               std::string(proto::file_name_of(order_.main)));
     set_value(steps_.compile, "--orig_src_path_name", path_of(order_.main));
-    outputs_.succeeded =
-        step(steps_.preprocess) && has_its_cccl() && step(steps_.compile) && assemble();
+    outputs_.succeeded = step(steps_.preprocess) && !order_.skips_missing_headers &&
+                         has_its_cccl() && step(steps_.compile) && assemble();
     return {proto::join(steps_.preprocess, " "), proto::join(steps_.compile, " "),
             proto::join(steps_.assemble, " ")};
   }
@@ -90,6 +92,8 @@ class NvccRun {
         macros.push_back(concat(option.starts_with("--define") ? "-D" : "-U", value));
       } else if (option.starts_with("--gpu-architecture=sm_")) {
         options.push_back(concat("-gencode=arch=compute_", value.substr(3), ",code=", value));
+      } else if (option.starts_with("--warning-as-error=")) {
+        options.push_back("--Werror=" + value);
       } else if (!proto::matches_any(option, only_for_nvrtc)) {
         if (proto::matches_any(option, error_numbers))
           std::erase_if(options, [](const std::string& earlier) {
@@ -178,6 +182,13 @@ class NvccRun {
          concat("-fmacro-prefix-map=", preload::working_folder, "/@=@"),
          concat("-fmacro-prefix-map=", folder_of_trees, "/@=@"), concat("-iquote", folder_of_trees),
          "-include", device_headers + "/stand-ins/lane_masks.h"});
+    if (order_.skips_missing_headers) append(command, {"-M", "-MG"});
+    if (!order_.reads_clock) {
+      for (const std::string_view macro : clock_trap::macros)
+        command.push_back(concat("-D", macro));
+      append(command, {"-Wno-builtin-macro-redefined", "-D__TIME__=__k_()", "-D__DATE__=__k_()",
+                       "-D__TIMESTAMP__=__k_()"});
+    }
     append(command, nvcc_.host_options);
     append(command, macros);
     for (const std::string& file : order_.pre_includes)

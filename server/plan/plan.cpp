@@ -12,6 +12,7 @@
 #include "server/plan/tasks.hpp"
 #include "server/target/linked_headers.hpp"
 #include "server/worker/channel.hpp"
+#include "server/worker/clock_trap.hpp"
 
 namespace kiln::server {
 namespace {
@@ -58,12 +59,17 @@ bool has_the_same_fault(const proto::Artifact& by_nvrtc, const proto::Artifact& 
 class Plan {
  public:
   Plan(const Job& job, const Toolchain& toolchain, Host& host, const RunTask& run)
-      : job_(job), toolchain_(toolchain), host_(host), run_(run) {}
+      : job_(job),
+        toolchain_(toolchain),
+        host_(host),
+        run_(run),
+        reads_clock_(MacroUse::of(job.sources, job.options, job.kernels).clock) {}
 
   Compiled carry_out() {
     Attempt attempt = job_.switches.compiler == Compiler::nvcc ? with_nvcc({}) : with_nvrtc();
     if (!attempt.objection.empty()) attempt = with_nvcc(std::move(attempt));
     place_ptxas_errors(attempt);
+    list_further_headers(attempt);
 
     Compiled compiled{
         .artifact = std::move(attempt.artifact), .keep = Keep::disk, .warm = attempt.warm};
@@ -74,7 +80,7 @@ class Plan {
       for (const std::string& note : artifact.notes) artifact.failure->message += "\nnote: " + note;
       if (!lacks_a_header(artifact)) compiled.keep = Keep::memory;
     }
-    if (MacroUse::of(job_.sources, job_.options, job_.kernels).clock) {
+    if (reads_clock_) {
       compiled.keep = Keep::never;
       artifact.notes.emplace_back(
           "The source uses __TIME__, __DATE__ or __TIMESTAMP__, so it is not cached.");
@@ -90,8 +96,14 @@ class Plan {
   }
 
   // A header that any task lacked would have made that task, and so the result, another.
-  orders::ReportT run(const Task& task) {
+  orders::ReportT run(Task task) {
+    task.reads_clock = reads_clock_;
     orders::ReportT report = run_(task);
+    if (!reads_clock_ && !report.outputs->succeeded && clock_trap::shows_in(report.outputs->log)) {
+      task.reads_clock = true;
+      report = run_(task);
+      reads_clock_ = report.outputs->succeeded || !clock_trap::shows_in(report.outputs->log);
+    }
     for (const std::string& path : report.lookups->sources) {
       proto::Resolution found = job_.sources.resolve(path);
       if (found.entry == nullptr && !found.path.empty()) missing_.insert(std::move(found.path));
@@ -232,10 +244,27 @@ class Plan {
     attempt.artifact.failure = std::move(again.failure);
   }
 
+  // A compiler stops at the first header that it lacks. If only a macro names that one, the client
+  // may have it and many like it, and would learn of them one compile at a time.
+  void list_further_headers(Attempt& attempt) {
+    const std::vector<proto::Diagnostic> errors = proto::errors_in(attempt.artifact.log);
+    const auto lacks_an_unspelled_header = [&](const proto::Diagnostic& error) {
+      const std::string header = error.missing_header();
+      const proto::SourceEntry* file = job_.sources.resolve(error.file).entry;
+      return !header.empty() && file != nullptr && file->contents &&
+             std::ranges::count(file->contents->includes(), header, &proto::Include::name) == 0;
+    };
+    if (std::ranges::none_of(errors, lacks_an_unspelled_header)) return;
+    attempt.task.skips_missing_headers = true;
+    attempt.task.passes = {};
+    run(attempt.task);
+  }
+
   const Job& job_;
   const Toolchain& toolchain_;
   Host& host_;
   const RunTask& run_;
+  bool reads_clock_;
   std::shared_ptr<const Host::Nvcc> nvcc_;
   std::set<std::string> missing_;
   orders::LookupsT host_lookups_;

@@ -42,6 +42,7 @@ Task task_for_nvrtc(const Job& job) {
   }
   if (optimises) task.added_options.emplace_back("--define-macro=__OPTIMIZE__=1");
   dialect.standard_headers = dialect.host_integers = includes_a_standard_header(job.sources);
+  dialect.cccl_headers = includes_cccl(job.sources);
   // These then overload the built-in ones, as they do under nvcc with no include.
   if (dialect.standard_headers && opens_std(job.sources))
     dialect.supplied = "#include <kiln-extremes.h>\n";

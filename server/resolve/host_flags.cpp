@@ -31,7 +31,7 @@ constexpr std::string_view switches =
     "--no-host-device-initializer-list -nohdmoveforward --no-host-device-move-forward "
     "-Wno-deprecated-gpu-targets -Wall -Wextra -fPIC -fopenmp -pthread -pedantic -pipe -static "
     "-rdynamic -ffast-math -fexceptions -frtti -fpermissive -fwrapv -fpic -fPIE -fpie -Os -Og "
-    "-Ofast -O0 -O1 -O2 -O3 -pch --pch";
+    "-Ofast -O0 -O1 -O2 -O3";
 
 constexpr std::string_view with_a_value =
     "-o --output-file -odir --output-directory -MF --dependency-output -MT "
@@ -42,12 +42,11 @@ constexpr std::string_view with_a_value =
     "--linker-options -Xarchive --archive-options -Xnvlink --nvlink-options -Xfatbin "
     "-static-global-template-stub --static-global-template-stub "
     "-device-entity-has-hidden-visibility --device-entity-has-hidden-visibility -t --threads "
-    "-split-compile --split-compile -split-compile-extended --split-compile-extended "
+    "-split-compile-extended --split-compile-extended "
     "-fdevice-time-trace --fdevice-time-trace -keep-dir --keep-dir -time --time -run-args "
     "--run-args -idp --input-drive-prefix -ddp --dependency-drive-prefix -dp --drive-prefix -e "
     "--entries -default-stream --default-stream -qpp-config --qpp-config -hls --host-linker-script "
-    "-compress-mode --compress-mode -frandom-seed --frandom-seed -pch-verbose --pch-verbose "
-    "-pch-messages --pch-messages";
+    "-compress-mode --compress-mode -frandom-seed --frandom-seed";
 
 // The host compiler's own, which nvcc forwards. No wider, so that a misspelt -fmad is refused.
 constexpr std::string_view families =
@@ -219,9 +218,10 @@ HostFlags take_host_flags(std::vector<std::string>& flags) {
     const auto is_device_warning = [](const std::string& kind) {
       return matches_any(kind, device_warnings);
     };
-    const bool is_for_device = matches_any(name, warnings_as_errors)
-                                   ? std::ranges::any_of(words_in(value), is_device_warning)
-                                   : name.ends_with("-Wno-deprecated-declarations");
+    const bool is_for_device =
+        matches_any(name, warnings_as_errors)
+            ? std::ranges::any_of(words_in(value), is_device_warning)
+            : matches_any(name, "*-Wno-deprecated-declarations *-Wreorder --Wconversion");
 
     if (has_value && matches_any(name, "-Xcompiler --compiler-options")) {
       take_compiler_options(value, flags, taken, macros);

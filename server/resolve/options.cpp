@@ -34,7 +34,7 @@ constexpr auto nvrtc_options = std::to_array<Option>({
     {"--define-macro", "-D", text},
     {"--undefine-macro", "-U", text},
     {"--ptxas-options", "-Xptxas", text},
-    {"--std", "-std", "c++03|c++11|c++14|c++17|c++20"},
+    {"--std", "-std", "c++03|c++11|c++14|c++17|c++20|c++23"},
     {"--device-debug", "-G"},
     {"--generate-line-info", "-lineinfo"},
     {"--dopt", "-dopt", "on"},
@@ -45,6 +45,12 @@ constexpr auto nvrtc_options = std::to_array<Option>({
     {"--prec-sqrt", "-prec-sqrt", boolean},
     {"--prec-div", "-prec-div", boolean},
     {"--fmad", "-fmad", boolean},
+    {"--ffinite-math-only", "-ffinite-math-only"},
+    {"--fno-signed-zeros", "-fno-signed-zeros"},
+    {"--split-compile", "-split-compile", number},
+    {"--simt-only", "-simt-only"},
+    {"--no-source-include", "-no-source-include"},
+    {"--utf-8", "-utf-8"},
     {"--extra-device-vectorization", "-extra-device-vectorization"},
     {"--jump-table-density", "-jtd", number},
     {"--device-stack-protector", "-device-stack-protector", boolean},
@@ -56,6 +62,10 @@ constexpr auto nvrtc_options = std::to_array<Option>({
     {"--device-float128", "-device-float128"},
     {"--minimal", "-minimal"},
     {"--disable-warnings", "-w"},
+    {"--Wconversion", "-Wconversion"},
+    {"--Wreorder", "-Wreorder"},
+    {"--warning-as-error", "--warning-as-error", text},
+    {"--fmax-errors", "-fmax-errors", number},
     {"--diag-error", "-diag-error", numbers},
     {"--diag-suppress", "-diag-suppress", numbers},
     {"--diag-warn", "-diag-warn", numbers},
@@ -63,6 +73,16 @@ constexpr auto nvrtc_options = std::to_array<Option>({
     {"--display-error-number", "-err-no"},
     {"--no-display-error-number", "-no-err-no"},
     {"--optimization-info", "-opt-info", "inline"},
+    // Kiln sees to these itself, and they change no code.
+    {"--pch", "-pch"},
+    {"--create-pch", "-create-pch", text},
+    {"--use-pch", "-use-pch", text},
+    {"--pch-dir", "-pch-dir", text},
+    {"--pch-verbose", "-pch-verbose", boolean},
+    {"--pch-messages", "-pch-messages", boolean},
+    {"--instantiate-templates-in-pch", "-instantiate-templates-in-pch", boolean},
+    {"--no-cache", "-no-cache"},
+    {"--modify-stack-limit", "-modify-stack-limit", boolean},
     // nvcc's, which `translate` spells for NVRTC.
     {"-Xcudafe", "-Xcudafe", text},
     {"--Werror", "-Werror", text},
@@ -116,8 +136,7 @@ constexpr std::string_view not_linked =
     "it asks for relocatable device code, which Kiln does not link. Include the definitions in the "
     "source instead.";
 
-// Flags that people will try, with what to do instead. All but the last two need --strict to get
-// here.
+// Flags that people will try, with what to do instead. The first three need --strict to get here.
 constexpr auto refusals = std::to_array<std::pair<std::string_view, std::string_view>>({
     {"-dc --device-c -dlto --dlink-time-opt -ewp --extensible-whole-program", not_linked},
     {"-arch --gpu-architecture -gencode --generate-code -code --gpu-code",
@@ -126,6 +145,11 @@ constexpr auto refusals = std::to_array<std::pair<std::string_view, std::string_
      "give the folder as an include folder of the request (-I, before any --), so that its files "
      "are sent."},
     {"-optf --options-file", "the daemon reads no file for a client. Give the flags themselves."},
+    {"-enable-tile --enable-tile -tile-only --tile-only -default-tile --default-tile -tile-preview "
+     "--tile-preview -diagnose-implicit-tile-var --diagnose-implicit-tile-var -optix-ir --optix-ir "
+     "-fdevice-syntax-only --fdevice-syntax-only",
+     "Kiln serves cubins and PTX, and it asks for another kind of result."},
+    {"--use-bundled-headers", "it writes files, and the daemon has its toolkit's headers already."},
 });
 
 [[noreturn]] void refuse(std::string_view flag, std::string_view why) {
@@ -267,6 +291,13 @@ struct Tools {
       hand_on(given.value, name == "-Xptxas" ? ptxas : front_end);
     } else if (name == "-Werror") {
       make_errors_of(given.value);
+    } else if (name == "--warning-as-error") {
+      make_errors_of(given.value);
+      for (const char* kind : {"reorder", "conversion"}) {
+        if (is_among(kind, given.value, ',')) nvrtc.push_back(concat(name, '=', kind));
+      }
+    } else if (name == "-Wreorder") {
+      nvrtc.emplace_back(reorder_warning);
     } else if (name == "-Wno-deprecated-declarations") {
       nvrtc.push_back(concat("--diag-suppress=", deprecations));
     } else if (name == "-res-usage") {
@@ -275,7 +306,7 @@ struct Tools {
       nvrtc.push_back("-Xcudafe=--pending_instantiations=" + given.value);
     } else if (name == "-rdc") {
       if (given.value == "true") refuse("-rdc=true", not_linked);
-    } else {
+    } else if (!proto::matches_any(name, "*-pch -pch-* -no-cache -modify-stack-limit")) {
       nvrtc.push_back(given.spelling());
     }
   }

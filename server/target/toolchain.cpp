@@ -22,15 +22,24 @@ bool is_python(const fs::path& path) {
 
 // Hashes the names of the headers under `dir`, and adds their paths to `files`.
 void add_headers(Toolchain& toolchain, Hasher& hasher, const std::string& dir,
-                 std::vector<std::string>& files) {
+                 std::vector<std::string>& files, FolderWatch& watch) {
+  const auto add_folder = [&](const std::string& folder) {
+    watch.add(folder);
+    toolchain.folder_stamps[folder] = proto::stamp_of(folder).value_or(proto::FileStamp());
+  };
+  add_folder(dir);
   std::vector<std::string> paths;
   for (const fs::directory_entry& entry :
        fs::recursive_directory_iterator(dir, fs::directory_options::follow_directory_symlink)) {
     std::error_code unreadable;
     if (entry.is_symlink(unreadable)) {
       const auto target = proto::real_path(entry.path());
-      if (target && !proto::is_within(*target, dir)) toolchain.linked_headers.push_back(*target);
+      if (target && !proto::is_within(*target, dir)) {
+        toolchain.linked_headers.push_back(*target);
+        if (!entry.is_directory(unreadable)) watch.add(std::string(proto::folder_of(*target)));
+      }
     }
+    if (entry.is_directory(unreadable)) add_folder(entry.path());
     if (!entry.is_regular_file(unreadable)) continue;
     if (is_python(entry.path())) {
       toolchain.stamps[entry.path()] = proto::stamp_of(entry.path()).value_or(proto::FileStamp{});
@@ -46,9 +55,11 @@ void add_headers(Toolchain& toolchain, Hasher& hasher, const std::string& dir,
 
 }  // namespace
 
-ToolchainPtr Toolchain::identify(const Toolkit& toolkit, const std::string& memo_folder) try {
+ToolchainPtr Toolchain::identify(const Toolkit& toolkit, const std::string& memo_folder,
+                                 FolderWatch& watch) try {
   auto toolchain = std::make_shared<Toolchain>();
   toolchain->toolkit = toolkit;
+  watch.add(std::string(proto::folder_of(toolkit.nvrtc)));
   wait_until_settled(toolkit.nvrtc);
   toolchain->stamps[toolkit.nvrtc] = proto::stamp_of(toolkit.nvrtc).value_or(proto::FileStamp{});
   WorkerProgram worker({"describe", toolkit.nvrtc, toolkit.builtins});
@@ -68,7 +79,7 @@ ToolchainPtr Toolchain::identify(const Toolkit& toolkit, const std::string& memo
     if (!previous.empty() && proto::is_within(dir, previous)) {
       hasher.add(dir.substr(previous.size()));  // include/cccl was hashed with include.
     } else {
-      add_headers(*toolchain, hasher, previous = dir, files);
+      add_headers(*toolchain, hasher, previous = dir, files, watch);
     }
   }
 
@@ -100,10 +111,18 @@ bool Toolchain::supports(const proto::Target& target) const {
   return std::ranges::find(capabilities, target.capability) != capabilities.end();
 }
 
+bool Toolchain::is_current() const {
+  const auto is_unchanged = [](const auto& file) {
+    return proto::stamp_of(file.first) == file.second;
+  };
+  return std::ranges::all_of(folder_stamps, is_unchanged) &&
+         std::ranges::all_of(stamps, is_unchanged);
+}
+
 bool Toolchain::still_holds(std::span<const std::string> paths) const {
   return std::ranges::all_of(paths, [&](const std::string& path) {
     struct stat status{};
-    const bool is_file = ::stat(path.c_str(), &status) == 0 && S_ISREG(status.st_mode);
+    const bool is_file = proto::fresh_status(path, status, true) && S_ISREG(status.st_mode);
     const auto known = stamps.find(path);
     return known == stamps.end() ? !is_file
                                  : is_file && known->second == proto::FileStamp::of(status);

@@ -9,6 +9,7 @@
 #include "proto/os/file.hpp"
 #include "proto/target.hpp"
 #include "server/key/hasher.hpp"
+#include "server/target/folder_watch.hpp"
 #include "server/target/toolkit_search.hpp"
 
 namespace kiln::server {
@@ -26,17 +27,22 @@ struct Toolchain {
 
   /// The builder half of every key. It is equal wherever the same files are installed.
   Digest identity{};
-  std::map<std::string, proto::FileStamp> stamps;  ///< Of every file that `identity` covers.
+  std::map<std::string, proto::FileStamp> stamps;         ///< Of every file that `identity` covers,
+  std::map<std::string, proto::FileStamp> folder_stamps;  ///< and of the folders of the headers.
 
   /// Runs a worker to ask NVRTC about itself, and hashes the headers. Throws Error if it fails.
-  /// `memo_folder`, unless empty, keeps that hash for the next daemon.
+  /// `memo_folder`, unless empty, keeps that hash for the next daemon. `watch` gains the folders.
   static std::shared_ptr<const Toolchain> identify(const Toolkit& toolkit,
-                                                   const std::string& memo_folder);
+                                                   const std::string& memo_folder,
+                                                   FolderWatch& watch);
 
   /// "13.0".
   [[nodiscard]] std::string name() const { return proto::cuda_version_name(version); }
 
   [[nodiscard]] bool supports(const proto::Target& target) const;
+
+  /// Whether none of its files has changed, come or gone.
+  [[nodiscard]] bool is_current() const;
 
   /// Whether each of `paths` is still the file, or the absence, that `identity` describes.
   [[nodiscard]] bool still_holds(std::span<const std::string> paths) const;

@@ -12,11 +12,19 @@ std::vector<std::optional<proto::FileStamp>> stamps_of(const Toolkit& toolkit) {
   return {proto::stamp_of(toolkit.nvrtc), proto::stamp_of(toolkit.builtins)};
 }
 
+// Even a local watch misses a folder above the toolkit being renamed. On a slow file system, the
+// checks take a twentieth of the time at most.
+proto::Clock::duration pause_between_checks(const FolderWatch& watch, proto::Clock::duration cost) {
+  return std::max<proto::Clock::duration>(std::chrono::seconds(watch.sees_all() ? 60 : 3),
+                                          20 * cost);
+}
+
 }  // namespace
 
 Toolchains::Toolchains(std::vector<std::string> named, bool search, std::string memo_folder)
     : named_(std::move(named)), search_(search), memo_folder_(std::move(memo_folder)) {
   identify();
+  next_check_ = proto::Clock::now() + pause_between_checks(watch_, {});
 }
 
 std::shared_ptr<const Toolchains::State> Toolchains::state() const {
@@ -35,8 +43,29 @@ void Toolchains::replace(const Toolchain& stale) {
 
 std::shared_ptr<const Toolchains::State> Toolchains::find_new() {
   const std::scoped_lock lock(searching_);
-  if (installed() != toolkits_ || broken_.size() != state()->problems.size()) identify();
+  if (has_others_installed()) identify();
   return state();
+}
+
+// In this order, since `refresh` marks the check as due before it takes the news.
+bool Toolchains::may_be_stale() const {
+  return watch_.has_news() || proto::Clock::now() >= next_check_.load();
+}
+
+void Toolchains::refresh() {
+  const std::scoped_lock lock(searching_);
+  if (!may_be_stale()) return;
+  const auto start = proto::Clock::now();
+  next_check_ = start;
+  const bool is_stale = watch_.take_news() || has_others_installed() ||
+                        !std::ranges::all_of(state()->usable, &Toolchain::is_current);
+  const auto cost = proto::Clock::now() - start;
+  if (is_stale) identify();
+  next_check_ = proto::Clock::now() + pause_between_checks(watch_, cost);
+}
+
+bool Toolchains::has_others_installed() {
+  return installed() != toolkits_ || broken_.size() != state()->problems.size();
 }
 
 // A broken toolkit is left out, so that it hides no other of its version, until its files change.
@@ -63,7 +92,8 @@ void Toolchains::identify() {
     std::vector<std::future<ToolchainPtr>> pending;
     pending.reserve(toolkits_.size());
     for (const Toolkit& toolkit : toolkits_)
-      pending.push_back(std::async(std::launch::async, Toolchain::identify, toolkit, memo_folder_));
+      pending.push_back(std::async(std::launch::async, Toolchain::identify, toolkit, memo_folder_,
+                                   std::ref(watch_)));
 
     found->usable.clear();
     for (std::size_t i = 0; i < pending.size(); ++i) {
@@ -76,8 +106,19 @@ void Toolchains::identify() {
     }
   }
 
-  for (const ToolchainPtr& each : found->usable)
-    log::info("Toolchain ", each->name(), ": ", each->toolkit.nvrtc);
+  const std::vector<ToolchainPtr> earlier = state_ ? state_->usable : std::vector<ToolchainPtr>();
+  for (ToolchainPtr& each : found->usable) {
+    // One that has not changed keeps its worker and its precompiled headers.
+    const auto same = std::ranges::find_if(earlier, [&](const ToolchainPtr& old) {
+      return old->toolkit == each->toolkit && old->identity == each->identity &&
+             old->stamps == each->stamps && old->folder_stamps == each->folder_stamps;
+    });
+    if (same != earlier.end()) {
+      each = *same;
+    } else {
+      log::info("Toolchain ", each->name(), ": ", each->toolkit.nvrtc);
+    }
+  }
   for (const auto& [path, each] : broken_) found->problems.push_back(each.problem);
   const std::scoped_lock lock(mutex_);
   state_ = std::move(found);

@@ -28,6 +28,11 @@ class Toolchains {
   /// Looks again if toolkits have been installed or removed, and gives the state after that.
   std::shared_ptr<const State> find_new();
 
+  /// Whether `state` may no longer describe the files, so that `refresh` must come before a hit. It
+  /// costs one system call.
+  [[nodiscard]] bool may_be_stale() const;
+  void refresh();
+
  private:
   struct Broken {
     std::vector<std::optional<proto::FileStamp>> stamps;  // Of its libraries, when it failed.
@@ -35,6 +40,7 @@ class Toolchains {
   };
 
   [[nodiscard]] std::vector<Toolkit> installed();
+  [[nodiscard]] bool has_others_installed();
   void identify();
 
   std::vector<std::string> named_;
@@ -42,6 +48,8 @@ class Toolchains {
   std::string memo_folder_;
   std::vector<Toolkit> toolkits_;         // Those that `state_` was made from.
   std::map<std::string, Broken> broken_;  // By the path of NVRTC.
+  FolderWatch watch_;
+  std::atomic<proto::Deadline> next_check_;  // For the changes that `watch_` cannot tell of.
   std::mutex searching_;
   mutable std::mutex mutex_;
   std::shared_ptr<const State> state_;

@@ -11,6 +11,7 @@
 #include "server/dialect/stand_ins.hpp"
 #include "server/nvcc/nvcc.hpp"
 #include "server/worker/channel.hpp"
+#include "server/worker/clock_trap.hpp"
 #include "server/worker/confine.hpp"
 #include "server/worker/last_words.hpp"
 #include "server/worker/passes.hpp"
@@ -50,13 +51,16 @@ std::vector<std::string> nvrtc_options(const orders::OrderT& order, const proto:
     options.push_back(
         concat(order.precompiles ? "--create-pch=" : "--use-pch=", FileWatch::header_path));
   if (dialect != nullptr) dialect->add_options(options);
+  for (const std::string_view macro : clock_trap::macros)
+    options.push_back(concat("--define-macro=", macro));
   for (const std::string& file : names.pre_includes)
     options.push_back("--pre-include=" + names.in_place(file));
   for (const std::string& dir : names.include_dirs)
     options.push_back("--include-path=" + names.in_place(dir));
   if (dialect != nullptr) options.push_back(concat("--include-path=", stand_in_folder));
   for (const std::string& dir : order.include_dirs) options.push_back("--include-path=" + dir);
-  if (dialect != nullptr) options.push_back(concat("--include-path=", last_folder));
+  if (dialect != nullptr || order.skips_missing_headers)
+    options.push_back(concat("--include-path=", last_folder));
   return options;
 }
 
@@ -88,7 +92,7 @@ std::vector<std::string> compile_with_nvrtc(const Nvrtc& nvrtc, const orders::Or
 
   Nvrtc::Output output;
   {
-    const FileWatch::OverNvrtc hooks(watch, header, dialect);
+    const FileWatch::OverNvrtc hooks(watch, header, dialect, order.reads_clock);
     output =
         nvrtc.compile(source, watch.sources().in_place(order.main), options, order.expressions);
   }
@@ -123,6 +127,8 @@ orders::ReportT carry_out(const Nvrtc& nvrtc, const orders::OrderT& order, int h
                      order.nvcc->host_headers.end());
   }
   FileWatch watch(names_in(order), order.include_dirs, std::move(host_dirs));
+  if (order.skips_missing_headers) watch.skip_missing_headers();
+  if (order.hides_main) watch.hide_main();
   const auto dialect = order.dialect
                            ? std::make_unique<Dialect>(*order.dialect, order.options, order.main)
                            : nullptr;

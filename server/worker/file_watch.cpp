@@ -36,7 +36,7 @@ std::string FileWatch::admit(std::string path, bool opening) {
   }
   if (proto::is_within(path, last_folder)) {
     unfound_.insert(path.substr(last_folder.size() + 1));
-    return {};
+    return skips_missing_ ? proto::join_path(toolchain_dirs_.front(), "stand-ins/empty.h") : "";
   }
   if (path == working_folder_alias) return opening ? "" : ".";
   if (path.starts_with(trees_in_alias)) {
@@ -51,6 +51,10 @@ std::string FileWatch::admit(std::string path, bool opening) {
 std::string FileWatch::look_up(const std::string& name, bool opening) {
   const std::string in_trees = sources_.in_trees(name);
   std::string found = in_trees.starts_with('@') ? find_in_trees(in_trees) : "";
+  if (opening && !found.empty() && found == hidden_) {
+    note_failure(EACCES);
+    return {};
+  }
   if (name.starts_with('/')) {
     // A tree can hold the toolkit's folder, as a project holds its virtual environment, or lie in
     // it. What was sent comes first.

@@ -27,7 +27,7 @@ class FileWatch {
   class OverNvrtc {
    public:
     /// `header` is the precompiled header's descriptor, or -1. `dialect` may be null.
-    OverNvrtc(FileWatch& watch, int header, Dialect* dialect);
+    OverNvrtc(FileWatch& watch, int header, Dialect* dialect, bool reads_clock = false);
     OverNvrtc(const OverNvrtc&) = delete;
     OverNvrtc& operator=(const OverNvrtc&) = delete;
     ~OverNvrtc();
@@ -38,6 +38,12 @@ class FileWatch {
             std::vector<std::string> host_dirs = {});
 
   [[nodiscard]] const proto::SourceSet& sources() const { return sources_; }
+
+  /// From now on, a header that NVRTC finds nowhere is an empty file.
+  void skip_missing_headers() { skips_missing_ = true; }
+
+  /// From now on, it is a fault to open the main file.
+  void hide_main() { hidden_ = find_in_trees(sources_.main); }
 
   /// Where `path` really is, which for a file of the trees starts with "./". Empty if the compiler
   /// may not see it. `opening` tells a read from a stat.
@@ -71,6 +77,8 @@ class FileWatch {
   std::set<std::string> toolchain_lookups_;
   std::map<std::string, std::uint64_t> host_lookups_;
   std::set<std::string> unfound_;
+  std::string hidden_;
+  bool skips_missing_ = false;
   int fault_ = 0;
 };
 

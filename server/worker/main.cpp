@@ -9,6 +9,7 @@
 #include "server/worker/channel.hpp"
 #include "server/worker/confine.hpp"
 #include "server/worker/detect_devices.hpp"
+#include "server/worker/paging.hpp"
 #include "server/worker/zygote_loop.hpp"
 
 namespace kiln::server {
@@ -24,6 +25,7 @@ void open_compiler(const std::string& library, const std::string& builtins, bool
   orders::CompilerT compiler;
   try {
     if (::chdir("/") != 0) throw proto::system_error("Cannot leave the working folder");
+    refuse_outsize_pages();
     nvrtc.emplace(library, builtins);
     if (serve) warm_up(*nvrtc);
     compiler.version = nvrtc->version();

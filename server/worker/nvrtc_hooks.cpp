@@ -1,15 +1,18 @@
 // NVRTC has no way to list what it looked for, so kiln-worker defines the C library functions that
-// it looks with.
+// it looks with. It defines those that would make two runs differ too.
 
 #include <fcntl.h>
 #include <sys/mman.h>
 #include <sys/stat.h>
+#include <sys/syscall.h>
 #include <unistd.h>
 
+#include <array>
 #include <cerrno>
 #include <cstdio>
 #include <cstdlib>
 #include <cstring>
+#include <ctime>
 
 #include "proto/hash.hpp"
 #include "proto/limits.hpp"
@@ -20,6 +23,7 @@
 #include "server/dialect/dialect.hpp"
 #include "server/dialect/stand_ins.hpp"
 #include "server/nvcc/preload.hpp"
+#include "server/worker/clock_trap.hpp"
 #include "server/worker/file_watch.hpp"
 #include "server/worker/paging.hpp"
 
@@ -30,6 +34,7 @@ struct Hooked {
   FileWatch* watch = nullptr;
   int header = -1;
   Dialect* dialect = nullptr;
+  bool reads_clock = false;
 };
 
 // The hooks have no argument to carry it in.
@@ -136,10 +141,23 @@ char* watched_getcwd(char* buffer, std::size_t size) {
   return buffer;
 }
 
+char* watched_ctime(const time_t* time) {
+  static std::array<char, 32> text{};
+  if (active.watch == nullptr || active.reads_clock) return ::ctime_r(time, text.data());
+  text = {};
+  clock_trap::text_of_ctime.copy(text.data(), text.size() - 1);
+  return text.data();
+}
+
+// Before 12.9, NVRTC puts it into the names of what has internal linkage.
+pid_t watched_getpid() {
+  return active.watch != nullptr ? 1 : static_cast<pid_t>(::syscall(SYS_getpid));
+}
+
 }  // namespace
 
-FileWatch::OverNvrtc::OverNvrtc(FileWatch& watch, int header, Dialect* dialect) {
-  active = {.watch = &watch, .header = header, .dialect = dialect};
+FileWatch::OverNvrtc::OverNvrtc(FileWatch& watch, int header, Dialect* dialect, bool reads_clock) {
+  active = {.watch = &watch, .header = header, .dialect = dialect, .reads_clock = reads_clock};
 }
 
 FileWatch::OverNvrtc::~OverNvrtc() {
@@ -160,6 +178,8 @@ int kiln_stat(const char* path, struct stat* status) KILN_STAND_IN("stat");
 int kiln_mkstemp(char* pattern) KILN_STAND_IN("mkstemp");
 int kiln_remove(const char* path) KILN_STAND_IN("remove");
 char* kiln_getcwd(char* buffer, std::size_t size) KILN_STAND_IN("getcwd");
+char* kiln_ctime(const time_t* time) KILN_STAND_IN("ctime");
+pid_t kiln_getpid() KILN_STAND_IN("getpid");
 // NOLINTEND(misc-use-internal-linkage)
 
 std::FILE* kiln_fopen(const char* path, const char* mode) {
@@ -182,4 +202,10 @@ int kiln_remove(const char* path) {
 }
 char* kiln_getcwd(char* buffer, std::size_t size) {
   return kiln::server::watched_getcwd(buffer, size);
+}
+char* kiln_ctime(const time_t* time) {
+  return kiln::server::watched_ctime(time);
+}
+pid_t kiln_getpid() {
+  return kiln::server::watched_getpid();
 }

@@ -4,12 +4,14 @@
 #include <malloc.h>
 #include <poll.h>
 #include <sys/mman.h>
+#include <sys/prctl.h>
 #include <sys/syscall.h>
 #include <unistd.h>
 
 #include <algorithm>
 #include <cstdint>
 #include <cstdlib>
+#include <fstream>
 #include <span>
 
 #include "proto/limits.hpp"
@@ -101,6 +103,12 @@ long map(Address at, std::size_t size, int protection, int flags, int file, off_
 }
 
 }  // namespace
+
+void refuse_outsize_pages() {
+  std::uint64_t bytes = 0;
+  std::ifstream("/sys/kernel/mm/transparent_hugepage/hpage_pmd_size") >> bytes;
+  if (bytes > 2 * mebibyte) ::prctl(PR_SET_THP_DISABLE, 1, 0, 0, 0);
+}
 
 void prepare_pages(int line) {
   header_heap.is_used_once = true;

@@ -4,6 +4,10 @@
 /// This makes the faults fewer, and takes some before the order comes.
 namespace kiln::server {
 
+/// Turns huge pages off for this process and its children where one is over 2 MiB. With the 64 KiB
+/// pages of some Arm machines it is 512 MiB, which each heap of each fork would take at once.
+void refuse_outsize_pages();
+
 /// Readies this fork's memory for a compile. Stops early once `line` can be read.
 void prepare_pages(int line);
 

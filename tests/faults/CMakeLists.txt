@@ -1,5 +1,5 @@
 # Libraries that a test preloads into the real daemon and its workers.
-foreach(name file_faults escapes)
+foreach(name file_faults escapes other_systems)
   add_library(${name} MODULE ${name}.cpp)
   kiln_own_target(${name})
   target_include_directories(${name} PRIVATE ${PROJECT_SOURCE_DIR})

@@ -96,4 +96,12 @@ FALLIBLE(long, read, int, a)
 FALLIBLE(long, write, int, a)
 FALLIBLE(long, pread, int, a)
 FALLIBLE(long, pwrite, int, a)
+
+// It has five arguments.
+int kiln_statx(int folder, const char* path, int flags, unsigned mask,
+               void* status) __asm__("statx") __attribute__((visibility("default")));
+int kiln_statx(int folder, const char* path, int flags, unsigned mask, void* status) {
+  return fails(path) ? -1
+                     : static_cast<int>(::syscall(SYS_statx, folder, path, flags, mask, status));
+}
 // NOLINTEND(misc-use-internal-linkage,bugprone-macro-parentheses)

@@ -132,13 +132,14 @@ TEST(NvccLimits, TheMemoryLimitCountsEveryProgramAndItsFiles) {
 }
 
 TEST(NvccLimits, ACompileThatNobodyWaitsForEndsWithEveryProgram) {
-  const Daemon daemon;
+  const Daemon daemon({"--jobs=1"});
   {
     Wire wire(daemon);
     wire.greet();
     wire.send(1, wire_request("int main() {}\n" + runaway()));
     await_program(daemon, "cicc");
   }
+  EXPECT_EQ(size_in(daemon.client().compile(text_request(sized("1")))), 1);
   EXPECT_TRUE(daemon.wait_for_log("nobody waits for it"));
   EXPECT_TRUE(leaves_nothing(daemon));
 }

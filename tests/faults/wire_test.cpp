@@ -205,7 +205,7 @@ TEST(ClientFaults, AParentAndItsForkShareAClientAndNoReply) {
   EXPECT_EQ(status, 0);
 }
 
-TEST(ClientFaults, ATimeoutCancelsItsCompileThoughAForkHoldsTheSocket) {
+TEST(ClientFaults, ATimeoutAbandonsItsCompileThoughAForkHoldsTheSocket) {
   const Daemon daemon;
   const Client client = daemon.client();
   const HeldCompile held(daemon);
@@ -214,7 +214,7 @@ TEST(ClientFaults, ATimeoutCancelsItsCompileThoughAForkHoldsTheSocket) {
   Request request = text_request(sized("1"));
   request.timeout = 1s;
   EXPECT_ERROR(client.compile(request), deadline_exceeded, "timeout");
-  EXPECT_TRUE(eventually([&] { return !held.is_alive(); }));
+  EXPECT_TRUE(daemon.wait_for_log("Nobody waits"));
   ::kill(child, SIGKILL);
   ::waitpid(child, nullptr, 0);
 }

@@ -3,7 +3,8 @@ kiln_test_program(integration_tests $<FILTER:$<TARGET_OBJECTS:kiln_client>,INCLU
 target_link_libraries(integration_tests PRIVATE kiln_raw_nvrtc kiln_readers nlohmann_json::nlohmann_json)
 # A test holds the manual's table of features to the code.
 configure_file(${PROJECT_SOURCE_DIR}/docs/targets.md ${PROJECT_BINARY_DIR}/tests/ COPYONLY)
-target_compile_definitions(integration_tests PRIVATE KILN_FIXTURES="${PROJECT_SOURCE_DIR}/tests/fixtures")
+target_compile_definitions(integration_tests PRIVATE KILN_FIXTURES="${PROJECT_SOURCE_DIR}/tests/fixtures"
+  KILN_OLDEST_CUDA="${PROJECT_SOURCE_DIR}/.deps/oldest-cuda")
 
 # Each release of NVRTC and nvcc reaches files, and lays out cubins and headers, a little differently.
 set(newest ${PROJECT_SOURCE_DIR}/.deps/newest-cuda)
@@ -11,6 +12,7 @@ if(EXISTS ${newest})
   foreach(test
       PrecompiledHeaders.AreNeverStale AnAddedMacro.*/1 PruningFor.GivesTheCubin*
       DebugInformation.NamesEach MissingFeature.EveryOtherIntrinsic
+      DocumentedOptions.Reach DocumentedOptions.ThatNvcc Cache.APastedClock
       StandardHeaders.NvccsDialect StandardHeaders.TheToolkitsHeaders
       WithNvcc.Expressions WithNvcc.EachStepsErrors WithNvcc.HeadersAreFound WithNvcc.TheInstructions)
     string(REGEX REPLACE "[.]?[*].*" "" name NewestCuda.${test})

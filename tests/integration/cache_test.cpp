@@ -1,7 +1,10 @@
 // Never the same compile twice, and never a wrong kernel.
 
+#include <fcntl.h>
 #include <gtest/gtest.h>
+#include <sys/file.h>
 
+#include <csignal>
 #include <filesystem>
 #include <future>
 #include <list>
@@ -70,6 +73,26 @@ TEST_F(Cache, TwoDaemonsOnOneFolderShareOneCompile) {
   held.release();
   EXPECT_EQ(second.get().code(), first.get().code());
   EXPECT_EQ(other.stats().compiles, 0);
+}
+
+TEST_F(Cache, AFrozenDaemonOnTheFolderHoldsUpNoCompileAndNoEntry) {
+  Daemon other({"--cache-dir", daemon.cache_dir()});
+  const Request request = text_request(sized("3"));
+  const HeldCompile held(daemon);
+  auto first = std::async([&] { return client.compile(request); });
+  held.wait_for_start();
+  ::kill(daemon.program().pid(), SIGSTOP);
+  {
+    const proto::Descriptor ledger(
+        ::open((daemon.cache_dir() + "/ledger").c_str(), O_RDWR | O_CLOEXEC));
+    EXPECT_EQ(::flock(ledger.get(), LOCK_EX), 0);
+    EXPECT_EQ(other.client().compile(request).origin(), Origin::compiled);
+  }
+  other.restart();
+  EXPECT_EQ(other.client().compile(request).origin(), Origin::disk);
+  ::kill(daemon.program().pid(), SIGCONT);
+  held.release();
+  EXPECT_EQ(size_in(first.get()), 3);
 }
 
 TEST_F(Cache, AHitTellsAllThatACompileDoes) {
@@ -208,6 +231,43 @@ TEST_F(Cache, ASourceThatReadsTheClockIsNeverCached) {
   const Request request = text_request(storing("__TIME__[7]"));
   EXPECT_SAYS(client.compile(request).notes().at(0), "__TIME__", "not cached");
   EXPECT_EQ(client.compile(request).origin(), Origin::compiled);
+}
+
+TEST_F(Cache, APastedClockIsTheRealOneAndIsNotCachedEither) {
+  const std::string start = R"(#include <cuda_fp16.h>
+    #define CAT(a, b) a##b
+    #define QUOTE(x) #x
+    #define SPELL(x) QUOTE(x)
+  )";
+  for (const char* compiler : {"nvrtc", "nvcc"}) {
+    for (const auto& [text, size] : {std::pair<std::string, int>("((CAT(__TI, ME__)[2]))", ':'),
+                                     {"sizeof SPELL(CAT(__DA, TE__))", sizeof "\"Jan  1 2000\""}}) {
+      Request request = text_request(start + sized(text));
+      request.compiler = compiler;
+      EXPECT_EQ(size_in(client.compile(request)), size) << compiler;
+      EXPECT_EQ(client.compile(request).origin(), Origin::compiled) << compiler;
+    }
+  }
+  EXPECT_ERROR(client.compile(text_request(start + sized("1") + "CAT(a,")), compile_failed,
+               "source.cu:");
+}
+
+TEST_F(Cache, HeadersThatOnlyMacrosNameAreFoundTogether) {
+  std::string code = "#define QUOTE(x) #x\n#define HEADER(x) QUOTE(parts/x.h)\n";
+  std::string sum = "0";
+  for (int i = 0; i < 20; ++i) {
+    const std::string name = "h" + std::to_string(i);
+    dir.write("parts/" + name + ".h", "constexpr int " + name + " = 1;\n");
+    code += "#include HEADER(" + name + ")\n";
+    sum += " + " + name;
+  }
+  for (const char* compiler : {"auto", "nvrtc", "nvcc"}) {
+    Request request = file_request(dir.write("k.cu", code + sized(sum)));
+    request.compiler = compiler;
+    const std::uint64_t before = daemon.stats().compiles;
+    EXPECT_EQ(size_in(daemon.client().compile(request)), 20) << compiler;
+    EXPECT_EQ(daemon.stats().compiles - before, 3) << "for the folder, its files and the kernel";
+  }
 }
 
 TEST_F(Cache, ALibraryEditIsSeenWithoutARestart) {

@@ -1,6 +1,7 @@
 // libkiln against a real daemon, up to the point where a GPU would be needed.
 
 #include <gtest/gtest.h>
+#include <sys/resource.h>
 
 #include <csignal>
 #include <filesystem>
@@ -67,21 +68,21 @@ TEST(ClientCalls, OneFailureAmongManyIsThrownAndTheRestAreCached) {
   EXPECT_EQ(client.stats().errors, 1);
 }
 
-TEST(ClientCalls, ADeadlineEndsTheCallAndItsCompileButNotTheClient) {
+TEST(ClientCalls, ADeadlineEndsTheCallButNotTheClient) {
   const Daemon daemon;
   const Client client = daemon.client();
   const HeldCompile held(daemon);
   Request request = text_request(sized("1"));
   request.timeout = 500ms;
   EXPECT_ERROR(client.compile(request), deadline_exceeded, "500 ms");
-  ASSERT_TRUE(daemon.wait_for_log("Cancelled"));
+  ASSERT_TRUE(daemon.wait_for_log("Nobody waits"));
 
-  held.release();  // It is still there if the deadline came before the compile began.
+  held.release();
   request.timeout.reset();
   EXPECT_EQ(size_in(client.compile(request)), 1);
 }
 
-TEST(ClientCalls, WhatIsThrownWhileWaitingEndsTheCallAndItsCompile) {
+TEST(ClientCalls, WhatIsThrownWhileWaitingEndsTheCall) {
   const Daemon daemon;
   const HeldCompile held(daemon);
   const auto give_up = [&] {
@@ -90,7 +91,7 @@ TEST(ClientCalls, WhatIsThrownWhileWaitingEndsTheCallAndItsCompile) {
   };
   const Client client({.socket = daemon.socket(), .while_waiting = give_up});
   EXPECT_THROW(std::ignore = client.compile(text_request(sized("1"))), std::range_error);
-  EXPECT_TRUE(eventually([&] { return !held.is_alive(); }));
+  EXPECT_TRUE(daemon.wait_for_log("Nobody waits"));
 }
 
 TEST(ClientCalls, PrefetchReturnsAtOnceAndTheLaterCallSharesItsCompile) {
@@ -252,6 +253,41 @@ TEST_F(Autostart, TheDaemonDoesNotKeepTheOneCoreOfItsStarter) {
   if (core == cores_of("self")) GTEST_SKIP() << "There is one core";
   const int pid = pid_in(run({"taskset", "-c", core, stats[0], "stats"}, environment()));
   EXPECT_NE(cores_of(std::to_string(pid)), core);
+}
+
+TEST_F(Autostart, TheDaemonShedsItsStartersSoftLimits) {
+  const int pid =
+      pid_in(run({"prlimit", "--cpu=100:", "--fsize=1000000:", stats[0], "stats"}, environment()));
+  for (const auto resource : {RLIMIT_CPU, RLIMIT_FSIZE}) {
+    rlimit limit{};
+    ASSERT_EQ(::prlimit(pid, resource, nullptr, &limit), 0);
+    EXPECT_EQ(limit.rlim_cur, limit.rlim_max);
+  }
+}
+
+TEST_F(Autostart, TheDaemonGivesWayToAClientWithHigherHardLimitsButNotToOneWithLower) {
+  const auto daemon_after = [&](Words launcher) {
+    launcher.insert(launcher.end(), {stats[0], "compile", "saxpy", "--target=sm_80"});
+    EXPECT_EQ(run(launcher, environment()).status, 0);
+    return pid_in(run(stats, environment()));
+  };
+  const int limited = daemon_after({"prlimit", "--cpu=100"});
+  EXPECT_EQ(daemon_after({"prlimit", "--cpu=100"}), limited);
+  const int unlimited = daemon_after({});
+  EXPECT_NE(unlimited, limited);
+  EXPECT_EQ(daemon_after({"nice", "prlimit", "--cpu=100"}), unlimited);
+}
+
+TEST_F(Autostart, TheDaemonEndsOnceItsInstallationIsDeleted) {
+  const TempDir tree;
+  for (const char* part : {"bin", "lib", "share"})
+    std::filesystem::copy(
+        built(part), tree.path(part),
+        std::filesystem::copy_options::recursive | std::filesystem::copy_options::copy_symlinks);
+  const int pid =
+      pid_in(run({tree.path("bin/kiln"), "stats"}, environment({"KILN_IDLE_EXIT=600"})));
+  std::filesystem::remove_all(tree.path("bin"));
+  EXPECT_TRUE(eventually([&] { return !is_alive(pid); }));
 }
 
 TEST_F(Autostart, TheDaemonExitsWhenIdleAndTheNextClientStartsAnother) {

@@ -212,6 +212,30 @@ TEST_F(CopiedTree, AToolchainHeaderThatChangesInsideAPrecompiledOneIsSeen) {
             15);
 }
 
+TEST_F(CopiedTree, AHitIsNotTakenOnceAToolchainHeaderIsEditedOrAdded) {
+  tree.write("share/kiln/include/sub/n.h", "#define N 3\n");
+  const Daemon daemon({}, {}, tree.path("bin/kilnd"));
+  const Request request = text_request(
+      "#include <sub/n.h>\n#if __has_include(<sub/new.h>)\n#include <sub/new.h>\n#endif\n" +
+      sized("N"));
+  EXPECT_EQ(size_in(daemon.client().compile(request)), 3);
+  tree.write("share/kiln/include/sub/n.h", "#define N 5\n");
+  EXPECT_TRUE(eventually([&] { return size_in(daemon.client().compile(request)) == 5; }));
+  tree.write("share/kiln/include/sub/new.h", "#undef N\n#define N 7\n");
+  EXPECT_TRUE(eventually([&] { return size_in(daemon.client().compile(request)) == 7; }));
+}
+
+TEST_F(CopiedTree, HeadersThatAreInstalledAfterTheErrorAreFoundWithoutARestart) {
+  fs::create_directories(tree.path("wheels/nvidia"));
+  fs::create_symlink(built("share/kiln/toolkits/12.9/nvidia/cuda_nvrtc"),
+                     tree.path("wheels/nvidia/cuda_nvrtc"));
+  const Daemon daemon({"--no-toolkit-search"}, {"KILN_TOOLKIT=" + tree.path("wheels")});
+  const Request request = text_request("#include <late.h>\n" + sized("N"));
+  EXPECT_ERROR(daemon.client().compile(request), compile_failed, "late.h");
+  tree.write("wheels/nvidia/cuda_runtime/include/late.h", "#define N 3\n");
+  EXPECT_EQ(size_in(daemon.client().compile(request)), 3);
+}
+
 TEST_F(CopiedTree, AToolchainThatChangesUnderTheDaemonGetsANewIdentity) {
   tree.write("share/kiln/include/n.h", "#define N 3\n");
   Daemon daemon({}, {}, tree.path("bin/kilnd"));

@@ -4,6 +4,7 @@
 #include <linux/filter.h>
 #include <linux/seccomp.h>
 #include <sys/prctl.h>
+#include <sys/socket.h>
 #include <sys/syscall.h>
 #include <unistd.h>
 
@@ -15,6 +16,7 @@
 #include <nlohmann/json.hpp>
 
 #include "proto/text.hpp"
+#include "proto/wire/endpoint.hpp"
 #include "tests/support/daemon.hpp"
 #include "tests/support/errors.hpp"
 #include "tests/support/requests.hpp"
@@ -128,6 +130,31 @@ TEST_F(OtherUsers, SeeOnlyTheirOwnRequestsAndCannotChangeTheCache) {
   EXPECT_EQ(listed({}), 3);
 }
 
+TEST_F(OtherUsers, GetAPrecompiledHeaderOnlyForRequestsThatHoldAllThatItsBuildCouldRead) {
+  const Hosted daemon({}, {"--allow-user=7100", "--jobs=1", "--log-level=debug"});
+  ASSERT_TRUE(daemon.listens()) << daemon.log();
+  const TempDir dir;
+  fs::permissions(dir.path(), fs::perms::all);
+  const auto builds_for = [&](const Words& user, const std::string& top, const char* size,
+                              const char* late) {
+    for (const std::string& file :
+         {dir.write("late.h", late), dir.write("k.cu", top + "#include <cuda/std/limits>\n" +
+                                                           sized(size) + "#include \"late.h\"\n")})
+      fs::permissions(file, fs::perms::all);
+    const std::size_t start = daemon.log().size();
+    EXPECT_EQ(daemon.kiln(user, {"compile", dir.path("k.cu"), "--target=sm_80"}).status, 0);
+    const std::string log = daemon.log().substr(start);
+    EXPECT_SAYS(log, "with precompiled headers");
+    return log.find("Precompiling") != std::string::npos;
+  };
+  EXPECT_TRUE(builds_for(as(7100), "", "1", ""));
+  EXPECT_FALSE(builds_for(as(7100), "", "2", ""));
+  EXPECT_TRUE(builds_for(as(7100), "", "3", "// edited"));
+  EXPECT_TRUE(builds_for(as(7100), "// edited\n", "4", ""));
+  EXPECT_TRUE(builds_for({}, "", "5", ""));
+  EXPECT_FALSE(builds_for({}, "// edited\n", "6", "// edited"));
+}
+
 TEST_F(OtherUsers, GetALibraryKernelsCodeInADumpButNotItsSources) {
   const Hosted daemon({}, {"--allow-user=7100"});
   ASSERT_TRUE(daemon.listens()) << daemon.log();
@@ -199,6 +226,20 @@ TEST(Guests, NeedAKnownNameANamedSocketAndLandlockOrAFlag) {
   }
   EXPECT_ERROR(Client({.socket = home.path("socket"), .daemon_user = "no-such-user"}),
                invalid_argument, "daemon_user", "'no-such-user'");
+}
+
+TEST(Systemd, IsToldOnceTheDaemonAnswers) {
+  const TempDir dir;
+  const sockaddr_un address = proto::socket_address(dir.path("notify"));
+  const proto::Descriptor listener(::socket(AF_UNIX, SOCK_DGRAM | SOCK_CLOEXEC, 0));
+  ASSERT_EQ(::bind(listener.get(), reinterpret_cast<const sockaddr*>(&address), sizeof address), 0);
+  const Hosted daemon({}, {}, {"NOTIFY_SOCKET=" + dir.path("notify")});
+  std::array<char, 64> message{};
+  ASSERT_TRUE(eventually([&] {
+    return ::recv(listener.get(), message.data(), message.size() - 1, MSG_DONTWAIT) > 0;
+  }));
+  EXPECT_STREQ(message.data(), "READY=1");
+  EXPECT_EQ(daemon.kiln({}, {"ping"}).status, 0);
 }
 
 TEST(JsonLog, HasOneObjectALineWhateverTheTextHolds) {

@@ -4,6 +4,7 @@
 
 #include <csignal>
 #include <future>
+#include <thread>
 
 #include "proto/text.hpp"
 #include "tests/support/errors.hpp"
@@ -102,31 +103,75 @@ TEST(Worker, ASourceThatKeepsKillingWorkersWaitsAndIsThenTriedAgain) {
   EXPECT_EQ(Workers::of(daemon).zygote, zygote);
 }
 
-TEST(Worker, ACompileGoesOnWhileAnyoneWaitsForItAndNoLonger) {
-  const Daemon daemon;
-  const proto::CompileRequest request = wire_request(sized("1"));
-  for (const bool one_stays : {false, true}) {
-    const HeldCompile held(daemon);
-    std::optional<Wire> first(daemon);
-    std::optional<Wire> second(daemon);
-    first->greet();
-    first->send(1, request);
-    held.wait_for_start();
-    second->greet();
-    second->send(1, request);
-    ASSERT_TRUE(daemon.wait_for_log("Joining", one_stays ? 2 : 1));
+TEST(Worker, ACompileGoesOnWhileAnyoneWaitsForItThoughItsSlotIsWanted) {
+  const Daemon daemon({"--jobs=1"});
+  const HeldCompile held(daemon);
+  std::optional<Wire> first(daemon);
+  Wire second(daemon);
+  first->greet();
+  first->send(1, wire_request(sized("1")));
+  held.wait_for_start();
+  second.greet();
+  second.send(1, wire_request(sized("1")));
+  ASSERT_TRUE(daemon.wait_for_log("Joining"));
+  second.send(2, wire_request(sized("2")));
+  ASSERT_TRUE(daemon.wait_for_log("Queued", 2));
 
-    first.reset();
-    ASSERT_TRUE(eventually([&] { return daemon.stats().connections == 2; }));
-    EXPECT_TRUE(held.is_alive());
-    if (one_stays) {
-      held.release();
-      EXPECT_EQ(size_in(second->expect<proto::CompileReply>(1)), 1);
-    } else {
-      second.reset();
-      EXPECT_TRUE(eventually([&] { return !held.is_alive(); }));
+  first.reset();
+  ASSERT_TRUE(eventually([&] { return daemon.stats().connections == 2; }));
+  EXPECT_TRUE(held.is_alive());
+  held.release();
+  EXPECT_EQ(size_in(second.expect<proto::CompileReply>(1)), 1);
+}
+
+TEST(Worker, AnAbandonedCompileRunsOnUntilItsSlotIsWantedOrTheDaemonStops) {
+  Daemon daemon({"--jobs=1"});
+  const auto abandon = [&](int number) {
+    const HeldCompile held(daemon);
+    {
+      Wire wire(daemon);
+      wire.greet();
+      wire.send(1, wire_request(sized(std::to_string(number))));
+      held.wait_for_start();
     }
-  }
+    EXPECT_TRUE(daemon.wait_for_log("which runs on", number));
+    return held;
+  };
+  const HeldCompile retried = abandon(1);
+  auto retry = std::async(std::launch::async,
+                          [&] { return daemon.client().compile(text_request(sized("1"))); });
+  ASSERT_TRUE(daemon.wait_for_log("Joining"));
+  retried.release();
+  EXPECT_EQ(size_in(retry.get()), 1);
+  EXPECT_EQ(daemon.stats().compiles, 1);
+
+  const HeldCompile displaced = abandon(2);
+  EXPECT_EQ(size_in(daemon.client().compile(text_request(sized("9")))), 9);
+  EXPECT_FALSE(displaced.is_alive());
+
+  const HeldCompile left = abandon(3);
+  EXPECT_EQ(daemon.stop().status, 0);
+  EXPECT_FALSE(left.is_alive());
+}
+
+TEST(Worker, AHeaderThatTakesTooLongLeavesTheCompileItsTime) {
+  const Daemon daemon({"--jobs=1", "--compile-timeout=16"});
+  const HeldCompile header_build(daemon);
+  Request request = text_request("#include <cuda_fp16.h>\n" + sized("3"));
+  request.timeout = std::chrono::seconds(16);
+  EXPECT_EQ(size_in(daemon.client().compile(request)), 3);
+  EXPECT_FALSE(header_build.is_alive());
+}
+
+TEST(Worker, WhenMemoryIsShortTheLaterCompileWaitsAndIsNotLost) {
+  const Daemon daemon({"--jobs=2", "--total-compile-memory=300M"});
+  const auto fails = [&](int variety) {
+    EXPECT_ERROR(daemon.client().compile(text_request(runaway(variety))), limit_exceeded,
+                 "memory limit of 300 MiB", "--total-compile-memory");
+  };
+  const std::jthread other(fails, 1);
+  fails(2);
+  EXPECT_TRUE(daemon.wait_for_log("waits for another compile to end"));
 }
 
 TEST(Worker, TheCompilerCannotReadAFileThatWasNotSent) {

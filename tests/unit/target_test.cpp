@@ -35,6 +35,7 @@ TEST(Targets, RunOnTheDevicesThatCudaAllows) {
   for (const auto& [name, expected] :
        std::vector<std::pair<const char*, Devices>>{{"sm_80", {80, 86, 89}},
                                                     {"sm_86", {86, 89}},
+                                                    {"sm_87", {87}},
                                                     {"sm_90a", {90}},
                                                     {"compute_90a", {90}},
                                                     {"sm_100a", {100}},
@@ -43,7 +44,7 @@ TEST(Targets, RunOnTheDevicesThatCudaAllows) {
                                                     {"sm_120", {120, 121}},
                                                     {"compute_103", {103, 110, 120, 121}}}) {
     Devices devices;
-    for (const int device : {75, 80, 86, 89, 90, 100, 101, 103, 110, 120, 121}) {
+    for (const int device : {75, 80, 86, 87, 89, 90, 100, 101, 103, 110, 120, 121}) {
       if (Target::parse(name).runs_on(device)) devices.push_back(device);
     }
     EXPECT_EQ(devices, expected) << name;

@@ -2,6 +2,7 @@
 
 #include <poll.h>
 #include <sys/socket.h>
+#include <sys/stat.h>
 #include <unistd.h>
 
 #include <algorithm>
@@ -82,7 +83,10 @@ Connection Connection::open(const Address& address, proto::Deadline deadline, bo
 
 void Connection::say_hello(const Address& address) {
   // The daemon hands out code to run, so it must be as trusted as this user.
-  const uid_t owner = proto::peer_user(socket_.get());
+  const std::optional<uid_t> peer = proto::peer_user(socket_.get());
+  struct stat file{};
+  if (!peer && ::stat(address.socket.c_str(), &file) != 0) throw ConnectionLost();
+  const uid_t owner = peer.value_or(file.st_uid);
   if (owner != ::geteuid() && owner != 0 && owner != address.daemon_user) {
     throw Error(
         ErrorCode::no_daemon,
