@@ -15,9 +15,11 @@ flat::Offset<fb::Kernel> write_kernel(flat::Builder& builder, const KernelInfo& 
   const auto types = write(builder, kernel.parameter_types);
   const auto names = write(builder, kernel.parameter_names);
   const fb::Dim3 cluster = write(kernel.cluster);
-  return fb::CreateKernel(builder, name, symbol, sizes, kernel.registers,
-                          kernel.static_shared_bytes, kernel.local_bytes, kernel.max_threads,
-                          &cluster, kernel.cooperative, types, names);
+  const fb::Dim3 block = write(kernel.block);
+  return fb::CreateKernel(
+      builder, name, symbol, sizes, kernel.registers, kernel.static_shared_bytes,
+      kernel.local_bytes, kernel.max_threads, &cluster, kernel.cooperative, types, names,
+      kernel.block.given() ? &block : nullptr, kernel.grid_in_clusters, kernel.stateless);
 }
 
 KernelInfo read_kernel(const fb::Kernel* kernel) {
@@ -31,18 +33,24 @@ KernelInfo read_kernel(const fb::Kernel* kernel) {
           .cluster = read(kernel->cluster()),
           .cooperative = kernel->cooperative(),
           .parameter_types = read(kernel->parameter_types()),
-          .parameter_names = read(kernel->parameter_names())};
+          .parameter_names = read(kernel->parameter_names()),
+          .block = read(kernel->block()),
+          .grid_in_clusters = kernel->grid_in_clusters(),
+          .stateless = kernel->stateless()};
 }
 
 flat::Offset<fb::Variable> write_variable(flat::Builder& builder, const VariableInfo& variable) {
   const auto name = builder.CreateString(variable.name);
   const auto symbol = builder.CreateString(variable.symbol);
-  return fb::CreateVariable(builder, name, symbol, variable.size);
+  return fb::CreateVariable(builder, name, symbol, variable.size,
+                            static_cast<std::uint8_t>(variable.kind));
 }
 
 VariableInfo read_variable(const fb::Variable* variable) {
-  return {
-      .name = read(variable->name()), .symbol = read(variable->symbol()), .size = variable->size()};
+  return {.name = read(variable->name()),
+          .symbol = read(variable->symbol()),
+          .size = variable->size(),
+          .kind = static_cast<ValueKind>(variable->kind())};
 }
 
 }  // namespace

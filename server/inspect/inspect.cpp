@@ -14,7 +14,7 @@ namespace {
 
 // A cubin does not say which kernels sync the grid. A wrong "no" would poison the caller's context,
 // so a kernel that the PTX lacks is an error.
-void copy_cooperative(std::vector<KernelInfo> from_ptx, std::vector<KernelInfo>& kernels) {
+void copy_launch_facts(std::vector<KernelInfo> from_ptx, std::vector<KernelInfo>& kernels) {
   std::ranges::sort(from_ptx, {}, &KernelInfo::symbol);
   for (KernelInfo& kernel : kernels) {
     const auto twin = std::ranges::lower_bound(from_ptx, kernel.symbol, {}, &KernelInfo::symbol);
@@ -23,6 +23,18 @@ void copy_cooperative(std::vector<KernelInfo> from_ptx, std::vector<KernelInfo>&
                   "The compiler's cubin has a kernel that its PTX lacks: " + kernel.symbol + ".");
     }
     kernel.cooperative = twin->cooperative;
+    kernel.block = twin->block;
+    kernel.grid_in_clusters = twin->grid_in_clusters;
+    kernel.stateless = twin->stateless;
+  }
+}
+
+void copy_kinds(std::vector<VariableInfo> from_ptx, std::vector<VariableInfo>& variables) {
+  std::ranges::sort(from_ptx, {}, &VariableInfo::symbol);
+  for (VariableInfo& variable : variables) {
+    const auto same =
+        std::ranges::lower_bound(from_ptx, variable.symbol, {}, &VariableInfo::symbol);
+    if (same != from_ptx.end() && same->symbol == variable.symbol) variable.kind = same->kind;
   }
 }
 
@@ -38,7 +50,8 @@ Inventory inspect(std::string_view cubin, std::string_view ptx, const IsUsersWor
   Inventory inventory = read_ptx(ptx);
   if (!cubin.empty()) {
     Inventory assembled = read_cubin(cubin);
-    copy_cooperative(std::move(inventory.kernels), assembled.kernels);
+    copy_launch_facts(std::move(inventory.kernels), assembled.kernels);
+    copy_kinds(std::move(inventory.variables), assembled.variables);
     inventory = std::move(assembled);
   }
   std::erase_if(inventory.variables, [&](const VariableInfo& variable) {

@@ -7,6 +7,7 @@
 #include <limits>
 #include <string>
 #include <unordered_map>
+#include <unordered_set>
 #include <utility>
 #include <vector>
 
@@ -184,10 +185,16 @@ std::uint64_t type_size(std::string_view directive) {
   return 0;
 }
 
+ValueKind kind_of(std::string_view type, std::uint64_t lanes) {
+  if (lanes > 1 || type[1] == 'b') return ValueKind::other;
+  return type[1] == 'f' ? ValueKind::floating : ValueKind::integer;
+}
+
 struct Declaration {
   std::string_view symbol;
   std::uint64_t size = 0;  // 0 for `name[]` and for opaque types such as `.texref`.
   std::uint64_t alignment = 1;
+  ValueKind kind = ValueKind::other;
 };
 
 // Reads what follows a state space, as in `.align 8 .b8 table[32]`.
@@ -204,6 +211,7 @@ Declaration read_declaration(Lexer& lexer) {
       lanes = directive == ".v2" ? 2 : 4;
     } else if (const std::uint64_t size = type_size(directive)) {
       declaration.size = size * lanes;
+      declaration.kind = kind_of(directive, lanes);
     }
   }
   declaration.alignment = std::max({declaration.alignment, declaration.size, std::uint64_t{1}});
@@ -211,9 +219,17 @@ Declaration read_declaration(Lexer& lexer) {
   if (!starts_identifier(declaration.symbol.front())) malformed("a declaration has no name");
   while (lexer.take_if("[")) {
     declaration.size = multiply(declaration.size, lexer.peek() == "]" ? 0 : lexer.take_number());
+    declaration.kind = ValueKind::other;
     lexer.skip_past("]");
   }
   return declaration;
+}
+
+// The compiler puts string literals, the initialisers of local arrays and the tables of its maths
+// library in global memory, under names that are reserved for it.
+bool is_compilers_constant(std::string_view symbol) {
+  return symbol == "$str" || symbol.starts_with("$str$") || symbol.starts_with("__const_$") ||
+         symbol.starts_with("__unnamed_") || symbol.starts_with("__cudart_");
 }
 
 Dim3 read_extent(Lexer& lexer) {
@@ -251,6 +267,7 @@ class Module {
     for (auto& [node, kernel] : kernels_) {
       const std::vector<std::size_t> reached = reachable_from(node);
       kernel.cooperative = syncs_grid(reached);
+      kernel.stateless = !uses_global_ && nodes_[any_pointer].uses.empty();
       kernel.static_shared_bytes = static_shared_bytes(reached);
       inventory_.kernels.push_back(std::move(kernel));
     }
@@ -271,7 +288,7 @@ class Module {
     const bool external = lexer_.take_if(".extern");
     const std::string_view directive = lexer_.take();
     if (directive == ".visible" || directive == ".weak" || directive == ".common") return;
-    if (directive == ".global" || directive == ".const") return read_variable(external);
+    if (directive == ".global" || directive == ".const") return read_variable(directive, external);
     if (directive == ".shared") return external ? read_dynamic_shared() : read_shared(true);
     if (directive == ".entry") return read_kernel();
     if (directive == ".func") return read_function();
@@ -287,11 +304,14 @@ class Module {
     } while (lexer_.take_if(","));
   }
 
-  void read_variable(bool external) {
+  void read_variable(std::string_view space, bool external) {
     const Declaration variable = read_declaration(lexer_);
     if (!external && variable.size != 0) {
-      inventory_.variables.push_back({{}, std::string(variable.symbol), variable.size});
+      inventory_.variables.push_back(
+          {{}, std::string(variable.symbol), variable.size, variable.kind});
     }
+    if (space == ".global" && !is_compilers_constant(variable.symbol))
+      globals_.insert(variable.symbol);
     read_operands(any_pointer);
   }
 
@@ -329,6 +349,8 @@ class Module {
       if (token == ".pragma") lexer_.skip_past(";");
       if (token == ".maxntid") kernel.max_threads = narrow(read_extent(lexer_).count());
       if (token == ".reqnctapercluster") kernel.cluster = read_extent(lexer_);
+      if (token == ".reqntid") kernel.block = read_extent(lexer_);
+      if (token == ".blocksareclusters") kernel.grid_in_clusters = true;
     }
     // A kernel has no name in the graph: taking its address launches it, but never calls it.
     const std::size_t node = nodes_.size();
@@ -380,6 +402,9 @@ class Module {
         lexer_.take();
       } else if (first == ".shared") {
         read_shared(false);
+      } else if (first == ".global") {
+        uses_global_ = true;
+        read_operands(any_pointer);
       } else if (first != ";" && !lexer_.take_if(":")) {
         read_instruction(node, first.substr(0, first.find('.')));
       }
@@ -409,6 +434,7 @@ class Module {
       if (token.front() == '%') {
         if (token == "%envreg1" || token == "%envreg2") nodes_[node].traits |= finds_workspace;
       } else if (starts_identifier(token.front())) {
+        uses_global_ = uses_global_ || globals_.contains(token);
         const auto named = node_by_symbol_.find(token);
         if (named == node_by_symbol_.end()) continue;
         nodes_[nodes_[named->second].is_function ? any_pointer : node].uses.push_back(
@@ -456,6 +482,8 @@ class Module {
 
   Lexer lexer_;
   bool debug_ = false;
+  std::unordered_set<std::string_view> globals_;  // The variables that a kernel could write.
+  bool uses_global_ = false;
   std::uint64_t dynamic_alignment_ = 1;
   std::vector<Node> nodes_ = std::vector<Node>(any_pointer + 1);
   std::unordered_map<std::string_view, std::size_t> node_by_symbol_;

@@ -216,6 +216,21 @@ TEST(Ptx, LooksPastCommentsStringsAndDebugData) {
   EXPECT_EQ(inventory.variables.size(), 1);
 }
 
+TEST(Ptx, IsStatelessUnlessItsCodeCanReachAGlobalVariableOrAFunctionsAddress) {
+  const auto is_stateless = [](const std::string& top, const std::string& body) {
+    return inspect({}, module(top + ".entry k() {" + body + "}")).kernels.at(0).stateless;
+  };
+  EXPECT_TRUE(is_stateless(".global .u32 unused;", "ret;"));
+  EXPECT_TRUE(is_stateless(".const .u32 c;", "ld.const.u32 %r1, [c];"));
+  EXPECT_TRUE(is_stateless(".global .b8 $str$1[1] = {0};", "mov.u64 %rd1, $str$1;"));
+  EXPECT_TRUE(is_stateless(".func f() { ret; }", "call.uni f, ();"));
+  EXPECT_FALSE(is_stateless(".global .u32 _ZZ1kvE1n;", "st.global.u32 [_ZZ1kvE1n+0], 1;"));
+  EXPECT_FALSE(is_stateless(".global .u32 __const_taps;", "mov.u64 %rd1, __const_taps;"));
+  EXPECT_FALSE(is_stateless(".global .u32 g; .const .u64 p = generic(g);", "ret;"));
+  EXPECT_FALSE(is_stateless("", ".global .u32 inside;"));
+  EXPECT_FALSE(is_stateless(".func f() { ret; }", "mov.u64 %rd1, f;"));
+}
+
 TEST(Ptx, IsRefusedIfMalformed) {
   EXPECT_TRUE(is_refused({}, ""));
   for (const char* body :

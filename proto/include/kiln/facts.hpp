@@ -63,6 +63,23 @@ struct KernelInfo {
   /// `void`. A type that depends on a template's argument may be left as `Traits<float>::type`.
   std::vector<std::string> parameter_types = {};
   std::vector<std::string> parameter_names = {};
+
+  Dim3 block = {};  ///< From `__block_size__`, if given.
+
+  /// The driver takes this kernel's grid in clusters. `Kernel::launch` takes blocks all the same.
+  bool grid_in_clusters = false;
+
+  /// No code in its module uses a variable in global memory or takes a function's address, so a
+  /// second load of the module is as good as the first.
+  bool stateless = false;
+};
+
+/// What the bytes of a value mean. Later releases may add more.
+enum class ValueKind : std::uint8_t {
+  other = 0,     ///< A struct, an array, or a type that cannot be told.
+  integer = 1,   ///< Also a pointer, an enum and `bool`.
+  floating = 2,  ///< `__half`, `float` and `double`.
+  bfloat16 = 3,
 };
 
 /// One `__device__`, `__constant__` or `__managed__` variable.
@@ -70,6 +87,7 @@ struct VariableInfo {
   std::string name;    ///< The C++ name: `demo::table`.
   std::string symbol;  ///< The lowered name, as `cuModuleGetGlobal` takes it.
   std::uint64_t size = 0;
+  ValueKind kind = ValueKind::other;
 };
 
 /// What a library's manifest suggests for a launch. It applies where the caller gives nothing.
