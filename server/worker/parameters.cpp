@@ -38,6 +38,19 @@ constexpr auto numbers = std::to_array<Number>({
     {"double", 8, "double"},
     {"__half", 2, "__half|half"},
     {"__nv_bfloat16", 2, "__nv_bfloat16|nv_bfloat16"},
+    // A pointer to one of these says which arrays it can take.
+    {"__half2", 4, "__half2|half2"},
+    {"__nv_bfloat162", 4, "__nv_bfloat162|nv_bfloat162"},
+    {"__nv_fp8_e4m3", 1, "__nv_fp8_e4m3"},
+    {"__nv_fp8_e5m2", 1, "__nv_fp8_e5m2"},
+    {"float2", 8, "float2"},
+    {"float3", 12, "float3"},
+    {"float4", 16, "float4"},
+    {"double2", 16, "double2"},
+    {"int2", 8, "int2"},
+    {"int4", 16, "int4"},
+    {"uint2", 8, "uint2"},
+    {"uint4", 16, "uint4"},
 });
 
 const Number* number_spelled(Words words) {
@@ -115,7 +128,10 @@ class Text {
     const auto stars = std::ranges::count(words, "*");
     const auto star = std::ranges::find(words, "*");
     if (stars > 0 && size != sizeof(void*)) return {};
-    const bool is_const = std::find(words.begin(), star, "const") != star;
+    // One inside a template's arguments says nothing of the pointer.
+    const auto outer_end = std::find(words.begin(), star, "<");
+    const bool is_const = std::find(words.begin(), outer_end, "const") != outer_end ||
+                          (star != words.begin() && star[-1] == "const");
     std::erase_if(words, [](const std::string& word) { return word == "*" || is_qualifier(word); });
 
     const Number* number = number_spelled(words);
@@ -124,8 +140,8 @@ class Text {
       number = nullptr;
     if (stars == 0)
       return number != nullptr && number->size == size ? std::string(number->type) : "";
-    if (stars > 1 || number == nullptr) return "void*";
-    return proto::concat(number->type, is_const ? " const*" : "*");
+    if (stars > 1) return "void*";
+    return proto::concat(number != nullptr ? number->type : "void", is_const ? " const*" : "*");
   }
 
  private:
@@ -161,8 +177,8 @@ class Text {
   bool may_be_redefined(const std::string& word) {
     const auto [known, is_new] = redefined_.try_emplace(word);
     if (!is_new) return known->second;
-    const bool is_keyword =
-        !word.ends_with("_t") && !word.ends_with("half") && !word.ends_with("16");
+    const bool is_keyword = !word.ends_with("_t") && !word.ends_with("half") &&
+                            (word.back() < '0' || word.back() > '9');
     const auto defines = [&](const auto& file) {
       if (!file.second.contents) return false;
       const std::string& text = file.second.contents->text();

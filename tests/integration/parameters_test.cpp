@@ -37,6 +37,9 @@ TEST(Parameters, HaveTheirTypesAndNamesWhereThoseAreCertain) {
       {"typedef float real; struct S {};" + c +
            "(real a, real* p, S s, float** q, int (*f)(int), float r[][4]) {}",
        "|void*||void*|void*|void*", "a|p|s|q||r"},
+      {"typedef float real; template <class> struct B {};" + c +
+           "(const real* a, B<const int>* b, B<int> const* d, const float4* v) {}",
+       "void const*|void*|void const*|float4 const*", "a|b|d|v"},
       {"#define float int" + c + "(float a, float* p, short n) {}", "|void*|short", "a|p|n"},
       {c + "(int32_t a, int32_t* p) {}", "|void*", "a|p", {}, {"int32_t=float"}},
       {"typedef float int32_t; using half = short;" + c + "(int32_t a, half* p) {}", "|void*",
