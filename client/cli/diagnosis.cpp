@@ -139,6 +139,7 @@ class Examination {
     for (const proto::DevicePlan& plan : found_.devices) request.devices.push_back(plan.device);
     if (const char* visible = std::getenv("CUDA_VISIBLE_DEVICES"))
       request.visible_devices = visible;
+    if (const char* order = std::getenv("CUDA_DEVICE_ORDER")) request.device_order = order;
     connection.send({.id = 1, .body = std::move(request)});
     auto reply = connection.receive(client::deadline_after(address_.timeout));
     if (!reply) throw Error(ErrorCode::deadline_exceeded, "The daemon did not answer in time.");

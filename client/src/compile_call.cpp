@@ -62,6 +62,7 @@ proto::TargetRequest target_of(const Request& request, std::optional<proto::Devi
                               .toolchain = request.toolchain};
   if (!target.device && proto::is_native(target.target)) {
     if (const char* visible = std::getenv("CUDA_VISIBLE_DEVICES")) target.visible_devices = visible;
+    if (const char* order = std::getenv("CUDA_DEVICE_ORDER")) target.device_order = order;
   }
   return target;
 }

@@ -21,6 +21,7 @@ TargetRequest read_target(const fb::TargetRequest* table) {
                         .without = read(table->without()),
                         .toolchain = read(table->toolchain())};
   if (table->visible_devices() != nullptr) request.visible_devices = read(table->visible_devices());
+  request.device_order = read(table->device_order());
   if (table->device() != nullptr) request.device = read_device(table->device());
   return request;
 }
@@ -204,6 +205,7 @@ DoctorRequest read_body(const fb::DoctorRequest& table) {
   DoctorRequest request;
   request.devices = flat::read_each(table.devices(), read_device);
   if (table.visible_devices() != nullptr) request.visible_devices = read(table.visible_devices());
+  request.device_order = read(table.device_order());
   return request;
 }
 

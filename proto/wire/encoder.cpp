@@ -76,7 +76,8 @@ class Writer {
     const auto toolchain = write(builder_, request.toolchain);
     const auto visible =
         request.visible_devices ? builder_.CreateString(*request.visible_devices) : 0;
-    return fb::CreateTargetRequest(builder_, target, device, without, toolchain, visible);
+    const auto order = write(builder_, request.device_order);
+    return fb::CreateTargetRequest(builder_, target, device, without, toolchain, visible, order);
   }
 
   flat::Offset<fb::SourceEntry> table(const std::string& path, const SourceEntry& entry) {
@@ -236,7 +237,8 @@ class Writer {
     const auto devices = tables(request.devices);
     const auto visible =
         request.visible_devices ? builder_.CreateString(*request.visible_devices) : 0;
-    return fb::CreateDoctorRequest(builder_, devices, visible);
+    const auto order = write(builder_, request.device_order);
+    return fb::CreateDoctorRequest(builder_, devices, visible, order);
   }
 
   flat::Offset<fb::DevicePlan> table(const DevicePlan& plan) {

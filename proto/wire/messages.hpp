@@ -37,6 +37,7 @@ struct TargetRequest {
   std::vector<std::string> without = {};
   std::string toolchain = {};
   std::optional<std::string> visible_devices = {};
+  std::string device_order = {};
 };
 
 struct CarriedKernel {
@@ -94,6 +95,7 @@ struct Pong {
 struct DoctorRequest {
   std::vector<Device> devices;
   std::optional<std::string> visible_devices;
+  std::string device_order = {};
 };
 
 struct DevicePlan {

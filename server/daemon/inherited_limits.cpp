@@ -40,6 +40,7 @@ void shed_inherited_limits() {
   std::memset(&every_cpu, 0xff, sizeof every_cpu);
   ::sched_setaffinity(0, sizeof every_cpu, &every_cpu);
   ::unsetenv("CUDA_VISIBLE_DEVICES");
+  ::unsetenv("CUDA_DEVICE_ORDER");
 
   for (const auto resource : resources) {
     rlimit limit{};

@@ -220,7 +220,8 @@ Async<proto::CompileReply> Service::serve(const proto::CompileRequest& request,
 Async<Service::Choices> Service::choose_targets(proto::TargetRequest request,
                                                 std::string without_gpu, const Caller& caller) {
   if (proto::is_native(request.target) && !request.device) {
-    const LocalDevices local = co_await detection_.devices(request.visible_devices, caller);
+    const DeviceView view{request.visible_devices, request.device_order};
+    const LocalDevices local = co_await detection_.devices(view, caller);
     if (!local.devices.empty()) {
       request.device = local.devices.front();
     } else if (!without_gpu.empty()) {
@@ -357,7 +358,8 @@ Async<TargetFeatures> Service::features(const proto::FeaturesRequest& request,
 
 Async<proto::DoctorReply> Service::doctor(const proto::DoctorRequest& request,
                                           const Caller& caller) {
-  const LocalDevices local = co_await detection_.devices(request.visible_devices, caller);
+  const DeviceView view{request.visible_devices, request.device_order};
+  const LocalDevices local = co_await detection_.devices(view, caller);
   const auto look = [&] {
     return check_up(request, local, settings_, toolchains_, bundles_, supplier_.disk(),
                     supplier_.host());

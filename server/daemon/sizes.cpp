@@ -26,7 +26,8 @@ struct TextTally {
   }
 
   void add(const proto::TargetRequest& target) {
-    add_all(target.target, target.device, target.without, target.toolchain, target.visible_devices);
+    add_all(target.target, target.device, target.without, target.toolchain, target.visible_devices,
+            target.device_order);
   }
 
   void add(const proto::CarriedKernel& carried) {
@@ -45,7 +46,7 @@ void require_within_limits(const proto::Body& request) {
                   asked->carried);
   if (const auto* asked = std::get_if<proto::FeaturesRequest>(&request)) words.add(asked->target);
   if (const auto* asked = std::get_if<proto::DoctorRequest>(&request))
-    words.add_all(asked->devices, asked->visible_devices);
+    words.add_all(asked->devices, asked->visible_devices, asked->device_order);
 
   if (words.count <= proto::limits::words && words.bytes <= proto::limits::word_bytes) return;
   throw Error(ErrorCode::limit_exceeded,

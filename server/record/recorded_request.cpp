@@ -47,6 +47,7 @@ proto::CompileRequest request_to_record(Resolver& resolver, const proto::Compile
   recorded.target = asked;  // The device stays, since its driver decides the toolchain.
   recorded.target.target = resolved.job.target.name();
   recorded.target.visible_devices.reset();
+  recorded.target.device_order.clear();
   recorded.warming = recorded.for_bundle = recorded.ahead = recorded.dump = false;
 
   proto::CarriedKernel carried;

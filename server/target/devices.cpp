@@ -6,9 +6,9 @@
 
 namespace kiln::server {
 
-LocalDevices LocalDevices::detect(const std::optional<std::string>& visible) {
-  std::vector<std::string> arguments = {"devices"};
-  if (visible) arguments.push_back(*visible);
+LocalDevices LocalDevices::detect(const DeviceView& view) {
+  std::vector<std::string> arguments = {"devices", view.order};
+  if (view.visible) arguments.push_back(*view.visible);
   LocalDevices local;
   try {
     const auto found = unpack<orders::DevicesT>(WorkerProgram(arguments).answer());

@@ -43,7 +43,9 @@ void open_compiler(const std::string& library, const std::string& builtins, bool
 
 int run(const std::vector<std::string>& arguments) {
   if (!arguments.empty() && arguments[0] == "devices") {
-    if (arguments.size() > 1) ::setenv("CUDA_VISIBLE_DEVICES", arguments[1].c_str(), 1);
+    if (arguments.size() > 1 && !arguments[1].empty())
+      ::setenv("CUDA_DEVICE_ORDER", arguments[1].c_str(), 1);
+    if (arguments.size() > 2) ::setenv("CUDA_VISIBLE_DEVICES", arguments[2].c_str(), 1);
     answer(pack(detect_devices()));
   } else if (arguments.size() == 3 && arguments[0] == "nvcc") {
     answer(pack(describe_nvcc(arguments[1], arguments[2])));

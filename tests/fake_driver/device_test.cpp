@@ -34,6 +34,8 @@ TEST_F(Devices, ACallerWithNoContextGetsTheFirstGpuThatItWouldSee) {
   EXPECT_SAYS(with_visible("1").out, "for sm_86");
   EXPECT_SAYS(with_visible("").err, "no GPU");
   EXPECT_SAYS(with_visible("0").out, "for sm_90a");
+  const Words by_bus = {"CUDA_VISIBLE_DEVICES=0", "CUDA_DEVICE_ORDER=PCI_BUS_ID"};
+  EXPECT_SAYS(run(mixed.command({"compile", "saxpy"}), by_bus).out, "for sm_86");
 }
 
 TEST_F(Devices, ADaemonWhoseDriverFailsSaysWhyAndServesNamedTargets) {

@@ -56,7 +56,7 @@ struct Request {
 
   /// `sm_90a`, or `compute_75` for PTX. Empty or `native` is the most specific target of the
   /// caller's current device, or if there is none, of the first GPU that the daemon finds under the
-  /// caller's CUDA_VISIBLE_DEVICES.
+  /// caller's CUDA_VISIBLE_DEVICES and CUDA_DEVICE_ORDER.
   std::string target = {};
 
   std::vector<std::string> include_dirs = {};

@@ -19,6 +19,7 @@ Machine from_environment() {
   Machine made{.gpus = {}, .version = std::stoi(setting("FAKE_CUDA_VERSION", "13000"))};
   std::istringstream gpus(setting("FAKE_CUDA_GPUS"));
   for (int capability = 0; gpus >> capability;) made.gpus.push_back(capability);
+  if (setting("CUDA_DEVICE_ORDER") == "PCI_BUS_ID") std::ranges::reverse(made.gpus);
   if (const std::string visible = setting("CUDA_VISIBLE_DEVICES", "all"); visible != "all") {
     made.gpus =
         visible.empty() ? std::vector<int>() : std::vector{made.gpus.at(std::stoul(visible))};

@@ -30,7 +30,7 @@ struct CUmod_st {
 
 /// The machine behind a stand-in libcuda.so.1, which keeps the driver's rules and runs no kernel.
 /// A test in the same process sets it up and reads it here. Another process gets it from:
-///   FAKE_CUDA_GPUS     compute capabilities, such as "90 61"
+///   FAKE_CUDA_GPUS     compute capabilities, such as "90 61"; the order on the bus is the reverse
 ///   FAKE_CUDA_VERSION  such as 12040
 ///   FAKE_CUDA_INIT     a CUresult for cuInit to fail with, or "crash"
 ///   FAKE_CUDA_LAUNCH   a CUresult for cuLaunchKernelEx to fail with
