@@ -4,8 +4,10 @@ add_library(kiln_client OBJECT
   src/artifact.cpp src/client.cpp src/compile_call.cpp src/dump.cpp
   ${PROJECT_SOURCE_DIR}/proto/enum_names.cpp
   src/include_flags.cpp src/per_process.cpp src/snapshot_memo.cpp src/source.cpp
+  src/cuda/arguments.cpp src/cuda/capture.cpp
   src/cuda/context.cpp src/cuda/context_guard.cpp src/cuda/driver.cpp src/cuda/kernel.cpp
-  src/cuda/launch_plan.cpp src/cuda/module.cpp src/cuda/shared_modules.cpp
+  src/cuda/launch_plan.cpp src/cuda/module.cpp src/cuda/owned.cpp src/cuda/shared_modules.cpp
+  src/cuda/workspaces.cpp
   src/daemon/address.cpp src/daemon/autostart.cpp src/daemon/connection.cpp
   src/daemon/connection_pool.cpp
   src/ops/loaded_kernels.cpp src/ops/ops.cpp src/ops/shapes.cpp)
@@ -23,6 +25,8 @@ target_include_directories(kiln INTERFACE
   $<BUILD_INTERFACE:${CMAKE_CURRENT_SOURCE_DIR}/include>
   $<BUILD_INTERFACE:${PROJECT_SOURCE_DIR}/proto/include>)
 target_link_options(kiln PRIVATE LINKER:--version-script=${CMAKE_CURRENT_SOURCE_DIR}/src/exports.map)
+# The driver calls back when a graph ends, which may be after a dlclose.
+target_link_options(kiln PRIVATE LINKER:-z,nodelete)
 set_target_properties(kiln PROPERTIES
   VERSION ${PROJECT_VERSION}
   SOVERSION ${PROJECT_VERSION_MAJOR}.${PROJECT_VERSION_MINOR}

@@ -11,6 +11,8 @@ namespace {
 
 using detail::Access;
 
+constexpr std::size_t most_answers = 1024;  // For one snapshot.
+
 // All that the daemon would be told but the sources, so no field can be forgotten here.
 std::string question_of(const Request& request, const std::optional<proto::Device>& device) {
   return proto::Encoder().frame(
@@ -41,7 +43,9 @@ void SnapshotMemo::keep(const Request& request, const std::optional<proto::Devic
 
   const std::scoped_lock lock(mutex_);
   std::erase_if(answers_, [](const auto& each) { return each.first.expired(); });
-  answers_[frozen].insert_or_assign(std::move(question), Access::make<Artifact>(std::move(again)));
+  auto& answers = answers_[frozen];
+  if (answers.size() >= most_answers) answers.clear();  // The daemon still has them.
+  answers.insert_or_assign(std::move(question), Access::make<Artifact>(std::move(again)));
 }
 
 }  // namespace kiln::client

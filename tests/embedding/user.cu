@@ -20,6 +20,11 @@ double use(const kiln::Client& client, float* data) {
 #endif
   module.kernel("scale").launch(config, data, 8);
   module.kernel("idle").launch(config);
+  module.kernel("idle").launch_pointers(config, nullptr);
+  const kiln::Kernel count = module.kernel("count");
+  kiln::Workspaces(count, "counter").use(config.stream, [&](void* counter) {
+    count.launch(config, counter);
+  });
   return module.read<double>("factor");
 }
 

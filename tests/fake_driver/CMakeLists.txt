@@ -9,7 +9,8 @@ set_target_properties(fake_cuda PROPERTIES
   CXX_VISIBILITY_PRESET default
   LIBRARY_OUTPUT_DIRECTORY ${CMAKE_CURRENT_BINARY_DIR}/libcuda)
 
-kiln_test_program(fake_driver_tests allocations.cpp)
+kiln_test_program(fake_driver_tests allocations.cpp per_thread.cpp)
+set_source_files_properties(per_thread.cpp PROPERTIES SKIP_UNITY_BUILD_INCLUSION ON)
 target_link_libraries(fake_driver_tests PRIVATE fake_cuda)
 # An RPATH, unlike a RUNPATH, wins over a real driver on LD_LIBRARY_PATH.
 target_link_options(fake_driver_tests PRIVATE LINKER:--disable-new-dtags)

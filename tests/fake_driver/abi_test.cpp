@@ -31,6 +31,10 @@ template <>
 struct Translation<const CUlaunchConfig*> : std::type_identity<const Launch*> {};
 template <>
 struct Translation<CUoccupancyB2DSize> : std::type_identity<void*> {};  // Always null.
+template <>
+struct Translation<CUdevResource*> : std::type_identity<DeviceResource*> {};
+template <>
+struct Translation<CUdevResourceType> : std::type_identity<DeviceResource::Type> {};
 template <class... Parameters>
 struct Translation<CUresult (*)(Parameters...)>
     : std::type_identity<Result (*)(Ours<Parameters>...)> {};
@@ -73,13 +77,29 @@ SAME_FUNCTION(set_function_attribute, cuFuncSetAttribute);
 SAME_FUNCTION(count_resident_blocks, cuOccupancyMaxActiveBlocksPerMultiprocessor);
 SAME_FUNCTION(count_resident_clusters, cuOccupancyMaxActiveClusters);
 SAME_FUNCTION(suggest_block_size, cuOccupancyMaxPotentialBlockSize);
+SAME_FUNCTION(get_stream_context, cuStreamGetCtx);
+SAME_FUNCTION(create_event, cuEventCreate);
+SAME_FUNCTION(destroy_event, cuEventDestroy);
+SAME_FUNCTION(record_event, cuEventRecordWithFlags);
+SAME_FUNCTION(query_event, cuEventQuery);
+SAME_FUNCTION(wait_for_event, cuStreamWaitEvent);
+SAME_FUNCTION(clone_graph, cuGraphClone);
+SAME_FUNCTION(destroy_graph, cuGraphDestroy);
+SAME_FUNCTION(add_record_node, cuGraphAddEventRecordNode);
+static_assert(std::is_same_v<decltype(Driver::add_edges), Ours<PFN_cuGraphAddDependencies_v10000>>);
+static_assert(
+    std::is_same_v<decltype(Driver::remove_edges), Ours<PFN_cuGraphRemoveDependencies_v10000>>);
+SAME_FUNCTION(create_user_object, cuUserObjectCreate);
+SAME_FUNCTION(release_user_object, cuUserObjectRelease);
+SAME_FUNCTION(give_graph_user_object, cuGraphRetainUserObject);
+SAME_FUNCTION(get_context_resource, cuCtxGetDevResource);
 
 // The driver only reads a kernel's arguments, so ours are const.
 static_assert(std::is_same_v<Ours<decltype(&cuLaunchKernelEx)>,
                              Result (*)(const Launch*, CUfunction, void**, void**)>);
 static_assert(std::is_same_v<decltype(Driver::launch),
                              Result (*)(const Launch*, CUfunction, const void* const*, void**)>);
-static_assert(sizeof(Driver) == 30 * sizeof(void*), "A new function needs a line above");
+static_assert(sizeof(Driver) == 45 * sizeof(void*), "A new function needs a line above");
 
 template <class A, class B>
 constexpr bool same_value(A ours, B theirs) {
@@ -87,6 +107,12 @@ constexpr bool same_value(A ours, B theirs) {
 }
 
 static_assert(same_value(Result{}, CUDA_SUCCESS));
+static_assert(same_value(not_supported, CUDA_ERROR_NOT_SUPPORTED));
+static_assert(same_value(capturing, CU_STREAM_CAPTURE_STATUS_ACTIVE));
+static_assert(same_value(untimed_event, CU_EVENT_DISABLE_TIMING));
+static_assert(same_value(wait_as_node, CU_EVENT_WAIT_EXTERNAL));
+static_assert(same_value(unawaited_destructor, CU_USER_OBJECT_NO_DESTRUCTOR_SYNC));
+static_assert(same_value(DeviceResource::multiprocessors, CU_DEV_RESOURCE_TYPE_SM));
 static_assert(same_value(multiprocessor_count, CU_DEVICE_ATTRIBUTE_MULTIPROCESSOR_COUNT));
 static_assert(same_value(capability_major, CU_DEVICE_ATTRIBUTE_COMPUTE_CAPABILITY_MAJOR));
 static_assert(same_value(capability_minor, CU_DEVICE_ATTRIBUTE_COMPUTE_CAPABILITY_MINOR));
@@ -113,6 +139,9 @@ static_assert(sizeof(LaunchAttribute) == sizeof(CUlaunchAttribute));
 static_assert(alignof(LaunchAttribute) == alignof(CUlaunchAttribute));
 SAME_FIELD(LaunchAttribute, id, CUlaunchAttribute, id);
 SAME_FIELD(LaunchAttribute, value, CUlaunchAttribute, value);
+
+static_assert(sizeof(DeviceResource) == sizeof(CUdevResource));
+SAME_FIELD(DeviceResource, multiprocessor_count, CUdevResource, sm.smCount);
 
 static_assert(sizeof(Launch) == sizeof(CUlaunchConfig));
 SAME_FIELD(Launch, grid.x, CUlaunchConfig, gridDimX);

@@ -33,9 +33,11 @@ class FakeGpuTest : public ::testing::Test {
     install({90});
   }
 
+  void TearDown() override { end_client_and_graphs(); }
+
   /// Replaces the machine. No kernel of the old one may be left.
   void install(std::vector<int> gpus, int version = 13000) {
-    client_.reset();
+    end_client_and_graphs();
     machine() = {.gpus = std::move(gpus), .version = version};
     fake::context_stack().clear();
   }
@@ -72,6 +74,12 @@ class FakeGpuTest : public ::testing::Test {
   }
 
  private:
+  // The graphs go first, since a client's end releases what they leave.
+  void end_client_and_graphs() {
+    while (!machine().graphs.empty()) machine().destroy_graph(machine().graphs.begin()->first);
+    client_.reset();
+  }
+
   std::optional<Client> client_;
 };
 

@@ -2,6 +2,9 @@
 
 #include <span>
 
+#include <cuda_bf16.h>
+#include <cuda_fp16.h>
+
 #include "proto/text.hpp"
 #include "tests/fake_driver/allocations.hpp"
 #include "tests/fake_driver/fake_gpu.hpp"
@@ -98,6 +101,74 @@ TEST_F(Launches, ArgumentsMustMatchTheCubinAndReachTheDriverWithTheStream) {
   kernel.launch_pointers(one, pointers.data());
   EXPECT_EQ(machine().arguments, (Words{bytes_of(letter), bytes_of(real), bytes_of(whole)}));
   EXPECT_EQ(machine().last_launch.config.hStream, nullptr);
+}
+
+TEST_F(Launches, FloatingPointDoesNotMixWithIntegersOrPointers) {
+  enum class Mode : int { plain };  // NOLINT(performance-enum-size): it stands for an int.
+  struct Bits {
+    int bits = 0;
+  };
+  const LaunchConfig one = {.grid = 1, .block = 1};
+  for (const std::string linkage : {"", "extern \"C\" "}) {
+    const Kernel kernel = client().kernel(
+        request(linkage + "__global__ void take(float a, int n, double b, const float* p) {}"));
+    const char* const is_integer = "is an integer or a pointer, but its parameter's type is ";
+    EXPECT_REFUSED(kernel, one, concat("argument 1 ", is_integer, "float"), 2, 1, 1.0, nullptr);
+    EXPECT_REFUSED(kernel, one, concat("argument 1 ", is_integer), Mode::plain, 1, 1.0, nullptr);
+    EXPECT_REFUSED(kernel, one, concat("argument 3 ", is_integer, "double"), 2.0F, 1, &one,
+                   nullptr);
+    EXPECT_REFUSED(kernel, one, "argument 2 is floating point, but its parameter's type is int",
+                   2.0F, 1.0F, 1.0, nullptr);
+    EXPECT_REFUSED(kernel, one, "argument 4 is floating point", 2.0F, 1, 1.0, 0.0);
+
+    const int before = machine().count("cuLaunchKernelEx");
+    kernel.launch(one, 2.0F, 1U, 1.0, CUdeviceptr{64});
+    kernel.launch(one, Bits{}, Mode::plain, 1.0, nullptr);
+    EXPECT_EQ(machine().count("cuLaunchKernelEx"), before + 2);
+  }
+
+  const Kernel halves =
+      client().kernel(request("#include <cuda_bf16.h>\n"
+                              "__global__ void take(__half, __nv_bfloat16, float rows[][4]) {}"));
+  const __half half{};
+  const __nv_bfloat16 brain{};
+  EXPECT_REFUSED(halves, one, "argument 1 is a bfloat16", brain, brain, nullptr);
+  EXPECT_REFUSED(halves, one, "argument 2 is floating point", half, half, nullptr);
+  EXPECT_REFUSED(halves, one, "argument 1 is an integer", short{1}, brain, nullptr);
+  EXPECT_REFUSED(halves, one, "argument 3 is floating point", half, brain, 1.0);
+  EXPECT_EQ(sent(halves, one, half, brain, nullptr), "<1, 1, 0>");
+}
+
+TEST_F(Launches, TheGridOfABlockSizeKernelIsInBlocksLikeAnyOther) {
+  for (const char* target : {"native", "compute_90"}) {
+    Request sized = request("__block_size__((64, 2, 1), (2, 1, 1)) __global__ void sized() {}");
+    sized.target = target;
+    const Kernel kernel = client().kernel(sized);
+    EXPECT_EQ(sent(kernel, {.grid = {4, 3}}), "<2x3x1, 64x2x1, 0> cluster=2");
+    EXPECT_EQ(sent(kernel, {.grid = 2, .block = {64, 2}}), "<1, 64x2x1, 0> cluster=2");
+    EXPECT_EQ(kernel.best_block_size(), 128U);
+    EXPECT_REFUSED(kernel, {.grid = 3}, "not a multiple of its default cluster of 2");
+    EXPECT_REFUSED(kernel, {.grid = 4, .block = 128}, "fixes the block at 64x2x1, not 128");
+    EXPECT_REFUSED(kernel, {.grid = 4, .cluster = 4}, "__block_size__ fixes the cluster at 2");
+    EXPECT_REFUSED(kernel, {.grid = 130, .cooperative = true}, "fits is 128.");
+  }
+  const Kernel alone =
+      client().kernel(request("__block_size__((512, 1, 1)) __global__ void k() {}"));
+  EXPECT_EQ(sent(alone, {.grid = 3}), "<3, 512, 0> cluster=1");
+  EXPECT_EQ(alone.occupancy().resident_blocks, 4U * fake::multiprocessors_for_clusters);
+}
+
+TEST_F(Launches, AGreenContextHoldsOnlyTheBlocksOfItsOwnMultiprocessors) {
+  static CUctx_st green{.id = 1000000, .multiprocessors = 2};
+  const Kernel of_primary = client().kernel(request(syncs_grid));
+  auto* const stream = reinterpret_cast<CUstream>(&green);
+  machine().stream_contexts[stream] = &green;
+  EXPECT_EQ(of_primary.occupancy({.block = 512, .stream = stream}).resident_blocks, 8U);
+  EXPECT_REFUSED(of_primary, {.grid = 9, .block = 512, .stream = stream}, "fits is 8.");
+  EXPECT_EQ(of_primary.occupancy({.block = 512}).resident_blocks, 40U);
+
+  ASSERT_EQ(cuCtxSetCurrent(&green), CUDA_SUCCESS);
+  EXPECT_EQ(client().kernel(request(syncs_grid)).occupancy({.block = 512}).resident_blocks, 8U);
 }
 
 TEST_F(Launches, GridAndBlockMustFitTheDeviceAndTheKernel) {

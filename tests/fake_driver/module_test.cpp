@@ -76,6 +76,91 @@ TEST_F(Modules, AModuleIsUnloadedWithItsLastKernelAndClient) {
   EXPECT_EQ(machine().loaded_modules(), 1);
 }
 
+TEST_F(Modules, AGraphKeepsTheModuleThatItLaunches) {
+  machine().capture = 1;
+  {
+    const Kernel kernel = client().load(request()).kernel();
+    for (int i = 0; i < 3; ++i)
+      kernel.launch({.grid = 1, .block = 1, .stream = CU_STREAM_PER_THREAD});
+  }
+  EXPECT_EQ(machine().loaded_modules(), 1);
+  EXPECT_EQ(machine().user_objects.size(), 1);
+
+  machine().calls.clear();
+  machine().destroy_graph(1);
+  EXPECT_TRUE(machine().calls.empty()) << "the driver's callback must not call the driver";
+  const Module next = client().load(request());
+  EXPECT_FALSE(machine().modules.front().loaded);
+}
+
+TEST_F(Modules, AClientUnloadsOldOnesUnlessACallerCouldNotice) {
+  const auto module_of = [](const Kernel& kernel, CUstream stream = nullptr) {
+    kernel.launch({.grid = 1, .block = 1, .stream = stream});
+    return machine().last_launch.function->module;
+  };
+  const auto ask = [&](const std::string& top, const std::string& body) {
+    return client().kernel(request(top + " __global__ void k() { " + body + " }"));
+  };
+  const Kernel held = ask("/* held */", "");
+  const CUmod_st* const raw = ask("/* raw */", "").function()->module;
+  const CUmod_st* const counter = module_of(ask("__device__ int count;", "++count;"));
+  const CUmod_st* const local = module_of(ask("", "static int count; atomicAdd(&count, 1);"));
+  const CUmod_st* const prints = module_of(ask("__constant__ int c;", R"(printf("%d", c);)"));
+  machine().capture = 1;
+  const CUmod_st* const captured = module_of(ask("/* graph */", ""), CU_STREAM_PER_THREAD);
+  machine().capture = 0;
+  const CUmod_st* const frequent = module_of(ask("/* frequent */", ""));
+
+  // A module is of one key and context, so contexts stand in for kernels that take time to compile.
+  static std::deque<CUctx_st> contexts;
+  CUcontext first = fake::context_stack().back();
+  for (unsigned i = 0; i < 600; ++i) {
+    contexts.push_back({.id = 2000000 + contexts.size()});
+    ASSERT_EQ(cuCtxSetCurrent(&contexts.back()), CUDA_SUCCESS);
+    std::ignore = ask("", "");
+    ASSERT_EQ(cuCtxSetCurrent(first), CUDA_SUCCESS);
+    if (i % 100 == 0) std::ignore = ask("/* frequent */", "");
+  }
+  EXPECT_EQ(machine().loaded_modules(), 256);
+  for (const CUmod_st* kept : {raw, counter, local, captured, frequent}) EXPECT_TRUE(kept->loaded);
+  EXPECT_EQ(module_of(ask("/* held */", "")), module_of(held));
+  EXPECT_EQ(module_of(ask("__device__ int count;", "++count;")), counter);
+  EXPECT_FALSE(prints->loaded);
+}
+
+TEST_F(Modules, AClientForgetsASnapshotsAnswersRatherThanGrowWithoutEnd) {
+  const Source frozen = request().source.snapshot();
+  const auto asks_the_daemon = [&](int number) {
+    // The device is part of the question, and a driver's version makes no new compile.
+    static CUctx_st context;
+    machine().version = 13000 + number;
+    context.id = 3000000U + static_cast<unsigned>(number);
+    EXPECT_EQ(cuCtxSetCurrent(&context), CUDA_SUCCESS);
+    const Stats before = client().stats();
+    std::ignore = client().compile({.source = frozen});
+    const Stats after = client().stats();
+    return after.hits + after.compiles > before.hits + before.compiles;
+  };
+  use_device(0);
+  EXPECT_TRUE(asks_the_daemon(0));
+  EXPECT_FALSE(asks_the_daemon(0));
+  for (int number = 1; number <= 1024; ++number) ASSERT_TRUE(asks_the_daemon(number));
+  EXPECT_FALSE(asks_the_daemon(1024));
+  EXPECT_TRUE(asks_the_daemon(0));
+}
+
+TEST_F(Modules, AVariableDoesNotMixFloatingPointWithIntegers) {
+  const Module module = client().load(
+      request("__device__ float gain; __constant__ long n; __device__ struct { float x; } s;"
+              "__global__ void use() { gain = n + s.x; }"));
+  EXPECT_ERROR(module.write("gain", 2), invalid_argument, "gain is floating point", "an integer");
+  EXPECT_ERROR(module.read<double>("n"), invalid_argument, "n is an integer", "floating point");
+  module.write("n", 3UL);
+  module.write("s", 1.5F);
+  EXPECT_EQ(module.read<long>("n"), 3);
+  EXPECT_EQ(module.read<float>("s"), 1.5F);
+}
+
 TEST_F(Modules, KernelsAndVariablesAreReachedByTheirCppNames) {
   const Module module = client().load(request(with_variables));
   const Module twin(module.artifact());

@@ -2,8 +2,10 @@
 
 #include <set>
 #include <span>
+#include <utility>
 
 #include "tests/fake_driver/fake_gpu.hpp"
+#include "tests/fake_driver/per_thread.hpp"
 
 namespace kiln::test {
 namespace {
@@ -139,6 +141,92 @@ TEST_F(OpsCalls, WorkThatMayOverlapNeverSharesAWorkspace) {
     EXPECT_TRUE(seen.insert(workspace_of(6)).second) << "a capture";
     EXPECT_TRUE(seen.insert(workspace_of(7)).second) << "a branch of the capture";
     EXPECT_FALSE(seen.insert(workspace_of(6)).second);
+  }
+}
+
+TEST_F(OpsCalls, ANullStreamIsTheDefaultThatEachFileWasCompiledFor) {
+  const Ops ops(client());
+  const Kernel idle = client().kernel(request());
+  machine().logs_queue = true;
+  per_thread::launch(idle);
+  per_thread::launch_pointers(idle);
+  per_thread::sum(ops, in, out);
+  EXPECT_EQ(std::exchange(machine().queued, {}), Words(3, "launch 2"));
+  idle.launch({.grid = 1, .block = 1});
+  idle.launch_pointers({.grid = 1, .block = 1}, nullptr);
+  ops.sum(in, 1, out);
+  EXPECT_EQ(machine().queued, Words(3, "launch 0"));
+}
+
+TEST_F(OpsCalls, AWorkspacePassesToANewStreamOnlyOnceItsWorkHasEnded) {
+  const Ops ops(client());
+  machine().arguments.assign(4, std::string(sizeof(void*), 0));
+  const auto workspaces_of_new_streams = [&](int streams) {
+    std::set<std::string> seen;
+    for (int i = 0; i < streams; ++i) {
+      ++machine().stream_epoch;
+      ops.sum(in, 9, out, array<CUstream_st>(6));
+      seen.insert(machine().arguments.back());
+    }
+    return seen.size();
+  };
+  EXPECT_EQ(workspaces_of_new_streams(64), 64);
+  EXPECT_EQ(machine().events, 0);
+  EXPECT_EQ(workspaces_of_new_streams(1000), 1);
+  machine().is_busy = true;
+  EXPECT_EQ(workspaces_of_new_streams(5), 5);
+  machine().is_busy = false;
+  const int modules = machine().loaded_modules();
+  EXPECT_LE(workspaces_of_new_streams(1000), 5);
+  EXPECT_EQ(machine().loaded_modules(), modules);
+
+  machine().failures["cuEventRecordWithFlags"] = CUDA_ERROR_OUT_OF_MEMORY;
+  EXPECT_ERROR(workspaces_of_new_streams(1), driver, "order the uses of a workspace");
+  EXPECT_EQ(machine().loaded_modules(), modules - 1) << "its last use is unknown";
+}
+
+TEST_F(OpsCalls, AGraphOwnsItsWorkspaceAndItsInstancesTakeTurns) {
+  std::optional<Ops> ops(client());
+  ops->sum(in, 9, out);
+  ops->softmax(in, 3, 3, out);
+  const int modules = machine().loaded_modules();
+  auto* const stream = array<CUstream_st>(0, 7);
+  for (machine().capture = 1; machine().capture <= 300; ++machine().capture) {
+    ops->sum(in, 9, out, stream);
+    machine().destroy_graph(machine().capture);
+  }
+  EXPECT_EQ(machine().loaded_modules(), modules + 1);
+  EXPECT_EQ(machine().events, 1);
+
+  machine().logs_queue = true;
+  ops->sum(in, 9, out, stream);
+  ops->sum(in, 9, out, stream);
+  ops->softmax(in, 3, 3, out, stream);
+  EXPECT_EQ(std::exchange(machine().queued, {}),
+            (Words{"wait 7 as a node", "launch 7", "launch 7", "launch 7"}));
+  EXPECT_EQ(machine().graphs.at(machine().capture).before_record, std::set<std::size_t>{2});
+  EXPECT_EQ(machine().graphs.at(machine().capture).objects.size(), 1);
+  ++machine().capture;
+  machine().clones_graphs = false;
+  ops->sum(in, 9, out, stream);
+  EXPECT_EQ(machine().queued, Words{"launch 7"}) << "a conditional node's body can hold no event";
+
+  ops.reset();
+  EXPECT_EQ(machine().loaded_modules(), modules + 1) << "two graphs' workspaces, and no stream's";
+}
+
+TEST_F(OpsCalls, WorkThatWasQueuedBeforeAFailureStillHoldsItsWorkspace) {
+  const Kernel kernel = client().kernel(request("__device__ int n; __global__ void k() { ++n; }"));
+  const Workspaces workspaces(kernel, "n");
+  auto* const stream = array<CUstream_st>(0, 7);
+  machine().capture = 1;
+  for (const int good_launches : {1, 0}) {
+    const auto queue = [&](void* /*address*/) {
+      if (good_launches > 0) kernel.launch({.grid = 1, .block = 1, .stream = stream});
+      kernel.launch({.grid = 0, .block = 1, .stream = stream});
+    };
+    EXPECT_ERROR(workspaces.use(stream, queue), invalid_launch, "a grid of 0");
+    EXPECT_EQ(machine().graphs.at(1).before_record, std::set<std::size_t>{1});
   }
 }
 

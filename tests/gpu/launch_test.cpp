@@ -59,6 +59,21 @@ TEST_F(Launches, AKernelsOwnClusterDimensionsNeedNoOption) {
   EXPECT_GT(probe.occupancy({.block = 32}).resident_blocks, 0U);
 }
 
+TEST_F(Launches, ABlockSizeKernelRunsAsManyBlocksAsItsGridHas) {
+  SKIP_WITHOUT_GPU(90);
+  for (const std::string sizes : {"(64, 2, 1), (2, 1, 1)", "(64, 2, 1)"}) {
+    const Kernel count =
+        kernel("__block_size__(" + sizes + R"() __global__ void count(int* threads) {
+      atomicAdd(threads, 1);
+    })");
+    const std::uint32_t most = count.occupancy().resident_blocks;
+    const DeviceArray threads(Ints{0, 0});
+    count.launch({.grid = {4, 3}}, threads.data());
+    count.launch({.grid = most, .cooperative = true}, threads.data() + 1);
+    EXPECT_EQ(threads.read(), (Ints{12 * 128, static_cast<int>(most) * 128})) << sizes;
+  }
+}
+
 TEST_F(Launches, AClusterOfSixteenNeedsNoOptIn) {
   SKIP_WITHOUT_GPU(90);
   if (gpu_capability() >= 110) GTEST_SKIP() << "This GPU's clusters are smaller";
@@ -192,6 +207,24 @@ TEST_F(Launches, ACaptureSurvivesTheEndOfAnotherModule) {
   EXPECT_EQ(number.read(), Ints{77});
 }
 
+TEST_F(Launches, AGraphRunsAfterItsKernelAndModuleAreGone) {
+  const DeviceArray number(Ints{0});
+  const SideStream stream;
+
+  const Capture capture(stream);
+  client()
+      .load({.source = Source::text(R"(
+        __device__ int next = 1;
+        __global__ void count(int* x) { *x = *x * 10 + next++; })")})
+      .kernel()
+      .launch({.grid = 1, .block = 1, .stream = stream.get()}, number.data());
+  // This one may be put where the other's code and variables were.
+  std::ignore = kernel("__device__ int other = 9; __global__ void k(int* x) { *x = other; }");
+  capture.replay(3);
+
+  EXPECT_EQ(number.read(), Ints{123});
+}
+
 // No block can count all the others unless the barrier holds.
 class GridSync : public GpuTest {
  protected:
@@ -250,6 +283,43 @@ TEST_F(GridSync, TheLargestGridOfClustersRunsToo) {
     expect_the_limit_is_named_and_runs({.block = 32, .cluster = cluster});
     expect_the_limit_is_named_and_runs({.block = 1024, .cluster = cluster});
   }
+}
+
+TEST_F(GridSync, TheLargestGridOfAGreenContextRunsToo) {
+  SKIP_WITHOUT_GPU(90);
+  check(cudaFree(nullptr));
+  CUdevResource whole{};
+  CUdevResource part{};
+  unsigned parts = 1;
+  CUdevResourceDesc description = nullptr;
+  CUgreenCtx green = nullptr;
+  CUcontext context = nullptr;
+  CUstream stream = nullptr;
+  const auto ok = [](CUresult result) { check(static_cast<cudaError_t>(result)); };
+  ok(DRIVER_FUNCTION(cuDeviceGetDevResource)(0, &whole, CU_DEV_RESOURCE_TYPE_SM));
+  ok(DRIVER_FUNCTION(cuDevSmResourceSplitByCount)(&part, &parts, &whole, nullptr, 0, 16));
+  ok(DRIVER_FUNCTION(cuDevResourceGenerateDesc)(&description, &part, 1));
+  ok(DRIVER_FUNCTION(cuGreenCtxCreate)(&green, description, 0, CU_GREEN_CTX_DEFAULT_STREAM));
+  ok(DRIVER_FUNCTION(cuCtxFromGreenCtx)(&context, green));
+  ok(DRIVER_FUNCTION(cuGreenCtxStreamCreate)(&stream, green, CU_STREAM_NON_BLOCKING, 0));
+
+  const auto expect_it_fills_the_part = [&](CUstream where) {
+    const Kernel kernel = census();
+    const Occupancy occupancy = kernel.occupancy({.block = 256, .stream = where});
+    const std::uint32_t most = occupancy.resident_blocks;
+    EXPECT_EQ(most, occupancy.blocks_per_multiprocessor * part.sm.smCount);
+    const DeviceArray arrived(Ints{0});
+    const DeviceArray<int> seen(most);
+    kernel.launch({.grid = most, .block = 256, .stream = where}, arrived.data(), seen.data());
+    check(cudaStreamSynchronize(where));
+    EXPECT_EQ(seen.read(), Ints(most, static_cast<int>(most)));
+  };
+  expect_it_fills_the_part(stream);
+  ok(DRIVER_FUNCTION(cuCtxPushCurrent)(context));
+  expect_it_fills_the_part(nullptr);
+  ok(DRIVER_FUNCTION(cuCtxPopCurrent)(&context));
+  check(cudaStreamDestroy(stream));
+  ok(DRIVER_FUNCTION(cuGreenCtxDestroy)(green));
 }
 
 TEST_F(GridSync, IsCapturedIntoAGraph) {

@@ -3,6 +3,7 @@
 
 #include <cmath>
 #include <deque>
+#include <functional>
 #include <thread>
 
 #include "tests/gpu/ops_trial.hpp"
@@ -146,6 +147,157 @@ TEST_F(OpsUse, GraphsCapturedOnOneStreamReplayAtOnce) {
   check(cudaDeviceSynchronize());
   for (const EveryCall& batch : batches) batch.expect_right();
   for (cudaGraphExec_t executable : executables) check(cudaGraphExecDestroy(executable));
+}
+
+cudaGraph_t graph_of(const SideStream& stream, const std::function<void()>& queue) {
+  cudaGraph_t graph = nullptr;
+  check(cudaStreamBeginCapture(stream.get(), cudaStreamCaptureModeGlobal));
+  queue();
+  check(cudaStreamEndCapture(stream.get(), &graph));
+  return graph;
+}
+
+TEST_F(OpsUse, InstancesOfOneGraphRunAtOnceAfterTheOpsAndItsClientAreGone) {
+  const std::array<SideStream, 3> streams;
+  const EveryCall batch(300007, 0);
+  cudaGraph_t graph = graph_of(streams[0], [&] {
+    const Client own = daemon().client();
+    batch.queue(Ops(own), streams[0].get());
+  });
+  std::array<cudaGraphExec_t, 3> instances{};
+  for (cudaGraphExec_t& instance : instances) check(cudaGraphInstantiate(&instance, graph, 0));
+  check(cudaGraphDestroy(graph));
+  std::ignore = kernel("__global__ void loaded_after() {}");
+
+  for (int round = 0; round < 50; ++round) {
+    for (std::size_t i = 0; i < instances.size(); ++i)
+      check(cudaGraphLaunch(instances.at(i), streams.at(i).get()));
+  }
+  for (cudaGraphExec_t instance : instances) check(cudaGraphExecDestroy(instance));
+  check(cudaDeviceSynchronize());
+  batch.expect_right();
+}
+
+// Such a graph refuses to lose an edge, and its branch must end joined.
+TEST_F(OpsUse, ABranchOfAGraphWithMemoryNodesCanHoldCalls) {
+  const Ops ops(client());
+  const std::array<SideStream, 2> streams;
+  const EveryCall batch(70001, 0);
+  cudaEvent_t event = nullptr;
+  check(cudaEventCreateWithFlags(&event, cudaEventDisableTiming));
+  const auto order = [&](const SideStream& first, const SideStream& then) {
+    check(cudaEventRecord(event, first.get()));
+    check(cudaStreamWaitEvent(then.get(), event));
+  };
+  cudaGraph_t graph = graph_of(streams[0], [&] {
+    order(streams[0], streams[1]);
+    batch.queue(ops, streams[1].get());
+    void* memory = nullptr;
+    check(cudaMallocAsync(&memory, 8, streams[1].get()));
+    batch.queue(ops, streams[1].get());
+    check(cudaFreeAsync(memory, streams[1].get()));
+    order(streams[1], streams[0]);
+    batch.queue(ops, streams[0].get());
+  });
+  cudaGraphExec_t instance = nullptr;
+  check(cudaGraphInstantiate(&instance, graph, 0));
+  for (int round = 0; round < 3; ++round) check(cudaGraphLaunch(instance, streams[0].get()));
+  streams[0].wait();
+  batch.expect_right();
+  check(cudaGraphExecDestroy(instance));
+  check(cudaGraphDestroy(graph));
+  check(cudaEventDestroy(event));
+}
+
+TEST_F(OpsUse, AnInstanceIsUpdatedFromAnotherCapture) {
+  const Ops ops(client());
+  const SideStream stream;
+  const EveryCall first(70001, 0);
+  const EveryCall second(70001, 1);
+  cudaGraphExec_t instance = nullptr;
+  for (const EveryCall* batch : {&first, &second}) {
+    cudaGraph_t graph = graph_of(stream, [&] { batch->queue(ops, stream.get()); });
+    cudaGraphExecUpdateResultInfo why{};
+    check(instance == nullptr ? cudaGraphInstantiate(&instance, graph, 0)
+                              : cudaGraphExecUpdate(instance, graph, &why));
+    check(cudaGraphDestroy(graph));
+    check(cudaGraphLaunch(instance, stream.get()));
+    stream.wait();
+    batch->expect_right();
+  }
+  check(cudaGraphExecDestroy(instance));
+}
+
+TEST_F(OpsUse, TheBodyOfAConditionalNodeCanHoldACall) {
+  const Ops ops(client());
+  const SideStream stream;
+  const DeviceArray in(std::vector<int>(1000003, 2));
+  const DeviceArray<int> out(1);
+
+  cudaGraph_t graph = nullptr;
+  cudaGraphNode_t node = nullptr;
+  cudaGraphNodeParams parameters{};
+  parameters.type = cudaGraphNodeTypeConditional;
+  parameters.conditional.type = cudaGraphCondTypeIf;
+  parameters.conditional.size = 1;
+  check(cudaGraphCreate(&graph, 0));
+  check(cudaGraphConditionalHandleCreate(&parameters.conditional.handle, graph, 1,
+                                         cudaGraphCondAssignDefault));
+  check(cudaGraphAddNode(&node, graph, nullptr, nullptr, 0, &parameters));
+  cudaGraph_t body = parameters.conditional.phGraph_out[0];
+  check(cudaStreamBeginCaptureToGraph(stream.get(), body, nullptr, nullptr, 0,
+                                      cudaStreamCaptureModeGlobal));
+  ops.sum(in.data(), 1000003, out.data(), stream.get());
+  check(cudaStreamEndCapture(stream.get(), &body));
+
+  cudaGraphExec_t instance = nullptr;
+  check(cudaGraphInstantiate(&instance, graph, 0));
+  check(cudaGraphLaunch(instance, stream.get()));
+  stream.wait();
+  EXPECT_EQ(out.read().front(), 2000006);
+  check(cudaGraphExecDestroy(instance));
+  check(cudaGraphDestroy(graph));
+}
+
+TEST_F(OpsUse, ADependentLaunchCanFollowACallInACapture) {
+  SKIP_WITHOUT_GPU(90);
+  const Ops ops(client());
+  const Kernel negate = kernel(R"(__global__ void negate(int* x) {
+    asm volatile("griddepcontrol.wait;" ::: "memory");
+    *x = -*x;
+  })");
+  const SideStream stream;
+  const DeviceArray in(std::vector<int>(1000003, 2));
+  const DeviceArray<int> out(1);
+  cudaGraph_t graph = graph_of(stream, [&] {
+    ops.sum(in.data(), 1000003, out.data(), stream.get());
+    negate.launch({.grid = 1, .block = 1, .stream = stream.get(), .dependent_launch = true},
+                  out.data());
+  });
+  cudaGraphExec_t instance = nullptr;
+  check(cudaGraphInstantiate(&instance, graph, 0));
+  check(cudaGraphLaunch(instance, stream.get()));
+  stream.wait();
+  EXPECT_EQ(out.read().front(), -2000006);
+  check(cudaGraphExecDestroy(instance));
+  check(cudaGraphDestroy(graph));
+}
+
+// Far more streams than keep a workspace of their own, each destroyed while its scan runs.
+TEST_F(OpsUse, WorkspacesPassFromStreamToStream) {
+  const Ops ops(client());
+  constexpr std::size_t n = 2000003;
+  constexpr std::size_t streams = 400;
+  const DeviceArray in(std::vector<int>(n, 1));
+  const DeviceArray<int> sums(streams * n);
+  for (std::size_t i = 0; i < streams; ++i)
+    ops.inclusive_sum(in.data(), n - i, sums.data() + i * n, SideStream().get());
+  check(cudaDeviceSynchronize());
+  for (std::size_t i = 0; i < streams; ++i) {
+    int last = 0;
+    check(cudaMemcpy(&last, sums.data() + i * n + n - i - 1, sizeof last, cudaMemcpyDeviceToHost));
+    ASSERT_EQ(last, n - i);
+  }
 }
 
 // A stream that is destroyed finishes its work, and the next one may get its handle meanwhile.

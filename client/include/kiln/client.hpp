@@ -53,7 +53,8 @@ class KILN_API Client {
   ~Client();
 
   /// A kernel built for the current device and loaded in the current context, as by Module. Equal
-  /// requests share one module for each context, which lives at least as long as this client.
+  /// requests share one module for each context, which this client keeps if it has state or has
+  /// given out a CUfunction. Of the other modules that no Kernel holds, it keeps the latest 256.
   [[nodiscard]] Kernel kernel(std::string name) const;
 
   /// With no `expression`, the source's only kernel.

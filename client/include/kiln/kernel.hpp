@@ -15,16 +15,54 @@
 struct CUfunc_st;
 struct CUstream_st;
 struct CUlaunchAttribute_st;
+struct __half;         // NOLINT(*-reserved-identifier,*-identifier-naming)
+struct __nv_bfloat16;  // NOLINT(*-reserved-identifier,*-identifier-naming)
 
 namespace kiln {
 
-/// How to launch. Only `grid` is required if the kernel's library gives a default block.
+namespace detail {
+
+// What a null stream means is each file's own choice, as with `nvcc -default-stream per-thread`. So
+// whatever takes a stream has this as a template argument, and the linker keeps the two apart.
+#ifdef CUDA_API_PER_THREAD_DEFAULT_STREAM
+constexpr bool null_is_per_thread = true;
+#else
+constexpr bool null_is_per_thread = false;
+#endif
+
+template <bool PerThread>
+CUstream_st* stream_meant(CUstream_st* stream) {
+  // NOLINTNEXTLINE(performance-no-int-to-ptr): cudaStreamPerThread.
+  return PerThread && stream == nullptr ? reinterpret_cast<CUstream_st*>(2) : stream;
+}
+
+struct Argument {
+  std::size_t size;
+  ValueKind kind;
+};
+
+template <class Qualified, class T = std::remove_cv_t<Qualified>>
+constexpr Argument argument_of() {
+  constexpr bool is_integer = std::is_integral_v<T> || std::is_enum_v<T> || std::is_pointer_v<T> ||
+                              std::is_null_pointer_v<T>;
+  constexpr bool is_floating = std::is_floating_point_v<T> || std::is_same_v<T, __half>;
+  constexpr ValueKind rest =
+      std::is_same_v<T, __nv_bfloat16> ? ValueKind::bfloat16 : ValueKind::other;
+  constexpr ValueKind not_integer = is_floating ? ValueKind::floating : rest;
+  // NOLINTNEXTLINE(bugprone-sizeof-expression): the size of a pointer is what is wanted.
+  return {sizeof(T), is_integer ? ValueKind::integer : not_integer};
+}
+
+}  // namespace detail
+
+/// How to launch. Only `grid` is required if `__block_size__` or the kernel's library gives a
+/// block.
 struct LaunchConfig {
   Dim3 grid = {};  ///< In blocks, with or without clusters.
   Dim3 block = {};
   Dim3 cluster = {};  ///< In blocks. Else the kernel's `__cluster_dims__` or its library's default.
   std::optional<std::size_t> shared_bytes = {};  ///< Dynamic shared memory for each block.
-  CUstream_st* stream = nullptr;
+  CUstream_st* stream = nullptr;  ///< Null is the default stream that the caller was compiled for.
 
   /// By default a launch is cooperative if the kernel syncs the grid.
   std::optional<bool> cooperative = {};
@@ -41,32 +79,38 @@ struct LaunchConfig {
 /// How much of a kernel the device holds at once.
 struct Occupancy {
   std::uint32_t blocks_per_multiprocessor = 0;
-  std::uint32_t resident_blocks = 0;  ///< On the whole device: the largest cooperative grid.
+  std::uint32_t resident_blocks = 0;  ///< Where the stream runs: the largest cooperative grid.
 };
 
-/// A loaded kernel. It keeps its module alive, is cheap to copy, and any thread can launch it.
+/// A loaded kernel. It keeps its module alive, as does a CUDA graph that captures its launch. It is
+/// cheap to copy, and any thread can launch it.
 class KILN_API Kernel {
  public:
   /// Checks the launch against the code and the device, and queues it on `config.stream`.
-  /// Arguments are copied as they are, with no conversion: each must have its parameter's size.
-  /// It allocates nothing unless it throws.
-  template <class... Arguments>
+  /// Arguments are copied as they are, with no conversion: each must have its parameter's size, and
+  /// floating point does not mix with integers or pointers. It allocates nothing unless it throws
+  /// or is captured.
+  template <class... Arguments, bool PerThread = detail::null_is_per_thread>
   void launch(const LaunchConfig& config, const Arguments&... arguments) const {
     static_assert(
         ((std::is_trivially_destructible_v<Arguments> && !std::is_array_v<Arguments>) && ...),
         "Kernel arguments are copied bytewise; pass a device pointer, not a container");
     const std::array<const void*, sizeof...(Arguments)> pointers = {
         static_cast<const void*>(std::addressof(arguments))...};
-    // NOLINTNEXTLINE(bugprone-sizeof-expression): the size of a pointer is what is wanted.
-    const std::array<std::size_t, sizeof...(Arguments)> sizes = {sizeof(Arguments)...};
-    launch_sized(config, pointers.data(), sizes.data(), sizes.size());
+    const std::array<detail::Argument, sizeof...(Arguments)> types = {
+        detail::argument_of<Arguments>()...};
+    check(types.data(), types.size());
+    launch_pointers<PerThread>(config, pointers.data());
   }
 
   /// As `launch`, with a pointer to each argument, as `cuLaunchKernel` takes them. Their number and
-  /// sizes cannot be checked.
-  void launch_pointers(const LaunchConfig& config, const void* const* arguments) const;
+  /// types cannot be checked.
+  template <bool PerThread = detail::null_is_per_thread>
+  void launch_pointers(const LaunchConfig& config, const void* const* arguments) const {
+    queue(config, detail::stream_meant<PerThread>(config.stream), arguments);
+  }
 
-  /// For the block, cluster and shared memory of `config`; its grid is not used.
+  /// For the block, cluster, shared memory and stream of `config`; its grid is not used.
   [[nodiscard]] Occupancy occupancy(const LaunchConfig& config = {}) const;
 
   /// The block size that lets the most threads be resident.
@@ -84,7 +128,7 @@ class KILN_API Kernel {
   [[nodiscard]] const KernelInfo& info() const;
   [[nodiscard]] const Artifact& artifact() const { return artifact_; }
 
-  /// The CUfunction, valid while this kernel or a copy of it lives.
+  /// The CUfunction, valid while this kernel, a copy of it, or the client that shares it lives.
   [[nodiscard]] CUfunc_st* function() const;
 
  private:
@@ -93,8 +137,8 @@ class KILN_API Kernel {
   Kernel(std::shared_ptr<State> state, Artifact artifact)
       : state_(std::move(state)), artifact_(std::move(artifact)) {}
 
-  void launch_sized(const LaunchConfig& config, const void* const* arguments,
-                    const std::size_t* sizes, std::size_t count) const;
+  void check(const detail::Argument* arguments, std::size_t count) const;
+  void queue(const LaunchConfig& config, CUstream_st* stream, const void* const* arguments) const;
 
   std::shared_ptr<State> state_;
   Artifact artifact_;
@@ -115,9 +159,14 @@ class KILN_API ContextGuard {
 
   /// Equal for two streams only if their work runs in order, so a key for a stream's scratch
   /// memory. Unlike a handle it is never reused, and a stream has another while it is captured.
-  [[nodiscard]] std::array<std::uint64_t, 2> stream_identity(CUstream_st* stream) const;
+  template <bool PerThread = detail::null_is_per_thread>
+  [[nodiscard]] std::array<std::uint64_t, 2> stream_identity(CUstream_st* stream) const {
+    return identify(detail::stream_meant<PerThread>(stream));
+  }
 
  private:
+  [[nodiscard]] static std::array<std::uint64_t, 2> identify(CUstream_st* stream);
+
   bool pushed_ = false;
 };
 

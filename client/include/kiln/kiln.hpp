@@ -8,3 +8,4 @@
 #include <kiln/module.hpp>
 #include <kiln/ops.hpp>
 #include <kiln/request.hpp>
+#include <kiln/workspaces.hpp>

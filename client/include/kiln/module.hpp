@@ -14,10 +14,11 @@ namespace kiln {
 struct Variable {
   void* address = nullptr;  ///< On the device.
   std::size_t size = 0;
+  ValueKind kind = ValueKind::other;
 };
 
 /// An artifact loaded in a CUDA context, with variables of its own. Copies share it. It is unloaded
-/// with the last of them and of its kernels, which must be before its context is destroyed.
+/// after the last of them, of its kernels and of the CUDA graphs that launch those.
 class KILN_API Module {
  public:
   /// Loads `artifact` in the current context. With none, it makes device 0's primary context
@@ -34,18 +35,21 @@ class KILN_API Module {
   void write(std::string_view name, const void* bytes, std::size_t size) const;
   void read(std::string_view name, void* bytes, std::size_t size) const;
 
-  /// The same for a whole variable, whose size must be that of `T`.
+  /// The same for a whole variable, whose size must be that of `T`. Floating point does not mix
+  /// with integers or pointers.
   template <class T>
   void write(std::string_view name, const T& value) const {
     static_assert(std::is_trivially_destructible_v<T>, "A variable is copied bytewise");
-    write(name, static_cast<const void*>(std::addressof(value)), whole_size(name, sizeof(T)));
+    write(name, static_cast<const void*>(std::addressof(value)),
+          whole_size(name, detail::argument_of<T>()));
   }
 
   template <class T>
   [[nodiscard]] T read(std::string_view name) const {
     static_assert(std::is_trivially_destructible_v<T>, "A variable is copied bytewise");
     T value{};
-    read(name, static_cast<void*>(std::addressof(value)), whole_size(name, sizeof(T)));
+    read(name, static_cast<void*>(std::addressof(value)),
+         whole_size(name, detail::argument_of<T>()));
     return value;
   }
 
@@ -57,7 +61,7 @@ class KILN_API Module {
   Module(std::shared_ptr<State> state, Artifact artifact)
       : state_(std::move(state)), artifact_(std::move(artifact)) {}
 
-  [[nodiscard]] std::size_t whole_size(std::string_view name, std::size_t size) const;
+  [[nodiscard]] std::size_t whole_size(std::string_view name, detail::Argument type) const;
 
   std::shared_ptr<State> state_;
   Artifact artifact_;

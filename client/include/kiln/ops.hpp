@@ -9,10 +9,6 @@
 
 #include <kiln/client.hpp>
 
-// Only named, so that no CUDA header is needed here.
-struct __half;         // NOLINT(*-reserved-identifier,*-identifier-naming)
-struct __nv_bfloat16;  // NOLINT(*-reserved-identifier,*-identifier-naming)
-
 namespace kiln {
 
 namespace detail {
@@ -79,8 +75,8 @@ struct OpsOptions {
 /// has its input's shape, it may be that input, but must not overlap it otherwise.
 ///
 /// An Ops works in the CUDA context that is current when it is made, whichever is current later.
-/// Threads can share one. It keeps 96 KiB of device memory for each stream and each capture that it
-/// has met, so it must outlive the work that it queued, and any CUDA graph that holds its calls.
+/// Threads can share one. The work that it queued, and CUDA graphs that hold its calls, may outlive
+/// it. A null stream is the default stream that the caller was compiled for.
 class KILN_API Ops {
  public:
   /// `client` must outlive it.
@@ -93,40 +89,44 @@ class KILN_API Ops {
   // For float, double, int32_t and int64_t. Integer sums wrap.
 
   /// One value at `out`. A NaN wins. With no elements: 0, and the type's highest and lowest value.
-  template <class T>
+  template <class T, bool PerThread = detail::null_is_per_thread>
   void sum(const T* in, std::size_t n, T* out, CUstream_st* stream = nullptr) const {
-    reduce(Reduction::sum, detail::number<T>(), in, n, out, stream);
+    reduce(Reduction::sum, detail::number<T>(), in, n, out,
+           detail::stream_meant<PerThread>(stream));
   }
-  template <class T>
+  template <class T, bool PerThread = detail::null_is_per_thread>
   void min(const T* in, std::size_t n, T* out, CUstream_st* stream = nullptr) const {
-    reduce(Reduction::min, detail::number<T>(), in, n, out, stream);
+    reduce(Reduction::min, detail::number<T>(), in, n, out,
+           detail::stream_meant<PerThread>(stream));
   }
-  template <class T>
+  template <class T, bool PerThread = detail::null_is_per_thread>
   void max(const T* in, std::size_t n, T* out, CUstream_st* stream = nullptr) const {
-    reduce(Reduction::max, detail::number<T>(), in, n, out, stream);
+    reduce(Reduction::max, detail::number<T>(), in, n, out,
+           detail::stream_meant<PerThread>(stream));
   }
 
   /// `out[i]` is the sum of the elements up to `i`, with it or without.
-  template <class T>
+  template <class T, bool PerThread = detail::null_is_per_thread>
   void inclusive_sum(const T* in, std::size_t n, T* out, CUstream_st* stream = nullptr) const {
-    scan(detail::number<T>(), in, n, out, true, stream);
+    scan(detail::number<T>(), in, n, out, true, detail::stream_meant<PerThread>(stream));
   }
-  template <class T>
+  template <class T, bool PerThread = detail::null_is_per_thread>
   void exclusive_sum(const T* in, std::size_t n, T* out, CUstream_st* stream = nullptr) const {
-    scan(detail::number<T>(), in, n, out, false, stream);
+    scan(detail::number<T>(), in, n, out, false, detail::stream_meant<PerThread>(stream));
   }
 
   /// Copies the elements whose flag is not 0 to the front of `out`, in order, and writes their
   /// number to `count`. A flag is a bool or another one-byte type.
-  template <class T, class Flag, class Count>
+  template <class T, class Flag, class Count, bool PerThread = detail::null_is_per_thread>
   void select(const T* in, std::size_t n, const Flag* flags, T* out, Count* count,
               CUstream_st* stream = nullptr) const {
     static_assert(sizeof(Flag) == 1 && std::is_integral_v<Flag>, "A flag is one byte");
-    select_flagged(detail::number<T>(), in, n, flags, out, detail::counter(count), stream);
+    select_flagged(detail::number<T>(), in, n, flags, out, detail::counter(count),
+                   detail::stream_meant<PerThread>(stream));
   }
 
   /// The same for the elements that pass a comparison, such as `x > bound`.
-  template <class T, class Bound, class Count>
+  template <class T, class Bound, class Count, bool PerThread = detail::null_is_per_thread>
   void select(const T* in, std::size_t n, Compare test, Bound bound, T* out, Count* count,
               CUstream_st* stream = nullptr) const {
     static_assert(
@@ -134,42 +134,45 @@ class KILN_API Ops {
         "The bound would be cut to fit the elements. Give it in their type");
     const auto converted = static_cast<T>(bound);
     select_compared(detail::number<T>(), in, n, test, &converted, out, detail::counter(count),
-                    stream);
+                    detail::stream_meant<PerThread>(stream));
   }
 
   /// Sets `counts[v]` to the number of elements that equal `v`, for each `v` below `bins`. Other
   /// values are not counted. For uint8_t, int32_t and int64_t.
-  template <class T, class Count>
+  template <class T, class Count, bool PerThread = detail::null_is_per_thread>
   void histogram(const T* in, std::size_t n, Count* counts, std::size_t bins,
                  CUstream_st* stream = nullptr) const {
     using detail::Element;
     count_values(detail::one_of<T, Element::u8, Element::i32, Element::i64>(), in, n,
-                 detail::counter(counts), bins, stream);
+                 detail::counter(counts), bins, detail::stream_meant<PerThread>(stream));
   }
 
   // For each row of a dense, row-major matrix of float, double, __half or __nv_bfloat16. The last
   // two are summed as float.
 
-  template <class T>
+  template <class T, bool PerThread = detail::null_is_per_thread>
   void softmax(const T* in, std::size_t rows, std::size_t columns, T* out,
                CUstream_st* stream = nullptr) const {
-    softmax_rows(detail::real<T>(), in, rows, columns, out, stream);
+    softmax_rows(detail::real<T>(), in, rows, columns, out,
+                 detail::stream_meant<PerThread>(stream));
   }
 
   /// `x / sqrt(mean(x * x) + epsilon) * weights[column]`. `weights` may be null.
-  template <class T>
+  template <class T, bool PerThread = detail::null_is_per_thread>
   void rms_norm(const T* in, std::size_t rows, std::size_t columns,
                 std::common_type_t<const T*> weights, double epsilon, T* out,
                 CUstream_st* stream = nullptr) const {
-    rms_norm_rows(detail::real<T>(), in, rows, columns, weights, epsilon, out, stream);
+    rms_norm_rows(detail::real<T>(), in, rows, columns, weights, epsilon, out,
+                  detail::stream_meant<PerThread>(stream));
   }
 
   /// A vector of float or double over its Euclidean norm, or over `epsilon` if that is larger.
-  template <class T>
+  template <class T, bool PerThread = detail::null_is_per_thread>
   void normalize(const T* in, std::size_t n, double epsilon, T* out,
                  CUstream_st* stream = nullptr) const {
     using detail::Element;
-    normalize_vector(detail::one_of<T, Element::f32, Element::f64>(), in, n, epsilon, out, stream);
+    normalize_vector(detail::one_of<T, Element::f32, Element::f64>(), in, n, epsilon, out,
+                     detail::stream_meant<PerThread>(stream));
   }
 
  private:

@@ -1,5 +1,7 @@
 #include "client/src/cuda/context.hpp"
 
+#include <algorithm>
+
 #include "client/src/per_process.hpp"
 
 namespace kiln::client::cuda {
@@ -51,6 +53,18 @@ const Driver& initialised_driver() {
                    : "find a GPU (CUDA is unusable in a fork of a process that had used it)",
                ErrorCode::no_device);
   return driver;
+}
+
+std::uint32_t Context::multiprocessors_for(const Driver& driver, CUstream_st* stream) const {
+  if (driver.get_context_resource == nullptr) return multiprocessors;
+  CUctx_st* runner = handle;
+  if (stream != nullptr)
+    driver.check(driver.get_stream_context(stream, &runner), "query the stream");
+  DeviceResource part{};
+  // A device that cannot be divided need not answer.
+  if (driver.get_context_resource(runner, &part, DeviceResource::multiprocessors) != 0)
+    return multiprocessors;
+  return std::min(part.multiprocessor_count, multiprocessors);
 }
 
 std::optional<Context> Context::current() {

@@ -29,7 +29,7 @@ ContextGuard::~ContextGuard() {
   if (pushed_) cuda::Driver::if_loaded()->pop_context(&popped);
 }
 
-std::array<std::uint64_t, 2> ContextGuard::stream_identity(CUstream_st* stream) const {
+std::array<std::uint64_t, 2> ContextGuard::identify(CUstream_st* stream) {
   constexpr std::uintptr_t per_thread_stream = 2;  // cudaStreamPerThread.
   constexpr std::string_view action = "identify the stream";
   const cuda::Driver& driver = cuda::Driver::load();

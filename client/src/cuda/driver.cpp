@@ -57,6 +57,21 @@ Driver open_driver() {
   bind("cuOccupancyMaxActiveClusters", driver.count_resident_clusters);
   bind("cuOccupancyMaxPotentialBlockSize", driver.suggest_block_size);
   bind("cuLaunchKernelEx", driver.launch);
+  bind("cuStreamGetCtx", driver.get_stream_context);
+  bind("cuEventCreate", driver.create_event);
+  bind("cuEventDestroy_v2", driver.destroy_event);
+  bind("cuEventRecordWithFlags", driver.record_event);
+  bind("cuEventQuery", driver.query_event);
+  bind("cuStreamWaitEvent", driver.wait_for_event);
+  bind("cuGraphClone", driver.clone_graph);
+  bind("cuGraphDestroy", driver.destroy_graph);
+  bind("cuGraphAddEventRecordNode", driver.add_record_node);
+  bind("cuGraphAddDependencies", driver.add_edges);
+  bind("cuGraphRemoveDependencies", driver.remove_edges);
+  bind("cuUserObjectCreate", driver.create_user_object);
+  bind("cuUserObjectRelease", driver.release_user_object);
+  bind("cuGraphRetainUserObject", driver.give_graph_user_object);
+  proto::bind_symbol(library, "cuCtxGetDevResource", driver.get_context_resource);
   return driver;
 }
 

@@ -8,7 +8,11 @@
 #include <kiln/kernel.hpp>
 
 struct CUctx_st;
+struct CUevent_st;
+struct CUgraph_st;
+struct CUgraphNode_st;
 struct CUmod_st;
+struct CUuserObject_st;
 
 /// The part of the CUDA Driver API that libkiln uses. It is declared here, so that building Kiln
 /// needs no CUDA; tests/fake_driver/abi_test.cpp holds it to cuda.h.
@@ -16,6 +20,13 @@ namespace kiln::client::cuda {
 
 using Result = int;
 using DeviceAddress = unsigned long long;
+
+constexpr Result not_supported = 801;
+
+// Flags.
+constexpr unsigned untimed_event = 2;
+constexpr unsigned wait_as_node = 1;
+constexpr unsigned unawaited_destructor = 1;
 
 enum DeviceAttribute : int {  // NOLINT(performance-enum-size): the driver's ABI.
   multiprocessor_count = 16,
@@ -38,6 +49,18 @@ enum CaptureMode : int {  // NOLINT(performance-enum-size): the driver's ABI.
 
 enum CaptureStatus : int {  // NOLINT(performance-enum-size): the driver's ABI.
   not_capturing = 0,
+  capturing = 1,
+};
+
+/// The part of a device that a context runs on.
+struct DeviceResource {
+  enum Type : int {  // NOLINT(performance-enum-size): the driver's ABI.
+    multiprocessors = 1,
+  };
+
+  std::array<std::uint64_t, 12> header;
+  std::uint32_t multiprocessor_count;
+  std::array<std::uint32_t, 11> rest;
 };
 
 struct LaunchAttribute {
@@ -83,8 +106,8 @@ struct Driver {
   Result (*copy_to_host)(void*, DeviceAddress, std::size_t) = nullptr;
   Result (*synchronize_stream)(CUstream_st*) = nullptr;
   Result (*get_stream_id)(CUstream_st*, unsigned long long*) = nullptr;
-  Result (*get_capture)(CUstream_st*, CaptureStatus*, std::uint64_t*, void*, void*,
-                        void*) = nullptr;
+  Result (*get_capture)(CUstream_st*, CaptureStatus*, std::uint64_t*, CUgraph_st**,
+                        CUgraphNode_st* const**, std::size_t*) = nullptr;
   Result (*exchange_capture_mode)(CaptureMode*) = nullptr;
   Result (*get_function_attribute)(int*, FunctionAttribute, CUfunc_st*) = nullptr;
   Result (*set_function_attribute)(CUfunc_st*, FunctionAttribute, int) = nullptr;
@@ -92,6 +115,27 @@ struct Driver {
   Result (*count_resident_clusters)(int*, CUfunc_st*, const Launch*) = nullptr;
   Result (*suggest_block_size)(int*, int*, CUfunc_st*, void*, std::size_t, int) = nullptr;
   Result (*launch)(const Launch*, CUfunc_st*, const void* const*, void**) = nullptr;
+  Result (*get_stream_context)(CUstream_st*, CUctx_st**) = nullptr;
+  Result (*create_event)(CUevent_st**, unsigned) = nullptr;
+  Result (*destroy_event)(CUevent_st*) = nullptr;
+  Result (*record_event)(CUevent_st*, CUstream_st*, unsigned) = nullptr;
+  Result (*query_event)(CUevent_st*) = nullptr;
+  Result (*wait_for_event)(CUstream_st*, CUevent_st*, unsigned) = nullptr;
+  Result (*clone_graph)(CUgraph_st**, CUgraph_st*) = nullptr;
+  Result (*destroy_graph)(CUgraph_st*) = nullptr;
+  Result (*add_record_node)(CUgraphNode_st**, CUgraph_st*, CUgraphNode_st* const*, std::size_t,
+                            CUevent_st*) = nullptr;
+  Result (*add_edges)(CUgraph_st*, CUgraphNode_st* const*, CUgraphNode_st* const*,
+                      std::size_t) = nullptr;
+  Result (*remove_edges)(CUgraph_st*, CUgraphNode_st* const*, CUgraphNode_st* const*,
+                         std::size_t) = nullptr;
+  Result (*create_user_object)(CUuserObject_st**, void*, void (*)(void*), unsigned,
+                               unsigned) = nullptr;
+  Result (*release_user_object)(CUuserObject_st*, unsigned) = nullptr;
+  Result (*give_graph_user_object)(CUgraph_st*, CUuserObject_st*, unsigned, unsigned) = nullptr;
+
+  /// Null before CUDA 12.4, which has no green contexts.
+  Result (*get_context_resource)(CUctx_st*, DeviceResource*, DeviceResource::Type) = nullptr;
 
   /// Loads libcuda.so.1, without initialising it. Throws Error if it is absent or too old.
   static const Driver& load();

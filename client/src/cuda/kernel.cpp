@@ -1,3 +1,5 @@
+#include "client/src/cuda/arguments.hpp"
+#include "client/src/cuda/capture.hpp"
 #include "client/src/cuda/launch_plan.hpp"
 #include "proto/text.hpp"
 
@@ -21,28 +23,31 @@ void Kernel::State::find_function() {
   most_threads = attribute(cuda::most_threads_per_block);
   static_shared_bytes = attribute(cuda::static_shared_bytes);
   allowed_shared_bytes = attribute(cuda::most_dynamic_shared_bytes);
+  parameters = cuda::parameters_of(*info);
   function = found;
 }
 
-void Kernel::launch_sized(const LaunchConfig& config, const void* const* arguments,
-                          const std::size_t* sizes, std::size_t count) const {
-  cuda::check_arguments(*state_->info, {sizes, count});
-  launch_pointers(config, arguments);
+void Kernel::check(const detail::Argument* arguments, std::size_t count) const {
+  cuda::check_arguments(*state_->info, state_->parameters, {arguments, count});
 }
 
-void Kernel::launch_pointers(const LaunchConfig& config, const void* const* arguments) const {
+void Kernel::queue(const LaunchConfig& config, CUstream_st* stream,
+                   const void* const* arguments) const {
   const auto& module = *state_->module;
   module.require_usable();
-  if (arguments == nullptr) cuda::check_arguments(*state_->info, {});
+  if (arguments == nullptr) check(nullptr, 0);
   const cuda::ContextScope scope(module.driver, module.context.handle);
-  cuda::LaunchPlan(*state_, artifact_.launch_defaults(), config).launch(arguments);
+  cuda::LaunchPlan(*state_, artifact_.launch_defaults(), config, stream).launch(arguments);
+
+  if (const auto capture = cuda::Capture::of(module.driver, stream))
+    capture->keep(module.driver, state_);
 }
 
 Occupancy Kernel::occupancy(const LaunchConfig& config) const {
   const auto& module = *state_->module;
   module.require_usable();
   const cuda::ContextScope scope(module.driver, module.context.handle);
-  return cuda::LaunchPlan(*state_, artifact_.launch_defaults(), config).occupancy();
+  return cuda::LaunchPlan(*state_, artifact_.launch_defaults(), config, config.stream).occupancy();
 }
 
 std::uint32_t Kernel::best_block_size(std::size_t shared_bytes) const {
@@ -50,6 +55,7 @@ std::uint32_t Kernel::best_block_size(std::size_t shared_bytes) const {
   module.require_usable();
   const cuda::ContextScope scope(module.driver, module.context.handle);
   cuda::LaunchPlan::allow_shared_bytes(*state_, shared_bytes);
+  if (info().block.given()) return static_cast<std::uint32_t>(info().block.count());
   int grid = 0;
   int block = 0;
   module.driver.check(
@@ -77,6 +83,7 @@ const KernelInfo& Kernel::info() const {
 
 CUfunc_st* Kernel::function() const {
   state_->module->require_usable();
+  state_->module->gave_function = true;
   return state_->function;
 }
 

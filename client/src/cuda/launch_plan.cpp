@@ -1,8 +1,7 @@
 #include "client/src/cuda/launch_plan.hpp"
 
 #include <cstring>
-
-#include "proto/text.hpp"
+#include <span>
 
 namespace kiln::client::cuda {
 namespace {
@@ -13,11 +12,6 @@ using proto::concat;
 constexpr Dim3 largest_grid(0x7fffffff, 65535, 65535);
 constexpr Dim3 largest_block(1024, 1024, 64);
 constexpr std::uint32_t largest_portable_cluster = 8;
-
-template <class... Parts>
-[[noreturn, gnu::cold]] void refuse(const KernelInfo& kernel, const Parts&... parts) {
-  throw Error(ErrorCode::invalid_launch, concat("Cannot launch ", kernel.name, ": ", parts...));
-}
 
 std::string show(const Dim3& extent) {
   return extent.y == 1 && extent.z == 1 ? concat(extent.x)
@@ -46,28 +40,18 @@ std::string why_absent(const LoadedKernel& kernel, int first_capability) {
 
 }  // namespace
 
-void check_arguments(const KernelInfo& kernel, std::span<const std::size_t> sizes) {
-  const std::vector<std::uint32_t>& wanted = kernel.parameter_sizes;
-  if (sizes.size() != wanted.size())
-    refuse(kernel, "it takes ", wanted.size(), " arguments, but was given ", sizes.size(), ".");
-  for (std::size_t i = 0; i < sizes.size(); ++i) {
-    if (sizes[i] == wanted[i]) continue;
-    refuse(kernel, "argument ", i + 1, " has ", sizes[i], " bytes, but its parameter has ",
-           wanted[i], ". Arguments are not converted, so cast it to the parameter's type.");
-  }
-}
-
 Dim3 default_cluster(const KernelInfo& kernel, const LaunchDefaults& defaults) {
   return kernel.cluster.given() ? kernel.cluster : defaults.cluster;
 }
 
 // NOLINTNEXTLINE(*-member-init): clearing a kilobyte of attributes would slow every launch.
 LaunchPlan::LaunchPlan(LoadedKernel& kernel, const LaunchDefaults& defaults,
-                       const LaunchConfig& config)
+                       const LaunchConfig& config, CUstream_st* stream)
     : kernel_(kernel), config_(config) {
-  launch_.stream = config.stream;
+  launch_.stream = stream;
   launch_.attributes = attributes_.data();
-  set_block(config.block.given() ? config.block : defaults.block);
+  const Dim3& usual_block = kernel.info->block.given() ? kernel.info->block : defaults.block;
+  set_block(config.block.given() ? config.block : usual_block);
   const std::size_t shared_bytes = config.shared_bytes.value_or(defaults.shared_bytes);
   allow_shared_bytes(kernel, shared_bytes);
   launch_.shared_bytes = static_cast<std::uint32_t>(shared_bytes);
@@ -80,13 +64,17 @@ LaunchPlan::LaunchPlan(LoadedKernel& kernel, const LaunchDefaults& defaults,
 
 void LaunchPlan::set_block(Dim3 block) {
   const KernelInfo& info = *kernel_.info;
-  if (!block.given()) refuse(info, "no block size was given, and it has no default.");
+  if (!block.given()) refuse_launch(info, "no block size was given, and it has no default.");
+  if (info.block.given() && block != info.block) {
+    refuse_launch(info, "its __block_size__ fixes the block at ", show(info.block), ", not ",
+                  show(block), ". Leave the block out, and give the grid in blocks.");
+  }
   if (!fits(block, largest_block))
-    refuse(info, "a block of ", show(block), " is empty, or beyond the most, ", show(largest_block),
-           ".");
+    refuse_launch(info, "a block of ", show(block), " is empty, or beyond the most, ",
+                  show(largest_block), ".");
   if (block.count() > kernel_.most_threads) {
-    refuse(info, "a block of ", show(block), " threads is more than the ", kernel_.most_threads,
-           " that ", what_limits_threads(kernel_));
+    refuse_launch(info, "a block of ", show(block), " threads is more than the ",
+                  kernel_.most_threads, " that ", what_limits_threads(kernel_));
   }
   launch_.block = block;
 }
@@ -96,9 +84,9 @@ void LaunchPlan::allow_shared_bytes(LoadedKernel& kernel, std::size_t bytes) {
   auto& module = *kernel.module;
   const std::uint32_t most = module.context.shared_bytes_per_block - kernel.static_shared_bytes;
   if (bytes > most) {
-    refuse(*kernel.info, bytes, " bytes of dynamic shared memory are more than the ", most,
-           " that ", proto::describe(module.context.device), " has left beside its ",
-           kernel.static_shared_bytes, " static ones.");
+    refuse_launch(*kernel.info, bytes, " bytes of dynamic shared memory are more than the ", most,
+                  " that ", proto::describe(module.context.device), " has left beside its ",
+                  kernel.static_shared_bytes, " static ones.");
   }
   const std::scoped_lock lock(module.mutex);
   if (bytes <= kernel.allowed_shared_bytes) return;
@@ -111,19 +99,22 @@ void LaunchPlan::allow_shared_bytes(LoadedKernel& kernel, std::size_t bytes) {
 void LaunchPlan::set_cluster(Dim3 cluster) {
   const KernelInfo& info = *kernel_.info;
   auto& module = *kernel_.module;
-  if (!fits(cluster, largest_block)) refuse(info, show(cluster), " is not a cluster's size.");
+  if (!fits(cluster, largest_block))
+    refuse_launch(info, show(cluster), " is not a cluster's size.");
   if (info.cluster.given() && cluster != info.cluster) {
-    refuse(info, "its __cluster_dims__ fix the cluster at ", show(info.cluster), ", not ",
-           show(cluster), ".");
+    refuse_launch(info, "its ",
+                  info.grid_in_clusters ? "__block_size__ fixes" : "__cluster_dims__ fix",
+                  " the cluster at ", show(info.cluster), ", not ", show(cluster), ".");
   }
   // A launch with no cluster means the same, and starts small blocks a fifth faster.
   if (cluster.count() == 1 && !info.cluster.given()) return;
   if (!module.has_clusters && !info.cluster.given()) {
-    refuse(info, "a cluster of ", show(cluster), " needs thread-block clusters, and ",
-           why_absent(kernel_, 90));
+    refuse_launch(info, "a cluster of ", show(cluster), " needs thread-block clusters, and ",
+                  why_absent(kernel_, 90));
   }
 
   cluster_ = cluster;
+  is_clustered_ = true;
   add(LaunchAttribute::cluster_extent, cluster);
   if (cluster.count() > largest_portable_cluster &&
       !kernel_.allows_large_clusters.load(std::memory_order_acquire)) {
@@ -142,10 +133,8 @@ Occupancy LaunchPlan::occupancy() const {
       module.driver.count_resident_blocks(
           &blocks, kernel_.function, static_cast<int>(launch_.block.count()), launch_.shared_bytes),
       "query the occupancy");
-  Occupancy occupancy{
-      .blocks_per_multiprocessor = static_cast<std::uint32_t>(blocks),
-      .resident_blocks = static_cast<std::uint32_t>(blocks) * module.context.multiprocessors};
-  if (cluster_.count() > 1) {
+  Occupancy occupancy{.blocks_per_multiprocessor = static_cast<std::uint32_t>(blocks)};
+  if (is_clustered_) {
     // A cluster cannot span groups of multiprocessors, so some of them stay unused.
     Launch probe = launch_;
     probe.grid = cluster_;
@@ -155,6 +144,9 @@ Occupancy LaunchPlan::occupancy() const {
                         "query the occupancy of a cluster");
     occupancy.resident_blocks =
         static_cast<std::uint32_t>(static_cast<std::uint64_t>(clusters) * cluster_.count());
+  } else {
+    occupancy.resident_blocks = occupancy.blocks_per_multiprocessor *
+                                module.context.multiprocessors_for(module.driver, launch_.stream);
   }
   return occupancy;
 }
@@ -171,7 +163,7 @@ void LaunchPlan::launch(const void* const* arguments) {
   if (const Result result = module.driver.launch(&launch_, kernel_.function, arguments, nullptr);
       result != 0) {
     module.driver.check(
-        result, concat("launch ", kernel_.info->name, " with a grid of ", show(launch_.grid),
+        result, concat("launch ", kernel_.info->name, " with a grid of ", show(config_.grid),
                        ", a block of ", show(launch_.block),
                        cluster_.count() > 1 ? " and a cluster of " + show(cluster_) : ""));
   }
@@ -180,38 +172,44 @@ void LaunchPlan::launch(const void* const* arguments) {
 void LaunchPlan::set_grid() {
   const Dim3& grid = config_.grid;
   if (!fits(grid, largest_grid))
-    refuse(*kernel_.info, "a grid of ", show(grid), " is empty, or beyond the most, ",
-           show(largest_grid), ".");
+    refuse_launch(*kernel_.info, "a grid of ", show(grid), " is empty, or beyond the most, ",
+                  show(largest_grid), ".");
   if (cluster_.count() > 1 &&
       (grid.x % cluster_.x != 0 || grid.y % cluster_.y != 0 || grid.z % cluster_.z != 0)) {
-    refuse(*kernel_.info, "the grid of ", show(grid), " blocks is not a multiple of ",
-           config_.cluster.given() ? "the" : "its default", " cluster of ", show(cluster_), ".");
+    refuse_launch(*kernel_.info, "the grid of ", show(grid), " blocks is not a multiple of ",
+                  config_.cluster.given() ? "the" : "its default", " cluster of ", show(cluster_),
+                  ".");
   }
-  launch_.grid = grid;
+  launch_.grid = kernel_.info->grid_in_clusters
+                     ? Dim3(grid.x / cluster_.x, grid.y / cluster_.y, grid.z / cluster_.z)
+                     : grid;
 }
 
 void LaunchPlan::make_cooperative() {
   const auto& module = *kernel_.module;
   if (!module.has_grid_sync)
-    refuse(*kernel_.info, "a cooperative launch needs grid sync, and ", why_absent(kernel_, 60));
+    refuse_launch(*kernel_.info, "a cooperative launch needs grid sync, and ",
+                  why_absent(kernel_, 60));
   if (!module.context.launches_cooperatively) {
-    refuse(*kernel_.info, "it needs a cooperative launch, which ",
-           proto::describe(module.context.device), " does not offer on this system.");
+    refuse_launch(*kernel_.info, "it needs a cooperative launch, which ",
+                  proto::describe(module.context.device), " does not offer on this system.");
   }
   const std::uint32_t most = occupancy().resident_blocks;
-  if (launch_.grid.count() > most) {
-    refuse(*kernel_.info, "all ", launch_.grid.count(),
-           " blocks of a cooperative grid must be resident at once, and the largest grid that fits "
-           "is ",
-           most, ". Loop over the work, and size the grid with Kernel::occupancy.");
+  if (config_.grid.count() > most) {
+    refuse_launch(
+        *kernel_.info, "all ", config_.grid.count(),
+        " blocks of a cooperative grid must be resident at once, and the largest grid that fits "
+        "is ",
+        most, ". Loop over the work, and size the grid with Kernel::occupancy.");
   }
   add(LaunchAttribute::cooperative, 1);
 }
 
 void LaunchPlan::add_extra_attributes() {
   if (config_.attributes == nullptr || config_.attribute_count > most_extra_attributes) {
-    refuse(*kernel_.info, "`attributes` must point to `attribute_count` attributes, at most ",
-           most_extra_attributes, ".");
+    refuse_launch(*kernel_.info,
+                  "`attributes` must point to `attribute_count` attributes, at most ",
+                  most_extra_attributes, ".");
   }
   const auto extras =
       std::span(attributes_).subspan(launch_.attribute_count, config_.attribute_count);
@@ -219,8 +217,8 @@ void LaunchPlan::add_extra_attributes() {
   for (const LaunchAttribute& extra : extras) {
     if (extra.id == LaunchAttribute::cooperative || extra.id == LaunchAttribute::cluster_extent ||
         extra.id == LaunchAttribute::dependent_launch) {
-      refuse(*kernel_.info, "launch attribute ", extra.id,
-             " has a field of its own in LaunchConfig, where it is checked.");
+      refuse_launch(*kernel_.info, "launch attribute ", extra.id,
+                    " has a field of its own in LaunchConfig, where it is checked.");
     }
   }
   launch_.attribute_count += static_cast<std::uint32_t>(extras.size());

@@ -1,15 +1,17 @@
 #pragma once
 
-#include <span>
-
 #include "client/src/cuda/loaded.hpp"
+#include "proto/text.hpp"
 
 namespace kiln::client::cuda {
 
 using LoadedKernel = detail::Access::State<Kernel>;
 
-/// Throws Error unless `sizes` are those of the kernel's parameters.
-void check_arguments(const KernelInfo& kernel, std::span<const std::size_t> sizes);
+template <class... Parts>
+[[noreturn, gnu::cold]] void refuse_launch(const KernelInfo& kernel, const Parts&... parts) {
+  throw Error(ErrorCode::invalid_launch,
+              proto::concat("Cannot launch ", kernel.name, ": ", parts...));
+}
 
 /// The cluster that a launch gets unless it names one; not given if there is none.
 Dim3 default_cluster(const KernelInfo& kernel, const LaunchDefaults& defaults);
@@ -20,7 +22,9 @@ Dim3 default_cluster(const KernelInfo& kernel, const LaunchDefaults& defaults);
 class LaunchPlan {
  public:
   /// Settles the shape of a block and a cluster, and opts the kernel in to what that needs.
-  LaunchPlan(LoadedKernel& kernel, const LaunchDefaults& defaults, const LaunchConfig& config);
+  /// `stream` replaces that of `config`.
+  LaunchPlan(LoadedKernel& kernel, const LaunchDefaults& defaults, const LaunchConfig& config,
+             CUstream_st* stream);
   LaunchPlan(const LaunchPlan&) = delete;
   LaunchPlan& operator=(const LaunchPlan&) = delete;
 
@@ -45,6 +49,7 @@ class LaunchPlan {
   LoadedKernel& kernel_;
   const LaunchConfig& config_;
   Dim3 cluster_ = 1;
+  bool is_clustered_ = false;  // Even in clusters of one, a device holds fewer blocks.
   Launch launch_;
   std::array<LaunchAttribute, most_extra_attributes + 3> attributes_;  // Unset beyond the count.
 };

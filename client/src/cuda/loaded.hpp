@@ -3,11 +3,12 @@
 #include <atomic>
 #include <deque>
 #include <mutex>
+#include <vector>
 
 #include <kiln/module.hpp>
 
 #include "client/src/access.hpp"
-#include "client/src/cuda/context.hpp"
+#include "client/src/cuda/owned.hpp"
 
 /// One kernel of a loaded module. It lives in the module's state.
 struct __attribute__((visibility("hidden"))) kiln::Kernel::State {
@@ -19,6 +20,7 @@ struct __attribute__((visibility("hidden"))) kiln::Kernel::State {
 
   // Set when the kernel is first asked for; loading each one takes the driver some time.
   CUfunc_st* function = nullptr;
+  std::vector<detail::Argument> parameters;
   std::uint32_t most_threads = 0;
   std::uint32_t static_shared_bytes = 0;
 
@@ -33,7 +35,7 @@ struct __attribute__((visibility("hidden"))) kiln::Module::State {
   State(Artifact code, client::cuda::Context where);
   State(const State&) = delete;
   State& operator=(const State&) = delete;
-  ~State();
+  ~State() = default;
 
   /// False once the context has been destroyed or reset, which takes the module with it.
   [[nodiscard]] bool has_context() const;
@@ -51,7 +53,10 @@ struct __attribute__((visibility("hidden"))) kiln::Module::State {
   const bool has_grid_sync;
   const bool has_dependent_launch;
 
+  std::atomic<bool> gave_function = false;  ///< A caller may hold a CUfunction of it.
+
   CUmod_st* handle = nullptr;
+  std::optional<client::cuda::Owned> owner;
   std::deque<detail::Access::State<Kernel>> kernels;
   std::mutex mutex;
 };

@@ -1,5 +1,6 @@
 #include <algorithm>
 
+#include "client/src/cuda/arguments.hpp"
 #include "client/src/cuda/loaded.hpp"
 #include "client/src/per_process.hpp"
 #include "proto/text.hpp"
@@ -75,28 +76,16 @@ Module::State::State(Artifact code, client::cuda::Context where)
     kernel.module = this;
     kernel.info = &info;
   }
+  client::cuda::Owned::release_orphans();
   if (const int result = driver.load_module(&handle, artifact.code().data()); result != 0) {
     driver.check(result, concat("load ", artifact.target(), " code from NVRTC ",
                                 artifact.toolchain(), " on ", proto::describe(context.device)));
   }
-}
-
-Module::State::~State() {
-  // At exit, and after cudaDeviceReset, the module is gone already along with its context.
-  if (generation != client::fork_generation() || !has_context()) return;
-  if (driver.push_context(context.handle) != 0) return;
-  // Unloading would otherwise spoil any stream capture that is under way in the process.
-  client::cuda::CaptureMode mode = client::cuda::relaxed_capture;
-  driver.exchange_capture_mode(&mode);
-  driver.unload_module(handle);
-  driver.exchange_capture_mode(&mode);
-  CUctx_st* popped = nullptr;
-  driver.pop_context(&popped);
+  owner.emplace(context, handle);
 }
 
 bool Module::State::has_context() const {
-  unsigned long long id = 0;
-  return driver.get_context_id(context.handle, &id) == 0 && id == context.id;
+  return client::cuda::context_exists(driver, context.handle, context.id);
 }
 
 void Module::State::require_usable() const {
@@ -137,7 +126,7 @@ Variable Module::variable(std::string_view name) const {
       state_->driver.get_variable(&address, &size, state_->handle, info.symbol.c_str()),
       "find " + info.name);
   // NOLINTNEXTLINE(performance-no-int-to-ptr)
-  return {.address = reinterpret_cast<void*>(address), .size = size};
+  return {.address = reinterpret_cast<void*>(address), .size = size, .kind = info.kind};
 }
 
 void Module::write(std::string_view name, const void* bytes, std::size_t size) const {
@@ -155,12 +144,21 @@ void Module::read(std::string_view name, void* bytes, std::size_t size) const {
   state_->driver.check(state_->driver.copy_to_host(bytes, address, size), concat("read ", name));
 }
 
-std::size_t Module::whole_size(std::string_view name, std::size_t size) const {
-  const std::uint64_t actual =
-      artifact_.variables()[index_of(artifact_.variables(), name, "variable")].size;
-  if (size == actual) return size;
-  throw Error(ErrorCode::invalid_argument,
-              concat(name, " has ", actual, " bytes, but the host's type has ", size, "."));
+std::size_t Module::whole_size(std::string_view name, detail::Argument type) const {
+  const VariableInfo& info =
+      artifact_.variables()[index_of(artifact_.variables(), name, "variable")];
+  if (type.size != info.size) {
+    throw Error(
+        ErrorCode::invalid_argument,
+        concat(name, " has ", info.size, " bytes, but the host's type has ", type.size, "."));
+  }
+  if (client::cuda::kinds_clash(type.kind, info.kind)) {
+    throw Error(
+        ErrorCode::invalid_argument,
+        concat(name, " is ", client::cuda::words_for(info.kind), ", but the host's type is ",
+               client::cuda::words_for(type.kind), ". Values are not converted."));
+  }
+  return type.size;
 }
 
 }  // namespace kiln

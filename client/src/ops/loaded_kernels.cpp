@@ -28,7 +28,8 @@ std::uint32_t largest_cluster_of(const Kernel& kernel) {
 Ops::State::State(const Client& client, OpsOptions options)
     : client_(client),
       options_(std::move(options)),
-      clear_(client.kernel(request_for("workspace"))) {}
+      clear_(client.kernel(request_for("workspace"))),
+      workspaces_(clear_, "workspace") {}
 
 Request Ops::State::request_for(std::string_view name) const {
   return {.source = Source::library("builtin:" + std::string(name)),
@@ -53,20 +54,6 @@ const Ops::State::Loaded& Ops::State::kernel(std::string_view name, detail::Elem
   loaded.largest_cluster = largest_cluster_of(loaded.kernel);
   const std::scoped_lock lock(mutex_);
   return kernels_.try_emplace(key, std::move(loaded)).first->second;
-}
-
-void* Ops::State::workspace(CUstream_st* stream) {
-  const ContextGuard context(clear_);
-  const auto key = context.stream_identity(stream);
-  {
-    const std::scoped_lock lock(mutex_);
-    if (const auto found = workspaces_.find(key); found != workspaces_.end())
-      return found->second.second;
-  }
-  const Module module(clear_.artifact());
-  const auto variable = module.variable("workspace");
-  const std::scoped_lock lock(mutex_);
-  return workspaces_.try_emplace(key, module, variable.address).first->second.second;
 }
 
 }  // namespace kiln

@@ -5,6 +5,7 @@
 #include <string_view>
 
 #include <kiln/ops.hpp>
+#include <kiln/workspaces.hpp>
 
 // Like all of client/src/ops, this uses the public client alone.
 
@@ -23,13 +24,10 @@ class __attribute__((visibility("hidden"))) kiln::Ops::State {
   /// `name` and `define` are literals. The result lives as long as this does.
   const Loaded& kernel(std::string_view name, detail::Element type, std::string_view define = {});
 
-  /// The address of a Workspace that only work in `stream` uses.
-  void* workspace(CUstream_st* stream);
+  [[nodiscard]] const Workspaces& workspaces() const { return workspaces_; }
 
   /// The kernel that zeroes 64-bit words.
   [[nodiscard]] const Kernel& clear() const { return clear_; }
-
-  std::mutex two_launches;
 
  private:
   using KernelName = std::tuple<std::string_view, detail::Element, std::string_view>;
@@ -39,8 +37,8 @@ class __attribute__((visibility("hidden"))) kiln::Ops::State {
   const Client& client_;
   OpsOptions options_;
   Kernel clear_;
+  Workspaces workspaces_;
 
   std::mutex mutex_;
   std::map<KernelName, Loaded> kernels_;
-  std::map<std::array<std::uint64_t, 2>, std::pair<Module, void*>> workspaces_;
 };

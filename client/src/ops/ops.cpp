@@ -108,9 +108,12 @@ void Ops::reduce(Reduction op, Element type, const void* in, std::size_t n, void
   std::ignore = Array(calls.at(which), "out", out, 1, size_of(type));
 
   const State::Loaded& loaded = state_->kernel("reduce", type, defines.at(which));
-  loaded.kernel.launch({.grid = ops::blocks_for(input.bytes, stretch_bytes, loaded.resident_blocks),
-                        .stream = stream},
-                       in, n, out, state_->workspace(stream));
+  state_->workspaces().use(stream, [&](void* workspace) {
+    loaded.kernel.launch(
+        {.grid = ops::blocks_for(input.bytes, stretch_bytes, loaded.resident_blocks),
+         .stream = stream},
+        in, n, out, workspace);
+  });
 }
 
 void Ops::scan(Element type, const void* in, std::size_t n, void* out, bool inclusive,
@@ -119,9 +122,11 @@ void Ops::scan(Element type, const void* in, std::size_t n, void* out, bool incl
       check_in_and_out(inclusive ? "inclusive_sum" : "exclusive_sum", in, out, n, type);
   if (n == 0) return;
   const State::Loaded& loaded = state_->kernel("scan", type);
-  loaded.kernel.launch(
-      {.grid = ops::blocks_for(bytes, tile_bytes, loaded.resident_blocks), .stream = stream}, in, n,
-      out, inclusive, state_->workspace(stream));
+  state_->workspaces().use(stream, [&](void* workspace) {
+    loaded.kernel.launch(
+        {.grid = ops::blocks_for(bytes, tile_bytes, loaded.resident_blocks), .stream = stream}, in,
+        n, out, inclusive, workspace);
+  });
 }
 
 void Ops::select_flagged(Element type, const void* in, std::size_t n, const void* flags, void* out,
@@ -129,9 +134,11 @@ void Ops::select_flagged(Element type, const void* in, std::size_t n, const void
   const std::size_t bytes =
       check_selection(in, n, Array("select", "flags", flags, n, 1), out, count, type);
   const State::Loaded& loaded = state_->kernel("select", type, "TEST=flags");
-  loaded.kernel.launch(
-      {.grid = ops::blocks_for(bytes, tile_bytes, loaded.resident_blocks), .stream = stream}, in, n,
-      flags, out, count, state_->workspace(stream));
+  state_->workspaces().use(stream, [&](void* workspace) {
+    loaded.kernel.launch(
+        {.grid = ops::blocks_for(bytes, tile_bytes, loaded.resident_blocks), .stream = stream}, in,
+        n, flags, out, count, workspace);
+  });
 }
 
 void Ops::select_compared(Element type, const void* in, std::size_t n, Compare test,
@@ -140,9 +147,11 @@ void Ops::select_compared(Element type, const void* in, std::size_t n, Compare t
       check_selection(in, n, Array("select", "flags", nullptr, 0, 1), out, count, type);
   const State::Loaded& loaded = state_->kernel("select", type, "TEST=comparison");
   const auto launch = [&](const auto& comparison) {
-    loaded.kernel.launch(
-        {.grid = ops::blocks_for(bytes, tile_bytes, loaded.resident_blocks), .stream = stream}, in,
-        n, comparison, out, count, state_->workspace(stream));
+    state_->workspaces().use(stream, [&](void* workspace) {
+      loaded.kernel.launch(
+          {.grid = ops::blocks_for(bytes, tile_bytes, loaded.resident_blocks), .stream = stream},
+          in, n, comparison, out, count, workspace);
+    });
   };
   if (size_of(type) == sizeof(std::uint32_t)) {
     launch(Comparison<std::uint32_t>(bound, test));
@@ -206,23 +215,22 @@ void Ops::normalize_vector(Element type, const void* in, std::size_t n, double e
   const std::size_t bytes = check_in_and_out("normalize", in, out, n, type);
   if (n == 0) return;
   const State::Loaded& loaded = state_->kernel("normalize", type);
-  void* const workspace = state_->workspace(stream);
-  const auto launch = [&](Steps steps) {
-    loaded.kernel.launch({.grid = ops::blocks_for(bytes, stretch_bytes, loaded.resident_blocks),
-                          .stream = stream,
-                          .cooperative = steps == both},
-                         in, n, out, epsilon, workspace, steps);
-  };
-  try {
-    if (loaded.kernel.info().cooperative) return launch(both);
-  } catch (const Error& error) {
-    // Some systems offer no cooperative launch, whatever the GPU.
-    if (error.code() != ErrorCode::invalid_launch) throw;
-  }
-  // Another thread's normalize on this stream would spoil the partial sums if it came between.
-  const std::scoped_lock lock(state_->two_launches);
-  launch(only_measure);
-  launch(only_divide);
+  state_->workspaces().use(stream, [&](void* workspace) {
+    const auto launch = [&](Steps steps) {
+      loaded.kernel.launch({.grid = ops::blocks_for(bytes, stretch_bytes, loaded.resident_blocks),
+                            .stream = stream,
+                            .cooperative = steps == both},
+                           in, n, out, epsilon, workspace, steps);
+    };
+    try {
+      if (loaded.kernel.info().cooperative) return launch(both);
+    } catch (const Error& error) {
+      // Some systems offer no cooperative launch, and a green context's stream holds fewer blocks.
+      if (error.code() != ErrorCode::invalid_launch) throw;
+    }
+    launch(only_measure);
+    launch(only_divide);
+  });
 }
 
 }  // namespace kiln

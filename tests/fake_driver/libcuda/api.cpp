@@ -4,6 +4,7 @@
 #include <unistd.h>
 
 #include <algorithm>
+#include <bit>
 #include <csignal>
 #include <cstdio>
 #include <cstring>
@@ -90,6 +91,13 @@ CUresult check_shape(CUfunction function, const CUlaunchConfig& config) {
   const bool opted_in = attributes.at(CU_FUNC_ATTRIBUTE_NON_PORTABLE_CLUSTER_SIZE_ALLOWED) != 0;
   REQUIRE(cluster_size(config) <= (opted_in ? 16 : 8), INVALID_CLUSTER_SIZE);
   return CUDA_SUCCESS;
+}
+
+void log_queued(const char* what, CUstream stream, unsigned event_flags = 0) {
+  if (!machine().logs_queue) return;
+  machine().queued.push_back(what +
+                             (' ' + std::to_string(reinterpret_cast<std::uintptr_t>(stream))) +
+                             (event_flags != 0 ? " as a node" : ""));
 }
 
 const char* name_of(CUresult error) {
@@ -286,8 +294,9 @@ CUresult cuPointerGetAttribute(void* value, CUpointer_attribute attribute, CUdev
               attribute == CU_POINTER_ATTRIBUTE_DEVICE_ORDINAL ? device : 0);
 }
 
-CUresult cuStreamSynchronize(CUstream /*stream*/) {
+CUresult cuStreamSynchronize(CUstream stream) {
   ENTER(context);
+  log_queued("synchronize", stream);
   return CUDA_SUCCESS;
 }
 
@@ -299,12 +308,129 @@ CUresult cuStreamGetId(CUstream stream, unsigned long long* id) {
 
 // NOLINTNEXTLINE(readability-identifier-naming): cuda.h declares only a later version.
 extern "C" CUresult cuStreamGetCaptureInfo_v2(CUstream /*stream*/, CUstreamCaptureStatus* status,
-                                              cuuint64_t* id, CUgraph* /*graph*/,
-                                              const CUgraphNode** /*nodes*/,
-                                              std::size_t* /*count*/) {
+                                              cuuint64_t* id, CUgraph* graph,
+                                              const CUgraphNode** nodes, std::size_t* count) {
   ENTER(context);
-  *id = machine().capture;
-  return give(status, *id == 0 ? CU_STREAM_CAPTURE_STATUS_NONE : CU_STREAM_CAPTURE_STATUS_ACTIVE);
+  if (machine().capture == 0) return give(status, CU_STREAM_CAPTURE_STATUS_NONE);
+  CUgraph_st& own = machine().graphs[machine().capture];
+  if (id != nullptr) *id = machine().capture;
+  if (graph != nullptr) *graph = &own;
+  if (nodes != nullptr) *nodes = &own.last_node;
+  if (count != nullptr) *count = own.launches > 0 ? 1 : 0;
+  return give(status, CU_STREAM_CAPTURE_STATUS_ACTIVE);
+}
+
+CUresult cuStreamIsCapturing(CUstream stream, CUstreamCaptureStatus* status) {
+  ENTER(context);
+  const bool is_legacy = stream == nullptr || stream == CU_STREAM_LEGACY;
+  return give(status, machine().capture == 0 || is_legacy ? CU_STREAM_CAPTURE_STATUS_NONE
+                                                          : CU_STREAM_CAPTURE_STATUS_ACTIVE);
+}
+
+CUresult cuStreamGetCtx(CUstream stream, CUcontext* context) {
+  ENTER(context);
+  const auto own = machine().stream_contexts.find(stream);
+  return give(context, own != machine().stream_contexts.end() ? own->second : current());
+}
+
+CUresult cuCtxGetDevResource(CUcontext context, CUdevResource* resource, CUdevResourceType type) {
+  ENTER(init);
+  REQUIRE(type == CU_DEV_RESOURCE_TYPE_SM, INVALID_RESOURCE_TYPE);
+  *resource = {};
+  return give(&resource->sm.smCount,
+              context->multiprocessors != 0 ? context->multiprocessors : fake::multiprocessors);
+}
+
+CUresult cuEventCreate(CUevent* event, unsigned /*flags*/) {
+  ENTER(context);
+  ++machine().events;
+  return give(event, &machine().all_events.emplace_back());
+}
+
+CUresult cuEventDestroy(CUevent /*event*/) {
+  ENTER(init);
+  --machine().events;
+  return CUDA_SUCCESS;
+}
+
+CUresult cuEventRecordWithFlags(CUevent event, CUstream stream, unsigned flags) {
+  ENTER(context);
+  log_queued("record", stream, flags);
+  return give(&event->is_pending, machine().is_busy);
+}
+
+CUresult cuEventQuery(CUevent event) {
+  ENTER(init);
+  return event->is_pending && machine().is_busy ? CUDA_ERROR_NOT_READY : CUDA_SUCCESS;
+}
+
+CUresult cuStreamWaitEvent(CUstream stream, CUevent /*event*/, unsigned flags) {
+  ENTER(context);
+  log_queued("wait", stream, flags);
+  return CUDA_SUCCESS;
+}
+
+CUresult cuGraphClone(CUgraph* clone, CUgraph /*graph*/) {
+  ENTER(init);
+  REQUIRE(machine().clones_graphs, NOT_SUPPORTED);
+  return give(clone, new CUgraph_st);
+}
+
+CUresult cuGraphAddEventRecordNode(CUgraphNode* node, CUgraph graph, const CUgraphNode* /*after*/,
+                                   std::size_t count, CUevent /*event*/) {
+  ENTER(init);
+  REQUIRE(count == 0, INVALID_VALUE);
+  return give(node, reinterpret_cast<CUgraphNode>(graph));
+}
+
+// NOLINTBEGIN(readability-identifier-naming): cuda.h declares only later versions.
+#undef cuGraphAddDependencies
+extern "C" CUresult cuGraphAddDependencies(CUgraph graph, const CUgraphNode* from,
+                                           const CUgraphNode* /*to*/, std::size_t /*count*/) {
+  ENTER(init);
+  REQUIRE(graph->before_record.insert(std::bit_cast<std::size_t>(*from)).second, INVALID_VALUE);
+  return CUDA_SUCCESS;
+}
+
+#undef cuGraphRemoveDependencies
+extern "C" CUresult cuGraphRemoveDependencies(CUgraph graph, const CUgraphNode* from,
+                                              const CUgraphNode* /*to*/, std::size_t /*count*/) {
+  ENTER(init);
+  REQUIRE(graph->before_record.erase(std::bit_cast<std::size_t>(*from)) == 1, INVALID_VALUE);
+  return CUDA_SUCCESS;
+}
+// NOLINTEND(readability-identifier-naming)
+
+// Only for a clone.
+CUresult cuGraphDestroy(CUgraph graph) {
+  ENTER(init);
+  delete graph;
+  return CUDA_SUCCESS;
+}
+
+CUresult cuUserObjectCreate(CUuserObject* owner, void* object, CUhostFn destroy,
+                            unsigned references, unsigned flags) {
+  ENTER(init);
+  REQUIRE(flags == CU_USER_OBJECT_NO_DESTRUCTOR_SYNC, INVALID_VALUE);
+  machine().user_objects.push_back(
+      {.object = object, .destroy = destroy, .references = references});
+  return give(owner, &machine().user_objects.back());
+}
+
+CUresult cuUserObjectRelease(CUuserObject owner, unsigned count) {
+  ENTER(init);
+  owner->references -= count;
+  if (owner->references == 0) owner->destroy(owner->object);
+  return CUDA_SUCCESS;
+}
+
+CUresult cuGraphRetainUserObject(CUgraph graph, CUuserObject owner, unsigned count,
+                                 unsigned flags) {
+  ENTER(init);
+  REQUIRE(flags == 0, INVALID_VALUE);
+  owner->references += count;
+  graph->objects.insert(graph->objects.end(), count, owner);
+  return CUDA_SUCCESS;
 }
 
 CUresult cuThreadExchangeStreamCaptureMode(CUstreamCaptureMode* mode) {
@@ -359,6 +485,11 @@ CUresult cuLaunchKernelEx(const CUlaunchConfig* config, CUfunction function, voi
   fake::Launch& launch = machine().last_launch;
   REQUIRE(extra == nullptr, INVALID_VALUE);
   REQUIRE(config->numAttrs <= launch.attributes.size(), INVALID_VALUE);
+  log_queued("launch", config->hStream);
+  if (machine().capture != 0) {
+    CUgraph_st& graph = machine().graphs[machine().capture];
+    graph.last_node = std::bit_cast<CUgraphNode>(++graph.launches);
+  }
   launch = {.function = function, .context = current(), .config = *config};
   launch.config.attrs = launch.attributes.data();
   std::copy_n(config->attrs, config->numAttrs, launch.attributes.begin());

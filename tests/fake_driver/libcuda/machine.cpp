@@ -79,6 +79,13 @@ int Machine::loaded_modules() const {
   return static_cast<int>(std::ranges::count_if(modules, &CUmod_st::loaded));
 }
 
+void Machine::destroy_graph(std::uint64_t capture_id) {
+  for (CUuserObject owner : graphs.at(capture_id).objects) {
+    if (--owner->references == 0) owner->destroy(owner->object);
+  }
+  graphs.erase(capture_id);
+}
+
 Machine& machine() {
   static Machine instance = from_environment();
   return instance;

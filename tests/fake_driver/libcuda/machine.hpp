@@ -5,13 +5,32 @@
 #include <array>
 #include <deque>
 #include <map>
+#include <set>
 #include <string>
 #include <string_view>
 #include <vector>
 
 struct CUctx_st {
   int device = 0;
-  unsigned long long id = 0;  ///< 0 while the context is inactive.
+  unsigned long long id = 0;     ///< 0 while the context is inactive.
+  unsigned multiprocessors = 0;  ///< Of a green context; 0 for any other.
+};
+
+struct CUevent_st {
+  bool is_pending = false;
+};
+
+struct CUuserObject_st {
+  void* object = nullptr;
+  CUhostFn destroy = nullptr;
+  unsigned references = 0;
+};
+
+struct CUgraph_st {
+  std::vector<CUuserObject> objects;
+  std::size_t launches = 0;
+  CUgraphNode last_node = nullptr;      ///< A launch's node is its number, from 1.
+  std::set<std::size_t> before_record;  ///< The launches that the node of an event follows.
 };
 
 struct CUfunc_st {
@@ -73,6 +92,18 @@ struct Machine {
   /// A stream's id is its handle, plus this: a test raises it to have handles used again.
   unsigned long long stream_epoch = 0;
   std::uint64_t capture = 0;  ///< If not 0, every stream is in the capture with this id.
+  bool clones_graphs = true;  ///< The driver does not, if they have or are under conditional nodes.
+  bool is_busy = false;       ///< While so, the events that are recorded do not end.
+  std::map<CUstream, CUcontext> stream_contexts = {};  ///< Any other is in the current context.
+
+  /// Such as "wait 7", "launch 7" and "record 7", with each stream's handle, if `logs_queue`.
+  std::vector<std::string> queued = {};
+  bool logs_queue = false;
+
+  int events = 0;  ///< That exist now.
+  std::deque<CUevent_st> all_events = {};
+  std::deque<CUuserObject_st> user_objects = {};
+  std::map<std::uint64_t, CUgraph_st> graphs = {};  ///< By their captures' ids.
 
   std::vector<std::string_view> calls = {};
   Launch last_launch = {};
@@ -83,6 +114,9 @@ struct Machine {
   /// How often `function` was called, by its exported name.
   [[nodiscard]] int count(std::string_view function) const;
   [[nodiscard]] int loaded_modules() const;
+
+  /// Ends the graph of a capture, and calls back as the driver does.
+  void destroy_graph(std::uint64_t capture_id);
 };
 
 Machine& machine();
