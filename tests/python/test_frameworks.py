@@ -172,6 +172,108 @@ def test_wrong_arrays_are_named():
         scale().launch(1, 1, (None, torch.ones((), device="cuda"), 0))
 
 
+def text_kernel(code):
+    return kiln.kernel(kiln.Source.text("#include <cuda_bf16.h>\n#include <cuda_fp8.h>\n" + code))
+
+
+SLOW_COPY = """__global__ void k(float* y, const float* x) {
+  for (const long long start = clock64(); clock64() - start < 200000000;) {}
+  y[threadIdx.x] = x[threadIdx.x];
+}"""
+
+
+@pytest.mark.parametrize("wrap", [lambda x: x, lambda x: x.as_subclass(OldTensor)])
+def test_lazy_views_are_refused_until_they_are_resolved(wrap):
+    kernel = text_kernel("__global__ void k(float* y, const float2* z) { *y = z->y; }")
+    y, z = torch.zeros(1, device="cuda"), torch.tensor([1 + 2j], device="cuda")
+    for view, remedy in ((z.conj(), "resolve_conj"), (torch._neg_view(z), "resolve_neg")):
+        with pytest.raises(ValueError, match=remedy):
+            kernel.launch(1, 1, (y, wrap(view)))
+        kernel.launch(1, 1, (y.zero_(), wrap(getattr(view, remedy)())))
+        assert y.item() == -2
+
+
+@pytest.mark.parametrize("wrap", [lambda x: x, lambda x: x.as_subclass(OldTensor), OnlyDlpack])
+def test_each_float8_goes_only_to_its_own_pointer(wrap):
+    kernel = text_kernel("__global__ void k(__nv_fp8_e4m3* y) { *y = __nv_fp8_e4m3(2.f); }")
+    y = torch.zeros(1, device="cuda").to(torch.float8_e4m3fn)
+    kernel.launch(1, 1, (wrap(y),))
+    assert y.float().item() == 2
+    with pytest.raises(TypeError, match="not of float8_e5m2"):
+        kernel.launch(1, 1, (wrap(y.to(torch.float8_e5m2)),))
+
+
+@pytest.mark.skipif(int(cupy.__version__.split(".")[0]) < 14, reason="This CuPy has no bfloat16")
+def test_bfloat16_that_offers_both_protocols_is_read():
+    kernel = text_kernel("__global__ void k(float* y, const __nv_bfloat16* x) { *y = *x; }")
+    x = cupy.from_dlpack(torch.full((1,), 3, device="cuda").bfloat16())
+    both, y = OnlyDlpack(x), torch.zeros(1, device="cuda")
+    both.__cuda_array_interface__ = x.__cuda_array_interface__
+    kernel.launch(1, 1, (y, both))
+    assert y.item() == 3
+
+
+def test_a_given_stream_waits_for_an_interfaces_own():
+    kernel, x, own = scale(), cupy.zeros(N, dtype="f"), cupy.cuda.Stream(non_blocking=True)
+    x.fill(0)
+    torch.cuda.synchronize()
+    with torch.cuda.stream(torch.cuda.ExternalStream(own.ptr)):
+        torch.cuda._sleep(200_000_000)
+    with own:
+        x.fill(2)
+        kernel.launch(GRID, 256, (OnlyInterface(x), 3.0, N), stream=torch.cuda.Stream())
+    torch.cuda.synchronize()
+    assert (x == 6).all()
+
+
+def test_a_library_that_offers_only_dlpack_reads_what_the_kernel_wrote():
+    kernel, side = text_kernel(SLOW_COPY), torch.cuda.Stream()
+    with torch.cuda.stream(side):
+        x, y = torch.ones(4, device="cuda"), torch.zeros(4, device="cuda")
+        assert y.sum().item() == 0
+        kernel.launch(1, 4, (OnlyDlpack(y), OnlyDlpack(x)))
+        assert y.sum().item() == 4
+
+
+def test_jax_arrays_are_read_and_kept_but_never_written(monkeypatch):
+    monkeypatch.setenv("XLA_PYTHON_CLIENT_PREALLOCATE", "false")
+    jnp = pytest.importorskip("jax.numpy")
+    kernel, y = text_kernel(SLOW_COPY), torch.zeros(1024, device="cuda")
+    for value in (1.0, 2.0):  # The second time nothing is loaded, which would wait for the device.
+        kernel.launch(1, 1024, (y, jnp.full(1024, value)))
+        others = [jnp.full(1024, -1.0).block_until_ready() for _ in range(8)]
+        assert (y == value).all()
+        del others
+    with pytest.raises(ValueError, match="read-only"):
+        kernel.launch(1, 4, (jnp.zeros(4), y))
+
+    halves = jnp.full(1, 3, jnp.bfloat16)
+    text_kernel("__global__ void k(float* y, const __nv_bfloat16* x) { *y = *x; }").launch(
+        1, 1, (y, halves)
+    )
+    assert y[0] == 3
+    with pytest.raises(ValueError, match="read-only"):
+        scale("__nv_bfloat16").launch(1, 1, (halves, 2, 1))
+
+
+def test_a_variable_is_read_after_a_launch_on_a_side_stream():
+    module = kiln.load(kiln.Source.text("__device__ int n; __global__ void k() { ++n; }"))
+    kernel = module.kernel()
+    with torch.cuda.stream(torch.cuda.Stream()):
+        for count in (1, 2):
+            torch.cuda._sleep(200_000_000)
+            kernel.launch(1, 1)
+            assert int.from_bytes(module.read("n"), "little") == count
+
+
+def test_a_bare_zero_suits_a_host_with_per_thread_streams():
+    kernel, driver = text_kernel(SLOW_COPY), ctypes.CDLL("libcuda.so.1")
+    x, y = torch.ones(1, device="cuda"), torch.zeros(1).pin_memory()
+    kernel.launch(1, 1, (ctypes.c_void_p(y.data_ptr()), x), stream=0)
+    assert driver.cuStreamSynchronize_ptsz(None) == 0
+    assert y.item() == 1
+
+
 def be_a_rank(barrier):
     x = torch.ones(N, device="cuda", dtype=torch.int32)
     barrier.wait()

@@ -1,27 +1,41 @@
 """Other libraries' arrays and streams. It imports none of them: whoever has one has done that."""
 
-import functools
+import contextlib
+import os
 import sys
 from collections.abc import Callable, Mapping
 from typing import Any, NamedTuple
 
 DLPACK_GPUS = (2, 13)  # CUDA, and CUDA's managed memory.
 LEGACY_STREAM = 1  # The protocols' name for stream 0.
+PER_THREAD_STREAM = 2
 DTYPE_KINDS = {"i": "int", "u": "uint", "f": "float", "c": "complex"}
 
 
 class View(NamedTuple):
     """As ArrayView in src/arrays.hpp."""
 
-    address: int
-    device: int | None
-    dtype: str
-    is_contiguous: bool
-    is_empty: bool
-    stream: int | None
+    address: int = 0
+    device: int | None = None
+    dtype: str = ""
+    is_contiguous: bool = True
+    is_empty: bool = False
+    stream: int | None = None
+    is_read_only: bool = False
+    is_masked: bool = False
+    capsule: object = None
+    """DLPack's. It replaces the fields before `stream`."""
 
 
-ON_THE_CPU = View(0, None, "", True, False, None)
+ON_THE_CPU = View()
+
+
+def library_of(kind: type) -> str:
+    """The library of an array's type, if that is "torch" or "jax"."""
+    torch = sys.modules.get("torch")
+    if torch is not None and issubclass(kind, torch.Tensor):
+        return "torch"
+    return "jax" if kind.__module__.partition(".")[0] in ("jax", "jaxlib") else ""
 
 
 def cupy_stream_getter(kind: type) -> Callable[[int], object] | None:
@@ -35,26 +49,48 @@ def cupy_stream_getter(kind: type) -> Callable[[int], object] | None:
     return getter
 
 
-def describe(array: Any, stream: int | None, own_device: int) -> object:  # noqa: ANN401
-    """A View, a DLPack capsule, or None for what is no array."""
-    torch = sys.modules.get("torch")
-    if torch is not None and isinstance(array, torch.Tensor):
+def describe(array: Any, stream: int | None, own_device: int) -> View | None:  # noqa: ANN401
+    """None for what is no array. `stream` is the launch's, if that was given."""
+    library = library_of(type(array))
+    if library == "torch":
         # Its __cuda_array_interface__ names no stream, and refuses a tensor that needs a gradient.
         if not array.is_cuda:
             return ON_THE_CPU
         dtype = str(array.dtype).removeprefix("torch.")
-        current = torch.cuda.current_stream(array.device).cuda_stream
+        current = sys.modules["torch"].cuda.current_stream(array.device).cuda_stream
         layout = array.is_contiguous(), array.numel() == 0
         return View(array.data_ptr(), array.get_device(), dtype, *layout, current)
 
-    has_dlpack = hasattr(array, "__dlpack_device__")
-    if has_dlpack and array.__dlpack_device__()[0] not in DLPACK_GPUS:
+    if not hasattr(array, "__dlpack_device__"):
+        interface = getattr(array, "__cuda_array_interface__", None)
+        return None if interface is None else _view_of_interface(interface, own_device)
+    if array.__dlpack_device__()[0] not in DLPACK_GPUS:
         return ON_THE_CPU
-    interface = getattr(array, "__cuda_array_interface__", None)
-    # That interface has no name for bfloat16, and without a stream only DLPack orders the work.
-    if has_dlpack and (interface is None or "stream" not in interface):
+
+    interface = None
+    with contextlib.suppress(
+        Exception
+    ):  # Each library has its own, for a dtype with no name there.
+        interface = array.__cuda_array_interface__
+    view = View() if interface is None else _view_of_interface(interface, own_device)
+    if library == "jax":  # Its arrays are immutable, though its DLPack does not say so.
+        view = view._replace(is_read_only=True)
+    # Without a stream in the interface, only DLPack orders the work.
+    if interface is None or "stream" not in interface:
+        return view._replace(capsule=_capsule_of(array, stream))
+    # To the interface, bfloat16 and float8 are plain bytes. So is a struct, which DLPack refuses.
+    if view.dtype[1:] in ("V1", "V2"):
+        with contextlib.suppress(BufferError, TypeError, ValueError):
+            known = LEGACY_STREAM if view.stream is None else view.stream
+            return view._replace(capsule=_capsule_of(array, known if stream is None else stream))
+    return view
+
+
+def _capsule_of(array: Any, stream: int | None) -> object:  # noqa: ANN401
+    try:
+        return array.__dlpack__(stream=stream or LEGACY_STREAM, max_version=(1, 1))
+    except TypeError:  # It is older than DLPack 1.0, the first that can say "read-only".
         return array.__dlpack__(stream=stream or LEGACY_STREAM)
-    return None if interface is None else _view_of_interface(interface, own_device)
 
 
 def _view_of_interface(interface: Mapping[str, Any], own_device: int) -> View:
@@ -73,34 +109,23 @@ def _view_of_interface(interface: Mapping[str, Any], own_device: int) -> View:
     ):
         in_order &= length == 1 or stride == size
         size *= length
-    address, is_empty = interface["data"][0], 0 in interface["shape"]
-    device = _device_of(address, own_device) if address else own_device
-    return View(address, device, dtype, in_order or is_empty, is_empty, interface.get("stream"))
+    (address, is_read_only), is_empty = interface["data"], 0 in interface["shape"]
+    from kiln._driver import device_of  # Importing ctypes is slow, and most programs never need it.
+
+    return View(
+        address,
+        device_of(address, own_device) if address else own_device,
+        dtype,
+        in_order or is_empty,
+        is_empty,
+        interface.get("stream"),
+        bool(is_read_only),
+        interface.get("mask") is not None,
+    )
 
 
-@functools.cache
-def _driver() -> Any:  # noqa: ANN401
-    import ctypes
-
-    return ctypes.CDLL("libcuda.so.1")
-
-
-def _device_of(address: int, own_device: int) -> int | None:
-    import ctypes
-
-    def attribute(number: int) -> int | None:
-        value = ctypes.c_int()
-        failed = _driver().cuPointerGetAttribute(
-            ctypes.byref(value), number, ctypes.c_uint64(address)
-        )
-        return None if failed else value.value
-
-    is_managed, device_ordinal = 8, 9
-    return own_device if attribute(is_managed) else attribute(device_ordinal)
-
-
-def current_stream(device: int) -> int:
-    """That of PyTorch or CuPy, if either is in use and has left the default stream."""
+def current_streams(device: int) -> set[int]:
+    """Those of PyTorch and CuPy, if they are in use."""
     torch, cupy = sys.modules.get("torch"), sys.modules.get("cupy")
     streams: set[int] = set()
     if torch is not None and torch.cuda.is_initialized():
@@ -108,10 +133,24 @@ def current_stream(device: int) -> int:
     if cupy is not None:
         with cupy.cuda.Device(device):
             streams.add(cupy.cuda.get_current_stream().ptr)
-    streams -= {0, LEGACY_STREAM}
+    return streams
+
+
+def current_stream(device: int) -> int:
+    """That of PyTorch or CuPy, if either is in use and has left the default stream."""
+    in_use = current_streams(device)
+    streams = in_use - {0, LEGACY_STREAM}
     if len(streams) > 1:
         raise ValueError("PyTorch and CuPy are on different streams. Name one with stream=.")
-    return streams.pop() if streams else 0
+    if streams:
+        return streams.pop()
+    if in_use or "cuda.bindings" not in sys.modules:
+        return 0
+    is_per_thread = os.environ.get("CUDA_PYTHON_CUDA_PER_THREAD_DEFAULT_STREAM", "") not in (
+        "",
+        "0",
+    )
+    return PER_THREAD_STREAM if is_per_thread else 0
 
 
 def stream_handle(stream: Any) -> int:  # noqa: ANN401

@@ -47,6 +47,7 @@ class Kernel:
         *,
         cluster: _Extent | None = None,
         shared_bytes: int | None = None,
+        stream: object = None,
     ) -> Occupancy: ...
     def best_block_size(self, shared_bytes: int = 0) -> int: ...
     @property
@@ -63,7 +64,7 @@ class Kernel:
     def artifact(self) -> Artifact: ...
     @property
     def function(self) -> int:
-        """The CUfunction, valid while this lives."""
+        """The CUfunction, valid while this or the client that shares it lives."""
 
 @final
 class Module:

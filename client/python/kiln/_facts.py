@@ -30,6 +30,8 @@ class KernelInfo:
     max_threads: int
     cluster: tuple[int, int, int] | None
     cooperative: bool
+    block: tuple[int, int, int] | None = None
+    grid_in_clusters: bool = False
 
 
 @dataclass(frozen=True)

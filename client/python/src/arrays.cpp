@@ -3,27 +3,21 @@
 
 #include "client/python/src/arrays.hpp"
 
-#include <nanobind/ndarray.h>
 #include <nanobind/stl/optional.h>
 #include <nanobind/stl/string.h>
 
 #include <algorithm>
 #include <array>
+#include <memory>
 #include <span>
 #include <unordered_map>
+
+#include "client/python/src/dlpack.hpp"
 
 namespace kiln::python {
 namespace {
 
-// The table of C functions that DLPack 1.3 lets an array's type offer.
-struct Exchange {
-  std::uint32_t major;
-  std::uint32_t minor;
-  const Exchange* older;
-  std::array<void*, 3> for_owners;
-  int (*view)(void* object, nb::dlpack::dltensor* out);
-  int (*current_stream)(std::int32_t device_type, std::int32_t device, void** out);
-};
+using dlpack::Exchange;
 
 // The GIL guards this. It is never destroyed, since that would be after the interpreter's end.
 struct Known {
@@ -31,6 +25,7 @@ struct Known {
     nb::object type;  // So that no other gets its address.
     const Exchange* exchange = nullptr;
     nb::object cupy_stream = {};
+    bool is_torch = false;
   };
 
   nb::module_ arrays = nb::module_::import_("kiln._arrays");
@@ -43,17 +38,21 @@ struct Known {
     return *known;
   }
 
-  const Type& type_of(nb::handle object) {
+  Type type_of(nb::handle object) {
     const nb::handle type = object.type();
     if (const auto found = types.find(type.ptr()); found != types.end()) return found->second;
     Type facts{.type = nb::borrow(type), .cupy_stream = arrays.attr("cupy_stream_getter")(type)};
+    const auto library = nb::cast<std::string>(arrays.attr("library_of")(type));
+    facts.is_torch = library == "torch";
     const nb::object table = nb::getattr(type, "__dlpack_c_exchange_api__", nb::none());
-    if (PyCapsule_IsValid(table.ptr(), "dlpack_exchange_api") != 0) {
+    if (library != "jax" && PyCapsule_IsValid(table.ptr(), "dlpack_exchange_api") != 0) {
       const auto* exchange =
           static_cast<const Exchange*>(PyCapsule_GetPointer(table.ptr(), "dlpack_exchange_api"));
       while (exchange != nullptr && exchange->major != 1) exchange = exchange->older;
-      if (exchange != nullptr && exchange->view != nullptr) facts.exchange = exchange;
+      if (exchange != nullptr && (!facts.is_torch || exchange->view != nullptr))
+        facts.exchange = exchange;
     }
+    if (types.size() >= 256) types.clear();  // A program may make classes without end.
     return types.emplace(type.ptr(), std::move(facts)).first->second;
   }
 
@@ -68,9 +67,19 @@ struct Known {
 
 std::string name_of(nb::dlpack::dtype dtype) {
   constexpr std::array kinds = {"int", "uint", "float", "handle", "bfloat", "complex"};
-  if (dtype.code == static_cast<std::uint8_t>(nb::dlpack::dtype_code::Bool)) return "bool";
-  const std::string name =
-      (dtype.code < kinds.size() ? kinds.at(dtype.code) : "minifloat") + std::to_string(dtype.bits);
+  // These follow, and each has one size.
+  constexpr std::array formats = {
+      "bool",           "float8_e3m4",     "float8_e4m3",   "float8_e4m3b11fnuz",
+      "float8_e4m3fn",  "float8_e4m3fnuz", "float8_e5m2",   "float8_e5m2fnuz",
+      "float8_e8m0fnu", "float6_e2m3fn",   "float6_e3m2fn", "float4_e2m1fn"};
+  std::string name;
+  if (dtype.code < kinds.size()) {
+    name = kinds.at(dtype.code) + std::to_string(dtype.bits);
+  } else if (dtype.code < kinds.size() + formats.size()) {
+    name = formats.at(dtype.code - kinds.size());
+  } else {
+    name = "DLPack's type " + std::to_string(dtype.code);
+  }
   return dtype.lanes == 1 ? name : name + 'x' + std::to_string(dtype.lanes);
 }
 
@@ -94,11 +103,32 @@ ArrayView view_of(const nb::dlpack::dltensor& tensor, int own_device) {
   return view;
 }
 
-ArrayView view_by_exchange(const Exchange& exchange, nb::handle object, bool wants_stream,
+ArrayView view_of(const dlpack::VersionedTensor& lent, int own_device) {
+  if (lent.major != 1) throw nb::buffer_error("The array has a later version of DLPack than 1.");
+  ArrayView view = view_of(lent.tensor, own_device);
+  // What a kernel wrote to a copy would be lost.
+  view.is_read_only =
+      (lent.flags & (dlpack::VersionedTensor::read_only | dlpack::VersionedTensor::copied)) != 0;
+  return view;
+}
+
+ArrayView view_by_exchange(const Known::Type& type, nb::handle object, bool wants_stream,
                            int own_device) {
-  nb::dlpack::dltensor tensor;
-  if (exchange.view(object.ptr(), &tensor) != 0) throw nb::python_error();
-  ArrayView view = view_of(tensor, own_device);
+  const Exchange& exchange = *type.exchange;
+  ArrayView view;
+  if (type.is_torch) {  // It has no read-only tensor, so the faster call, with no flags, will do.
+    dlpack::Tensor tensor;
+    if (exchange.view(object.ptr(), &tensor) != 0) throw nb::python_error();
+    view = view_of(tensor, own_device);
+  } else {
+    dlpack::VersionedTensor* lent = nullptr;
+    if (exchange.lend(object.ptr(), &lent) != 0) throw nb::python_error();
+    const auto release = [](dlpack::VersionedTensor* tensor) {
+      if (tensor->release != nullptr) tensor->release(tensor);
+    };
+    const std::unique_ptr<dlpack::VersionedTensor, decltype(release)> owner(lent, release);
+    view = view_of(*lent, own_device);
+  }
   if (!view.device || !wants_stream) return view;
   void* stream = nullptr;
   if (exchange.current_stream(nb::device::cuda::value, *view.device, &stream) != 0)
@@ -126,19 +156,50 @@ ArrayView view_of_cupy(nb::handle array, nb::handle stream_getter, bool wants_st
   return view;
 }
 
+// A capsule that keeps its name frees its tensor when it ends.
 ArrayView view_of_capsule(nb::handle capsule, int own_device) {
-  const auto array = nb::cast<nb::ndarray<nb::ro>>(capsule, false);
-  ArrayView view = view_of({.data = const_cast<void*>(array.data()),
-                            .device = {array.device_type(), array.device_id()},
-                            .ndim = static_cast<std::int32_t>(array.ndim()),
-                            .dtype = array.dtype(),
-                            .shape = const_cast<std::int64_t*>(array.shape_ptr()),
-                            .strides = const_cast<std::int64_t*>(array.stride_ptr())},
-                           own_device);
-  view.loan = nb::capsule(new nb::ndarray<nb::ro>(array), [](void* held) noexcept {
-    delete static_cast<nb::ndarray<nb::ro>*>(held);
-  });
+  if (PyCapsule_IsValid(capsule.ptr(), "dltensor_versioned") != 0) {
+    return view_of(*static_cast<const dlpack::VersionedTensor*>(
+                       PyCapsule_GetPointer(capsule.ptr(), "dltensor_versioned")),
+                   own_device);
+  }
+  const void* tensor = PyCapsule_GetPointer(capsule.ptr(), "dltensor");
+  if (tensor == nullptr) throw nb::python_error();
+  return view_of(*static_cast<const dlpack::Tensor*>(tensor), own_device);
+}
+
+// From a View of kiln/_arrays.py.
+ArrayView view_described(nb::handle found, nb::handle object, int own_device) {
+  const nb::object capsule = found[8];
+  ArrayView view = !capsule.is_none() ? view_of_capsule(capsule, own_device)
+                                      : ArrayView{.address = nb::cast<std::uintptr_t>(found[0]),
+                                                  .device = nb::cast<std::optional<int>>(found[1]),
+                                                  .dtype = nb::cast<std::string>(found[2]),
+                                                  .is_contiguous = nb::cast<bool>(found[3]),
+                                                  .is_empty = nb::cast<bool>(found[4])};
+  view.stream = nb::cast<std::optional<std::uintptr_t>>(found[5]);
+  view.is_read_only = view.is_read_only || nb::cast<bool>(found[6]);
+  if (nb::cast<bool>(found[7]))
+    view.disguise = "has a mask, which a kernel does not see. Pass its data and its mask apart.";
+  view.order =
+      capsule.is_none() || view.stream ? ArrayView::Order::by_kiln : ArrayView::Order::by_library;
+  view.loan = capsule.is_none() ? nb::borrow(object) : capsule;
   return view;
+}
+
+// PyTorch negates and conjugates a view only when it next reads it.
+const char* disguise_of(nb::handle tensor, std::string_view dtype) {
+  static const std::array names = {interned("is_neg"), interned("is_conj")};
+  const auto says = [&](nb::handle method) {
+    const auto answer = nb::steal(PyObject_CallMethodNoArgs(tensor.ptr(), method.ptr()));
+    if (!answer.is_valid()) throw nb::python_error();
+    return answer.is(Py_True);
+  };
+  if (says(names[0]))
+    return "is a negated view, whose memory has the other sign. Pass its resolve_neg().";
+  if (dtype.starts_with("complex") && says(names[1]))
+    return "is a conjugated view, whose memory is not conjugated. Pass its resolve_conj().";
+  return nullptr;
 }
 
 }  // namespace
@@ -146,24 +207,21 @@ ArrayView view_of_capsule(nb::handle capsule, int own_device) {
 std::optional<ArrayView> view_of(nb::handle object, std::optional<std::uintptr_t> stream,
                                  int own_device) {
   Known& known = Known::get();
-  const Known::Type& type = known.type_of(object);
+  const Known::Type type = known.type_of(object);
   if (!type.cupy_stream.is_none()) return view_of_cupy(object, type.cupy_stream, !stream);
-  if (type.exchange != nullptr)
-    return view_by_exchange(*type.exchange, object, !stream, own_device);
 
-  const nb::object found = known.arrays.attr("describe")(object, stream, own_device);
-  if (found.is_none()) return std::nullopt;
-  if (PyCapsule_CheckExact(found.ptr())) {
-    ArrayView view = view_of_capsule(found, own_device);
-    view.stream = stream.value_or(0);  // Its library has made that one wait for its own work.
-    return view;
+  std::optional<ArrayView> view;
+  if (type.exchange != nullptr) {
+    view = view_by_exchange(type, object, !stream, own_device);
+  } else if (const nb::object found = known.arrays.attr("describe")(object, stream, own_device);
+             !found.is_none()) {
+    view = view_described(found, object, own_device);
   }
-  return ArrayView{.address = nb::cast<std::uintptr_t>(found[0]),
-                   .device = nb::cast<std::optional<int>>(found[1]),
-                   .dtype = nb::cast<std::string>(found[2]),
-                   .is_contiguous = nb::cast<bool>(found[3]),
-                   .is_empty = nb::cast<bool>(found[4]),
-                   .stream = nb::cast<std::optional<std::uintptr_t>>(found[5])};
+  if (view && type.is_torch) {
+    view->disguise = disguise_of(object, view->dtype);
+    view->order = ArrayView::Order::by_caller;
+  }
+  return view;
 }
 
 std::uintptr_t current_stream(int device) {

@@ -1,7 +1,12 @@
 #include "client/python/src/launcher.hpp"
 
+#include <nanobind/stl/optional.h>
+#include <nanobind/stl/vector.h>
+
+#include <algorithm>
 #include <array>
 #include <bit>
+#include <cstring>
 #include <memory_resource>
 
 #include "client/python/src/gil.hpp"
@@ -44,6 +49,11 @@ std::string type_of(nb::handle value) {
   return Py_TYPE(value.ptr())->tp_name;
 }
 
+// The legacy stream is both 0 and 1.
+std::uintptr_t usual_name(std::uintptr_t stream) {
+  return stream == 1 ? 0 : stream;
+}
+
 }  // namespace
 
 /// The arguments of one launch, as the driver takes them.
@@ -69,18 +79,47 @@ class Launcher::Call {
     if (type.kind == Kind::number) {
       word = type.number->kind == Number::Kind::real ? real_of(value, *type.number)
                                                      : integer_of(value, *type.number);
-    } else if (!may_point || !take_pointer(value, type.number, word)) {
+    } else if (!may_point || !take_pointer(value, type, word)) {
       bytes = bytes_of(value, type.kind);
+      if (type.kind == Kind::pointer) std::memcpy(&word, bytes, sizeof word);
+    }
+    if (word % type.alignment != 0) {
+      refuse(PyExc_ValueError, "must be aligned to " + std::to_string(type.alignment) +
+                                   " bytes, and this " + type_of(value) + " starts " +
+                                   std::to_string(word % type.alignment) + " bytes past that.");
     }
     pointers_.push_back(bytes);
   }
 
-  [[nodiscard]] const void* const* pointers() const { return pointers_.data(); }
-  [[nodiscard]] std::uintptr_t stream() const {
-    return stream_ ? *stream_ : current_stream(launcher_.kernel_.device());
+  /// A bare 0 does not say which of the two default streams it means.
+  void launch(const LaunchConfig& config, bool is_bare_zero) const {
+    std::uintptr_t stream = stream_ ? *stream_ : current_stream(launcher_.kernel_.device());
+    if (!is_bare_zero && !must_finish_ && earlier_streams_.empty() && loans_.empty())
+      return queue(config, stream);
+
+    const ContextGuard context(launcher_.kernel_);
+    const auto ordering = nb::module_::import_("kiln._ordering");
+    std::optional<std::uintptr_t> null_stream;
+    if (is_bare_zero)
+      null_stream = nb::cast<std::optional<std::uintptr_t>>(ordering.attr("null_stream")());
+    stream = null_stream.value_or(stream);
+    for (const std::uintptr_t earlier : earlier_streams_) ordering.attr("wait")(stream, earlier);
+    queue(config, stream);
+    if (null_stream == 0U) ordering.attr("join_null_streams")();
+    if (must_finish_) {
+      ordering.attr("finish")(stream);
+    } else if (!loans_.empty()) {
+      ordering.attr("keep")(stream, loans_);
+    }
   }
 
  private:
+  void queue(LaunchConfig config, std::uintptr_t stream) const {
+    config.stream = std::bit_cast<CUstream_st*>(stream);
+    const WithoutGil released;  // The driver blocks while its queue is full.
+    launcher_.kernel_.launch_pointers<false>(config, pointers_.data());
+  }
+
   [[nodiscard]] std::size_t index() const { return pointers_.size(); }
   [[nodiscard]] std::size_t size() const { return info_.parameter_sizes[index()]; }
 
@@ -143,7 +182,7 @@ class Launcher::Call {
   }
 
   // False if `value` is neither an array nor None.
-  bool take_pointer(nb::handle value, const Number* element, std::uint64_t& address) {
+  bool take_pointer(nb::handle value, const ParameterType& type, std::uint64_t& address) {
     if (value.is_none()) return true;
     if (is_numpy_scalar(value)) return false;
     const int device = launcher_.kernel_.device();
@@ -160,23 +199,44 @@ class Launcher::Call {
     }
     if (array->address == 0 && !array->is_empty)
       refuse(PyExc_ValueError, "has no memory of its own, as a sharded or freed tensor has none.");
-    if (element != nullptr && array->dtype != element->dtype)
-      refuse(PyExc_TypeError,
-             "takes an array of " + std::string(element->dtype) + ", not of " + array->dtype + ".");
+    if (!type.takes(array->dtype)) {
+      const std::string wanted(type.number != nullptr ? type.number->dtype : type.format);
+      refuse(PyExc_TypeError, "takes an array of " + wanted + ", not of " + array->dtype + ".");
+    }
+    if (array->disguise != nullptr) refuse(PyExc_ValueError, array->disguise);
+    if (array->is_read_only && !type.points_to_const) {
+      refuse(PyExc_ValueError,
+             "is not declared as a pointer to const, and this " + type_of(value) +
+                 " is read-only. Add the const, or pass an array that can be written.");
+    }
     if (!array->is_contiguous) {
       refuse(PyExc_ValueError,
              "is not contiguous, and a kernel gets only its address. Make it so, or pass that "
              "address as ctypes.c_void_p.");
     }
-    if (array->stream && !given_stream_) follow(*array->stream);
-    if (array->loan.is_valid()) loans_.push_back(std::move(array->loan));
+    order_with(*array, type);
     address = array->address;
     return true;
   }
 
+  void order_with(ArrayView& array, const ParameterType& type) {
+    using enum ArrayView::Order;
+    if (array.stream) array.stream = usual_name(*array.stream);
+    if (!given_stream_ && array.stream) return follow(*array.stream);
+    if (array.order == by_caller) return;
+    if (array.stream) {
+      if (*array.stream == usual_name(*stream_)) return;
+      if (std::ranges::count(earlier_streams_, *array.stream) == 0)
+        earlier_streams_.push_back(*array.stream);
+    } else if (array.order == by_library && !given_stream_) {
+      follow(0);
+      // Nothing can make its library's next read wait for the kernel.
+      must_finish_ = must_finish_ || !type.points_to_const;
+    }
+    loans_.push_back(std::move(array.loan));
+  }
+
   void follow(std::uintptr_t stream) {
-    constexpr std::uintptr_t legacy_stream = 1;  // Another name for 0.
-    if (stream == legacy_stream) stream = 0;
     if (stream_.value_or(stream) != stream)
       refuse(PyExc_ValueError,
              "is of a library that is on another stream than the arrays before it. Name one with "
@@ -203,7 +263,7 @@ class Launcher::Call {
     if (nb::len(view) != size())
       refuse(PyExc_TypeError, "has " + wanted + " bytes, and this " + type_of(value) + " has " +
                                   std::to_string(nb::len(view)) + ".");
-    return PyBytes_AsString(loans_.emplace_back(view).ptr());
+    return PyBytes_AsString(buffers_.emplace_back(view).ptr());
   }
 
   const Launcher& launcher_;
@@ -214,7 +274,10 @@ class Launcher::Call {
   std::pmr::monotonic_buffer_resource memory_{room_.data(), room_.size()};
   std::pmr::vector<std::uint64_t> words_;
   std::pmr::vector<const void*> pointers_;
-  std::vector<nb::object> loans_;
+  std::vector<nb::object> buffers_;
+  std::vector<std::uintptr_t> earlier_streams_;  // The launch waits for these.
+  std::vector<nb::object> loans_;                // These must last until the kernel ends.
+  bool must_finish_ = false;
 };
 
 Launcher::Launcher(Kernel kernel) : kernel_(std::move(kernel)) {
@@ -223,7 +286,7 @@ Launcher::Launcher(Kernel kernel) : kernel_(std::move(kernel)) {
   types_.resize(kernel_.info().parameter_sizes.size());
 }
 
-void Launcher::launch(LaunchConfig config, nb::handle arguments, nb::handle stream) const {
+void Launcher::launch(const LaunchConfig& config, nb::handle arguments, nb::handle stream) const {
   if (!PyTuple_Check(arguments.ptr()) && !PyList_Check(arguments.ptr()))
     throw nb::type_error(("args must be a tuple or a list, not " + type_of(arguments) +
                           ". One argument is written (x,).")
@@ -242,9 +305,7 @@ void Launcher::launch(LaunchConfig config, nb::handle arguments, nb::handle stre
 
   Call call(*this, stream.is_none() ? std::nullopt : std::optional(stream_handle(stream)));
   for (const nb::handle value : values) call.add(value);
-  config.stream = std::bit_cast<CUstream_st*>(call.stream());
-  const WithoutGil released;  // The driver blocks while its queue is full.
-  kernel_.launch_pointers(config, call.pointers());
+  call.launch(config, PyLong_CheckExact(stream.ptr()) && PyObject_Not(stream.ptr()) == 1);
 }
 
 }  // namespace kiln::python

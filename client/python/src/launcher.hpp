@@ -13,7 +13,7 @@ class Launcher {
   explicit Launcher(Kernel kernel);
 
   /// With no `stream`, it launches on that of the arrays' library.
-  void launch(LaunchConfig config, nb::handle arguments, nb::handle stream) const;
+  void launch(const LaunchConfig& config, nb::handle arguments, nb::handle stream) const;
 
   [[nodiscard]] const Kernel& kernel() const { return kernel_; }
 

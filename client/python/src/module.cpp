@@ -6,6 +6,8 @@
 #include <nanobind/stl/string_view.h>
 #include <nanobind/stl/vector.h>
 
+#include <bit>
+
 #include <kiln/client.hpp>
 
 #include "client/python/src/gil.hpp"
@@ -91,7 +93,7 @@ nb::object to_python(const KernelInfo& info) {
   return fact("KernelInfo")(info.name, info.symbol, info.parameter_sizes, info.parameter_types,
                             info.parameter_names, info.registers, info.static_shared_bytes,
                             info.local_bytes, info.max_threads, to_python(info.cluster),
-                            info.cooperative);
+                            info.cooperative, to_python(info.block), info.grid_in_clusters);
 }
 
 nb::object to_python(const Artifact& artifact) {
@@ -107,6 +109,27 @@ nb::object to_python(const Artifact& artifact) {
                           artifact.features(), artifact.key(), artifact.variant(),
                           to_python(artifact.launch_defaults()), to_string(artifact.origin()),
                           text_of(artifact.log()), notes, kernels, variables, artifact.compiler());
+}
+
+// Bytes, and a record, can be written to any variable.
+void require_kind(std::string_view name, ValueKind kind, nb::handle value) {
+  if (kind != ValueKind::integer && kind != ValueKind::floating) return;
+  const auto view = nb::steal(PyMemoryView_FromObject(value.ptr()));
+  if (!view.is_valid()) throw nb::python_error();
+  const auto format = nb::cast<std::string>(view.attr("format"));
+  const char* wrong_formats = kind == ValueKind::integer ? "efd" : "hHiIlLqQnNP";
+  if (format.size() > 2 || format.find_first_of(wrong_formats) == std::string::npos) return;
+  const char* why = kind == ValueKind::integer
+                        ? " is an integer or a pointer, and this value is floating point."
+                        : " is floating point, and this value is an integer or a pointer.";
+  throw nb::type_error((std::string(name) + why + " Values are not converted.").c_str());
+}
+
+// A launch goes to the current stream of PyTorch or CuPy, so a copy must come after its work.
+void finish_launches(const Module& module) {
+  const Kernel any = module.kernel(module.artifact().kernels().at(0).symbol);
+  const ContextGuard context(any);
+  nb::module_::import_("kiln._ordering").attr("finish_current")(any.device());
 }
 
 template <class Load>
@@ -220,15 +243,17 @@ void bind_loaded(nb::module_& module) {
       .def(
           "occupancy",
           [](const Launcher& self, nb::handle block, nb::handle cluster,
-             std::optional<std::size_t> shared_bytes) {
+             std::optional<std::size_t> shared_bytes, nb::handle stream) {
+            const std::uintptr_t handle = stream.is_none() ? 0 : stream_handle(stream);
             const Occupancy found =
                 self.kernel().occupancy({.block = extent_of(block, "block"),
                                          .cluster = extent_of(cluster, "cluster"),
-                                         .shared_bytes = shared_bytes});
+                                         .shared_bytes = shared_bytes,
+                                         .stream = std::bit_cast<CUstream_st*>(handle)});
             return fact("Occupancy")(found.blocks_per_multiprocessor, found.resident_blocks);
           },
           "block"_a = nb::none(), nb::kw_only(), "cluster"_a = nb::none(),
-          "shared_bytes"_a = nb::none())
+          "shared_bytes"_a = nb::none(), "stream"_a = nb::none())
       .def(
           "best_block_size",
           [](const Launcher& self, std::size_t bytes) {
@@ -260,12 +285,15 @@ void bind_loaded(nb::module_& module) {
               throw nb::type_error("A variable takes a NumPy value, or another buffer.");
             const auto bytes = nb::steal<nb::bytes>(PyBytes_FromObject(value.ptr()));
             if (!bytes.is_valid()) throw nb::python_error();
-            if (const std::size_t size = self.variable(name).size; size != bytes.size()) {
-              throw nb::type_error((std::string(name) + " has " + std::to_string(size) +
+            const Variable variable = self.variable(name);
+            if (variable.size != bytes.size()) {
+              throw nb::type_error((std::string(name) + " has " + std::to_string(variable.size) +
                                     " bytes, and this value has " + std::to_string(bytes.size()) +
                                     ".")
                                        .c_str());
             }
+            require_kind(name, variable.kind, value);
+            finish_launches(self);
             on_device({}, [&, data = bytes.data(), size = bytes.size()] {
               self.write(name, data, size);
             });
@@ -275,6 +303,7 @@ void bind_loaded(nb::module_& module) {
           "read",
           [](const Module& self, std::string_view name) {
             std::string bytes(self.variable(name).size, '\0');
+            finish_launches(self);
             on_device({}, [&] { self.read(name, bytes.data(), bytes.size()); });
             return nb::bytes(bytes.data(), bytes.size());
           },

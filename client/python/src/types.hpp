@@ -23,6 +23,14 @@ struct ParameterType {
   Kind kind = Kind::unknown;
   const Number* number = nullptr;  ///< Itself, or what it points to if that is a number.
 
+  // Of a pointer.
+  bool points_to_const = false;
+  unsigned alignment = 1;        ///< 1 if it cannot be told.
+  std::string_view format = {};  ///< The dtype of the reals in a struct of CUDA's, as in `float4`.
+
+  /// Whether a pointer can take an array of `dtype`.
+  [[nodiscard]] bool takes(std::string_view dtype) const;
+
   /// From KernelInfo::parameter_types.
   static ParameterType of(std::string_view spelling);
 };
