@@ -91,6 +91,17 @@ TEST_F(Modules, AGraphKeepsTheModuleThatItLaunches) {
   EXPECT_TRUE(machine().calls.empty()) << "the driver's callback must not call the driver";
   const Module next = client().load(request());
   EXPECT_FALSE(machine().modules.front().loaded);
+
+  // A graph that could not take its reference is asked again by the next launch.
+  machine().capture = 2;
+  const LaunchConfig captured = {.grid = 1, .block = 1, .stream = CU_STREAM_PER_THREAD};
+  for (const char* step : {"cuUserObjectCreate", "cuGraphRetainUserObject"}) {
+    machine().failures = {{step, CUDA_ERROR_OUT_OF_MEMORY}};
+    EXPECT_ERROR(next.kernel().launch(captured), driver, "give the graph what it uses");
+  }
+  machine().failures.clear();
+  next.kernel().launch(captured);
+  EXPECT_EQ(machine().graphs.at(2).objects.size(), 1);
 }
 
 TEST_F(Modules, AClientUnloadsOldOnesUnlessACallerCouldNotice) {
