@@ -46,12 +46,13 @@ constexpr std::string_view constants =
     "INFINITY NAN HUGE_VAL HUGE_VALF MAXFLOAT M_* FP_* CHAR_BIT *CHAR_MIN *CHAR_MAX *SHRT_MIN "
     "*SHRT_MAX INT_MIN INT_MAX UINT_MAX *LONG_MIN *LONG_MAX RAND_MAX EXIT_SUCCESS EXIT_FAILURE "
     "CLOCKS_PER_SEC offsetof BYTE_ORDER BIG_ENDIAN LITTLE_ENDIAN PDP_ENDIAN";
+constexpr std::string_view float_limits = "FLT_* DBL_*";
 
 constexpr auto global_names = std::to_array<Provider>({
     {"cmath",
      "FP_NAN FP_INFINITE FP_ZERO FP_SUBNORMAL FP_NORMAL FP_ILOGB* fpclassify isnormal isgreater "
      "isgreaterequal isless islessequal islessgreater isunordered"},
-    {"cfloat", "FLT_* DBL_*"},
+    {"cfloat", float_limits},
     {"cstdint",
      "INT8_* INT16_* INT32_* INT64_* UINT8_* UINT16_* UINT32_* UINT64_* INTPTR_M* UINTPTR_MAX "
      "PTRDIFF_M* SIZE_MAX int_fast*_t int_least*_t uint_fast*_t uint_least*_t"},
@@ -204,9 +205,10 @@ class Amendment {
 
   void withdraw_constants(const TokenizedFile& file, const Lines& lines) {
     const auto withdraw = [&](const PlacedToken& name) {
-      if (name.is_among(constants) && yielded_.insert(name.text()).second)
-        dialect_.supplied +=
-            concat("#undef ", name.text(), "\n#define __KILN_OWN_", name.text(), '\n');
+      const bool is_a_float_limit = name.is_among(float_limits);
+      if ((is_a_float_limit || name.is_among(constants)) && yielded_.insert(name.text()).second)
+        dialect_.supplied += concat("#undef ", name.text(), "\n#define __KILN_OWN_",
+                                    is_a_float_limit ? "FLOAT_LIMITS" : name.text(), '\n');
     };
     for (std::size_t at = 0; at < file.code.size(); ++at) {
       const auto line = lines.find(file.code[at].line);

@@ -40,9 +40,12 @@ TEST(Options, ComeOutInOneSpelling) {
   EXPECT_EQ(allowed("-w", {"T=unsigned int"}), "--define-macro=T=unsigned int --disable-warnings");
 }
 
+TEST(Options, ForPrecompiledHeadersNeverReachTheCompiler) {
+  EXPECT_EQ(allowed("--pch --create-pch=x --use-pch=x --pch-dir x -w"), "--disable-warnings");
+}
+
 TEST(Options, ThatTouchFilesAreRefused) {
-  for (const char* flags : {"--pre-include=x.h", "-include x.h", "--create-pch=x", "--use-pch=x",
-                            "--pch-dir=x", "@x", "x.cu", "-", "-Gx"})
+  for (const char* flags : {"--pre-include=x.h", "-include x.h", "@x", "x.cu", "-", "-Gx"})
     EXPECT_ERROR(allowed(flags), invalid_argument, "not among the NVRTC options") << flags;
   for (const char* flags : {"-o,x", "--output-file=x", "x.ptx", "-v\t-ox"})
     EXPECT_ERROR(allowed(concat("-Xptxas ", flags)), invalid_argument, "not among the ptxas")

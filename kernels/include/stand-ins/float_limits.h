@@ -2,6 +2,9 @@
 #ifndef __KILN_FLOAT_LIMITS_H
 #define __KILN_FLOAT_LIMITS_H
 
+// As in GCC's header, these replace any earlier definitions.
+#pragma nv_diagnostic push
+#pragma nv_diag_suppress 47
 #define FLT_RADIX __FLT_RADIX__
 #define FLT_EVAL_METHOD __FLT_EVAL_METHOD__
 #define FLT_MANT_DIG __FLT_MANT_DIG__
@@ -26,5 +29,6 @@
 #define DBL_MIN __DBL_MIN__
 #define DBL_TRUE_MIN __DBL_DENORM_MIN__
 #define DBL_EPSILON __DBL_EPSILON__
+#pragma nv_diagnostic pop
 
 #endif
