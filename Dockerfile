@@ -1,6 +1,6 @@
 # docker build -t kiln .                          the daemon, with nvcc 13 and NVRTC 13 and 12.9
 # docker build -t kiln-bundle --target bundle .   precompiled kernels, and no compiler
-# docs/containers.md tells how to run them.
+# docs/guides/deployment.md tells how to run them.
 
 # Debian 12 or Ubuntu 24.04, which are what ./dev can install packages on.
 ARG BASE=debian:12-slim

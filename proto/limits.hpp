@@ -2,7 +2,7 @@
 
 #include <cstddef>
 
-/// Bounds on what one request may hold. docs/protocol.md lists them for users.
+/// Bounds on what one request may hold. docs/internals/protocol.md lists them for users.
 namespace kiln::proto::limits {
 
 inline constexpr std::size_t mebibyte = std::size_t{1} << 20U;

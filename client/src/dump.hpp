@@ -11,7 +11,7 @@ namespace kiln::client {
 /// KILN_DUMP_DIR, or nothing.
 std::string dump_root();
 
-/// One request's folder under KILN_DUMP_DIR; docs/debugging.md lists what goes there. The same
+/// One request's folder under KILN_DUMP_DIR; docs/guides/debugging.md lists what goes there. The same
 /// request always gets the same folder and each file is replaced whole, so processes can share it.
 class Dump {
  public:

@@ -38,7 +38,7 @@ struct Recipe {
   static Recipe plain(const std::string& name);
 };
 
-/// A library's kiln.yaml. docs/libraries.md describes the format.
+/// A library's kiln.yaml. docs/guides/libraries.md describes the format.
 struct Manifest {
   std::string name;
   std::map<std::string, Recipe> recipes;

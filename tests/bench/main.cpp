@@ -1,4 +1,4 @@
-// The timed half of the benchmark. driver/ runs it; docs/performance.md gives the method.
+// The timed half of the benchmark. driver/ runs it; docs/reference/performance.md gives the method.
 #include <array>
 #include <iostream>
 #include <sstream>

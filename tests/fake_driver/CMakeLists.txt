@@ -19,7 +19,7 @@ target_link_options(fake_driver_tests PRIVATE LINKER:--disable-new-dtags)
 # or runs. examples/ holds the guide's, and tests/python runs Python's.
 set(manual ${CMAKE_CURRENT_BINARY_DIR}/manual)
 set(cpp_examples 0)
-file(GLOB pages CONFIGURE_DEPENDS ${PROJECT_SOURCE_DIR}/README.md ${PROJECT_SOURCE_DIR}/docs/*.md)
+file(GLOB pages CONFIGURE_DEPENDS ${PROJECT_SOURCE_DIR}/README.md ${PROJECT_SOURCE_DIR}/docs/*/*.md)
 list(FILTER pages EXCLUDE REGEX "writing-kernels")
 set_property(DIRECTORY APPEND PROPERTY CMAKE_CONFIGURE_DEPENDS ${pages})
 foreach(page IN LISTS pages)

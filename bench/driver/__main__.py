@@ -1,4 +1,4 @@
-"""Times Kiln beside its peers. docs/performance.md gives the method.
+"""Times Kiln beside its peers. docs/reference/performance.md gives the method.
 
 The exit status is 1 if something could not be measured. A missed goal does not change it.
 """
