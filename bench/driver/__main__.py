@@ -56,7 +56,7 @@ def parse_arguments() -> argparse.Namespace:
     parser.add_argument(
         "--build",
         type=Path,
-        default=Path(__file__).resolve().parents[3] / "build",
+        default=Path(__file__).resolve().parents[2] / "build",
         metavar="DIR",
         help="a build tree, taken as it is [build]",
     )

@@ -16,6 +16,6 @@ add_subdirectory(kernels)
 find_package(Python3 3.11 COMPONENTS Interpreter)
 if(Python3_FOUND)
   add_test(NAME Bench.ReportsARowAsTableJsonAndChart
-    COMMAND Python3::Interpreter -B ${CMAKE_CURRENT_SOURCE_DIR}/smoke_test.py ${PROJECT_BINARY_DIR})
+    COMMAND Python3::Interpreter -B ${PROJECT_SOURCE_DIR}/bench/smoke_test.py ${PROJECT_BINARY_DIR})
   set_tests_properties(Bench.ReportsARowAsTableJsonAndChart PROPERTIES TIMEOUT 300 LABELS bench)
 endif()
