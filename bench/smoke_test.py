@@ -12,8 +12,14 @@ with tempfile.TemporaryDirectory() as folder:
     options = ["--quick", "--build", sys.argv[1], "--output", folder]
     table = subprocess.check_output([sys.executable, "-B", driver, "headers", *options], text=True)
     rows = json.loads(Path(folder, "results.json").read_text())["rows"]
-    labels = list(ElementTree.parse(Path(folder, "results.svg")).getroot().itertext())
+    chart = Path(folder, "results.svg").read_bytes()
+    Path(folder, "results.svg").unlink()
+    subprocess.check_call(
+        [sys.executable, "-B", driver / "charts.py", Path(folder, "results.json")]
+    )
+    assert Path(folder, "results.svg").read_bytes() == chart, "Drawn again, the chart differs"
 
+labels = list(ElementTree.fromstring(chart).itertext())
 assert list(rows) == ["headers"], rows
 figures = {figure["case"]: figure for figure in rows["headers"]["figures"]}
 assert all(f"| {case} " in table for case in figures), table
@@ -22,5 +28,5 @@ hit = figures["Hit, 500 headers"]
 assert hit["case"] in labels, labels
 assert hit["kiln"]["samples"] == hit["peers"]["stat"]["samples"] > 1, hit
 assert hit["ratio"] == hit["kiln"]["median"] / hit["peers"]["stat"]["median"], hit
-assert hit["goal"] == "at most 1.5x", hit
-assert hit["met"] == (hit["ratio"] <= 1.5), hit
+assert hit["comparison"].endswith(" stat"), hit
+assert any(label.endswith(hit["comparison"]) for label in labels), labels

@@ -1,6 +1,6 @@
 """Times Kiln beside its peers. docs/reference/performance.md gives the method.
 
-The exit status is 1 if something could not be measured. A missed goal does not change it.
+The exit status is 1 if something could not be measured.
 """
 
 import argparse
@@ -13,9 +13,7 @@ from collections.abc import Callable, Iterator
 from pathlib import Path
 
 import capacity_rows
-import chart
 import fleet_rows
-import kernel_chart
 import kernel_rows
 import load_rows
 import nvcc_rows
@@ -31,7 +29,7 @@ ROWS: dict[str, Callable[[Rig], Iterator[Figure]]] = {
     "hit": overhead_rows.hit,
     "headers": overhead_rows.headers,
     "cold": load_rows.cold,
-    "unwarmed": load_rows.unwarmed,
+    "first-compile": load_rows.first_compile,
     "host-code": nvcc_rows.host_code,
     "crowd": load_rows.crowd,
     "shared": fleet_rows.shared,
@@ -48,7 +46,7 @@ def parse_arguments() -> argparse.Namespace:
     parser = argparse.ArgumentParser(
         prog="./dev bench",
         description=__doc__,
-        epilog="rows:\n" + "\n".join(f"  {name:10} {row.__doc__}" for name, row in ROWS.items()),
+        epilog="rows:\n" + "\n".join(f"  {name:14} {row.__doc__}" for name, row in ROWS.items()),
         formatter_class=argparse.RawDescriptionHelpFormatter,
     )
     parser.add_argument("rows", nargs="*", metavar="ROW", help="what to measure [all]")
@@ -93,15 +91,21 @@ def render(machine: Machine, results: list[report.RowResult], *, quick: bool) ->
     figures = [figure for result in results for figure in result.figures]
     kernels = [each for each in figures if isinstance(each, kernel_rows.KernelFigure)]
     others = [each for each in figures if not isinstance(each, kernel_rows.KernelFigure)]
-    files = {
+    return {
         "results.md": f"{description}\n\n{report.markdown(others, kernels)}",
         "results.json": json.dumps(report.as_json(machine, results, quick=quick), indent=2) + "\n",
     }
-    if others:
-        files["results.svg"] = chart.draw(others, description)
-    if kernels:
-        files["kernels.svg"] = kernel_chart.draw(kernels, description)
-    return files
+
+
+def draw_charts(results_json: Path) -> list[str]:
+    """A machine with a GPU may lack matplotlib, which must not cost the run."""
+    try:
+        import charts
+    except ImportError as error:
+        command = f"python3 -B {Path(__file__).with_name('charts.py')} {results_json}"
+        print(f"No charts: {error}. Draw them after ./dev setup: {command}", file=sys.stderr)
+        return []
+    return charts.draw(results_json)
 
 
 def main() -> int:
@@ -124,7 +128,8 @@ def main() -> int:
                 (output / file).write_text(content, "utf-8")
         # Before the folder goes: some disks take minutes to remove the big cache.
         print(files["results.md"], flush=True)
-        print(f"Wrote {', '.join(files)} in {output}", file=sys.stderr)
+        written = [*files, *draw_charts(output / "results.json")]
+        print(f"Wrote {', '.join(written)} in {output}", file=sys.stderr)
     return int(any(result.problems for result in results))
 
 

@@ -6,7 +6,7 @@ from collections import defaultdict
 from collections.abc import Iterator
 
 from child import BenchError
-from figures import AtMost, Faster, Figure, Samples, Within
+from figures import Figure, Samples
 from rig import Rig
 
 
@@ -32,10 +32,9 @@ def warm_up(rig: Rig) -> Iterator[Figure]:
     count = rig.repeats(200, quick=48)
     cores = set(sorted(os.sched_getaffinity(0))[:16])
     yield Figure(
-        f"Warm-up, {count} plain kernels on {len(cores)} cores",
+        f"kiln warm, {count} plain kernels on {len(cores)} cores",
         [time_warm_up(rig, count, cores) for _ in range(rig.repeats(3, quick=1))],
         {"one core": [time_warm_up(rig, count, {min(cores)})]},
-        Faster(8) if len(cores) == 16 else None,
     )
 
 
@@ -64,36 +63,35 @@ def big_cache(rig: Rig) -> Iterator[Figure]:
                 raise BenchError("Kiln compiled a kernel that was to be on disk")
             daemon.stop()
 
-    case, few = f"{many:,} entries", f"{many // 10:,} entries"
-    yield Figure(f"{case}: start to first hit", ready[many], {few: ready[many // 10]}, AtMost(0.1))
-    yield Figure(f"{case}: disk hit", hits[many], {few: hits[many // 10]}, Within(1.2))
+    case, few = f"{many:,} cache entries", f"{many // 10:,} entries"
+    yield Figure(f"{case}: start to first hit", ready[many], {few: ready[many // 10]})
+    yield Figure(f"{case}: disk hit", hits[many], {few: hits[many // 10]})
 
 
 def memory(rig: Rig) -> Iterator[Figure]:
     """The daemon idle and with 1,000 clients; precompiled headers; idle workers."""
-    bound = 256 << 20
-    daemon = rig.daemon("--header-cache-size", str(bound))
+    daemon = rig.daemon("--header-cache-size", str(256 << 20))
     job = rig.sources.fresh("plain")
     rig.compile(daemon, [job])
     idle, workers_before = daemon.resident_bytes()
-    yield Figure("Memory, idle daemon", [idle], goal=AtMost(30e6), unit="bytes")
+    yield Figure("Memory, idle daemon", [idle], unit="bytes")
 
     clients = rig.bench(daemon.socket, "clients", rig.machine.target, 1000)
     clients.send([job])
     clients.read("ready")
     more = daemon.resident_bytes()[0] - idle
     clients.stop()
-    yield Figure("Memory, more with 1,000 clients", [more], goal=AtMost(100e6), unit="bytes")
+    yield Figure("Memory, growth with 1,000 clients", [more], unit="bytes")
 
-    # Each macro makes another prefix, and together their headers outgrow the bound.
+    # Each macro makes another prefix, and the four precompiled headers outgrow the bound.
     macros = [f"#define NDEBUG {number}\n" for number in range(4)]
-    rig.compile(daemon, *([rig.sources.fresh("cg", macro) for _ in range(2)] for macro in macros))
+    kind = "cooperative groups"
+    rig.compile(daemon, *([rig.sources.fresh(kind, macro) for _ in range(2)] for macro in macros))
     held = daemon.counter("header_cache_bytes")
-    yield Figure("Memory, precompiled headers", [held], goal=AtMost(bound), unit="bytes")
+    yield Figure("Memory, precompiled headers", [held], unit="bytes")
     yield Figure(
-        "Memory, idle workers after eight cg compiles",
+        "Memory, idle workers after eight compiles",
         [daemon.resident_bytes()[1]],
         {"before them": [workers_before]},
-        Within(1.1),
         unit="bytes",
     )

@@ -1,4 +1,4 @@
-"""What a row of the benchmark yields: figures, each with its peers and its goal."""
+"""What a row of the benchmark yields: figures, each with its peers."""
 
 import statistics
 from dataclasses import dataclass, field
@@ -23,37 +23,11 @@ def amount(value: float, unit: Unit) -> str:
 
 
 @dataclass(frozen=True)
-class Faster:
-    """The peer takes at least `times` as long as Kiln."""
-
-    times: float
-
-
-@dataclass(frozen=True)
-class Within:
-    """Kiln takes at most `times` as long as the peer, and `plus` more."""
-
-    times: float
-    plus: float = 0
-
-
-@dataclass(frozen=True)
-class Speed(Faster):
-    """The same, said so that `times` can be 1 or less."""
-
-
-@dataclass(frozen=True)
-class AtMost:
-    limit: float
-
-
-@dataclass(frozen=True)
 class Figure:
     case: str
     kiln: Samples
     peers: dict[str, Samples] = field(default_factory=dict)
-    goal: Faster | Within | AtMost | None = None
-    # The peers that the goal speaks of; by default all. The ratio is to the fastest of them.
+    # The ratio is to the fastest of these peers, which by default are all.
     rivals: tuple[str, ...] = ()
     unit: Unit = "s"
 
@@ -72,33 +46,14 @@ class Figure:
         theirs = statistics.median(self.peers[self.rival]) if self.rival else 0
         return self.median / theirs if theirs and self.median else None
 
-    @property
-    def met(self) -> bool | None:
-        """None without a goal, or without the peer that it speaks of."""
-        if isinstance(self.goal, AtMost):
-            return self.median <= self.goal.limit
-        if self.goal is None or self.rival is None:
-            return None
-        theirs = statistics.median(self.peers[self.rival])
-        if isinstance(self.goal, Faster):
-            return self.median * self.goal.times <= theirs
-        return self.median <= theirs * self.goal.times + self.goal.plus
-
     def ratio_text(self) -> str:
         if self.ratio is None:
             return ""
-        if self.ratio < 1 and not isinstance(self.goal, Within | AtMost):
-            return f"{1 / self.ratio:,.1f}x faster"
+        if self.ratio < 1 and self.unit == "s":
+            return f"{1 / self.ratio:,.{2 if self.ratio > 0.5 else 1}f}x faster"
         return f"{self.ratio:,.2f}x as {'long' if self.unit == 's' else 'much'}"
 
-    def goal_text(self) -> str:
-        match self.goal:
-            case Speed(times):
-                return f"at least {times:g}x"
-            case Faster(times):
-                return f"{times:g}x faster"
-            case Within(times, plus):
-                return f"at most {times:g}x" + (f" + {amount(plus, self.unit)}" if plus else "")
-            case AtMost(limit):
-                return f"at most {amount(limit, self.unit)}" if limit else "none"
-        return ""
+    def comparison(self) -> str:
+        """The ratio with the rival's name, as in "4.8x faster than CuPy"."""
+        ratio = self.ratio_text()
+        return ratio and f"{ratio} {'than' if ratio.endswith('faster') else 'as'} {self.rival}"

@@ -7,7 +7,7 @@ import time
 from collections.abc import Iterator
 
 from child import PATIENCE_SECONDS, BenchError
-from figures import Faster, Figure
+from figures import Figure
 from rig import Rig
 
 LOOPBACK = "127.0.0.1"
@@ -52,15 +52,15 @@ def shared(rig: Rig) -> Iterator[Figure]:
     flags = (f"--shared-cache=redis://{LOOPBACK}:{port}", f"--shared-secret-file={secret}")
     compiling, fetching = rig.daemon(*flags), rig.daemon(*flags)
 
-    jobs = rig.sources.several("cub", rig.repeats(9, quick=3))
+    jobs = rig.sources.several("CUB", rig.repeats(9, quick=3))
     first = rig.asker(compiling.socket)
-    cold = first.load(jobs[:1])
+    first_compile = first.load(jobs[:1])
     compiling.wait_until_idle()
-    warm = first.load(jobs[1:])
+    later_compiles = first.load(jobs[1:])
     compiling.wait_until_idle()
     hits = rig.asker(fetching.socket).load(jobs)
     if fetching.counter("compiles") != 0:
         raise BenchError("The second daemon compiled a kernel that was to be shared")
-    peers = {"cold compile": cold, "with warm headers": warm}
-    yield Figure("Shared hit, cub", hits, peers, Faster(100), rivals=("cold compile",))
-    yield Figure("Shared entry, cub", [stored_bytes(port) / len(jobs)], unit="bytes")
+    peers = {"first compile": first_compile, "later compile": later_compiles}
+    yield Figure("Fleet hit, CUB", hits, peers, rivals=("first compile",))
+    yield Figure("Size of a fleet entry, CUB", [stored_bytes(port) / len(jobs)], unit="bytes")

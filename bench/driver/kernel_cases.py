@@ -1,8 +1,6 @@
-"""The calls of kiln::Ops that are timed, with their goals."""
+"""The calls of kiln::Ops that are timed."""
 
 from dataclasses import dataclass, replace
-
-from figures import Speed
 
 CUB, COPY, FALLBACK = "CUB", "copy", "fallback"
 LARGE = 2**28
@@ -30,7 +28,6 @@ NORMALIZE = Call("normalize", "grid_sync", 3, FALLBACK)
 @dataclass(frozen=True)
 class Case:
     call: Call
-    goal: Speed | None = None
     type: str = "float"
     width: int = 0  # Columns, or bins.
     values: str = "random"
@@ -54,13 +51,13 @@ class Case:
         return " ".join(map(str, [*words, self.call.adapts_by]))
 
 
-def histogram(bins: int, goal: Speed | None = None, values: str = "random") -> Case:
-    return Case(HISTOGRAM, goal, "int32", bins, values)
+def histogram(bins: int, values: str = "random") -> Case:
+    return Case(HISTOGRAM, "int32", bins, values)
 
 
 def by_row(call: Call) -> list[Case]:
     return [
-        *(Case(call, Speed(0.9), width=2**power) for power in range(10, 19)),
+        *(Case(call, width=2**power) for power in range(10, 19)),
         Case(call, type="half", width=4096),
         Case(call, type="bfloat16", width=131072),
     ]
@@ -77,22 +74,22 @@ SMALL = [
 ]
 
 CASES = [
-    Case(SUM, Speed(0.98)),
-    Case(SUM, Speed(0.98), "int32"),
-    Case(MAX, Speed(0.98)),
-    Case(SCAN, Speed(1)),
-    Case(SCAN, Speed(1), "int32"),
-    Case(SELECT_BY_FLAGS, Speed(1), values="flags"),
-    Case(SELECT, Speed(1), values="comparison"),
-    histogram(256, Speed(1.5)),
-    histogram(4096, Speed(8)),
-    histogram(65536, Speed(8)),
+    Case(SUM),
+    Case(SUM, "int32"),
+    Case(MAX),
+    Case(SCAN),
+    Case(SCAN, "int32"),
+    Case(SELECT_BY_FLAGS, values="flags"),
+    Case(SELECT, values="comparison"),
+    histogram(256),
+    histogram(4096),
+    histogram(65536),
     histogram(262144),
-    histogram(256, Speed(1), "equal"),
-    histogram(65536, Speed(1), "equal"),
-    histogram(65536, values="skewed"),
+    histogram(256, "equal"),
+    histogram(65536, "equal"),
+    histogram(65536, "skewed"),
     *by_row(SOFTMAX),
     *by_row(RMS_NORM),
-    Case(NORMALIZE, Speed(1)),
+    Case(NORMALIZE),
     *(replace(case, n=n) for n in (2**20, 2**12) for case in SMALL),
 ]

@@ -21,9 +21,12 @@ class KernelFigure(Figure):
     def ratio_text(self) -> str:
         return f"{1 / self.ratio:.2f}x {self.rival}" if self.ratio else ""
 
+    def comparison(self) -> str:
+        return self.ratio_text()
+
 
 def take_turns(rig: Rig, timers: list[Child]) -> dict[str, Samples]:
-    """The first turn is a warm-up."""
+    """The first turn is not counted."""
     samples: dict[str, Samples] = {}
     for _ in range(1 + rig.repeats(15, quick=3)):
         for timer in timers:
@@ -62,6 +65,4 @@ def kernels(rig: Rig) -> Iterator[Figure]:
         if is_right(rig, timers, case):
             samples = take_turns(rig, timers)
             own, rivals = samples.pop(KILN), (case.call.rival,)
-            yield KernelFigure(
-                case.title, own, samples, case.goal, rivals, traffic=case.call.traffic
-            )
+            yield KernelFigure(case.title, own, samples, rivals, traffic=case.call.traffic)

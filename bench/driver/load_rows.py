@@ -8,22 +8,20 @@ from concurrent.futures import ThreadPoolExecutor
 
 from child import BenchError
 from daemon import Daemon
-from figures import Faster, Figure, Samples, Within
+from figures import Figure, Samples
 from rig import CUPY, KILN, KILN_PYTHON, NVRTC, PYTHON_PEERS, PYTORCH, Rig
 from sources import KERNELS, Job
 
 Times = dict[str, Samples]  # By contender.
-SMALL_KINDS = ("plain", "cg", "cub")
+SMALL_KINDS = ("plain", "cooperative groups", "CUB")
 BIG_KIND = "500 headers"
 
 
-def beside_peers(
-    case: str, times: Times, goal: Faster | Within | None, rivals: tuple[str, ...]
-) -> Figure:
+def beside_peers(case: str, times: Times, rivals: tuple[str, ...]) -> Figure:
     peers = {name: samples for name, samples in times.items() if samples}
     for own in (KILN, KILN_PYTHON):
         peers.pop(own, None)
-    return Figure(case, times[KILN], peers, goal, rivals)
+    return Figure(case, times[KILN], peers, rivals)
 
 
 def plan_for(contender: str, jobs: dict[str, list[Job]], opening: str) -> list[tuple[str, Job]]:
@@ -53,7 +51,7 @@ def fill_caches(rig: Rig, daemon: Daemon, jobs: dict[str, list[Job]]) -> None:
 
 
 def cached(rig: Rig) -> Iterator[Figure]:
-    """A new process with a warm cache: its first kernel, and those after it."""
+    """A new process loads cached kernels: its first, and those after it."""
     daemon = rig.daemon()
     jobs = {kind: rig.sources.several(kind, rig.repeats(5, quick=3)) for kind in KERNELS}
     fill_caches(rig, daemon, jobs)
@@ -80,30 +78,23 @@ def cached(rig: Rig) -> Iterator[Figure]:
         raise BenchError("Kiln compiled a kernel that was to be cached")
 
     rivals = tuple(PYTHON_PEERS) if rig.python_peers() else (NVRTC,)
-    goals = {"plain": Faster(2), "cg": Faster(40), "cub": Faster(40)} if rig.python_peers() else {}
     for kind in jobs:
-        yield beside_peers(f"Cached, {kind}", later[kind], goals.get(kind), rivals)
+        yield beside_peers(f"Cached load, {kind}", later[kind], rivals)
     for kind in SMALL_KINDS:
-        yield beside_peers(
-            f"First kernel, {kind}", first[kind], Faster(8) if goals else None, rivals
-        )
-    python_goals = {"plain": Faster(1), "cg": Faster(25)}
-    for kind in SMALL_KINDS if rig.from_python() else ():
-        for case, times, goal in (
-            ("Cached", later, python_goals.get(kind)),
-            ("First kernel", first, None),
-        ):
+        yield beside_peers(f"First cached load, {kind}", first[kind], rivals)
+    for case, times in (("Cached load", later), ("First cached load", first)):
+        for kind in SMALL_KINDS if rig.from_python() else ():
             peers = {name: times[kind][name] for name in rivals if times[kind][name]}
-            yield Figure(f"{case}, {kind}, from Python", times[kind][KILN_PYTHON], peers, goal)
+            yield Figure(f"{case} from Python, {kind}", times[kind][KILN_PYTHON], peers)
 
 
 def cold(rig: Rig) -> Iterator[Figure]:
-    """A source that no cache has seen, behind includes that the daemon has."""
+    """A source that is in no cache, with includes that the daemon has compiled before."""
     cases: dict[str, Callable[[], Job]] = {
         kind: functools.partial(rig.sources.fresh, kind) for kind in KERNELS
     }
-    cases["cub, new template argument"] = lambda: rig.sources.by_template_argument("cub")
-    cases["cg, new -D"] = lambda: rig.sources.by_define("cg")
+    cases["CUB, new template argument"] = lambda: rig.sources.by_template_argument("CUB")
+    cases["cooperative groups, new -D"] = lambda: rig.sources.by_define("cooperative groups")
 
     daemon = rig.daemon()
     # Two of each, since it takes two to show what varies. All cases go at once: no clock runs.
@@ -126,12 +117,11 @@ def cold(rig: Rig) -> Iterator[Figure]:
                     times[loader.name] += loader.load([job])
                 if loader.name == KILN:
                     daemon.wait_until_idle()
-        goal = None if case == "plain" else Faster(3.5)
-        yield beside_peers(f"Cold, {case}", times, goal, (NVRTC,))
+        yield beside_peers(f"Later compile, {case}", times, (NVRTC,))
 
 
-def unwarmed(rig: Rig) -> Iterator[Figure]:
-    """A new daemon's first compile."""
+def first_compile(rig: Rig) -> Iterator[Figure]:
+    """A new daemon's first compile, which has no precompiled header to use."""
     daemon = rig.daemon()
     kiln, nvrtc = rig.loaders([KILN, NVRTC], daemon)
     nvrtc.load([rig.sources.fresh("plain")])
@@ -144,12 +134,12 @@ def unwarmed(rig: Rig) -> Iterator[Figure]:
             daemon.stop()
             times[NVRTC] += nvrtc.load([job])
             daemon.start()
-        yield beside_peers(f"Nothing warm, {kind}", times, Within(1.1, plus=0.015), (NVRTC,))
+        yield beside_peers(f"First compile, {kind}", times, (NVRTC,))
 
 
 def crowd(rig: Rig) -> Iterator[Figure]:
-    """Eight processes that want the same five cold cub kernels."""
-    jobs = rig.sources.several("cub", 5)
+    """Eight processes that want the same five new CUB kernels."""
+    jobs = rig.sources.several("CUB", 5)
     wall: Times = defaultdict(list)
     cpu: Times = defaultdict(list)
     for contender in [KILN, CUPY] if CUPY in rig.python_peers() else [KILN]:
@@ -166,5 +156,5 @@ def crowd(rig: Rig) -> Iterator[Figure]:
         for loader in loaders:
             loader.stop()
         daemon.stop()
-    yield beside_peers("Eight processes, five cub kernels", wall, Faster(3), (CUPY,))
-    yield beside_peers("Eight processes: CPU time", cpu, Within(0.1), (CUPY,))
+    yield beside_peers("Eight processes, five CUB kernels", wall, (CUPY,))
+    yield beside_peers("Eight processes: CPU time", cpu, (CUPY,))

@@ -9,7 +9,7 @@ from collections.abc import Iterator
 from pathlib import Path
 
 from child import BenchError
-from figures import Figure, Samples, Within
+from figures import Figure, Samples
 from rig import Rig
 
 KERNEL = "template <class T> __global__ void scale(T* x) { x[threadIdx.x] = x[threadIdx.x] * 2; }\n"
@@ -85,6 +85,6 @@ def host_code(rig: Rig) -> Iterator[Figure]:
         if kind == "PyTorch" and not flags:
             continue
         ours, theirs = compare(rig, nvcc, text, flags, rig.repeats(TURNS[kind], quick=1))
-        yield Figure(f"Host code, {kind}", ours, {"nvcc": theirs}, Within(1.15, plus=0.1))
+        yield Figure(f"Host code, {kind}", ours, {"nvcc": theirs})
     ours, theirs = compare(rig, nvcc, WITH_AN_ERROR, [], rig.repeats(15, quick=1))
-    yield Figure("An error in device code", ours, {"nvcc": theirs})
+    yield Figure("Error in device code", ours, {"nvcc": theirs})

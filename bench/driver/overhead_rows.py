@@ -4,7 +4,7 @@ from collections.abc import Iterator
 
 from child import BenchError
 from daemon import Daemon
-from figures import AtMost, Figure, Samples, Within, amount, quantile
+from figures import Figure, Samples, amount, quantile
 from relay import bytes_of_a_hit
 from rig import Rig
 from sources import Job
@@ -21,20 +21,21 @@ def time_hits(
 def hit(rig: Rig) -> Iterator[Figure]:
     """A hit over the socket, idle and while every worker but one compiles."""
     daemon = rig.daemon()
-    jobs = {kind: rig.sources.fresh(kind) for kind in ("plain", "cg", "cub")}
-    # A second cg kernel has its headers precompiled now, and not later by the one spare worker.
-    rig.compile(daemon, [jobs["plain"], jobs["cub"]], [jobs["cg"], rig.sources.fresh("cg")])
+    slow = "cooperative groups"
+    jobs = {kind: rig.sources.fresh(kind) for kind in ("plain", slow, "CUB")}
+    # A second slow kernel has its headers precompiled now, and not later by the one spare worker.
+    rig.compile(daemon, [jobs["plain"], jobs["CUB"]], [jobs[slow], rig.sources.fresh(slow)])
     sizes = {kind: bytes_of_a_hit(rig, daemon, job) for kind, job in jobs.items()}
     for kind, job in jobs.items():
         hits, bare = time_hits(rig, daemon, job, sizes[kind], 1)
-        case = f"Hit, {kind} ({sizes[kind][0]} B out, {amount(sizes[kind][1], 'bytes')} back)"
-        yield Figure(case, hits, {"bare socket": bare}, Within(3))
+        moved = f"{sizes[kind][0]} B out, {amount(sizes[kind][1], 'bytes')} back"
+        yield Figure(f"Hit, {kind} ({moved})", hits, {"bare socket": bare})
 
     seconds = rig.repeats(2, quick=1)
     idle, _ = time_hits(rig, daemon, jobs["plain"], sizes["plain"], seconds)
     askers = [rig.asker(daemon.socket) for _ in range(daemon.counter("jobs") - 1)]
     # Each has far more to compile than the time allows.
-    backlogs = [rig.sources.several("cg", 60) for _ in askers]
+    backlogs = [rig.sources.several(slow, 60) for _ in askers]
     compiles_at_the_end = daemon.counter("compiles") + sum(map(len, backlogs))
     for asker, backlog in zip(askers, backlogs, strict=True):
         asker.send(backlog)
@@ -45,7 +46,6 @@ def hit(rig: Rig) -> Iterator[Figure]:
         f"Hit, p99 with {len(askers)} of {len(askers) + 1} workers compiling",
         [quantile(busy, 0.99)],
         {"Kiln idle": [quantile(idle, 0.99)], "bare socket": [quantile(bare, 0.99)]},
-        Within(2),
         rivals=("Kiln idle",),
     )
 
@@ -61,14 +61,14 @@ def headers(rig: Rig) -> Iterator[Figure]:
     daemon.wait_until_idle()
     child.send([])
     hits, stats = child.read("kiln"), child.read("stat")
-    yield Figure("Hit, 500 headers", hits, {"stat": stats}, Within(1.5))
+    yield Figure("Hit, 500 headers", hits, {"stat": stats})
     yield Figure("Hit, 500 headers in a snapshot", child.read("snapshot"), {"stat": stats})
 
     child = rig.bench(daemon.socket, "system-calls", rig.machine.target)
     child.send([job])
     calls, frozen_calls = child.read("kiln"), child.read("snapshot")
     yield Figure("Hit, 500 headers: system calls", calls, unit="count")
-    yield Figure("Hit, snapshot: system calls", frozen_calls, goal=AtMost(0), unit="count")
+    yield Figure("Hit, 500 headers in a snapshot: system calls", frozen_calls, unit="count")
 
 
 def launch(rig: Rig) -> Iterator[Figure]:
@@ -78,12 +78,12 @@ def launch(rig: Rig) -> Iterator[Figure]:
     child = rig.bench(rig.daemon().socket, "launches", rig.repeats(500, quick=100))
     child.send([rig.sources.fresh("plain")])
     launches, allocations, raw = child.read("kiln"), child.read("allocations"), child.read("driver")
-    yield Figure("Launch", launches, {"cuLaunchKernelEx": raw}, Within(1.05))
-    yield Figure("Launch: allocations", [sum(allocations)], goal=AtMost(0), unit="count")
+    yield Figure("Launch", launches, {"cuLaunchKernelEx": raw})
+    yield Figure("Launch: allocations", [sum(allocations)], unit="count")
     if not rig.from_python():
         return
     child = rig.python_launch_timer(rig.daemon().socket, rig.repeats(300, quick=50))
     times = child.read_object()
     theirs = {"CuPy": times.pop("RawKernel")}
     for arrays, samples in times.items():
-        yield Figure(f"Launch from Python, {arrays}", samples, theirs, Within(1))
+        yield Figure(f"Launch from Python, {arrays}", samples, theirs)

@@ -9,8 +9,6 @@ from kernel_cases import COPY, CUB, FALLBACK
 from kernel_rows import KernelFigure
 from rig import PYTORCH, Machine
 
-VERDICTS = {True: "yes", False: "**no**", None: ""}
-
 
 @dataclass
 class RowResult:
@@ -43,8 +41,6 @@ def cells_of(figure: Figure) -> list[str]:
         with_spread(figure.kiln, figure),
         "".join(peers[:1]),
         figure.ratio_text(),
-        figure.goal_text(),
-        VERDICTS[figure.met],
         ", ".join(peers[1:]),
     ]
 
@@ -59,14 +55,12 @@ def kernel_cells_of(figure: KernelFigure) -> list[str]:
         "".join(f"{name} {times[name]}" for name in (CUB, PYTORCH) if name in times),
         times[COPY],
         figure.ratio_text(),
-        figure.goal_text(),
-        VERDICTS[figure.met],
     ]
 
 
 def markdown(figures: list[Figure], kernels: list[KernelFigure]) -> str:
-    heads = ["Case", "Kiln", "Against", "Ratio", "Goal", "Met", "Others"]
-    kernel_heads = ["Case", "Kiln", "Bandwidth", "Fallback", "Peer", "Copy", "Speed", "Goal", "Met"]
+    heads = ["Case", "Kiln", "Against", "Ratio", "Others"]
+    kernel_heads = ["Case", "Kiln", "Bandwidth", "Fallback", "Peer", "Copy", "Speed"]
     tables = [[heads, *map(cells_of, figures)], [kernel_heads, *map(kernel_cells_of, kernels)]]
     return "\n".join(table(rows) for rows in tables if rows[1:])
 
@@ -94,8 +88,7 @@ def figure_as_json(figure: Figure) -> dict[str, object]:
         "peers": {name: summary(samples) for name, samples in figure.peers.items()},
         "against": figure.rival,
         "ratio": figure.ratio,
-        "goal": figure.goal_text() or None,
-        "met": figure.met,
+        "comparison": figure.comparison(),
         **extra,
     }
 
@@ -109,4 +102,9 @@ def as_json(machine: Machine, results: list[RowResult], *, quick: bool) -> dict[
         }
         for result in results
     }
-    return {"machine": dataclasses.asdict(machine), "quick": quick, "rows": rows}
+    return {
+        "description": describe(machine, quick=quick),
+        "machine": dataclasses.asdict(machine),
+        "quick": quick,
+        "rows": rows,
+    }

@@ -61,7 +61,7 @@ __device__ inline float step{n}(float x) {{ return x > {n} ? Step{n}<float>::app
 
 HEADER_COUNT = 500
 STEPS_PER_HEADER = 12
-KERNELS = {"plain": PLAIN, "cg": CG, "cub": CUB, "500 headers": TREE}
+KERNELS = {"plain": PLAIN, "cooperative groups": CG, "CUB": CUB, "500 headers": TREE}
 
 
 @dataclass(frozen=True)
