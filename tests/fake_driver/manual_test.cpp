@@ -1,16 +1,52 @@
 // The examples in the README and docs/, as they stand there.
 
+#include <cuda_runtime.h>
+
 #include <filesystem>
+#include <iostream>
+#include <stdexcept>
+#include <vector>
 
 #include "tests/fake_driver/fake_gpu.hpp"
 #include "tests/support/requests.hpp"
 
-static_assert(CPP_EXAMPLES == 5, "Each C++ example needs a test here");
+static_assert(CPP_EXAMPLES == 6, "Each C++ example needs a test here");
 
 namespace kiln::test {
 namespace {
 
 namespace fs = std::filesystem;
+
+// The examples are whole programs or functions. What they include is included above, so their own
+// includes do nothing inside this namespace.
+namespace page {
+
+// The real runtime cannot work on the fake driver, so these hide its functions.
+// NOLINTBEGIN(*-identifier-naming)
+cudaError_t cudaMallocManaged(float** memory, std::size_t bytes) {
+  static std::vector<float> floats;
+  floats.resize(bytes / sizeof(float));
+  *memory = floats.data();
+  return cudaSuccess;
+}
+constexpr auto cudaFree = [](void*) { return cudaSuccess; };
+constexpr auto cudaDeviceSynchronize = [] { return cudaSuccess; };
+constexpr auto cudaGetErrorString = [](cudaError_t) { return "A CUDA error"; };
+// NOLINTEND(*-identifier-naming)
+
+namespace readme {
+#include "manual/README-2.inc"
+}  // namespace readme
+
+namespace first_kernel {
+#include "manual/first-kernel-5.inc"
+}  // namespace first_kernel
+
+#include "manual/client-1.inc"
+#include "manual/client-2.inc"
+#include "manual/debugging-1.inc"
+
+}  // namespace page
 
 class Manual : public FakeGpuTest {
  protected:
@@ -57,9 +93,8 @@ template <class T, int N> __global__ void filter(const T* in, T* out, int n) {
   float* const out = reinterpret_cast<float*>(std::uintptr_t{2} << 48U);
   std::uint64_t* const kept_count = reinterpret_cast<std::uint64_t*>(std::uintptr_t{3} << 48U);
   // NOLINTEND(*-no-int-to-ptr)
-  float *const in = x, *const logits = x, *const y = out, *const probabilities = out,
-               *const kept = out;
-  static constexpr int n = 1024, blocks = 4;
+  float *const logits = x, *const probabilities = out, *const kept = out;
+  static constexpr int n = 1024;
   const std::size_t rows = 4, columns = 256;
   CUstream stream = nullptr;
   TempDir dir;
@@ -68,23 +103,25 @@ template <class T, int N> __global__ void filter(const T* in, T* out, int n) {
   fs::path before_ = fs::current_path();
 };
 
-TEST_F(Manual, TheReadmeLaunchesTwoKernelsAndLoadsAThird) {
-#include "manual/README-1.inc"
+TEST_F(Manual, TheReadmeLaunchesTwoKernels) {
+  EXPECT_EQ(page::readme::main(), 0);
   EXPECT_EQ(launches(), 2);
-  EXPECT_EQ(gemm.info().name, "gemm<float, 128>");
+}
+
+TEST_F(Manual, TheFirstKernelCompilesAndLaunches) {
+  dir.write("scale.cu", read_text(example("first-kernel-2")));
+  run_script("first-kernel-3");
+  EXPECT_TRUE(read_text(dir.path("scale.cubin")).starts_with("\177ELF"));
+  EXPECT_EQ(page::first_kernel::main(), 0);
+  EXPECT_EQ(launches(), 1);
 }
 
 TEST_F(Manual, TheClientsExamplesRun) {
-  const Client client;
-  const std::string generated = "#define TAP 2";
-  const std::vector<Request> requests = {request_for("sm_90a")};
-#include "manual/client-1.inc"
-#include "manual/client-2.inc"
+  page::filter(client(), x, out, n);
   EXPECT_EQ(launches(), 1);
-  EXPECT_EQ(module.read<float>("dsp::gain"), 0.5F);
-  EXPECT_EQ(client.kernel(frozen, "gemm<int, 1>").info().parameter_types, Words{"int*"});
-#include "manual/debugging-1.inc"
-  EXPECT_EQ(fill.info().name, "fill");
+  const Source gemm = page::start_early(client());
+  EXPECT_EQ(client().kernel(gemm, "gemm<int, 1>").info().parameter_types, Words{"int*"});
+  EXPECT_EQ(page::fill_with_lines(client()).info().name, "fill");
 }
 
 TEST_F(Manual, TheBuiltInKernelsExampleRuns) {
@@ -95,6 +132,12 @@ TEST_F(Manual, TheBuiltInKernelsExampleRuns) {
 TEST_F(Manual, TheDeviceHeadersExampleCompiles) {
   EXPECT_EQ(client().kernel(Source::text(read_text(example("device-headers-1")))).info().name,
             "sum");
+}
+
+TEST_F(Manual, TheLibraryAndDumpExamplesRun) {
+  run_script("libraries-1");
+  run_script("debugging-2");
+  EXPECT_FALSE(fs::is_empty(dir.path("dump")));
 }
 
 TEST_F(Manual, TheCommandsExamplesRun) {

@@ -49,7 +49,9 @@ def test_the_example_prints_its_result():
     assert subprocess.check_output([sys.executable, EXAMPLES / "scale.py"], text=True) == "1998.0\n"
 
 
-@pytest.mark.parametrize("page", ["README.md", "docs/guides/python.md"])
+@pytest.mark.parametrize(
+    "page", ["README.md", "docs/getting-started/first-kernel.md", "docs/guides/python.md"]
+)
 def test_the_manuals_examples_double_a_tensor(page, monkeypatch):
     monkeypatch.chdir(EXAMPLES)
     (code,) = re.findall(r"```python\n(.*?)```", (EXAMPLES.parent / page).read_text(), re.DOTALL)
