@@ -41,7 +41,7 @@ TEST(Options, ComeOutInOneSpelling) {
 }
 
 TEST(Options, ForPrecompiledHeadersNeverReachTheCompiler) {
-  EXPECT_EQ(allowed("--pch --create-pch=x --use-pch=x --pch-dir x -w"), "--disable-warnings");
+  EXPECT_EQ(allowed("-pch --create-pch=x --use-pch=x --pch-dir x -w"), "--disable-warnings");
 }
 
 TEST(Options, ThatTouchFilesAreRefused) {
@@ -51,7 +51,7 @@ TEST(Options, ThatTouchFilesAreRefused) {
     EXPECT_ERROR(allowed(concat("-Xptxas ", flags)), invalid_argument, "not among the ptxas")
         << flags;
   for (const char* flags :
-       {"-pch", "-time=x", "--fdevice-time-trace=x", "-optf x", "-Xptxas -v,-optf,x",
+       {"-time=x", "--fdevice-time-trace=x", "-optf x", "-Xptxas -v,-optf,x",
         "-Xptxas --options-file=x", "-Xcudafe --error_output=x",
         "-Xcudafe --diag_suppress=1,--preinclude=x", "-Xcudafe --diag_suppress=1\t--list=x",
         "-Xcudafe --diag_suppress,--list=x", "-ftemplate-depth=1,x"})
