@@ -56,9 +56,9 @@ TEST(NvccConfinement, OnlyHostFlagsThatDefineMacrosReachTheHostCompiler) {
   request.dump = true;
   request.flags = {"-ccbin", program, "-Xcompiler", "-fopenmp"};
   for (const std::string& flag :
-       {"-fplugin=" + program, "-wrapper," + program, "-B" + dir.path(), '@' + options,
-        "-specs=" + options, "-Wp,-MD," + options, "-MF" + dir.path("ran"),
-        "-march=x86-64 @" + options, "-march=" + program, std::string("-march=$(false)")})
+       {"-fplugin=" + program, "-wrapper," + program, "-B" + dir.path(), "-specs=" + options,
+        "-Wp,-MD," + options, "-MF" + dir.path("ran"), "-march=" + program,
+        std::string("-march=$(false)")})
     request.flags.insert(request.flags.end(), {"-Xcompiler", flag});
   wire.send(1, request);
 
@@ -71,6 +71,18 @@ TEST(NvccConfinement, OnlyHostFlagsThatDefineMacrosReachTheHostCompiler) {
   for (const std::string& word : Words{dir.path(), "-wrapper", "$("})
     EXPECT_EQ(steps->bytes.find(word), std::string::npos) << steps->bytes;
   EXPECT_FALSE(fs::exists(dir.path("ran")));
+}
+
+TEST(NvccConfinement, AFileOfOptionsForTheHostCompilerIsRefused) {
+  const TempDir dir;
+  const std::string options = dir.write("options", "-DLEAKED\n");
+  const Daemon daemon;
+  Request request = text_request(sized("1"));
+  request.compiler = "nvcc";
+  for (const std::string& flag : {'@' + options, "-march=x86-64 @" + options}) {
+    request.flags = {"-Xcompiler", flag};
+    EXPECT_ERROR(daemon.client().compile(request), invalid_argument, '@' + options, "refused");
+  }
 }
 
 // The processes of a daemon's compiles, whoever their parent is by now, with their names.

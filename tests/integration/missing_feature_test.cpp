@@ -1,4 +1,5 @@
-// Code that its target cannot run explains itself. docs/guides/troubleshooting.md lists these errors.
+// Code that its target cannot run explains itself. docs/guides/troubleshooting.md lists these
+// errors.
 
 #include <gtest/gtest.h>
 

@@ -54,7 +54,7 @@ TEST(DocumentedOptions, ReachTheCompilerUnlessTheyAreKilnsOwnBusiness) {
   const Daemon daemon;
   const Client client = daemon.client();
   const TempDir dir;
-  Request request = text_request(sized("3"));
+  Request request = text_request(sized("3"), "sm_100");  // The oldest with --device-float128.
   request.compiler = "nvrtc";
   const std::string plain = client.compile(request).key();
 

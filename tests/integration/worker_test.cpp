@@ -138,11 +138,12 @@ TEST(Worker, AnAbandonedCompileRunsOnUntilItsSlotIsWantedOrTheDaemonStops) {
     return held;
   };
   const HeldCompile retried = abandon(1);
-  auto retry = std::async(std::launch::async,
-                          [&] { return daemon.client().compile(text_request(sized("1"))); });
+  Wire retry(daemon);
+  retry.greet();
+  retry.send(1, wire_request(sized("1")));
   ASSERT_TRUE(daemon.wait_for_log("Joining"));
   retried.release();
-  EXPECT_EQ(size_in(retry.get()), 1);
+  EXPECT_EQ(size_in(retry.expect<proto::CompileReply>(1)), 1);
   EXPECT_EQ(daemon.stats().compiles, 1);
 
   const HeldCompile displaced = abandon(2);
