@@ -16,7 +16,8 @@ block()
     INCLUDES DESTINATION ${CMAKE_INSTALL_INCLUDEDIR})
   install(DIRECTORY kernels/include kernels/library DESTINATION ${data} COMPONENT kiln_runtime)
 
-  install(DIRECTORY client/include/ proto/include/ TYPE INCLUDE COMPONENT kiln_development)
+  install(DIRECTORY base/include/ client/include/ proto/include/ TYPE INCLUDE
+    COMPONENT kiln_development)
   install(DIRECTORY docs/ DESTINATION ${CMAKE_INSTALL_DATAROOTDIR}/doc/kiln
     COMPONENT kiln_development)
 

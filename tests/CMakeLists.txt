@@ -12,12 +12,17 @@ add_library(kiln_test_support STATIC
   support/daemon.cpp support/errors.cpp support/program.cpp support/temp_dir.cpp
   support/wire.cpp support/workers.cpp)
 kiln_own_target(kiln_test_support)
-target_link_libraries(kiln_test_support PUBLIC kiln::kiln kiln_proto GTest::gtest)
+target_link_libraries(kiln_test_support PUBLIC kiln::kiln kiln_proto_wire GTest::gtest)
 add_dependencies(kiln_test_support kiln_cli)
+
+# For the tests that call the programs' own code: every folder but the two that hold a main.
+add_library(kiln_server_folders INTERFACE)
+target_link_libraries(kiln_server_folders INTERFACE
+  kiln_daemon_net kiln_worker_prune kiln_worker_signatures kiln_worker_tools)
 
 add_library(kiln_raw_nvrtc STATIC support/raw_nvrtc.cpp)
 kiln_own_target(kiln_raw_nvrtc)
-target_link_libraries(kiln_raw_nvrtc PRIVATE kiln_stages)
+target_link_libraries(kiln_raw_nvrtc PRIVATE kiln_daemon_toolchain kiln_worker_tools)
 
 add_library(kiln_plain_malloc OBJECT EXCLUDE_FROM_ALL support/plain_malloc.cpp)
 kiln_own_target(kiln_plain_malloc)
@@ -42,12 +47,12 @@ endfunction()
 configure_file(gpu/primitives.cu primitives.cu COPYONLY)
 
 add_subdirectory(unit)
+add_subdirectory(manual)
 add_subdirectory(embedding)
 add_subdirectory(integration)
 add_subdirectory(faults)
 add_subdirectory(fleet)
 add_subdirectory(fuzz)
-add_subdirectory(bench bench_objects)  # The program itself is tests/bench.
 if(KILN_INSTALL)
   add_subdirectory(install)
 endif()

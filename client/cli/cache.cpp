@@ -3,16 +3,15 @@
 
 #include <nlohmann/json.hpp>
 
+#include "base/text.hpp"
 #include "client/cli/commands.hpp"
 #include "client/cli/output.hpp"
-#include "client/src/daemon/connection_pool.hpp"
-#include "proto/text.hpp"
+#include "client/internal/internal.hpp"
 
 namespace kiln::cli {
 namespace {
 
-using proto::concat;
-using Action = proto::CacheRequest::Action;
+using Action = proto::CacheAction;
 
 std::string entries(std::uint64_t count) {
   return concat(count, count == 1 ? " entry" : " entries");
@@ -23,17 +22,17 @@ void print_listing(const proto::CacheReply& reply, bool json) {
   Json objects = Json::array();
   std::vector<std::vector<std::string>> rows = {
       {"KEY", "SOURCE", "TARGET", "NVRTC", "SIZE", "USED", "KERNELS"}};
-  for (const proto::CacheEntry& entry : reply.entries) {
-    objects.push_back({{"key", entry.key},
-                       {"source", entry.source},
-                       {"kernels", entry.kernels},
-                       {"target", entry.target},
-                       {"toolchain", entry.toolchain},
-                       {"bytes", entry.bytes},
-                       {"last_used", entry.last_used}});
-    rows.push_back({entry.key.substr(0, 12), entry.source, entry.target, entry.toolchain,
-                    show_bytes(entry.bytes), show_seconds(now - entry.last_used) + " ago",
-                    entry.kernels.empty() ? "(lacks a header)" : proto::join(entry.kernels, ", ")});
+  for (const auto& entry : reply.entries) {
+    objects.push_back({{"key", entry->key},
+                       {"source", entry->source},
+                       {"kernels", entry->kernels},
+                       {"target", entry->target},
+                       {"toolchain", entry->toolchain},
+                       {"bytes", entry->bytes},
+                       {"last_used", entry->last_used}});
+    rows.push_back({entry->key.substr(0, 12), entry->source, entry->target, entry->toolchain,
+                    show_bytes(entry->bytes), show_seconds(now - entry->last_used) + " ago",
+                    entry->kernels.empty() ? "(lacks a header)" : join(entry->kernels, ", ")});
   }
   if (json) {
     print({{"entries", objects}, {"cache_bytes", reply.cache_bytes}});
@@ -44,8 +43,8 @@ void print_listing(const proto::CacheReply& reply, bool json) {
 
 void print_verdict(const proto::CacheReply& reply, bool json) {
   std::vector<std::string> damaged;
-  for (const proto::CacheEntry& entry : reply.entries)
-    print_message(concat("The entry ", damaged.emplace_back(entry.key),
+  for (const auto& entry : reply.entries)
+    print_message(concat("The entry ", damaged.emplace_back(entry->key),
                          " was damaged, and has been removed."));
   if (json) {
     print({{"checked", reply.count}, {"damaged", damaged}, {"cache_bytes", reply.cache_bytes}});
@@ -68,8 +67,8 @@ void print_removal(const proto::CacheReply& reply, bool json) {
 }  // namespace
 
 ExitStatus cache(const Invocation& invocation, const proto::CacheRequest& request) {
-  const auto reply = client::expect<proto::CacheReply>(
-      client::ConnectionPool().ask(client::Address::of(invocation.client), request));
+  const auto reply =
+      proto::expect<proto::CacheReply>(client::internal::ask(invocation.client, request));
   if (request.action == Action::list) {
     print_listing(reply, invocation.json);
   } else if (request.action == Action::verify) {

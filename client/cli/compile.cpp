@@ -5,17 +5,15 @@
 
 #include <nlohmann/json.hpp>
 
+#include "base/file.hpp"
+#include "base/text.hpp"
 #include "client/cli/commands.hpp"
 #include "client/cli/diagnostics.hpp"
 #include "client/cli/output.hpp"
-#include "client/src/source.hpp"
-#include "proto/os/file.hpp"
-#include "proto/text.hpp"
+#include "client/internal/internal.hpp"
 
 namespace kiln::cli {
 namespace {
-
-using proto::concat;
 
 Json extent_json(const Dim3& extent) {
   return extent.given() ? Json{extent.x, extent.y, extent.z} : Json();
@@ -77,13 +75,13 @@ std::string describe(const KernelInfo& kernel, Format format) {
     facts.push_back(
         concat("cluster ", kernel.cluster.x, "x", kernel.cluster.y, "x", kernel.cluster.z));
   if (kernel.cooperative) facts.emplace_back("cooperative");
-  return proto::join(facts, ", ");
+  return join(facts, ", ");
 }
 
 void print_summary(const std::string& what, const Artifact& artifact, double milliseconds) {
   const bool built = artifact.origin() == Origin::compiled || artifact.origin() == Origin::joined;
-  std::cout << proto::printable(what)
-            << (artifact.variant().empty() ? "" : " (" + proto::printable(artifact.variant()) + ")")
+  std::cout << printable(what)
+            << (artifact.variant().empty() ? "" : " (" + printable(artifact.variant()) + ")")
             << ": " << show_bytes(artifact.code().size()) << ' ' << to_string(artifact.format())
             << " for " << artifact.target()
             << (artifact.compiler() == "nvcc" ? " by nvcc " : " by NVRTC ") << artifact.toolchain()
@@ -100,7 +98,7 @@ void print_summary(const std::string& what, const Artifact& artifact, double mil
 void compile(const Invocation& invocation, const std::string& what, const Request& request,
              const std::string& output) {
   std::error_code absent;
-  if (std::filesystem::equivalent(output, what, absent) && kiln::client::names_a_file(what)) {
+  if (std::filesystem::equivalent(output, what, absent) && client::internal::names_a_file(what)) {
     throw Error(ErrorCode::invalid_argument,
                 concat("The output ", output, " is the source itself."));
   }
@@ -110,7 +108,7 @@ void compile(const Invocation& invocation, const std::string& what, const Reques
   const std::chrono::duration<double, std::milli> elapsed =
       std::chrono::steady_clock::now() - start;
 
-  if (!output.empty()) proto::write_file(output, artifact.code(), 0666);
+  if (!output.empty()) write_file(output, artifact.code(), 0666);
   if (output.ends_with(artifact.format() == Format::cubin ? ".ptx" : ".cubin")) {
     print_message(concat("note: ", output, " holds ", to_string(artifact.format()),
                          ". A target such as sm_90a gives a cubin, and compute_90a gives PTX."));
@@ -119,7 +117,7 @@ void compile(const Invocation& invocation, const std::string& what, const Reques
     print(artifact_json(artifact));
     return;
   }
-  std::cerr << proto::printable(artifact.log());
+  std::cerr << printable(artifact.log());
   for (const std::string& note : artifact.notes()) print_message("note: " + note);
   print_summary(what, artifact, elapsed.count());
 }

@@ -2,68 +2,53 @@
 
 #include <nlohmann/json.hpp>
 
+#include "base/text.hpp"
 #include "client/cli/commands.hpp"
 #include "client/cli/output.hpp"
-#include "client/src/daemon/connection.hpp"
-#include "proto/text.hpp"
+#include "client/internal/internal.hpp"
 
 namespace kiln::cli {
 namespace {
 
-using client::Address;
-using client::Connection;
-
-// The daemon that is there now, whatever it serves. None is started or waited for.
+// The daemon that is there now. None is started or waited for.
 class RunningDaemon {
  public:
   explicit RunningDaemon(const Invocation& invocation)
-      : address_(as_it_is(Address::of(invocation.client))),
-        connection_(Connection::open(address_, client::deadline_after(address_.timeout))) {}
+      : socket_(client::internal::socket_of(invocation.client)),
+        session_(client::internal::Session::join(invocation.client)) {}
 
   void ask(proto::Body request) {
-    connection_.send({.id = 1, .body = std::move(request)});
+    proto::Body reply;
     try {
-      if (auto reply = connection_.receive(client::deadline_after(address_.connect_timeout))) {
-        pid_ = client::expect<proto::Pong>(std::move(reply->body)).pid;
-        return;
-      }
-    } catch (const client::ConnectionLost&) {  // NOLINT(bugprone-empty-catch): reported below.
+      reply = session_.ask(std::move(request));
+    } catch (const Error& error) {
+      if (error.code() == ErrorCode::protocol) throw;
+      throw Error(ErrorCode::no_daemon, concat("The daemon on ", socket_, " does not answer."));
     }
-    throw Error(ErrorCode::no_daemon,
-                proto::concat("The daemon on ", address_.socket, " does not answer."));
+    pid_ = proto::expect<proto::Pong>(std::move(reply)).pid;
   }
 
   void wait_for_exit() {
-    try {
-      connection_.receive(client::deadline_after(address_.timeout));
-    } catch (const client::ConnectionLost&) {
-      return;
-    }
+    if (session_.wait_until_closed()) return;
     throw Error(ErrorCode::deadline_exceeded,
-                proto::concat("The daemon (pid ", pid_,
-                              ") is still finishing its compiles. SIGTERM cancels them."));
+                concat("The daemon (pid ", pid_,
+                       ") is still finishing its compiles. SIGTERM cancels them."));
   }
 
   void report(bool json, std::string_view state) const {
-    const std::string& release = connection_.welcome().release;
+    const std::string& release = session_.welcome().release;
     if (json) {
-      print({{"pid", pid_}, {"release", release}, {"socket", address_.socket}});
+      print({{"pid", pid_}, {"release", release}, {"socket", socket_}});
     } else {
-      std::cout << proto::printable(proto::concat("kilnd ", release, " (pid ", pid_, ") ", state,
-                                                  " on ", address_.socket))
+      std::cout << printable(
+                       concat("kilnd ", release, " (pid ", pid_, ") ", state, " on ", socket_))
                 << '\n';
     }
   }
 
  private:
-  static Address as_it_is(Address address) {
-    address.if_absent = Address::IfAbsent::fail;
-    address.profile = {};
-    return address;
-  }
-
-  Address address_;
-  Connection connection_;
+  std::string socket_;
+  client::internal::Session session_;
   std::uint32_t pid_ = 0;
 };
 

@@ -5,18 +5,13 @@
 #include <algorithm>
 #include <cstdlib>
 
-#include "client/src/cuda/context.hpp"
-#include "client/src/daemon/connection.hpp"
-#include "proto/text.hpp"
+#include "base/text.hpp"
+#include "client/internal/internal.hpp"
 
 namespace kiln::cli {
 namespace {
 
-using client::cuda::Driver;
-using proto::concat;
-
-constexpr client::cuda::Result cuda_no_device = 100;
-constexpr client::cuda::Result cuda_invalid_device = 101;
+using client::internal::Session;
 
 // The daemon never caches a source that uses __TIME__, so no old hit can hide a broken compiler.
 Source trial_source() {
@@ -41,14 +36,14 @@ void run_trial_kernel(const Module& module) {
 
 class Examination {
  public:
-  explicit Examination(const ClientOptions& options) : address_(client::Address::of(options)) {
-    found_.socket = address_.socket;
-    std::optional<client::Connection> connection = connect();
+  explicit Examination(const ClientOptions& options) {
+    found_.socket = client::internal::socket_of(options);
+    std::optional<Session> connection = connect(options);
     find_devices();
     if (!connection) return;
     try {
       const proto::DoctorReply& daemon = found_.daemon.emplace(ask(*connection));
-      found_.devices = daemon.client_devices;
+      found_.devices = proto::DoctorReply(daemon).client_devices;
       const Client client(options);
       check_devices(daemon);
       if (daemon.no_compile) {
@@ -65,7 +60,7 @@ class Examination {
     }
   }
 
-  [[nodiscard]] const Diagnosis& found() const { return found_; }
+  Diagnosis found() && { return std::move(found_); }
 
  private:
   // The daemon and this process mostly see the same GPUs, and then find the same things.
@@ -89,38 +84,28 @@ class Examination {
     }
   }
 
-  std::optional<client::Connection> connect() try {
-    auto connection = client::Connection::open(address_, client::deadline_after(address_.timeout));
+  std::optional<Session> connect(const ClientOptions& options) try {
+    Session connection = Session::open(options);
     found_.reached_daemon = true;
     found_.daemon_release = connection.welcome().release;
     found_.library_folders = connection.welcome().libraries;
     return connection;
   } catch (const Error& error) {
     problem(error.what(),
-            concat("Run `kilnd --socket ", address_.socket,
+            concat("Run `kilnd --socket ", found_.socket,
                    "` in a terminal, where it says why if it cannot start. If a daemon runs "
                    "elsewhere, name its socket in KILN_SOCKET."));
     return std::nullopt;
   }
 
   void find_devices() try {
-    const Driver& driver = Driver::load();
-    driver.get_version(&found_.driver_version);
-    const client::cuda::Result started = driver.init(0);
-    if (started == cuda_no_device) {
+    found_.driver_version = client::internal::driver_version();
+    for (const proto::Device& device : client::internal::visible_gpus())
+      proto::add_plan(found_.devices, device);
+    if (found_.devices.empty()) {
       note(
           "The driver shows this process no GPU, so no kernel was run. If there is one, check "
           "CUDA_VISIBLE_DEVICES, and start a container with --gpus all.");
-      return;
-    }
-    driver.check(started, "start the NVIDIA driver");
-    for (int ordinal = 0;; ++ordinal) {
-      int device = 0;
-      const client::cuda::Result result = driver.get_device(&device, ordinal);
-      if (result == cuda_invalid_device) return;
-      driver.check(result, concat("find GPU ", ordinal));
-      found_.devices.push_back({.device = client::cuda::describe_device(driver, device)});
-      handles_.push_back(device);
     }
   } catch (const Error& error) {
     if (::dlopen("libcuda.so.1", RTLD_LAZY | RTLD_NOLOAD) == nullptr) {
@@ -134,33 +119,28 @@ class Examination {
     }
   }
 
-  proto::DoctorReply ask(client::Connection& connection) const try {
+  proto::DoctorReply ask(Session& connection) const {
     proto::DoctorRequest request;
-    for (const proto::DevicePlan& plan : found_.devices) request.devices.push_back(plan.device);
+    for (const auto& plan : found_.devices) request.devices.push_back(proto::device_of(*plan));
     if (const char* visible = std::getenv("CUDA_VISIBLE_DEVICES"))
       request.visible_devices = visible;
     if (const char* order = std::getenv("CUDA_DEVICE_ORDER")) request.device_order = order;
-    connection.send({.id = 1, .body = std::move(request)});
-    auto reply = connection.receive(client::deadline_after(address_.timeout));
-    if (!reply) throw Error(ErrorCode::deadline_exceeded, "The daemon did not answer in time.");
-    return client::expect<proto::DoctorReply>(std::move(reply->body));
-  } catch (const client::ConnectionLost&) {
-    throw Error(ErrorCode::no_daemon, "The daemon closed the connection before it answered.");
+    return proto::expect<proto::DoctorReply>(connection.ask(std::move(request)));
   }
 
   void check_devices(const proto::DoctorReply& daemon) {
     for (const auto* plans : {&daemon.client_devices, &daemon.daemon_devices}) {
-      for (const proto::DevicePlan& plan : *plans) {
-        for (const std::string& text : plan.notes) note(text);
-        if (plan.problem.empty()) continue;
-        problem(concat(proto::describe(plan.device), " gets no code. ", plan.problem),
+      for (const auto& plan : *plans) {
+        for (const std::string& text : plan->notes) note(text);
+        if (plan->problem.empty()) continue;
+        problem(concat(proto::describe(proto::device_of(*plan)), " gets no code. ", plan->problem),
                 "Give the daemon a toolchain or a bundle that suits this GPU and its driver, or "
                 "hide the GPU "
                 "with CUDA_VISIBLE_DEVICES.");
       }
     }
 
-    const auto name = [](const proto::DevicePlan& plan) { return proto::describe(plan.device); };
+    const auto name = [](const auto& plan) { return proto::describe(proto::device_of(*plan)); };
     if (daemon.daemon_devices.empty()) {
       note(concat("The daemon sees no GPU (", daemon.no_device_reason,
                   "), so `kiln compile` needs --target."));
@@ -181,7 +161,8 @@ class Examination {
               "nvidia-cuda-runtime nvidia-cuda-cccl nvidia-cuda-crt`, and start the daemon with "
               "that folder in KILN_TOOLKIT.");
     }
-    for (const proto::ToolchainFacts& toolchain : daemon.toolchains) {
+    for (const auto& each : daemon.toolchains) {
+      const proto::ToolchainFacts& toolchain = *each;
       if (!toolchain.has_headers) report_missing_headers(toolchain, daemon);
       if (!toolchain.confined) {
         note(
@@ -220,12 +201,12 @@ class Examination {
   // Other software brings NVRTC along without headers, which does no harm unless it gets chosen.
   void report_missing_headers(const proto::ToolchainFacts& toolchain,
                               const proto::DoctorReply& daemon) {
-    const auto serves = [&](const std::vector<proto::DevicePlan>& plans) {
+    const auto serves = [&](const proto::DevicePlans& plans) {
       return std::ranges::count(plans, toolchain.name, &proto::DevicePlan::toolchain) > 0;
     };
     const std::string what = concat("NVRTC ", toolchain.name, " in ", toolchain.folder,
                                     " has no headers, such as <cuda_fp16.h> and <cuda/std/...>.");
-    if (&toolchain == &daemon.toolchains.front() || serves(daemon.client_devices) ||
+    if (&toolchain == daemon.toolchains.front().get() || serves(daemon.client_devices) ||
         serves(daemon.daemon_devices)) {
       problem(what, "Install the CUDA runtime's and CCCL's headers of that version beside it.");
     } else {
@@ -258,13 +239,11 @@ class Examination {
 
   void run_on_each_device(const Client& client) {
     for (std::size_t i = 0; i < found_.devices.size(); ++i) {
-      if (!found_.devices[i].problem.empty()) continue;
+      if (!found_.devices[i]->problem.empty()) continue;
       const auto run = [&] {
-        const Driver& driver = Driver::load();
-        CUctx_st* context = nullptr;
-        driver.check(driver.retain_primary_context(&context, handles_.at(i)), "open the GPU");
-        const client::cuda::ContextScope scope(driver, context);
-        run_trial_kernel(client.load({.source = trial_source()}));
+        kiln::client::internal::on_gpu(static_cast<int>(i), [&] {
+          run_trial_kernel(client.load({.source = trial_source()}));
+        });
       };
       trial(concat("run a kernel on GPU ", i), run,
             "Mend any failed compile first. Then look in nvidia-smi for a GPU that is full or in "
@@ -272,8 +251,6 @@ class Examination {
     }
   }
 
-  client::Address address_;
-  std::vector<int> handles_;  // The CUdevice of each of `found_.devices`.
   Diagnosis found_;
 };
 

@@ -29,8 +29,8 @@ struct Diagnosis {
   std::string socket;
   bool reached_daemon = false;
   std::string daemon_release;
-  int driver_version = 0;                  ///< 0 if this process has no driver.
-  std::vector<proto::DevicePlan> devices;  ///< This process's. Only a daemon gives them targets.
+  int driver_version = 0;      ///< 0 if this process has no driver.
+  proto::DevicePlans devices;  ///< This process's. Only a daemon gives them targets.
   std::optional<proto::DoctorReply> daemon;
   std::vector<std::string> library_folders;
   Listing listing;

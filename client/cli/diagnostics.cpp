@@ -2,7 +2,7 @@
 
 #include <nlohmann/json.hpp>
 
-#include "proto/diagnostics.hpp"
+#include "proto/values/diagnostics.hpp"
 
 namespace kiln::cli {
 

@@ -3,16 +3,15 @@
 
 #include <nlohmann/json.hpp>
 
+#include "base/text.hpp"
 #include "client/cli/commands.hpp"
 #include "client/cli/diagnosis.hpp"
 #include "client/cli/output.hpp"
-#include "proto/text.hpp"
 #include "proto/wire/endpoint.hpp"
 
 namespace kiln::cli {
 namespace {
 
-using proto::concat;
 using Rows = std::vector<std::vector<std::string>>;
 
 std::map<std::string, int> kernels_by_library(const Listing& listing) {
@@ -29,29 +28,29 @@ Json text_or_null(const std::string& text) {
   return text.empty() ? Json() : Json(text);
 }
 
-Json devices_json(const std::vector<proto::DevicePlan>& plans) {
+Json devices_json(const proto::DevicePlans& plans) {
   Json devices = Json::array();
-  for (const proto::DevicePlan& plan : plans) {
-    devices.push_back({{"name", plan.device.name},
-                       {"capability", plan.device.capability},
-                       {"driver", proto::cuda_version_name(plan.device.driver_version)},
-                       {"target", text_or_null(plan.target)},
-                       {"toolchain", text_or_null(plan.toolchain)}});
+  for (const auto& plan : plans) {
+    devices.push_back({{"name", plan->device->name},
+                       {"capability", plan->device->capability},
+                       {"driver", proto::cuda_version_name(plan->device->driver_version)},
+                       {"target", text_or_null(plan->target)},
+                       {"toolchain", text_or_null(plan->toolchain)}});
   }
   return devices;
 }
 
 Json daemon_json(const Diagnosis& found, const proto::DoctorReply& daemon) {
   Json toolchains = Json::array();
-  for (const proto::ToolchainFacts& each : daemon.toolchains) {
-    toolchains.push_back({{"version", each.name},
-                          {"folder", each.folder},
-                          {"oldest_target", concat("sm_", each.oldest_capability)},
-                          {"newest_target", concat("sm_", each.newest_capability)},
-                          {"headers", each.has_headers},
-                          {"confined", each.confined},
-                          {"nvcc", text_or_null(each.nvcc)},
-                          {"host_compiler", text_or_null(each.host_compiler)}});
+  for (const auto& each : daemon.toolchains) {
+    toolchains.push_back({{"version", each->name},
+                          {"folder", each->folder},
+                          {"oldest_target", concat("sm_", each->oldest_capability)},
+                          {"newest_target", concat("sm_", each->newest_capability)},
+                          {"headers", each->has_headers},
+                          {"confined", each->confined},
+                          {"nvcc", text_or_null(each->nvcc)},
+                          {"host_compiler", text_or_null(each->host_compiler)}});
   }
   return {{"pid", daemon.pid},
           {"release", found.daemon_release},
@@ -89,13 +88,14 @@ void print_json(const Diagnosis& found) {
        {"problems", problems}});
 }
 
-void add_devices(Rows& rows, std::string_view label, const std::vector<proto::DevicePlan>& plans) {
+void add_devices(Rows& rows, std::string_view label, const proto::DevicePlans& plans) {
   if (plans.empty()) rows.push_back({std::string(label), "none"});
   for (std::size_t i = 0; i < plans.size(); ++i) {
-    const proto::DevicePlan& plan = plans[i];
-    std::string text = proto::describe(plan.device);
-    if (!plan.target.empty()) text += concat(" gets ", plan.target, " from NVRTC ", plan.toolchain);
-    if (!plan.problem.empty()) text += " gets no code";
+    const auto& plan = plans[i];
+    std::string text = proto::describe(proto::device_of(*plan));
+    if (!plan->target.empty())
+      text += concat(" gets ", plan->target, " from NVRTC ", plan->toolchain);
+    if (!plan->problem.empty()) text += " gets no code";
     rows.push_back({concat(label, ' ', i), text});
   }
 }
@@ -103,17 +103,18 @@ void add_devices(Rows& rows, std::string_view label, const std::vector<proto::De
 void add_daemon(Rows& rows, const Diagnosis& found, const proto::DoctorReply& daemon) {
   rows.push_back({"Daemon", concat("kilnd ", found.daemon_release, ", pid ", daemon.pid)});
   add_devices(rows, "Daemon's GPU", daemon.daemon_devices);
-  for (const proto::ToolchainFacts& each : daemon.toolchains) {
-    rows.push_back({"NVRTC " + each.name,
-                    concat("sm_", each.oldest_capability, " to sm_", each.newest_capability,
-                           each.has_headers ? ", with" : ", no", " headers, in ", each.folder)});
-    rows.push_back({"nvcc " + each.name,
-                    each.nvcc.empty() ? "none" : concat(each.nvcc, " with ", each.host_compiler)});
+  for (const auto& each : daemon.toolchains) {
+    rows.push_back({"NVRTC " + each->name,
+                    concat("sm_", each->oldest_capability, " to sm_", each->newest_capability,
+                           each->has_headers ? ", with" : ", no", " headers, in ", each->folder)});
+    rows.push_back({"nvcc " + each->name, each->nvcc.empty()
+                                              ? "none"
+                                              : concat(each->nvcc, " with ", each->host_compiler)});
   }
   if (daemon.toolchains.empty()) {
     rows.push_back({"NVRTC", "none"});
   } else {
-    rows.push_back({"Compiles", daemon.toolchains.front().confined
+    rows.push_back({"Compiles", daemon.toolchains.front()->confined
                                     ? "confined by Landlock and seccomp"
                                     : "not confined"});
   }
@@ -152,7 +153,7 @@ void print_text(const Diagnosis& found) {
   for (const Problem& problem : found.problems)
     text += concat("\nProblem: ", problem.what, "\nRemedy: ", problem.remedy, '\n');
   if (found.problems.empty()) text += "\nNo problems found.\n";
-  std::cout << proto::printable(text);
+  std::cout << printable(text);
 }
 
 }  // namespace

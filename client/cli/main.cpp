@@ -3,11 +3,11 @@
 
 #include <CLI/CLI.hpp>
 
+#include "base/quantity.hpp"
+#include "base/text.hpp"
 #include "client/cli/commands.hpp"
 #include "client/cli/output.hpp"
 #include "client/cli/warm.hpp"
-#include "proto/quantity.hpp"
-#include "proto/text.hpp"
 #include "proto/wire/endpoint.hpp"
 
 namespace kiln::cli {
@@ -16,7 +16,7 @@ namespace {
 class CommandLine {
  public:
   CommandLine() {
-    app_.set_version_flag("--version", proto::concat("kiln ", proto::release()));
+    app_.set_version_flag("--version", concat("kiln ", proto::release()));
     app_.require_subcommand(0, 1);
     app_.footer("Exit status: 0 done, 1 the request failed, 2 wrong usage, 3 no daemon.");
     add_shared_options(app_);
@@ -80,7 +80,7 @@ class CommandLine {
     std::vector<std::string> commands;
     for (const CLI::App* command : app_.get_subcommands({}))
       commands.push_back(command->get_name());
-    return '.' + proto::did_you_mean(extras.front(), commands);
+    return '.' + did_you_mean(extras.front(), commands);
   }
 
   CLI::App& add_command(const char* name, const char* help, std::function<void()> action,
@@ -202,7 +202,7 @@ class CommandLine {
   }
 
   void add_cache() {
-    using Action = proto::CacheRequest::Action;
+    using Action = proto::CacheAction;
     CLI::App& group = *app_.add_subcommand("cache", "List, check or shrink the disk cache")
                            ->require_subcommand(1);
     add_shared_options(group);
@@ -228,13 +228,13 @@ class CommandLine {
       };
       return prune.add_option_function<std::string>(flag, set, help);
     };
-    add_bound("--max-size", cache_.most_bytes, proto::parse_size, "Leave at most so much, as 2G")
+    add_bound("--max-size", cache_.max_bytes, parse_size, "Leave at most so much, as 2G")
         ->type_name("SIZE");
-    add_bound("--max-age", cache_.most_seconds, proto::parse_age,
+    add_bound("--max-age", cache_.max_seconds, parse_age,
               "Remove what has been unused for so long, as 30d")
         ->type_name("AGE");
     prune.parse_complete_callback([this] {
-      if (!cache_.most_bytes && !cache_.most_seconds)
+      if (cache_.max_bytes < 0 && cache_.max_seconds < 0)
         throw CLI::ValidationError("Give --max-size or --max-age");
     });
   }

@@ -8,8 +8,8 @@
 
 #include <nlohmann/json.hpp>
 
+#include "base/text.hpp"
 #include "client/cli/diagnostics.hpp"
-#include "proto/text.hpp"
 
 namespace kiln::cli {
 
@@ -29,12 +29,12 @@ void print_table(const std::vector<std::vector<std::string>>& rows) {
       line += row[i] + std::string(widths[i] + 2 - row[i].size(), ' ');
     line.erase(line.find_last_not_of(' ') + 1);
     std::ranges::replace(line, '\n', ' ');  // Or a name could pass for a row.
-    std::cout << proto::printable(line) << '\n';
+    std::cout << printable(line) << '\n';
   }
 }
 
 void print_message(std::string_view text) {
-  std::cerr << proto::concat("kiln: ", proto::printable(text), text.ends_with('\n') ? "" : "\n");
+  std::cerr << concat("kiln: ", printable(text), text.ends_with('\n') ? "" : "\n");
 }
 
 void print_error(const Error& error, bool json) {
@@ -50,13 +50,13 @@ void print_error(const Error& error, bool json) {
 std::string show_seconds(std::int64_t seconds) {
   for (const auto& [unit, name] :
        {std::pair(86400, " d"), std::pair(3600, " h"), std::pair(60, " min")}) {
-    if (seconds / unit >= 2) return proto::concat(seconds / unit, name);
+    if (seconds / unit >= 2) return concat(seconds / unit, name);
   }
-  return proto::concat(std::max<std::int64_t>(seconds, 0), " s");
+  return concat(std::max<std::int64_t>(seconds, 0), " s");
 }
 
 std::string show_bytes(std::uint64_t bytes) {
-  if (bytes < 1024) return proto::concat(bytes, " B");
+  if (bytes < 1024) return concat(bytes, " B");
   constexpr std::array units = {"KiB", "MiB", "GiB", "TiB"};
   double amount = static_cast<double>(bytes) / 1024;
   std::size_t unit = 0;

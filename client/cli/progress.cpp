@@ -5,14 +5,12 @@
 
 #include <iostream>
 
+#include "base/process.hpp"
+#include "base/text.hpp"
 #include "client/cli/output.hpp"
-#include "proto/os/process.hpp"
-#include "proto/text.hpp"
 
 namespace kiln::cli {
 namespace {
-
-using proto::concat;
 
 constexpr std::size_t bar_width = 24;
 
@@ -24,8 +22,7 @@ std::size_t terminal_width() {
 }  // namespace
 
 Progress::Progress(std::size_t total)
-    : total_(total),
-      on_terminal_(::isatty(STDERR_FILENO) == 1 && proto::environment("TERM") != "dumb") {
+    : total_(total), on_terminal_(::isatty(STDERR_FILENO) == 1 && environment("TERM") != "dumb") {
   if (on_terminal_ && total > 0) draw_bar("");
 }
 
@@ -35,9 +32,8 @@ void Progress::step(std::string_view label, std::string_view outcome, bool was_q
   if (!was_quick) ++slow_done_;
   if (!on_terminal_ || !detail.empty()) {
     erase_bar();
-    std::cerr << proto::printable(concat('[', done_, '/', total_, "] ", label, ": ", outcome, '\n',
-                                         detail,
-                                         detail.empty() || detail.ends_with('\n') ? "" : "\n"));
+    std::cerr << printable(concat('[', done_, '/', total_, "] ", label, ": ", outcome, '\n', detail,
+                                  detail.empty() || detail.ends_with('\n') ? "" : "\n"));
   }
   if (on_terminal_) draw_bar(label);
 }

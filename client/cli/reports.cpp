@@ -3,10 +3,10 @@
 
 #include <nlohmann/json.hpp>
 
+#include "base/text.hpp"
 #include "client/cli/commands.hpp"
 #include "client/cli/output.hpp"
-#include "proto/features.hpp"
-#include "proto/text.hpp"
+#include "proto/values/features.hpp"
 
 namespace kiln::cli {
 
@@ -26,8 +26,8 @@ void list(const Invocation& invocation) {
     std::vector<std::string> parameters;
     parameters.reserve(kernel.parameters.size());
     for (const auto& [name, values] : kernel.parameters) parameters.push_back(name);
-    rows.push_back({kernel.name, kernel.library, proto::join(parameters, ", "),
-                    proto::join(kernel.variants, ", "), kernel.description});
+    rows.push_back({kernel.name, kernel.library, join(parameters, ", "),
+                    join(kernel.variants, ", "), kernel.description});
   }
   if (invocation.json) {
     print({{"kernels", kernels}, {"problems", listing.problems}});

@@ -4,14 +4,12 @@
 
 #include <nlohmann/json.hpp>
 
+#include "base/text.hpp"
 #include "client/cli/commands.hpp"
 #include "client/cli/output.hpp"
-#include "proto/text.hpp"
 
 namespace kiln::cli {
 namespace {
-
-using proto::concat;
 
 std::string show_time(double seconds) {
   if (seconds >= 120) return show_seconds(static_cast<std::int64_t>(seconds));
@@ -87,8 +85,7 @@ void stats(const Invocation& invocation) {
                        ", in hand: ", show_bytes(counts.request_bytes))},
        {"Compiles",
         concat(counts.compiles, " (", counts.warm_compiles, " with precompiled headers)")},
-       {"Hits",
-        concat(counts.hits, origins.empty() ? "" : " (" + proto::join(origins, ", ") + ")")},
+       {"Hits", concat(counts.hits, origins.empty() ? "" : " (" + join(origins, ", ") + ")")},
        {"Errors", concat(counts.errors)},
        {"Time for a hit", describe(counts.hit_latencies)},
        {"Time for a compile", describe(counts.compile_latencies)},

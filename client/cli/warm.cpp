@@ -7,25 +7,23 @@
 
 #include <nlohmann/json.hpp>
 
+#include "base/text.hpp"
 #include "client/cli/output.hpp"
 #include "client/cli/progress.hpp"
-#include "client/src/daemon/connection_pool.hpp"
+#include "client/internal/internal.hpp"
 #include "proto/archive/archive.hpp"
 #include "proto/archive/records.hpp"
-#include "proto/diagnostics.hpp"
-#include "proto/text.hpp"
+#include "proto/values/diagnostics.hpp"
 
 namespace kiln::cli {
 namespace {
 
-using proto::concat;
-
 // Before the compiles, which can take minutes, and not after.
 void check_output(const std::string& path) {
-  const std::string folder(proto::folder_of(proto::absolute_path(path)));
+  const std::string folder(folder_of(absolute_path(path)));
   if (::access(folder.c_str(), W_OK) != 0)
-    throw proto::system_error("Cannot write " + path, ErrorCode::invalid_argument);
-  const auto old = proto::stamp_of(path);
+    throw system_error("Cannot write " + path, ErrorCode::invalid_argument);
+  const auto old = stamp_of(path);
   if (old && old->size > 0 && !proto::is_bundle(path)) {
     throw Error(ErrorCode::invalid_argument,
                 concat(path, " exists and is not a bundle. Remove it, or name another --output."));
@@ -39,7 +37,7 @@ class WarmUp {
         for_bundle_(for_bundle),
         progress_(std::in_place, tasks_.size()) {}
 
-  void run(const client::Address& address) {
+  void run(const ClientOptions& options) {
     std::vector<WarmTask*> open;
     for (WarmTask& task : tasks_) {
       if (task.error) {
@@ -60,10 +58,7 @@ class WarmUp {
     const auto reply = [&](std::size_t index, proto::Body body) {
       return take(*open[index], std::move(body));
     };
-    client::ConnectionPool().run(
-        address,
-        {.count = open.size(), .request = request, .reply = reply, .times_each_reply = true},
-        address.timeout);
+    client::internal::ask_all(options, open.size(), request, reply);
     seconds_ = progress_->seconds();
     progress_.reset();
   }
@@ -76,11 +71,11 @@ class WarmUp {
       return print_message(
           concat(path, " was left as it is, since the new bundle would be incomplete."));
     const std::string bytes = proto::pack_bundle(std::move(records_));
-    proto::replace_file(path, bytes);
+    replace_file(path, bytes);
     bundle_ = {{"path", path}, {"entries", entries}, {"bytes", bytes.size()}};
     bundle_line_ =
-        concat("Wrote ", proto::printable(path), ": ", entries,
-               entries == 1 ? " entry, " : " entries, ", show_bytes(bytes.size()), ".\n");
+        concat("Wrote ", printable(path), ": ", entries, entries == 1 ? " entry, " : " entries, ",
+               show_bytes(bytes.size()), ".\n");
   }
 
   void report(bool json) const {
@@ -167,7 +162,7 @@ ExitStatus warm(const Invocation& invocation, const WarmOrder& order, const Requ
   proto::GathererPool gatherers;
   WarmUp warm_up(plan_warm_up(Client(invocation.client), order, options, gatherers),
                  !order.output.empty());
-  warm_up.run(client::Address::of(invocation.client));
+  warm_up.run(invocation.client);
   if (!order.output.empty()) warm_up.write_bundle(order.output);
   warm_up.report(invocation.json);
   return warm_up.has_failures() ? request_failed : done;

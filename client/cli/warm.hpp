@@ -5,7 +5,7 @@
 #include <vector>
 
 #include "client/cli/commands.hpp"
-#include "client/src/compile_call.hpp"
+#include "client/internal/internal.hpp"
 
 namespace kiln::cli {
 
@@ -20,8 +20,9 @@ struct WarmOrder {
 
 /// One compile of a warm-up.
 struct WarmTask {
-  std::string label;                        ///< "reduce TYPE=float for sm_90a".
-  std::optional<client::CompileCall> call;  ///< Nothing if it is skipped or has failed already.
+  std::string label;  ///< "reduce TYPE=float for sm_90a".
+  std::optional<client::internal::PendingCompile>
+      call;  ///< Nothing if it is skipped or has failed already.
   std::optional<Error> error = {};
   char recorded_as = 0;  ///< Its kind of record, if it is from a recording.
 };

@@ -1,18 +1,17 @@
 #include <algorithm>
 #include <set>
 
+#include "base/text.hpp"
 #include "client/cli/recording.hpp"
 #include "client/cli/warm.hpp"
-#include "client/src/source.hpp"
-#include "proto/text.hpp"
+#include "client/internal/internal.hpp"
 
 namespace kiln::cli {
 namespace {
 
-using proto::concat;
 using Words = std::vector<std::string>;
 
-constexpr std::size_t most_combinations = 100'000;
+constexpr std::size_t max_combinations = 100'000;
 
 std::string exact_name(const LibraryKernel& kernel) {
   return concat(kernel.library, ':', kernel.name);
@@ -28,9 +27,9 @@ std::vector<Words> combinations_of(const LibraryKernel& kernel, const Words& fix
   for (const auto& [name, values] : kernel.parameters) {
     const auto sets_it = [&](const std::string& define) { return name_in(define) == name; };
     if (std::ranges::any_of(fixed, sets_it)) continue;
-    if (combinations.size() * values.size() > most_combinations) {
+    if (combinations.size() * values.size() > max_combinations) {
       throw Error(ErrorCode::limit_exceeded,
-                  concat("The values of ", kernel.name, " make over ", most_combinations,
+                  concat("The values of ", kernel.name, " make over ", max_combinations,
                          " combinations. List fewer, or fix some with -D."));
     }
     std::vector<Words> longer;
@@ -56,7 +55,7 @@ std::string label_of(const std::string& what, const Words& kernels, const Words&
   Words words = {what};
   words.insert(words.end(), kernels.begin(), kernels.end());
   words.insert(words.end(), defines.begin(), defines.end());
-  return proto::printable(concat(proto::join(words, " "), " for ", target));
+  return printable(concat(join(words, " "), " for ", target));
 }
 
 class Planner {
@@ -94,8 +93,8 @@ class Planner {
       request.target = target;
       request.defines = defines_for(kernel);
       request.defines.insert(request.defines.end(), parameters.begin(), parameters.end());
-      if (!client::names_a_file(what)) request.include_dirs.clear();
-      task.call.emplace(request, std::nullopt, gatherers_);
+      if (!client::internal::names_a_file(what)) request.include_dirs.clear();
+      task.call.emplace(request, gatherers_);
     } catch (const Error& error) {
       task.error = error;
     }
@@ -108,7 +107,7 @@ class Planner {
       tasks_.push_back(
           {.label = "a library", .call = {}, .error = Error(ErrorCode::invalid_argument, problem)});
     }
-    const bool names_some = !std::ranges::all_of(order_.what, client::names_a_file);
+    const bool names_some = !std::ranges::all_of(order_.what, client::internal::names_a_file);
     Words unlisted = order_.what;
     std::vector<LibraryKernel> chosen;
     for (const LibraryKernel& kernel : listing.kernels) {
@@ -142,12 +141,11 @@ class Planner {
     asked.without.insert(asked.without.end(), options_.without.begin(), options_.without.end());
     if (!order_.targets.empty()) asked.device.reset();
 
-    const std::string what(request.sources ? proto::file_name_of(request.sources->main)
-                                           : request.name);
+    const std::string what(request.sources ? file_name_of(request.sources->main) : request.name);
     for (std::size_t i = 0; i < (order_.targets.empty() ? 1 : targets_.size()); ++i) {
       if (!order_.targets.empty()) asked.target = targets_[i].target;
       tasks_.push_back({.label = label_of(what, request.kernels, request.defines, asked.target),
-                        .call = client::CompileCall(request),
+                        .call = client::internal::PendingCompile(request),
                         .recorded_as = kind});
     }
   }

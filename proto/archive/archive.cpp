@@ -9,10 +9,10 @@
 
 #include <kiln/error.hpp>
 
+#include "base/file.hpp"
+#include "base/text.hpp"
 #include "proto/archive/compression.hpp"
-#include "proto/limits.hpp"
-#include "proto/os/file.hpp"
-#include "proto/text.hpp"
+#include "proto/values/limits.hpp"
 
 namespace kiln::proto {
 namespace {

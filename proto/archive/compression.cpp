@@ -4,7 +4,7 @@
 
 #include <kiln/error.hpp>
 
-#include "proto/limits.hpp"
+#include "proto/values/limits.hpp"
 
 namespace kiln::proto {
 

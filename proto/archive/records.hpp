@@ -5,12 +5,12 @@
 /// The kinds of record in an archive. A reader skips those that it does not know.
 namespace kiln::proto::record {
 
-/// In a bundle: an Entry (server/cache/entry.fbs).
+/// In a bundle: an Entry (server/daemon/store/local/entry.fbs).
 inline constexpr char entry = 'E';
 
 /// In a recording: 32 bytes that tell the request from others (RequestIdentity in
-/// server/record/recorder.hpp), and then a Message that holds a CompileRequest. As on a connection,
-/// a message can refer to the file texts of those before it.
+/// server/daemon/store/record/recorder.hpp), and then a Message that holds a CompileRequest. As on
+/// a connection, a message can refer to the file texts of those before it.
 inline constexpr char request = 'R';
 inline constexpr std::size_t request_digest_bytes = 32;
 

@@ -19,9 +19,8 @@ std::vector<Include> scan_includes(std::string_view text) {
 
   Token previous;
   for (Token token = lexer.next(); token.kind != Token::Kind::end; token = lexer.next()) {
-    if (previous.starts_line && previous.is("#") && !token.starts_line) {
-      if (token.is("include")) take_name(false);
-      if (token.is("include_next")) take_name(true);
+    if (token.is_directive("include") || token.is_directive("include_next")) {
+      take_name(token.is("include_next"));
     } else if (token.is("(")) {
       if (previous.is("__has_include")) take_name(false);
       if (previous.is("__has_include_next")) take_name(true);

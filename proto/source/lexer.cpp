@@ -1,6 +1,7 @@
 #include "proto/source/lexer.hpp"
 
 #include <cstring>
+
 namespace kiln::proto {
 namespace {
 
@@ -68,10 +69,24 @@ Token Lexer::next() {
     advance();
   }
 
-  const Token token{
-      .kind = kind, .raw = text_.substr(begin, at_ - begin), .starts_line = line_start_};
+  Token token{.kind = kind, .raw = text_.substr(begin, at_ - begin), .starts_line = line_start_};
   line_start_ = false;
+  assign_role(token);
   return token;
+}
+
+void Lexer::assign_role(Token& token) {
+  using enum Token::Role;
+  if (token.starts_line) {
+    token.role = token.is("#") ? hash : code;
+  } else if (last_role_ == hash) {
+    token.role = directive;
+    if (token.is("if") || token.is("ifdef") || token.is("ifndef")) ++depth_;
+    if (token.is("endif")) --depth_;
+  } else {
+    token.role = last_role_ == code ? code : operand;
+  }
+  last_role_ = token.role;
 }
 
 std::optional<std::string> Lexer::header_name() {

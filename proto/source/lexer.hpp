@@ -10,13 +10,20 @@ namespace kiln::proto {
 struct Token {
   enum class Kind : std::uint8_t { end, identifier, number, literal, punctuation };
 
+  /// Its part in a directive. In `#if A` the three tokens are `hash`, `directive` and `operand`.
+  enum class Role : std::uint8_t { code, hash, directive, operand };
+
   Kind kind = Kind::end;
+  Role role = Role::code;
   std::string_view raw;      ///< A view into the source, line splices included.
   bool starts_line = false;  ///< The first of its logical line. True for the end.
 
   /// The spelling with line splices removed.
   [[nodiscard]] std::string text() const;
   [[nodiscard]] bool is(std::string_view spelling) const;
+  [[nodiscard]] bool is_directive(std::string_view name) const {
+    return role == Role::directive && is(name);
+  }
 };
 
 /// Cuts C++ text into preprocessing tokens, skipping comments. Punctuation comes a character at a
@@ -35,7 +42,11 @@ class Lexer {
 
   [[nodiscard]] std::size_t offset() const { return at_; }
 
+  /// How many conditionals have begun and not ended.
+  [[nodiscard]] int depth() const { return depth_; }
+
  private:
+  void assign_role(Token& token);
   [[nodiscard]] bool at_end() const { return at_ >= text_.size(); }
   [[nodiscard]] char peek() const { return at_end() ? '\0' : text_[at_]; }
   [[nodiscard]] char peek_second() const;
@@ -50,6 +61,8 @@ class Lexer {
   std::string_view text_;
   std::size_t at_ = 0;
   bool line_start_ = true;
+  Token::Role last_role_ = Token::Role::code;
+  int depth_ = 0;
 };
 
 /// An offset after which no identifier in `text` starts that holds `part`; nothing if none can.

@@ -5,10 +5,10 @@
 
 #include <kiln/error.hpp>
 
-#include "proto/limits.hpp"
-#include "proto/os/file.hpp"
+#include "base/file.hpp"
+#include "base/text.hpp"
 #include "proto/source/encoding.hpp"
-#include "proto/text.hpp"
+#include "proto/values/limits.hpp"
 
 namespace kiln::proto {
 namespace {
@@ -192,9 +192,11 @@ void SourceSet::validate() const {
   }
 }
 
-bool asks_for_debug_information(std::string_view flag) {
-  return flag == "-G" || flag == "--device-debug" || flag == "-lineinfo" ||
-         flag == "--generate-line-info";
+bool has_debug_information(std::span<const std::string> flags) {
+  return std::ranges::any_of(flags, [](const std::string& flag) {
+    return flag == "-G" || flag == "--device-debug" || flag == "-lineinfo" ||
+           flag == "--generate-line-info";
+  });
 }
 
 std::string tree_name(std::size_t index) {

@@ -141,8 +141,8 @@ struct SourceSet {
   void validate() const;
 };
 
-/// Whether a flag, as a user spells it, makes the code name its source files.
-bool asks_for_debug_information(std::string_view flag);
+/// Whether code that is compiled with these flags names its source files.
+bool has_debug_information(std::span<const std::string> flags);
 
 /// "@0" for 0.
 std::string tree_name(std::size_t index);

@@ -70,14 +70,14 @@ std::string encode_artifact(const Artifact& artifact) {
   const auto notes = write(builder, artifact.notes);
   const auto missing = write(builder, artifact.missing);
   const auto failure = artifact.failure ? write(builder, *artifact.failure) : 0;
-  const auto workings = write(builder, artifact.workings);
+  const auto dump_files = write(builder, artifact.dump_files);
   const auto compiler = write(builder, artifact.compiler == "nvrtc" ? "" : artifact.compiler);
   const auto host_files = write(builder, artifact.host_files);
   const auto host_digest = write(builder, artifact.host_digest);
   fb::FinishArtifactBuffer(
       builder,
       fb::CreateArtifact(builder, key, target, toolchain, features, code, kernels, variables, log,
-                         notes, missing, failure, workings, compiler, host_files, host_digest));
+                         notes, missing, failure, dump_files, compiler, host_files, host_digest));
   return flat::finished(builder);
 }
 
@@ -97,7 +97,7 @@ Artifact decode_artifact(std::string_view bytes) {
       .notes = read(root.notes()),
       .missing = read(root.missing()),
       .failure = root.failure() != nullptr ? std::optional(read(*root.failure())) : std::nullopt,
-      .workings = read(root.workings()),
+      .dump_files = read(root.dump_files()),
       .compiler = root.compiler() != nullptr ? read(root.compiler()) : "nvrtc",
       .host_files = read(root.host_files()),
       .host_digest = read(root.host_digest())};

@@ -19,7 +19,7 @@ struct DumpFile {
   std::string bytes;
 };
 
-/// What one compile yields, code or a failure. proto/schema/artifact.fbs describes the fields.
+/// What one compile yields, code or a failure. proto/wire/artifact.fbs describes the fields.
 struct Artifact {
   std::string key;
   std::string target;
@@ -32,7 +32,7 @@ struct Artifact {
   std::vector<std::string> notes;
   std::vector<std::string> missing;
   std::optional<Failure> failure;
-  std::vector<DumpFile> workings = {};
+  std::vector<DumpFile> dump_files = {};
   std::string compiler = "nvrtc";
   std::vector<std::string> host_files = {};
   std::string host_digest = {};

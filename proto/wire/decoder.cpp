@@ -1,8 +1,8 @@
 #include "proto/wire/decoder.hpp"
 
-#include "proto/limits.hpp"
-#include "proto/schema/messages_generated.h"
+#include "proto/values/limits.hpp"
 #include "proto/wire/flat.hpp"
+#include "proto/wire/messages_generated.h"
 
 namespace kiln::proto {
 namespace {
@@ -26,24 +26,24 @@ TargetRequest read_target(const fb::TargetRequest* table) {
   return request;
 }
 
-ContentsPtr read_contents(const fb::SourceEntry& entry, Decoder::Slots& slots) {
+ContentsPtr read_contents(const fb::SourceEntry& entry, Decoder::SourceCache& cache) {
   if (entry.text() != nullptr) {
-    slots.bytes += entry.text()->size();
-    if (slots.bytes > limits::source_bytes || slots.texts.size() == limits::source_entries) {
+    cache.bytes += entry.text()->size();
+    if (cache.bytes > limits::source_bytes || cache.texts.size() == limits::source_entries) {
       throw Error(ErrorCode::protocol,
                   concat("Received more source text than a connection may hold: ",
                          limits::source_bytes, " bytes in ", limits::source_entries, " files."));
     }
-    return slots.texts.emplace_back(std::make_shared<const Contents>(read(entry.text())));
+    return cache.texts.emplace_back(std::make_shared<const Contents>(read(entry.text())));
   }
-  if (entry.slot() > slots.texts.size()) {
+  if (entry.text_id() > cache.texts.size()) {
     throw Error(ErrorCode::protocol, "Received a request for a file that was never sent.");
   }
-  return entry.slot() == 0 ? nullptr : slots.texts[entry.slot() - 1];
+  return entry.text_id() == 0 ? nullptr : cache.texts[entry.text_id() - 1];
 }
 
-SourceSet read_sources(const fb::Sources& table, Decoder::Slots& slots) {
-  if (table.forget()) slots = {.generation = slots.generation + 1};
+SourceSet read_sources(const fb::Sources& table, Decoder::SourceCache& cache) {
+  if (table.forget()) cache = {.generation = cache.generation + 1};
   SourceSet sources{.entries = {},
                     .main = read(table.main()),
                     .include_dirs = read(table.include_dirs()),
@@ -53,10 +53,10 @@ SourceSet read_sources(const fb::Sources& table, Decoder::Slots& slots) {
   const std::vector<std::string> targets = read(table.alias_entries());
   for (std::size_t i = 0; i < std::min(folders.size(), targets.size()); ++i)
     sources.aliases[folders[i]] = targets[i];
-  if (table.list_slot() > slots.lists.size()) {
+  if (table.list_id() > cache.lists.size()) {
     throw Error(ErrorCode::protocol, "Received a request for a list of files that was never sent.");
   }
-  if (table.list_slot() > 0) sources.entries = slots.lists[table.list_slot() - 1];
+  if (table.list_id() > 0) sources.entries = cache.lists[table.list_id() - 1];
   if (table.entries() == nullptr) return sources;
 
   SourceEntries::Map entries;
@@ -64,26 +64,26 @@ SourceSet read_sources(const fb::Sources& table, Decoder::Slots& slots) {
   for (const fb::SourceEntry* entry : *table.entries()) {
     flat::Verified::count(0);
     std::string path = read(entry->path());
-    SourceEntry value{.contents = read_contents(*entry, slots), .link = read(entry->link())};
+    SourceEntry value{.contents = read_contents(*entry, cache), .link = read(entry->link())};
     name_bytes += path.size() + value.link.size();
     entries.emplace_hint(entries.end(), std::move(path), std::move(value));
   }
   sources.entries = SourceEntries(std::move(entries));
   if (table.keep_list()) {
-    slots.listed += std::max<std::size_t>(1, sources.entries.size());
-    if (slots.listed > limits::source_entries ||
+    cache.listed += std::max<std::size_t>(1, sources.entries.size());
+    if (cache.listed > limits::source_entries ||
         name_bytes > sources.entries.size() * 2 * limits::path_bytes) {
       throw Error(ErrorCode::protocol,
                   concat("Received lists of more than the ", limits::source_entries,
                          " files that a connection may hold."));
     }
-    slots.name_bytes += name_bytes;
-    slots.lists.push_back(sources.entries);
+    cache.name_bytes += name_bytes;
+    cache.lists.push_back(sources.entries);
   }
   return sources;
 }
 
-CarriedKernel read_carried(const fb::CarriedKernel& table, Decoder::Slots& slots) {
+CarriedKernel read_carried(const fb::CarriedKernel& table, Decoder::SourceCache& cache) {
   CarriedKernel carried{.library = read(table.library()),
                         .kernel = read(table.kernel()),
                         .manifest = read(table.manifest()),
@@ -95,12 +95,12 @@ CarriedKernel read_carried(const fb::CarriedKernel& table, Decoder::Slots& slots
     throw Error(ErrorCode::protocol, "Received a library kernel with the wrong number of sources.");
   }
   for (flatbuffers::uoffset_t i = 0; i < files.size(); ++i) {
-    carried.sources.emplace_back(files[i], read_sources(*table.sources()->Get(i), slots));
+    carried.sources.emplace_back(files[i], read_sources(*table.sources()->Get(i), cache));
   }
   return carried;
 }
 
-CompileRequest read_body(const fb::CompileRequest& table, Decoder::Slots& slots) {
+CompileRequest read_body(const fb::CompileRequest& table, Decoder::SourceCache& cache) {
   CompileRequest request{.name = read(table.name()),
                          .kernels = read(table.kernels()),
                          .target = read_target(table.target()),
@@ -109,13 +109,13 @@ CompileRequest read_body(const fb::CompileRequest& table, Decoder::Slots& slots)
                          .warming = table.warming(),
                          .for_bundle = table.for_bundle(),
                          .prune = table.prune(),
-                         .ahead = table.ahead(),
+                         .prefetch = table.prefetch(),
                          .strict = table.strict(),
                          .dump = table.dump(),
                          .compiler = static_cast<Compiler>(table.compiler()),
                          .own_cccl = table.own_cccl()};
-  if (table.sources() != nullptr) request.sources = read_sources(*table.sources(), slots);
-  if (table.carried() != nullptr) request.carried = read_carried(*table.carried(), slots);
+  if (table.sources() != nullptr) request.sources = read_sources(*table.sources(), cache);
+  if (table.carried() != nullptr) request.carried = read_carried(*table.carried(), cache);
   return request;
 }
 
@@ -129,21 +129,9 @@ CompileReply read_body(const fb::CompileReply& table) {
                      .cluster = read(table.cluster()),
                      .shared_bytes = table.shared_bytes()},
           .bundle_entries = read(table.bundle_entries()),
-          .fleeting = table.fleeting(),
+          .uncacheable = table.uncacheable(),
           .dump = read(table.dump()),
           .toolkit_folders = flat::read_numbers(table.toolkit_folders())};
-}
-
-Hello read_body(const fb::Hello& table) {
-  return {.oldest_version = table.oldest_version(),
-          .newest_version = table.newest_version(),
-          .release = read(table.release())};
-}
-
-Welcome read_body(const fb::Welcome& table) {
-  return {.version = table.version(),
-          .release = read(table.release()),
-          .libraries = read(table.libraries())};
 }
 
 Listing read_body(const fb::ListReply& table) {
@@ -209,73 +197,14 @@ DoctorRequest read_body(const fb::DoctorRequest& table) {
   return request;
 }
 
-DoctorReply read_body(const fb::DoctorReply& table) {
-  const auto read_plan = [](const fb::DevicePlan* plan) {
-    return DevicePlan{.device = read_device(plan->device()),
-                      .target = read(plan->target()),
-                      .toolchain = read(plan->toolchain()),
-                      .notes = read(plan->notes()),
-                      .problem = read(plan->problem())};
-  };
-  const auto read_toolchain = [](const fb::ToolchainFacts* facts) {
-    return ToolchainFacts{.name = read(facts->name()),
-                          .folder = read(facts->folder()),
-                          .oldest_capability = facts->oldest_capability(),
-                          .newest_capability = facts->newest_capability(),
-                          .has_headers = facts->has_headers(),
-                          .confined = facts->confined(),
-                          .nvcc = read(facts->nvcc()),
-                          .host_compiler = read(facts->host_compiler()),
-                          .nvcc_problem = read(facts->nvcc_problem())};
-  };
-  return {.pid = table.pid(),
-          .client_devices = flat::read_each(table.client_devices(), read_plan),
-          .daemon_devices = flat::read_each(table.daemon_devices(), read_plan),
-          .no_device_reason = read(table.no_device_reason()),
-          .toolchains = flat::read_each(table.toolchains(), read_toolchain),
-          .toolkit_problems = read(table.toolkit_problems()),
-          .cache_folder = read(table.cache_folder()),
-          .cache_bytes = table.cache_bytes(),
-          .cache_limit = table.cache_limit(),
-          .cache_problem = read(table.cache_problem()),
-          .no_compile = table.no_compile(),
-          .bundle_entries = table.bundle_entries()};
-}
-
-CacheRequest read_body(const fb::CacheRequest& table) {
-  const auto if_given = [](std::int64_t bound) {
-    return bound < 0 ? std::nullopt : std::optional(bound);
-  };
-  return {.action = static_cast<CacheRequest::Action>(table.action()),
-          .most_bytes = if_given(table.most_bytes()),
-          .most_seconds = if_given(table.most_seconds())};
-}
-
-CacheReply read_body(const fb::CacheReply& table) {
-  const auto read_entry = [](const fb::CacheEntry* entry) {
-    return CacheEntry{.key = read(entry->key()),
-                      .source = read(entry->source()),
-                      .kernels = read(entry->kernels()),
-                      .target = read(entry->target()),
-                      .toolchain = read(entry->toolchain()),
-                      .bytes = entry->bytes(),
-                      .last_used = entry->last_used()};
-  };
-  return {.entries = flat::read_each(table.entries(), read_entry),
-          .count = table.count(),
-          .removed = table.removed(),
-          .removed_bytes = table.removed_bytes(),
-          .cache_bytes = table.cache_bytes()};
-}
-
-Body read_body(const fb::Message& root, Decoder::Slots& slots) {
+Body read_body(const fb::Message& root, Decoder::SourceCache& cache) {
   // The verifier accepts a union that has a type and no table.
   if (root.body() == nullptr) return Unknown{};
   switch (root.body_type()) {
-    case fb::Body::Hello: return read_body(*root.body_as_Hello());
-    case fb::Body::Welcome: return read_body(*root.body_as_Welcome());
+    case fb::Body::Hello: return flat::unpack(*root.body_as_Hello());
+    case fb::Body::Welcome: return flat::unpack(*root.body_as_Welcome());
     case fb::Body::Failure: return read(*root.body_as_Failure());
-    case fb::Body::CompileRequest: return read_body(*root.body_as_CompileRequest(), slots);
+    case fb::Body::CompileRequest: return read_body(*root.body_as_CompileRequest(), cache);
     case fb::Body::CompileReply: return read_body(*root.body_as_CompileReply());
     case fb::Body::ListRequest: return ListRequest{};
     case fb::Body::ListReply: return read_body(*root.body_as_ListReply());
@@ -286,11 +215,11 @@ Body read_body(const fb::Message& root, Decoder::Slots& slots) {
     case fb::Body::StatsReply: return read_body(*root.body_as_StatsReply());
     case fb::Body::Ping: return Ping{};
     case fb::Body::Stop: return Stop{};
-    case fb::Body::Pong: return Pong{root.body_as_Pong()->pid()};
+    case fb::Body::Pong: return flat::unpack(*root.body_as_Pong());
     case fb::Body::DoctorRequest: return read_body(*root.body_as_DoctorRequest());
-    case fb::Body::DoctorReply: return read_body(*root.body_as_DoctorReply());
-    case fb::Body::CacheRequest: return read_body(*root.body_as_CacheRequest());
-    case fb::Body::CacheReply: return read_body(*root.body_as_CacheReply());
+    case fb::Body::DoctorReply: return flat::unpack(*root.body_as_DoctorReply());
+    case fb::Body::CacheRequest: return flat::unpack(*root.body_as_CacheRequest());
+    case fb::Body::CacheReply: return flat::unpack(*root.body_as_CacheReply());
     case fb::Body::NONE: break;
   }
   return Unknown{};
@@ -300,15 +229,15 @@ Body read_body(const fb::Message& root, Decoder::Slots& slots) {
 
 std::size_t Decoder::held_bytes() const {
   constexpr std::size_t bytes_of_bookkeeping = 200;
-  return slots_.bytes + slots_.name_bytes +
-         (slots_.texts.size() + slots_.listed) * bytes_of_bookkeeping;
+  return cache_.bytes + cache_.name_bytes +
+         (cache_.texts.size() + cache_.listed) * bytes_of_bookkeeping;
 }
 
 Message Decoder::message(std::string_view payload) {
   const auto verified =
       flat::Verified::as<fb::Message>(payload, fb::MessageIdentifier(), "message");
   const auto& root = *flatbuffers::GetRoot<fb::Message>(payload.data());
-  return {.id = root.id(), .body = read_body(root, slots_)};
+  return {.id = root.id(), .body = read_body(root, cache_)};
 }
 
 }  // namespace kiln::proto

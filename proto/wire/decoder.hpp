@@ -13,14 +13,14 @@ class Decoder {
   /// Verifies `payload` first. After an Error the connection is of no further use.
   Message message(std::string_view payload);
 
-  /// About how much memory the slots take.
+  /// About how much memory the source cache take.
   [[nodiscard]] std::size_t held_bytes() const;
 
-  /// Changes whenever the slots are emptied.
-  [[nodiscard]] std::uint64_t generation() const { return slots_.generation; }
+  /// Changes whenever the source cache are emptied.
+  [[nodiscard]] std::uint64_t generation() const { return cache_.generation; }
 
   /// The file texts, and the lists of entries, that the other side has sent.
-  struct Slots {
+  struct SourceCache {
     std::uint64_t generation = 0;
     std::vector<ContentsPtr> texts = {};
     std::size_t bytes = 0;
@@ -30,7 +30,7 @@ class Decoder {
   };
 
  private:
-  Slots slots_;
+  SourceCache cache_;
 };
 
 }  // namespace kiln::proto

@@ -1,11 +1,12 @@
 #include "proto/wire/encoder.hpp"
 
 #include <algorithm>
+#include <concepts>
 
-#include "proto/limits.hpp"
-#include "proto/schema/messages_generated.h"
+#include "proto/values/limits.hpp"
 #include "proto/wire/flat.hpp"
 #include "proto/wire/frame.hpp"
+#include "proto/wire/messages_generated.h"
 
 namespace kiln::proto {
 namespace {
@@ -13,26 +14,26 @@ namespace {
 using flat::write;
 
 // A shorter list costs less to send again than to keep.
-constexpr std::size_t fewest_kept_entries = 8;
+constexpr std::size_t min_kept_entries = 8;
 
 // Whether most of what the other side holds are texts that this side has dropped, and so can never
 // name again. Sending the rest anew then costs less than sending those did.
-bool are_mostly_dead(Encoder::Slots& slots) {
+bool are_mostly_dead(Encoder::SourceCache& cache) {
   constexpr std::size_t bookkeeping = 200;
   constexpr std::size_t too_little_to_matter = 4096;
-  const std::size_t weight = slots.bytes + (bookkeeping * slots.texts.size());
-  if (weight < std::max(slots.next_look, too_little_to_matter)) return false;
+  const std::size_t weight = cache.bytes + (bookkeeping * cache.texts.size());
+  if (weight < std::max(cache.next_look, too_little_to_matter)) return false;
   std::size_t live = 0;
-  for (const auto& each : slots.texts) {
+  for (const auto& each : cache.texts) {
     if (const ContentsPtr text = each.lock()) live += text->text().size() + bookkeeping;
   }
-  slots.next_look = 2 * weight;
+  cache.next_look = 2 * weight;
   return live < weight / 2;
 }
 
 class Writer {
  public:
-  Writer(flat::Builder& builder, Encoder::Slots& slots) : builder_(builder), slots_(slots) {}
+  Writer(flat::Builder& builder, Encoder::SourceCache& cache) : builder_(builder), cache_(cache) {}
 
   flat::Offset<fb::Message> message(const Message& message) {
     const auto wrap = [&]<class Table>(flat::Offset<Table> table) {
@@ -51,15 +52,9 @@ class Writer {
 
   static flat::Offset<void> table(const Unknown& /*unused*/) { return 0; }
 
-  flat::Offset<fb::Hello> table(const Hello& hello) {
-    const auto release = write(builder_, hello.release);
-    return fb::CreateHello(builder_, hello.oldest_version, hello.newest_version, release);
-  }
-
-  flat::Offset<fb::Welcome> table(const Welcome& welcome) {
-    const auto release = write(builder_, welcome.release);
-    const auto libraries = write(builder_, welcome.libraries);
-    return fb::CreateWelcome(builder_, welcome.version, release, libraries);
+  template <std::derived_from<flatbuffers::NativeTable> Object>
+  flat::Offset<typename Object::TableType> table(const Object& object) {
+    return Object::TableType::Pack(builder_, &object);
   }
 
   flat::Offset<fb::Failure> table(const Failure& failure) { return write(builder_, failure); }
@@ -82,25 +77,25 @@ class Writer {
 
   flat::Offset<fb::SourceEntry> table(const std::string& path, const SourceEntry& entry) {
     flat::Offset<flat::Bytes> text = 0;
-    std::uint32_t slot = 0;
+    std::uint32_t text_id = 0;
     if (entry.contents) {
-      const auto next = static_cast<std::uint32_t>(slots_.by_serial.size() + 1);
-      const auto [known, is_new] = slots_.by_serial.try_emplace(entry.contents->serial(), next);
+      const auto next = static_cast<std::uint32_t>(cache_.by_serial.size() + 1);
+      const auto [known, is_new] = cache_.by_serial.try_emplace(entry.contents->serial(), next);
       if (is_new) {
         text = flat::write_bytes(builder_, entry.contents->text());
-        slots_.texts.emplace_back(entry.contents);
-        slots_.bytes += entry.contents->text().size();
+        cache_.texts.emplace_back(entry.contents);
+        cache_.bytes += entry.contents->text().size();
       } else {
-        slot = known->second;
+        text_id = known->second;
       }
     }
     const auto name = builder_.CreateString(path);
     const auto link = write(builder_, entry.link);
-    return fb::CreateSourceEntry(builder_, name, text, slot, link);
+    return fb::CreateSourceEntry(builder_, name, text, text_id, link);
   }
 
   flat::Offset<fb::Sources> table(const SourceSet& sources) {
-    const auto finish = [&](bool forget, auto entries, bool keep, std::uint32_t list_slot) {
+    const auto finish = [&](bool forget, auto entries, bool keep, std::uint32_t list_id) {
       const auto main = write(builder_, sources.main);
       const auto dirs = write(builder_, sources.include_dirs);
       const auto pre_includes = write(builder_, sources.pre_includes);
@@ -111,21 +106,21 @@ class Writer {
         return builder_.CreateString(alias.second);
       });
       const auto places = write(builder_, sources.places);
-      return fb::CreateSources(builder_, forget, entries, main, dirs, keep, list_slot, pre_includes,
+      return fb::CreateSources(builder_, forget, entries, main, dirs, keep, list_id, pre_includes,
                                folders, targets, places);
     };
-    if (const auto kept = slots_.lists.find(sources.entries.serial());
-        kept != slots_.lists.end() && !slots_.stale) {
+    if (const auto kept = cache_.lists.find(sources.entries.serial());
+        kept != cache_.lists.end() && !cache_.stale) {
       return finish(false, 0U, false, kept->second);
     }
 
-    const bool keep = sources.entries.size() >= fewest_kept_entries;
-    const bool forget = slots_.stale || are_mostly_dead(slots_) || would_overflow(sources) ||
-                        (keep && slots_.listed + sources.entries.size() > limits::source_entries);
-    if (forget) slots_ = {};
+    const bool keep = sources.entries.size() >= min_kept_entries;
+    const bool forget = cache_.stale || are_mostly_dead(cache_) || would_overflow(sources) ||
+                        (keep && cache_.listed + sources.entries.size() > limits::source_entries);
+    if (forget) cache_ = {};
     if (keep) {
-      slots_.lists.emplace(sources.entries.serial(), slots_.lists.size() + 1);
-      slots_.listed += sources.entries.size();
+      cache_.lists.emplace(sources.entries.serial(), cache_.lists.size() + 1);
+      cache_.listed += sources.entries.size();
     }
     const auto entries = flat::write_each(builder_, sources.entries.map(), [&](const auto& each) {
       return table(each.first, each.second);
@@ -156,7 +151,7 @@ class Writer {
     const auto carried = request.carried ? table(*request.carried) : 0;
     return fb::CreateCompileRequest(builder_, name, sources, kernels, target, defines, flags,
                                     request.warming, request.for_bundle, carried, request.prune,
-                                    request.ahead, request.strict, request.dump,
+                                    request.prefetch, request.strict, request.dump,
                                     static_cast<std::uint8_t>(request.compiler), request.own_cccl);
   }
 
@@ -174,7 +169,7 @@ class Writer {
         reply.toolkit_folders.empty() ? 0 : builder_.CreateVector(reply.toolkit_folders);
     return fb::CreateCompileReply(
         builder_, static_cast<std::uint8_t>(reply.origin), artifact, variant, notes, folders,
-        &block, &cluster, reply.launch.shared_bytes, entries, reply.fleeting, dump, toolkit);
+        &block, &cluster, reply.launch.shared_bytes, entries, reply.uncacheable, dump, toolkit);
   }
 
   flat::Offset<fb::NamedList> table(const std::string& name,
@@ -241,76 +236,11 @@ class Writer {
     return fb::CreateDoctorRequest(builder_, devices, visible, order);
   }
 
-  flat::Offset<fb::DevicePlan> table(const DevicePlan& plan) {
-    const auto device = table(plan.device);
-    const auto target = write(builder_, plan.target);
-    const auto toolchain = write(builder_, plan.toolchain);
-    const auto notes = write(builder_, plan.notes);
-    const auto problem = write(builder_, plan.problem);
-    return fb::CreateDevicePlan(builder_, device, target, toolchain, notes, problem);
-  }
-
-  flat::Offset<fb::ToolchainFacts> table(const ToolchainFacts& facts) {
-    const auto name = write(builder_, facts.name);
-    const auto folder = write(builder_, facts.folder);
-    const auto nvcc = write(builder_, facts.nvcc);
-    const auto host_compiler = write(builder_, facts.host_compiler);
-    const auto nvcc_problem = write(builder_, facts.nvcc_problem);
-    return fb::CreateToolchainFacts(builder_, name, folder, facts.oldest_capability,
-                                    facts.newest_capability, facts.has_headers, facts.confined,
-                                    nvcc, host_compiler, nvcc_problem);
-  }
-
-  flat::Offset<fb::DoctorReply> table(const DoctorReply& reply) {
-    const auto client_devices = tables(reply.client_devices);
-    const auto daemon_devices = tables(reply.daemon_devices);
-    const auto reason = write(builder_, reply.no_device_reason);
-    const auto toolchains = tables(reply.toolchains);
-    const auto toolkit_problems = write(builder_, reply.toolkit_problems);
-    const auto cache_folder = write(builder_, reply.cache_folder);
-    const auto cache_problem = write(builder_, reply.cache_problem);
-    return fb::CreateDoctorReply(builder_, reply.pid, client_devices, daemon_devices, reason,
-                                 toolchains, toolkit_problems, cache_folder, reply.cache_bytes,
-                                 reply.cache_limit, cache_problem, reply.no_compile,
-                                 reply.bundle_entries);
-  }
-
-  flat::Offset<fb::CacheRequest> table(const CacheRequest& request) {
-    return fb::CreateCacheRequest(builder_, static_cast<std::uint8_t>(request.action),
-                                  request.most_bytes.value_or(-1),
-                                  request.most_seconds.value_or(-1));
-  }
-
-  flat::Offset<fb::CacheEntry> table(const CacheEntry& entry) {
-    const auto key = write(builder_, entry.key);
-    const auto source = write(builder_, entry.source);
-    const auto kernels = write(builder_, entry.kernels);
-    const auto target = write(builder_, entry.target);
-    const auto toolchain = write(builder_, entry.toolchain);
-    return fb::CreateCacheEntry(builder_, key, source, kernels, target, toolchain, entry.bytes,
-                                entry.last_used);
-  }
-
-  flat::Offset<fb::CacheReply> table(const CacheReply& reply) {
-    return fb::CreateCacheReply(builder_, tables(reply.entries), reply.count, reply.removed,
-                                reply.removed_bytes, reply.cache_bytes);
-  }
-
-  flat::Offset<fb::ListRequest> table(ListRequest /*unused*/) {
-    return fb::CreateListRequest(builder_);
-  }
-  flat::Offset<fb::StatsRequest> table(StatsRequest /*unused*/) {
-    return fb::CreateStatsRequest(builder_);
-  }
-  flat::Offset<fb::Ping> table(Ping /*unused*/) { return fb::CreatePing(builder_); }
-  flat::Offset<fb::Stop> table(Stop /*unused*/) { return fb::CreateStop(builder_); }
-  flat::Offset<fb::Pong> table(Pong pong) { return fb::CreatePong(builder_, pong.pid); }
-
   [[nodiscard]] bool would_overflow(const SourceSet& sources) const {
-    std::size_t count = slots_.by_serial.size();
-    std::size_t bytes = slots_.bytes;
+    std::size_t count = cache_.by_serial.size();
+    std::size_t bytes = cache_.bytes;
     for (const auto& [path, entry] : sources.entries) {
-      if (!entry.contents || slots_.by_serial.contains(entry.contents->serial())) continue;
+      if (!entry.contents || cache_.by_serial.contains(entry.contents->serial())) continue;
       ++count;
       bytes += entry.contents->text().size();
     }
@@ -318,7 +248,7 @@ class Writer {
   }
 
   flat::Builder& builder_;
-  Encoder::Slots& slots_;
+  Encoder::SourceCache& cache_;
 };
 
 }  // namespace
@@ -326,11 +256,11 @@ class Writer {
 std::string Encoder::frame(const Message& message) try {
   const auto* reply = std::get_if<CompileReply>(&message.body);
   flat::Builder builder(1024 + (reply != nullptr ? reply->artifact->size() : 0));
-  fb::FinishMessageBuffer(builder, Writer(builder, slots_).message(message));
+  fb::FinishMessageBuffer(builder, Writer(builder, cache_).message(message));
   return make_frame({reinterpret_cast<const char*>(builder.GetBufferPointer()), builder.GetSize()});
 } catch (...) {
-  // The frame may have taken slots that the other side will never hear of.
-  slots_.stale = true;
+  // The frame may have taken ids that the other side will never hear of.
+  cache_.stale = true;
   throw;
 }
 

@@ -18,7 +18,7 @@ class Encoder {
   std::string frame(const Message& message);
 
   /// What the other side holds, by the serial of the text or the list.
-  struct Slots {
+  struct SourceCache {
     std::unordered_map<std::uint64_t, std::uint32_t> by_serial;
     std::vector<std::weak_ptr<const Contents>> texts;
     std::size_t bytes = 0;
@@ -29,7 +29,7 @@ class Encoder {
   };
 
  private:
-  Slots slots_;
+  SourceCache cache_;
 };
 
 }  // namespace kiln::proto

@@ -8,10 +8,10 @@
 #include <array>
 #include <bit>
 
-#include "proto/hash.hpp"
-#include "proto/os/file.hpp"
-#include "proto/os/process.hpp"
-#include "proto/text.hpp"
+#include "base/file.hpp"
+#include "base/hash.hpp"
+#include "base/process.hpp"
+#include "base/text.hpp"
 
 namespace kiln::proto {
 namespace {

@@ -6,7 +6,7 @@
 #include <string>
 #include <vector>
 
-#include "proto/os/descriptor.hpp"
+#include "base/descriptor.hpp"
 
 namespace kiln::proto {
 

@@ -1,6 +1,7 @@
 #pragma once
 
 #include <flatbuffers/flatbuffers.h>
+#include <flatbuffers/minireflect.h>
 
 #include <cstdint>
 #include <cstring>
@@ -12,9 +13,9 @@
 
 #include <kiln/facts.hpp>
 
-#include "proto/schema/artifact_generated.h"
-#include "proto/text.hpp"
+#include "base/text.hpp"
 #include "proto/wire/artifact.hpp"
+#include "proto/wire/artifact_generated.h"
 
 /// Between FlatBuffers and plain values. For the files that encode and decode, and no others.
 ///
@@ -64,6 +65,19 @@ class Verified {
 
   std::size_t outer_unread_;  // One buffer can hold another.
 };
+
+/// The whole of a table that lies in a Verified buffer, as FlatBuffers' own object.
+template <class Table>
+typename Table::NativeTableType unpack(const Table& table) {
+  struct StringCounter : flatbuffers::IterationVisitor {
+    void String(const flatbuffers::String* text) override { Verified::count(text->size()); }
+  } counter;
+  flatbuffers::IterateObject(reinterpret_cast<const std::uint8_t*>(&table),
+                             Table::MiniReflectTypeTable(), &counter);
+  typename Table::NativeTableType object;
+  table.UnPackTo(&object);
+  return object;
+}
 
 inline std::string finished(const Builder& builder) {
   return {reinterpret_cast<const char*>(builder.GetBufferPointer()), builder.GetSize()};

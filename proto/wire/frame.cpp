@@ -7,8 +7,8 @@
 
 #include <kiln/error.hpp>
 
-#include "proto/limits.hpp"
-#include "proto/text.hpp"
+#include "base/text.hpp"
+#include "proto/values/limits.hpp"
 
 namespace kiln::proto {
 namespace {
@@ -17,7 +17,7 @@ static_assert(std::endian::native == std::endian::little, "CUDA has no big-endia
 
 using Length = std::uint32_t;
 constexpr std::size_t usual_buffer_bytes = std::size_t{16} * 1024;
-constexpr std::size_t most_kept_bytes = 4 * usual_buffer_bytes;
+constexpr std::size_t max_kept_bytes = 4 * usual_buffer_bytes;
 
 void check_length(std::size_t length, std::size_t limit, ErrorCode code) {
   if (length <= limit) return;
@@ -60,7 +60,7 @@ std::optional<std::string> FrameReader::next() {
 
   std::string payload = buffer_.substr(begin_ + sizeof(Length), *size - sizeof(Length));
   begin_ += *size;
-  if (buffer_.size() > most_kept_bytes) {
+  if (buffer_.size() > max_kept_bytes) {
     buffer_.substr(begin_, end_ - begin_).swap(buffer_);
     begin_ = 0;
     end_ = buffer_.size();

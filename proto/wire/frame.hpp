@@ -5,7 +5,7 @@
 #include <string>
 #include <string_view>
 
-#include "proto/limits.hpp"
+#include "proto/values/limits.hpp"
 
 namespace kiln::proto {
 

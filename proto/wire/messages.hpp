@@ -9,27 +9,41 @@
 
 #include <kiln/facts.hpp>
 
-#include "proto/compiler.hpp"
 #include "proto/source/source_set.hpp"
-#include "proto/target.hpp"
+#include "proto/values/compiler.hpp"
+#include "proto/values/target.hpp"
 #include "proto/wire/artifact.hpp"
+#include "proto/wire/messages_generated.h"
 
-/// The messages as plain values. proto/schema/messages.fbs describes the fields.
+/// The messages as plain values. proto/wire/messages.fbs describes the fields.
 namespace kiln::proto {
 
 inline constexpr std::uint32_t protocol_version = 1;
 
-struct Hello {
-  std::uint32_t oldest_version = protocol_version;
-  std::uint32_t newest_version = protocol_version;
-  std::string release;
-};
+// These are FlatBuffers' own objects. The others hold types that Kiln uses beyond the wire.
+using Hello = fb::HelloT;
+using Welcome = fb::WelcomeT;
+using ListRequest = fb::ListRequestT;
+using StatsRequest = fb::StatsRequestT;
+using Ping = fb::PingT;
+using Stop = fb::StopT;
+using Pong = fb::PongT;
+using DevicePlan = fb::DevicePlanT;
+using DevicePlans = std::vector<std::unique_ptr<DevicePlan>>;
+using ToolchainFacts = fb::ToolchainFactsT;
+using DoctorReply = fb::DoctorReplyT;
+using CacheAction = fb::CacheAction;
+using CacheRequest = fb::CacheRequestT;
+using CacheEntry = fb::CacheEntryT;
+using CacheReply = fb::CacheReplyT;
 
-struct Welcome {
-  std::uint32_t version = protocol_version;
-  std::string release;
-  std::vector<std::string> libraries;
-};
+/// What this release's client says first, and what its daemon answers.
+Hello own_hello();
+Welcome own_welcome(std::vector<std::string> libraries);
+
+/// Appends a plan that names `device` and says no more.
+DevicePlan& add_plan(DevicePlans& plans, const Device& device);
+Device device_of(const DevicePlan& plan);
 
 struct TargetRequest {
   std::string target = {};
@@ -59,7 +73,7 @@ struct CompileRequest {
   bool for_bundle = false;
   std::optional<CarriedKernel> carried = {};
   bool prune = true;
-  bool ahead = false;
+  bool prefetch = false;
   bool strict = false;
   bool dump = false;
   Compiler compiler = Compiler::automatic;
@@ -74,7 +88,7 @@ struct CompileReply {
   std::vector<std::string> tree_folders;
   LaunchDefaults launch;
   std::vector<std::string> bundle_entries = {};
-  bool fleeting = false;
+  bool uncacheable = false;
   std::vector<DumpFile> dump = {};
   std::vector<std::uint64_t> toolkit_folders = {};
 };
@@ -83,80 +97,10 @@ struct FeaturesRequest {
   TargetRequest target;
 };
 
-struct ListRequest {};
-struct StatsRequest {};
-struct Ping {};
-struct Stop {};
-
-struct Pong {
-  std::uint32_t pid = 0;
-};
-
 struct DoctorRequest {
   std::vector<Device> devices;
   std::optional<std::string> visible_devices;
   std::string device_order = {};
-};
-
-struct DevicePlan {
-  Device device;
-  std::string target = {};
-  std::string toolchain = {};
-  std::vector<std::string> notes = {};
-  std::string problem = {};
-};
-
-struct ToolchainFacts {
-  std::string name;
-  std::string folder;
-  int oldest_capability = 0;
-  int newest_capability = 0;
-  bool has_headers = false;
-  bool confined = false;
-  std::string nvcc = {};
-  std::string host_compiler = {};
-  std::string nvcc_problem = {};
-};
-
-struct DoctorReply {
-  std::uint32_t pid = 0;
-  std::vector<DevicePlan> client_devices;
-  std::vector<DevicePlan> daemon_devices;
-  std::string no_device_reason;
-  std::vector<ToolchainFacts> toolchains;
-  std::vector<std::string> toolkit_problems;
-  std::string cache_folder;
-  std::uint64_t cache_bytes = 0;
-  std::uint64_t cache_limit = 0;
-  std::string cache_problem;
-  bool no_compile = false;
-  std::uint64_t bundle_entries = 0;
-};
-
-struct CacheRequest {
-  enum class Action : std::uint8_t { list = 0, verify = 1, prune = 2, clear = 3 };
-
-  Action action = Action::list;
-  std::optional<std::int64_t> most_bytes = {};
-  std::optional<std::int64_t> most_seconds = {};
-};
-
-struct CacheEntry {
-  std::string key;
-  std::string source = {};
-  std::vector<std::string> kernels = {};
-  std::string target = {};
-  std::string toolchain = {};
-  std::uint64_t bytes = 0;
-  std::int64_t last_used = 0;
-};
-
-struct CacheReply {
-  std::vector<CacheEntry> entries;
-  std::uint64_t count = 0;
-  std::uint64_t removed = 0;
-  std::uint64_t removed_bytes = 0;
-  std::uint64_t cache_bytes = 0;
 };
 
 /// A well-formed message of a kind that this release does not know.
@@ -171,5 +115,14 @@ struct Message {
   std::uint64_t id = 0;
   Body body;
 };
+
+/// The reply of type `Wanted` in `body`. Throws the daemon's Failure as an Error.
+template <class Wanted>
+Wanted expect(Body body) {
+  if (auto* wanted = std::get_if<Wanted>(&body)) return std::move(*wanted);
+  if (const auto* failure = std::get_if<Failure>(&body))
+    throw Error(failure->code, failure->message);
+  throw Error(ErrorCode::protocol, "The daemon sent a reply of the wrong kind.");
+}
 
 }  // namespace kiln::proto

@@ -6,9 +6,9 @@
 #include <csignal>
 #include <cstdio>
 
-#include "server/daemon/daemon.hpp"
-#include "server/daemon/init_process.hpp"
-#include "server/installation.hpp"
+#include "server/daemon/net/daemon.hpp"
+#include "server/daemon/process/init_process.hpp"
+#include "server/daemon/process/installation.hpp"
 
 namespace kiln::server {
 namespace {
@@ -16,11 +16,11 @@ namespace {
 // The socket is listening by now, so the parent's exit tells its starter that clients can connect.
 void detach() {
   const pid_t child = ::fork();
-  if (child < 0) throw proto::system_error("Cannot detach");
+  if (child < 0) throw system_error("Cannot detach");
   if (child > 0) ::_exit(0);
   ::setsid();
-  if (::chdir("/") != 0) throw proto::system_error("Cannot leave the working folder");
-  const proto::Descriptor null(::open("/dev/null", O_RDWR | O_CLOEXEC));
+  if (::chdir("/") != 0) throw system_error("Cannot leave the working folder");
+  const Descriptor null(::open("/dev/null", O_RDWR | O_CLOEXEC));
   for (const int stream : {STDIN_FILENO, STDOUT_FILENO, STDERR_FILENO}) ::dup2(null.get(), stream);
 }
 
@@ -39,7 +39,7 @@ int run(const Settings& settings) try {
               [](int) {});  // The write fails. Unlike SIG_IGN, workers do not inherit this.
   raise_descriptor_limit();
   if (::access(installation().worker.c_str(), X_OK) != 0)
-    throw proto::system_error("Cannot run " + installation().worker);
+    throw system_error("Cannot run " + installation().worker);
 
   Archives archives(settings);
   std::optional<Listener> metrics;

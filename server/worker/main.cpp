@@ -5,18 +5,18 @@
 #include <cstdlib>
 #include <optional>
 
-#include "server/nvcc/describe.hpp"
-#include "server/worker/channel.hpp"
-#include "server/worker/confine.hpp"
-#include "server/worker/detect_devices.hpp"
-#include "server/worker/paging.hpp"
-#include "server/worker/zygote_loop.hpp"
+#include "base/sandbox_support.hpp"
+#include "proto/worker/channel.hpp"
+#include "server/worker/fork_server.hpp"
+#include "server/worker/hooks/paging.hpp"
+#include "server/worker/tools/detect_devices.hpp"
+#include "server/worker/tools/nvcc_description.hpp"
 
 namespace kiln::server {
 namespace {
 
 void answer(const std::string& bytes) {
-  send_all(STDOUT_FILENO, bytes);
+  proto::send_all(STDOUT_FILENO, bytes);
   ::shutdown(STDOUT_FILENO, SHUT_WR);
 }
 
@@ -24,7 +24,7 @@ void open_compiler(const std::string& library, const std::string& builtins, bool
   std::optional<Nvrtc> nvrtc;
   orders::CompilerT compiler;
   try {
-    if (::chdir("/") != 0) throw proto::system_error("Cannot leave the working folder");
+    if (::chdir("/") != 0) throw system_error("Cannot leave the working folder");
     refuse_outsize_pages();
     nvrtc.emplace(library, builtins);
     if (serve) warm_up(*nvrtc);
@@ -37,8 +37,8 @@ void open_compiler(const std::string& library, const std::string& builtins, bool
     compiler.problem = error.what();
     nvrtc.reset();
   }
-  answer(pack(compiler));
-  if (serve && nvrtc) run_zygote(*nvrtc, STDIN_FILENO);
+  answer(proto::pack(compiler));
+  if (serve && nvrtc) run_fork_server(*nvrtc, STDIN_FILENO);
 }
 
 int run(const std::vector<std::string>& arguments) {
@@ -46,9 +46,9 @@ int run(const std::vector<std::string>& arguments) {
     if (arguments.size() > 1 && !arguments[1].empty())
       ::setenv("CUDA_DEVICE_ORDER", arguments[1].c_str(), 1);
     if (arguments.size() > 2) ::setenv("CUDA_VISIBLE_DEVICES", arguments[2].c_str(), 1);
-    answer(pack(detect_devices()));
+    answer(proto::pack(detect_devices()));
   } else if (arguments.size() == 3 && arguments[0] == "nvcc") {
-    answer(pack(describe_nvcc(arguments[1], arguments[2])));
+    answer(proto::pack(describe_nvcc(arguments[1], arguments[2])));
   } else if (arguments.size() == 3 && (arguments[0] == "describe" || arguments[0] == "serve")) {
     open_compiler(arguments[1], arguments[2], arguments[0] == "serve");
   } else {

@@ -2,20 +2,19 @@
 
 #include <filesystem>
 
-#include "proto/limits.hpp"
-#include "proto/text.hpp"
+#include "base/text.hpp"
+#include "proto/values/compiler_log.hpp"
+#include "proto/values/limits.hpp"
 #include "proto/wire/artifact.hpp"
-#include "server/compile/compiler_log.hpp"
-#include "server/dialect/supplied_names.hpp"
-#include "server/inspect/inspect.hpp"
-#include "server/inspect/user_words.hpp"
-#include "server/nvcc/kernel_names.hpp"
-#include "server/prune/prune.hpp"
-#include "server/worker/channel.hpp"
-#include "server/worker/declared_kernels.hpp"
-#include "server/worker/line_table.hpp"
-#include "server/worker/parameters.hpp"
-#include "server/worker/ptxas_log.hpp"
+#include "proto/worker/channel.hpp"
+#include "server/worker/dialect/supplied_names.hpp"
+#include "server/worker/image/inspect.hpp"
+#include "server/worker/image/line_table.hpp"
+#include "server/worker/image/ptxas_log.hpp"
+#include "server/worker/image/user_words.hpp"
+#include "server/worker/prune/prune.hpp"
+#include "server/worker/signatures/declared_kernels.hpp"
+#include "server/worker/signatures/parameters.hpp"
 
 namespace kiln::server {
 namespace {
@@ -27,13 +26,13 @@ proto::SourceSet sources_of(const orders::OrderT& order, const FileWatch& watch)
   proto::SourceEntries::Map entries;
   for (const fs::directory_entry& found : fs::recursive_directory_iterator(order.folder)) {
     const std::string path = found.path().lexically_relative(order.folder);
-    if (proto::is_within(path, scratch_folder)) continue;
+    if (is_within(path, proto::scratch_folder)) continue;
     proto::SourceEntry& entry = entries[path];
     if (found.is_symlink()) {
       entry.link = fs::read_symlink(found).lexically_relative(order.folder);
     } else if (found.is_regular_file()) {
       entry.contents = std::make_shared<const proto::Contents>(
-          proto::read_file(found.path(), proto::limits::source_bytes).bytes);
+          read_file(found.path(), proto::limits::source_bytes).bytes);
     }
   }
   proto::SourceSet sources = watch.sources();
@@ -49,9 +48,9 @@ std::string with_a_position(std::string log) {
   return log;
 }
 
-std::vector<proto::DumpFile> workings_of(const std::vector<std::string>& commands,
-                                         const orders::OutputsT& outputs, bool wants_ptx) {
-  std::vector<proto::DumpFile> files = {{"options.txt", proto::join(commands, "\n") + '\n'}};
+std::vector<proto::DumpFile> dump_files_of(const std::vector<std::string>& commands,
+                                           const orders::OutputsT& outputs, bool wants_ptx) {
+  std::vector<proto::DumpFile> files = {{"options.txt", join(commands, "\n") + '\n'}};
   if (!outputs.ptx.empty()) files.push_back({"code.ptx", outputs.ptx});
   if (wants_ptx && !outputs.cubin.empty()) files.push_back({"code.cubin", outputs.cubin});
   return files;
@@ -70,13 +69,14 @@ void finish_code(const orders::OrderT& order, const FileWatch& watch,
   const orders::PassesT& passes = *order.passes;
   orders::OutputsT& outputs = *report.outputs;
   proto::Artifact facts;
-  if (!order.places.empty()) mend_line_table(outputs.cubin, outputs.ptx);
-  if (passes.keeps_workings) facts.workings = workings_of(commands, outputs, passes.wants_ptx);
+  if (!order.places.empty()) unescape_line_table(outputs.cubin, outputs.ptx);
+  if (passes.keeps_dump_files)
+    facts.dump_files = dump_files_of(commands, outputs, passes.wants_ptx);
   if (outputs.succeeded) {
     if (passes.wants_ptx) outputs.cubin.clear();
     const proto::SourceEntries files = sources_of(order, watch).entries;
     UserWords words(files, order.user_options);
-    if (passes.prune && allows_pruning(order.options))
+    if (passes.prune && !proto::has_debug_information(order.options))
       prune(outputs.cubin, outputs.ptx, outputs.symbols, std::ref(words));
     Inventory inventory = inspect(outputs.cubin, outputs.ptx, std::ref(words));
     if (order.expressions.empty()) std::erase_if(inventory.kernels, is_toolkit_kernel);
@@ -90,14 +90,14 @@ void finish_code(const orders::OrderT& order, const FileWatch& watch,
     return outputs.log.find(words) != std::string::npos;
   };
   if (outputs.succeeded ? facts.kernels.empty()
-                        : says("parsing name expression") || says(kernel_names_file))
+                        : says("parsing name expression") || says(proto::kernel_names_file))
     report.declared = declared_kernels(sources_of(order, watch));
   report.facts = proto::encode_artifact(facts);
 }
 
 void look_into_failure(const orders::OrderT& order, const FileWatch& watch, const Dialect& dialect,
                        orders::ReportT& report) {
-  const std::string log = tidy_log(report.outputs->log);
+  const std::string log = proto::tidy_log(report.outputs->log);
   if (std::string stop = dialect.stop_in(log); !stop.empty()) report.stop = std::move(stop);
   if (!report.stop.empty()) return;
   auto amended = std::make_unique<orders::DialectT>(*order.dialect);

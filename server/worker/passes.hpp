@@ -3,8 +3,8 @@
 #include <string>
 #include <vector>
 
-#include "server/dialect/dialect.hpp"
-#include "server/worker/file_watch.hpp"
+#include "server/worker/dialect/dialect.hpp"
+#include "server/worker/sandbox/file_watch.hpp"
 
 /// What the worker makes of a compiler's outputs. These parse what comes of a user's source, so
 /// they run confined and within the compile's limits.

@@ -11,7 +11,7 @@ foreach(promise ExportsOnlyItsPublicClasses NeedsOnlyTheCAndCppRuntimes
 endforeach()
 
 kiln_embedding_test(OpsUsesOnlyThePublicClient
-  ${CMAKE_CURRENT_SOURCE_DIR}/check_ops_includes.sh ${PROJECT_SOURCE_DIR}/client/src/ops)
+  ${CMAKE_CURRENT_SOURCE_DIR}/check_ops_includes.sh ${PROJECT_SOURCE_DIR}/client/ops)
 
 set(includes "-I$<JOIN:$<TARGET_PROPERTY:kiln,INTERFACE_INCLUDE_DIRECTORIES>,$<SEMICOLON>-I>")
 set(user ${CMAKE_CURRENT_SOURCE_DIR}/user.cu)

@@ -5,7 +5,7 @@ set -euo pipefail
 
 includes=$(grep --recursive --line-number --extended-regexp '^\s*#\s*include' "$1")
 if grep --invert-match --extended-regexp \
-  '#include (<[a-z_]+>|<kiln/[a-z_]+\.hpp>|"client/src/ops/[a-z_]+\.hpp")' <<<"$includes"; then
+  '#include (<[a-z_]+>|<kiln/[a-z_]+\.hpp>|"client/ops/[a-z_]+\.hpp")' <<<"$includes"; then
   echo "Those headers are not public. Use <kiln/…>, or make public what is missing there." >&2
   exit 1
 fi

@@ -8,7 +8,7 @@
 #include <type_traits>
 #include <utility>
 
-#include "client/src/cuda/driver.hpp"
+#include "client/cuda/driver.hpp"
 
 namespace kiln::client::cuda {
 namespace {
@@ -117,11 +117,11 @@ static_assert(same_value(multiprocessor_count, CU_DEVICE_ATTRIBUTE_MULTIPROCESSO
 static_assert(same_value(capability_major, CU_DEVICE_ATTRIBUTE_COMPUTE_CAPABILITY_MAJOR));
 static_assert(same_value(capability_minor, CU_DEVICE_ATTRIBUTE_COMPUTE_CAPABILITY_MINOR));
 static_assert(same_value(supports_cooperative_launch, CU_DEVICE_ATTRIBUTE_COOPERATIVE_LAUNCH));
-static_assert(same_value(most_shared_bytes_per_block,
+static_assert(same_value(max_shared_bytes_per_block,
                          CU_DEVICE_ATTRIBUTE_MAX_SHARED_MEMORY_PER_BLOCK_OPTIN));
-static_assert(same_value(most_threads_per_block, CU_FUNC_ATTRIBUTE_MAX_THREADS_PER_BLOCK));
+static_assert(same_value(max_threads_per_block, CU_FUNC_ATTRIBUTE_MAX_THREADS_PER_BLOCK));
 static_assert(same_value(static_shared_bytes, CU_FUNC_ATTRIBUTE_SHARED_SIZE_BYTES));
-static_assert(same_value(most_dynamic_shared_bytes,
+static_assert(same_value(max_dynamic_shared_bytes,
                          CU_FUNC_ATTRIBUTE_MAX_DYNAMIC_SHARED_SIZE_BYTES));
 static_assert(same_value(allows_large_clusters,
                          CU_FUNC_ATTRIBUTE_NON_PORTABLE_CLUSTER_SIZE_ALLOWED));

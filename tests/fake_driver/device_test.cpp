@@ -2,7 +2,7 @@
 
 #include <algorithm>
 
-#include "proto/text.hpp"
+#include "base/text.hpp"
 #include "tests/fake_driver/fake_gpu.hpp"
 
 namespace kiln::test {
@@ -16,7 +16,7 @@ class Devices : public FakeGpuTest {
   }
 
   static std::string summary(const Artifact& artifact) {
-    return proto::concat(artifact.target(), " by ", artifact.toolchain());
+    return concat(artifact.target(), " by ", artifact.toolchain());
   }
 };
 
@@ -89,7 +89,7 @@ TEST_F(Devices, EachGpuAndDriverGetsTheBestCodeThatItCanLoad) {
     Words about_the_target = kernel.artifact().notes();
     std::erase_if(about_the_target,
                   [](const std::string& note) { return note.starts_with("Compiled again"); });
-    const std::string notes = proto::join(about_the_target, "\n");
+    const std::string notes = join(about_the_target, "\n");
     EXPECT_EQ(notes.empty(), each.note.empty()) << notes;
     EXPECT_SAYS(notes, each.note);
     kernel.launch({.grid = 1, .block = 1});

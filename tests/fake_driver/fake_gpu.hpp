@@ -6,7 +6,7 @@
 
 #include <kiln/kiln.hpp>
 
-#include "proto/os/process.hpp"
+#include "base/process.hpp"
 #include "tests/fake_driver/libcuda/machine.hpp"
 #include "tests/support/daemon.hpp"
 #include "tests/support/errors.hpp"
@@ -17,7 +17,7 @@ using fake::machine;
 
 /// The environment of a daemon that sees the fake driver, with the FAKE_CUDA_* of `settings`.
 inline Words with_fake_driver(Words settings) {
-  const std::string others = proto::environment("LD_LIBRARY_PATH");
+  const std::string others = environment("LD_LIBRARY_PATH");
   settings.push_back("LD_LIBRARY_PATH=" + built("tests/fake_driver/libcuda") +
                      (others.empty() ? "" : ":" + others));
   settings.emplace_back("CUDA_VISIBLE_DEVICES=all");

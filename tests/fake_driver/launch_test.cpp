@@ -5,14 +5,12 @@
 #include <cuda_bf16.h>
 #include <cuda_fp16.h>
 
-#include "proto/text.hpp"
+#include "base/text.hpp"
 #include "tests/fake_driver/allocations.hpp"
 #include "tests/fake_driver/fake_gpu.hpp"
 
 namespace kiln::test {
 namespace {
-
-using proto::concat;
 
 // Reading these registers is how cooperative groups find the grid's barrier; it spares the header.
 constexpr const char* syncs_grid = R"(
@@ -186,7 +184,7 @@ TEST_F(Launches, GridAndBlockMustFitTheDeviceAndTheKernel) {
   EXPECT_REFUSED(idle, {.grid = 1, .block = {64, 32}},
                  "more than the 1024 that any block can hold");
 
-  machine().most_threads = 128;
+  machine().max_threads = 128;
   const Kernel bounded = client().kernel(request("__global__ void __launch_bounds__(128) b() {}"));
   EXPECT_EQ(sent(bounded, {.grid = 1, .block = {16, 8}}), "<1, 16x8x1, 0>");
   EXPECT_REFUSED(bounded, {.grid = 1, .block = 129}, "the 128 that its __launch_bounds__ allow");

@@ -13,4 +13,4 @@ foreach(name file_faults escapes other_systems)
 endforeach()
 
 kiln_test_program(fault_tests)
-target_link_libraries(fault_tests PRIVATE kiln_raw_nvrtc kiln_stages nlohmann_json::nlohmann_json)
+target_link_libraries(fault_tests PRIVATE kiln_raw_nvrtc kiln_server_folders nlohmann_json::nlohmann_json)

@@ -4,7 +4,7 @@
 
 #include <filesystem>
 
-#include "proto/text.hpp"
+#include "base/text.hpp"
 #include "tests/support/chance.hpp"
 #include "tests/support/daemon.hpp"
 #include "tests/support/requests.hpp"
@@ -13,7 +13,6 @@ namespace kiln::test {
 namespace {
 
 namespace fs = std::filesystem;
-using proto::concat;
 
 // Headers that shadow, probe for and name one another. Each has few versions, so that edits come
 // back to earlier states and hit.
@@ -97,8 +96,8 @@ Stats expect_fresh_results(const std::string& first_header, int edits) {
     const std::string served = outcome(client, request);
     const std::string fresh = outcome(forgetful.client(), request);
     EXPECT_TRUE(served == fresh) << "after edit " << step << ": "
-                                 << proto::printable(served.substr(0, 300)) << "\nand not "
-                                 << proto::printable(fresh.substr(0, 300));
+                                 << printable(served.substr(0, 300)) << "\nand not "
+                                 << printable(fresh.substr(0, 300));
   }
   EXPECT_EQ(forgetful.stats().hits + forgetful.stats().warm_compiles, 0);
   const Stats stats = daemon.stats();

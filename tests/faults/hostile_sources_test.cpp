@@ -6,15 +6,13 @@
 #include <filesystem>
 #include <future>
 
-#include "proto/text.hpp"
+#include "base/text.hpp"
 #include "tests/support/errors.hpp"
 #include "tests/support/requests.hpp"
 #include "tests/support/wire.hpp"
 
 namespace kiln::test {
 namespace {
-
-using proto::concat;
 
 std::string repeated(const std::string& text, int times) {
   std::string all;

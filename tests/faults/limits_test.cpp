@@ -6,7 +6,7 @@
 #include <future>
 #include <list>
 
-#include "proto/text.hpp"
+#include "base/text.hpp"
 #include "tests/support/errors.hpp"
 #include "tests/support/requests.hpp"
 #include "tests/support/wire.hpp"
@@ -16,7 +16,6 @@ namespace kiln::test {
 namespace {
 
 using namespace std::chrono_literals;
-using proto::concat;
 using proto::limits::mebibyte;
 
 // From another process, and so from another party than this test's own connections.
@@ -49,7 +48,7 @@ TEST(Limits, ARequestJustWithinEachIsServedAndOneBeyondIsRefusedByName) {
   EXPECT_EQ(size_in(client.compile(request)), 3);
   request.defines.emplace_back("ONE_MORE");
   EXPECT_ERROR(client.compile(request), limit_exceeded, "4097", "4096");
-  request.flags = {"-D" + proto::join(std::exchange(request.defines, {}), ",")};
+  request.flags = {"-D" + join(std::exchange(request.defines, {}), ",")};
   EXPECT_ERROR(client.compile(request), limit_exceeded, "4096 options");
   request.flags = {"-DLONG=" + std::string(mebibyte, '1')};
   EXPECT_ERROR(client.compile(request), limit_exceeded, "1048576");

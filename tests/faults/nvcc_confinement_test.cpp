@@ -6,8 +6,8 @@
 #include <filesystem>
 #include <future>
 
-#include "proto/text.hpp"
-#include "server/worker/confine.hpp"
+#include "base/sandbox_support.hpp"
+#include "base/text.hpp"
 #include "tests/faults/escapes.hpp"
 #include "tests/support/errors.hpp"
 #include "tests/support/nvcc.hpp"
@@ -18,7 +18,6 @@ namespace kiln::test {
 namespace {
 
 namespace fs = std::filesystem;
-using proto::concat;
 
 TEST(NvccConfinement, NoMacroPathOrKernelNameReachesAShell) {
   const std::string text = "$(echo 4242)`echo 1`;$HOME|&*";
@@ -182,7 +181,7 @@ TEST(NvccConfinement, AWorkerThatHasBeenTakenOverCanOnlyStartProcessesAsConfined
   const std::string secret = dir.write("secret", "intact");
   const Daemon daemon(
       {}, {"LD_PRELOAD=" + built("tests/faults/libescapes.so"), "ESCAPES=" + dir.path()});
-  if (!server::can_confine()) GTEST_SKIP() << "This kernel cannot confine a compile.";
+  if (!can_confine()) GTEST_SKIP() << "This kernel cannot confine a compile.";
 
   const int fork = Workers::of(daemon).next_fork;
   const long filters = status_field(fork, "Seccomp_filters");

@@ -2,7 +2,7 @@
 
 #include <gtest/gtest.h>
 
-#include "proto/os/file.hpp"
+#include "base/file.hpp"
 #include "tests/support/errors.hpp"
 #include "tests/support/requests.hpp"
 #include "tests/support/workers.hpp"
@@ -30,7 +30,7 @@ TEST(OtherSystems, OnNfsAnEditIsSeenThoughItsAttributesAreCached) {
   for (const unsigned size : {1U, 2U, 3U}) {
     const std::string header = dir.write("nfs/n.h", "#define N " + std::to_string(size) + '\n');
     // A file that has just changed is read again in any case.
-    ASSERT_TRUE(eventually([&] { return proto::stamp_of(header)->is_settled(); }));
+    ASSERT_TRUE(eventually([&] { return stamp_of(header)->is_settled(); }));
     EXPECT_EQ(
         size_in(daemon.client().compile({.source = Source::library("k"), .target = "sm_90a"})),
         size);

@@ -5,9 +5,10 @@
 
 #include <csignal>
 #include <mutex>
+#include <set>
 #include <thread>
 
-#include "proto/text.hpp"
+#include "base/text.hpp"
 #include "proto/wire/endpoint.hpp"
 #include "tests/support/chance.hpp"
 #include "tests/support/requests.hpp"
@@ -17,7 +18,6 @@ namespace kiln::test {
 namespace {
 
 using namespace std::chrono_literals;
-using proto::Clock;
 
 class Soak : public ::testing::Test {
  protected:
@@ -33,59 +33,92 @@ class Soak : public ::testing::Test {
     dir_.write("size.h", "#define SIZE (N + 200)\n");
   }
 
-  void be_a_client(unsigned number) {
-    Chance chance(number);
-    const Client client = daemon.client();
-    while (asked++ < requests) {
-      try {
-        ask_anything(client, chance);
-      } catch (const Error& error) {
-        EXPECT_EQ(error.code(), ErrorCode::worker_crashed) << error.what();
-        ++crashes;
-      }
-    }
+  // They ask until `asked` reaches `total`.
+  std::vector<std::jthread> start_clients(unsigned total) {
+    std::vector<std::jthread> threads;
+    threads.reserve(clients);
+    for (unsigned i = 0; i < clients; ++i)
+      threads.emplace_back([this, total, seed = asked + i] { be_a_client(seed, total); });
+    return threads;
   }
 
-  // Some process among the daemon's zygotes and their forks.
+  struct Usage {
+    long kibibytes;
+    std::size_t descriptors;
+  };
+
+  // What the daemon holds once it has served so many more requests, and their clients have left.
+  Usage usage_after(unsigned count) {
+    start_clients(asked + count).clear();
+    EXPECT_TRUE(eventually([&] { return daemon.stats().connections == 1; }));
+    const int pid = daemon.program().pid();
+    const Usage usage{status_field(pid, "VmRSS"), open_descriptors(pid)};
+    std::cout << "After " << asked << " requests: " << usage.kibibytes << " KiB, "
+              << usage.descriptors << " descriptors\n";
+    return usage;
+  }
+
+  // Some process among the daemon's fork servers and their forks.
   void kill_a_worker(Chance& chance) {
     std::vector<int> workers = children_of(daemon.program().pid());
-    for (const int zygote : std::vector(workers)) {
-      for (const int fork : children_of(zygote)) workers.push_back(fork);
+    for (const int fork_server : std::vector(workers)) {
+      for (const int fork : children_of(fork_server)) workers.push_back(fork);
     }
     if (!workers.empty() && ::kill(chance.among(workers), SIGKILL) == 0) ++workers_killed;
   }
 
   // Both caches are too small for all the kernels that are asked for, so they fill early on.
-  Daemon daemon{{"--log-level=warn", "--memory-cache-size=800K", "--cache-size=3M"}};
+  Daemon daemon{{"--log-level=warn", "--jobs=2", "--memory-cache-size=800K", "--cache-size=3M"}};
   std::atomic<unsigned> asked = 0;
-  std::atomic<unsigned> crashes = 0;
+  std::set<std::string> crashed;  // The compiles for which a client was told of a killed worker.
   std::atomic<unsigned> new_kernels = 0;
   unsigned workers_killed = 0;
 
  private:
-  void ask_anything(const Client& client, Chance& chance) {
+  void be_a_client(unsigned seed, unsigned total) {
+    Chance chance(seed);
+    const Client client = daemon.client();
+    while (asked++ < total) {
+      std::string compile;
+      try {
+        ask_anything(client, chance, compile);
+      } catch (const Error& error) {
+        EXPECT_EQ(error.code(), ErrorCode::worker_crashed) << error.what();
+        const std::scoped_lock lock(mutex_);
+        crashed.insert(compile);
+      }
+    }
+  }
+
+  // Sets `compile` to a name for the compile that the request needs.
+  void ask_anything(const Client& client, Chance& chance, std::string& compile) {
     const unsigned size = 1 + chance.below(kernels);
     const unsigned lot = chance.below(10'000);
     if (lot < (is_long_run() ? 8U : 50U)) {
       const unsigned fresh = 400 + ++new_kernels;
+      compile = concat("text ", fresh);
       expect_right(client.compile(text_request(sized(std::to_string(fresh)))), fresh);
     } else if (lot < 100) {
       const std::string frames =
-          frame_of(0, proto::Hello()) + frame_of(1, wire_request(sized("1")));
-      if (proto::Descriptor socket = proto::try_connect(daemon.socket()))
+          frame_of(0, proto::own_hello()) + frame_of(1, wire_request(sized("1")));
+      if (Descriptor socket = proto::try_connect(daemon.socket()))
         Wire(std::move(socket)).send_bytes(frames.substr(0, chance.below(frames.size() + 1)));
     } else if (lot < 500) {
       EXPECT_FALSE(client.features("sm_80").features.empty());
       EXPECT_GT(client.stats().connections, 0);
     } else if (lot < 1000) {
+      compile = "error";
       expect_an_error(client);
     } else if (lot < 2000) {
+      compile = "library";
       expect_right(client.compile({.source = Source::library("saxpy"), .target = "sm_86"}), 0);
     } else if (lot < 4000) {
+      compile = concat("file ", size);
       Request request = file_request(file_);
-      request.defines = {proto::concat("N=", size)};
+      request.defines = {concat("N=", size)};
       expect_right(client.compile(request), size + 200);
     } else {
+      compile = concat("text ", size);
       expect_right(client.compile(text_request(sized(std::to_string(size)))), size);
     }
   }
@@ -116,30 +149,20 @@ class Soak : public ::testing::Test {
 
 TEST_F(Soak, NoCubinIsWrongAndNoCallHangs) {
   const auto start = Clock::now();
-  std::vector<std::jthread> threads;
-  threads.reserve(clients);
-  for (unsigned i = 0; i < clients; ++i) threads.emplace_back([this, i] { be_a_client(i); });
-
-  // The daemon is killed in the first fifth only. A connection's slots take some 400 requests to
-  // fill, and the samples after that would show it growing.
+  std::vector<std::jthread> threads = start_clients(requests);
   Chance chance(clients);
   // In the short run one compile can last through every kill, and a client gives up at the fifth.
-  const unsigned most_kills = is_long_run() ? 100 : 2;
+  const unsigned max_kills = is_long_run() ? 100 : 2;
   unsigned daemons_killed = 0;
   unsigned next_kill = requests / 50;
-  std::vector<std::pair<long, std::size_t>> samples;
   while (asked < requests) {
     std::this_thread::sleep_for(std::chrono::milliseconds(100 + chance.below(500)));
     kill_a_worker(chance);
-    if (asked > next_kill && daemons_killed < most_kills &&
-        (daemons_killed == 0 || asked < requests / 5)) {
+    if (asked > next_kill && daemons_killed < max_kills) {
       daemon.kill();
       daemon.start();
       ++daemons_killed;
       next_kill = asked + requests / 50 + chance.below(requests / 25);
-    } else if (asked > requests / 10 * (6 + samples.size()) && asked < requests) {
-      const int pid = daemon.program().pid();
-      samples.emplace_back(status_field(pid, "VmRSS"), open_descriptors(pid));
     }
   }
   threads.clear();
@@ -150,14 +173,17 @@ TEST_F(Soak, NoCubinIsWrongAndNoCallHangs) {
   std::cout << requests << " requests of " << clients << " clients in "
             << (Clock::now() - start) / 1s << " s, " << new_kernels
             << " for a new kernel. Killed: " << daemons_killed << " daemons, " << workers_killed
-            << " workers. " << crashes << " requests reported a killed worker.\n";
-  for (unsigned tenth = 6; const auto& [kibibytes, descriptors] : samples)
-    std::cout << "After " << tenth++ << "0%: " << kibibytes << " KiB, " << descriptors
-              << " descriptors\n";
-  if (!is_long_run()) return;
-  ASSERT_GE(samples.size(), 3);
-  EXPECT_LT(samples.back().first, samples.front().first * 11 / 10);
-  EXPECT_LT(samples.back().second, samples.front().second + 50);
+            << " workers, which failed " << crashed.size() << " compiles.\n";
+  EXPECT_LE(crashed.size(), workers_killed);
+}
+
+// The first round fills the caches and the allocator's pools.
+TEST_F(Soak, MemoryAndDescriptorsStayFlat) {
+  const Usage filled = usage_after(requests);
+  const Usage later = usage_after(requests);
+  EXPECT_LT(later.kibibytes, filled.kibibytes * 11 / 10);
+  EXPECT_LT(later.descriptors, filled.descriptors + 5);
+  EXPECT_TRUE(crashed.empty());
 }
 
 }  // namespace

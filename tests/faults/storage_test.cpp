@@ -9,9 +9,9 @@
 #include <future>
 #include <thread>
 
-#include "proto/os/file.hpp"
-#include "proto/text.hpp"
-#include "server/key/hasher.hpp"
+#include "base/file.hpp"
+#include "base/text.hpp"
+#include "server/daemon/key/hasher.hpp"
 #include "tests/faults/file_faults.hpp"
 #include "tests/support/chance.hpp"
 #include "tests/support/errors.hpp"
@@ -30,8 +30,7 @@ Request request_of(unsigned size) {
 }
 
 std::string entry_of(const Daemon& daemon, const Artifact& artifact) {
-  return proto::concat(daemon.cache_dir(), "/entries/", artifact.key().substr(0, 2), "/",
-                       artifact.key());
+  return concat(daemon.cache_dir(), "/entries/", artifact.key().substr(0, 2), "/", artifact.key());
 }
 
 void expect_a_sound_cache(const Daemon& daemon) {
@@ -53,7 +52,7 @@ TEST(Storage, AnEntryThatIsCutAtAnyLengthOrChangedInAnyByteIsAMiss) {
     std::string changed = whole;
     changed[at] = static_cast<char>(changed[at] ^ (1 << (at % 8)));
     for (const std::string& damaged : {whole.substr(0, at), changed}) {
-      proto::write_file(path, damaged);
+      write_file(path, damaged);
       EXPECT_ERROR(client.compile(request_of(7)), not_found, "no code") << at;
       if (at % 1000 != 0) continue;
       const Artifact again = daemon.client().compile(request_of(7));
@@ -80,7 +79,7 @@ TEST(Storage, WhatIsNotThisKeysEntryOfThisVersionAndUserIsAMiss) {
   std::string later = read_text(path);
   later.resize(later.size() - sizeof(server::Digest));
   later[4] = 2;
-  proto::write_file(path, proto::concat(later, server::as_text(server::sha256(later))));
+  write_file(path, concat(later, server::as_text(server::sha256(later))));
   expect_a_sound_cache(daemon);
   expect_a_recompile("a later version");
 
@@ -109,7 +108,7 @@ TEST(Storage, WithNoHomeOrNoUsableFolderKernelsAreStillServed) {
 
 TEST(Storage, TwoDaemonsKeepOneFolderInBoundsAndEvictionHarmsNoReader) {
   constexpr std::uintmax_t limit = std::uintmax_t{24} * 1024;
-  const Words flags = {"--memory-cache-size=0", proto::concat("--cache-size=", limit)};
+  const Words flags = {"--memory-cache-size=0", concat("--cache-size=", limit)};
   const Daemon one(flags);
   const Daemon other(flags, {"KILN_CACHE_DIR=" + one.cache_dir()});
 
@@ -146,7 +145,7 @@ TEST(Storage, TwoDaemonsKeepOneFolderInBoundsAndEvictionHarmsNoReader) {
 class FileFaults : public ::testing::Test {
  protected:
   FileFaults() {
-    const proto::Descriptor file(::open(plan_path_.c_str(), O_RDWR | O_CLOEXEC));
+    const Descriptor file(::open(plan_path_.c_str(), O_RDWR | O_CLOEXEC));
     plan = static_cast<FaultPlan*>(
         ::mmap(nullptr, sizeof *plan, PROT_READ | PROT_WRITE, MAP_SHARED, file.get(), 0));
   }
@@ -173,7 +172,7 @@ class FileFaults : public ::testing::Test {
       for (const int last : {first, INT_MAX}) {
         for (unsigned i = 0; i < (is_long_run() ? errors.size() : 1); ++i) {
           const int error = errors.at((size + i) % errors.size());
-          SCOPED_TRACE(proto::concat("operations ", first, " to ", last, " fail with ", error));
+          SCOPED_TRACE(concat("operations ", first, " to ", last, " fail with ", error));
           fail(first, last, error);
           action();
           if (!has_failed() || HasFailure()) return first - 1;
@@ -234,7 +233,7 @@ TEST_F(FileFaults, AKillAtAnyMomentLeavesASoundCacheAndNothingElse) {
     const int operation = 1 + static_cast<int>(chance.below(150));
     if (at_an_operation) fail(operation, operation, 0);
     Wire wire(daemon);
-    wire.send(0, proto::Hello());
+    wire.send(0, proto::own_hello());
     for (unsigned id = 1; id <= 12; ++id) {
       const std::string headers =
           kill % 4 == 1 ? "#include <cooperative_groups.h>\n" : "";  // To be precompiled.

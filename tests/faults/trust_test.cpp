@@ -8,8 +8,8 @@
 
 #include <nlohmann/json.hpp>
 
-#include "proto/text.hpp"
-#include "server/worker/confine.hpp"
+#include "base/sandbox_support.hpp"
+#include "base/text.hpp"
 #include "tests/faults/escapes.hpp"
 #include "tests/support/errors.hpp"
 #include "tests/support/requests.hpp"
@@ -20,14 +20,12 @@
 namespace kiln::test {
 namespace {
 
-using proto::concat;
-
 TEST(Trust, ACompilerThatHasBeenTakenOverCanDoNothing) {
   const TempDir dir;
   const std::string secret = dir.write("secret", "intact");
   const Daemon daemon(
       {}, {"LD_PRELOAD=" + built("tests/faults/libescapes.so"), "ESCAPES=" + dir.path()});
-  if (!server::can_confine()) GTEST_SKIP() << "This kernel cannot confine a compile.";
+  if (!can_confine()) GTEST_SKIP() << "This kernel cannot confine a compile.";
 
   const int fork = Workers::of(daemon).next_fork;
   const long filters = status_field(fork, "Seccomp_filters");
@@ -114,7 +112,7 @@ void expect_no_request_reaches_a_file(proto::Compiler compiler) {
   const TempDir dir;
   const std::string text = "#error the secret is out\n";
   const std::string secret = dir.write("secret.cu", text);
-  const proto::Descriptor watch(::inotify_init1(IN_NONBLOCK | IN_CLOEXEC));
+  const Descriptor watch(::inotify_init1(IN_NONBLOCK | IN_CLOEXEC));
   ASSERT_GE(::inotify_add_watch(watch.get(), dir.path().c_str(), IN_ALL_EVENTS), 0);
 
   const Daemon daemon;
@@ -151,7 +149,7 @@ TEST(Trust, NoRequestHasNvccOpenAFileThatItDidNotBringOrLearnsThatItExists) {
 
 TEST(Trust, UsersTextStaysTextOnTheTerminalInJsonAndInTheLog) {
   const char* const right_to_left = "\u202e";  // NOLINT(misc-misleading-bidirectional)
-  const std::string odd = proto::concat("\x1b[2J\a\xc2\x9b", right_to_left, "\xff\x7f");
+  const std::string odd = concat("\x1b[2J\a\xc2\x9b", right_to_left, "\xff\x7f");
   const TempDir dir;
   dir.write("library/k.cu", sized("1"));
   dir.write("library/kiln.yaml",
@@ -189,7 +187,7 @@ TEST(Trust, UsersTextStaysTextOnTheTerminalInJsonAndInTheLog) {
   for (const char* sign : {"\x1b", "\a", "\xc2\x9b", right_to_left, "\xff", "\x7f"}) {
     const std::size_t at = shown.find(sign);
     EXPECT_EQ(at, std::string::npos)
-        << proto::printable(shown.substr(at - std::min<std::size_t>(at, 80), 160));
+        << printable(shown.substr(at - std::min<std::size_t>(at, 80), 160));
   }
 }
 

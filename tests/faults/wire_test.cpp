@@ -21,7 +21,7 @@ using namespace std::chrono_literals;
 using proto::limits::mebibyte;
 
 std::string opening() {
-  return frame_of(0, proto::Hello()) + frame_of(1, wire_request(sized("7")));
+  return frame_of(0, proto::own_hello()) + frame_of(1, wire_request(sized("7")));
 }
 
 void expect_only_one_connection_is_left(const Daemon& daemon) {
@@ -130,8 +130,8 @@ class FailingDaemon : public ::testing::Test {
 
   // The connection ends with the result.
   [[nodiscard]] Wire answer_with(std::string_view bytes) const {
-    EXPECT_TRUE(proto::wait_for(listener_.get(), POLLIN, proto::Clock::now() + 1min));
-    Wire wire(proto::Descriptor(::accept4(listener_.get(), nullptr, nullptr, SOCK_CLOEXEC)));
+    EXPECT_TRUE(wait_for(listener_.get(), POLLIN, Clock::now() + 1min));
+    Wire wire(Descriptor(::accept4(listener_.get(), nullptr, nullptr, SOCK_CLOEXEC)));
     wire.send_bytes(bytes);
     return wire;
   }
@@ -140,7 +140,7 @@ class FailingDaemon : public ::testing::Test {
 
  private:
   TempDir dir_;
-  proto::Descriptor listener_;
+  Descriptor listener_;
 };
 
 TEST_F(FailingDaemon, ThatDiesAtAnyByteOfAReplyIsAskedAgain) {

@@ -1,2 +1,2 @@
 kiln_test_program(fleet_tests loopback.cpp)
-target_link_libraries(fleet_tests PRIVATE kiln_stages)
+target_link_libraries(fleet_tests PRIVATE kiln_server_folders)

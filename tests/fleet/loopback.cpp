@@ -6,9 +6,9 @@
 
 #include <csignal>
 
-#include "proto/os/file.hpp"
-#include "proto/text.hpp"
-#include "server/metrics/listener.hpp"
+#include "base/file.hpp"
+#include "base/text.hpp"
+#include "server/daemon/metrics/listener.hpp"
 
 namespace kiln::test {
 
@@ -16,13 +16,12 @@ using namespace std::chrono_literals;
 
 std::string program_among(const Words& names) {
   for (const std::string& name : names) {
-    for (const std::string& folder : proto::split(proto::environment("PATH"), ':')) {
-      if (std::string path = proto::join_path(folder, name); ::access(path.c_str(), X_OK) == 0)
+    for (const std::string& folder : split(environment("PATH"), ':')) {
+      if (std::string path = join_path(folder, name); ::access(path.c_str(), X_OK) == 0)
         return path;
     }
   }
-  throw std::runtime_error(proto::join(names, " or ") +
-                           " is not on the PATH. ./dev test installs it.");
+  throw std::runtime_error(join(names, " or ") + " is not on the PATH. ./dev test installs it.");
 }
 
 std::string free_port() {
@@ -67,7 +66,7 @@ server::Redis::Values CacheServer::run(const server::Redis::Command& command) co
   server::SharedSettings settings;
   settings.timeout = 1min;
   server::Redis connection(settings, socket(), 0);
-  proto::Deadline deadline = proto::Clock::now() + 1min;
+  Deadline deadline = Clock::now() + 1min;
   connection.queue(command, deadline);
   server::Redis::Reply reply = connection.receive(deadline);
   if (!reply.refusal.empty()) throw std::runtime_error(reply.refusal);
@@ -87,21 +86,21 @@ Words CacheServer::keys(const std::string& pattern) const {
   return names;
 }
 
-proto::Descriptor connect_to_loopback(int port) {
+Descriptor connect_to_loopback(int port) {
   const sockaddr_in address{.sin_family = AF_INET,
                             .sin_port = htons(static_cast<std::uint16_t>(port)),
                             .sin_addr = {htonl(INADDR_LOOPBACK)},
                             .sin_zero = {}};
-  proto::Descriptor socket(::socket(AF_INET, SOCK_STREAM | SOCK_CLOEXEC, 0));
+  Descriptor socket(::socket(AF_INET, SOCK_STREAM | SOCK_CLOEXEC, 0));
   if (::connect(socket.get(), reinterpret_cast<const sockaddr*>(&address), sizeof address) != 0)
-    throw proto::system_error("Cannot connect");
+    throw system_error("Cannot connect");
   return socket;
 }
 
 std::string http_exchange(int port, const std::string& request) {
-  const proto::Descriptor socket = connect_to_loopback(port);
+  const Descriptor socket = connect_to_loopback(port);
   ::send(socket.get(), request.data(), request.size(), MSG_NOSIGNAL);
-  return proto::read_until_closed(socket.get(), proto::Clock::now() + 1min).value();
+  return read_until_closed(socket.get(), Clock::now() + 1min).value();
 }
 
 }  // namespace kiln::test

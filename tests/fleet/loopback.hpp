@@ -1,6 +1,6 @@
 #pragma once
 
-#include "server/shared/redis.hpp"
+#include "server/daemon/store/fleet/redis.hpp"
 #include "tests/support/program.hpp"
 
 namespace kiln::test {
@@ -37,7 +37,7 @@ class CacheServer {
 /// One that nothing listened on a moment ago.
 std::string free_port();
 
-proto::Descriptor connect_to_loopback(int port);
+Descriptor connect_to_loopback(int port);
 
 /// Sends `request` to a port of 127.0.0.1, and gives all that comes back.
 std::string http_exchange(int port, const std::string& request);

@@ -4,7 +4,7 @@
 #include <future>
 #include <list>
 
-#include "proto/text.hpp"
+#include "base/text.hpp"
 #include "tests/fleet/loopback.hpp"
 #include "tests/support/errors.hpp"
 #include "tests/support/requests.hpp"
@@ -42,15 +42,14 @@ TEST(Metrics, CountWhatHappenedAndPassPromtool) {
   queued.wait();
 
   const std::string response = get(daemon, "/metrics?unused=1");
-  EXPECT_SAYS(
-      response, "HTTP/1.1 200 OK", "version=0.0.4",
-      "\nkiln_requests_total{origin=\"compiled\"} 2\n",
-      "\nkiln_requests_total{origin=\"memory\"} 2\n",
-      "\nkiln_requests_total{origin=\"shared\"} 0\n", "\nkiln_request_errors_total 1\n",
-      "\nkiln_hit_duration_seconds_bucket{le=\"+Inf\"} 2\n",
-      "\nkiln_compile_duration_seconds_count 2\n", "\nkiln_worker_restarts_total 1\n",
-      "\nkiln_queue_depth 0\n", "\nkiln_shared_up 1\n", "\nkiln_shared_errors_total 0\n",
-      proto::concat("\nkiln_cache_bytes{tier=\"disk\"} ", client.stats().cache_bytes, '\n'));
+  EXPECT_SAYS(response, "HTTP/1.1 200 OK", "version=0.0.4",
+              "\nkiln_requests_total{origin=\"compiled\"} 2\n",
+              "\nkiln_requests_total{origin=\"memory\"} 2\n",
+              "\nkiln_requests_total{origin=\"shared\"} 0\n", "\nkiln_request_errors_total 1\n",
+              "\nkiln_hit_duration_seconds_bucket{le=\"+Inf\"} 2\n",
+              "\nkiln_compile_duration_seconds_count 2\n", "\nkiln_worker_restarts_total 1\n",
+              "\nkiln_queue_depth 0\n", "\nkiln_shared_up 1\n", "\nkiln_shared_errors_total 0\n",
+              concat("\nkiln_cache_bytes{tier=\"disk\"} ", client.stats().cache_bytes, '\n'));
   EXPECT_SAYS(daemon.kiln({"stats"}).out, "2 (2 memory)", "99% within", "Compile time saved",
               "up; errors: 0");
   EXPECT_SAYS(daemon.kiln({"stats", "--json"}).out, R"("memory": 2)", R"("worker_restarts": 1)");
@@ -98,19 +97,17 @@ TEST(Metrics, ADaemonIsLiveThroughoutAndReadyOnlyWhileItCanServe) {
 TEST(Metrics, BadAndStalledRequestsKeepOutNoProbe) {
   const Daemon daemon({any_port});
   const int port = port_of(daemon);
-  std::list<proto::Descriptor> stalled;
+  std::list<Descriptor> stalled;
   for (int i = 0; i < 40; ++i) stalled.push_back(connect_to_loopback(port));
   EXPECT_SAYS(get(daemon, "/"), " 404 ", "/metrics");
   EXPECT_SAYS(http_exchange(port, "DELETE /metrics HTTP/1.1\r\n\r\n"), " 405 ");
   EXPECT_SAYS(http_exchange(port, "\x16\x03 nonsense\r\n\r\n"), " 400 ");
   EXPECT_TRUE(http_exchange(port, "HEAD /healthz HTTP/1.0\r\n\r\n").ends_with("close\r\n\r\n"));
-  EXPECT_EQ(proto::read_until_closed(stalled.front().get(),
-                                     proto::Clock::now() + std::chrono::minutes(1)),
-            "");
+  EXPECT_EQ(read_until_closed(stalled.front().get(), Clock::now() + std::chrono::minutes(1)), "");
 
   const TempDir dir;
   for (const auto& [address, complaint] :
-       {std::pair(proto::concat("127.0.0.1:", port), "Address already in use"),
+       {std::pair(concat("127.0.0.1:", port), "Address already in use"),
         {"9464", "HOST:PORT"},
         {"127.0.0.1:65536", "HOST:PORT"}}) {
     EXPECT_SAYS(run({built("bin/kilnd"), "--idle-exit=0.001", "--socket", dir.path("socket"),
@@ -120,7 +117,7 @@ TEST(Metrics, BadAndStalledRequestsKeepOutNoProbe) {
   }
 
   const Words inherited = {"XDG_RUNTIME_DIR=" + dir.path(), "KILN_CACHE_DIR=" + dir.path("cache"),
-                           proto::concat("KILN_METRICS=127.0.0.1:", port)};
+                           concat("KILN_METRICS=127.0.0.1:", port)};
   EXPECT_EQ(run({built("bin/kiln"), "list"}, inherited).status, 0) << "it does without metrics";
   EXPECT_EQ(run({built("bin/kiln"), "stop"}, inherited).status, 0);
 }

@@ -8,8 +8,8 @@
 #include <future>
 #include <list>
 
-#include "proto/text.hpp"
-#include "server/shared/link.hpp"
+#include "base/text.hpp"
+#include "server/daemon/store/fleet/link.hpp"
 #include "tests/fleet/loopback.hpp"
 #include "tests/support/errors.hpp"
 #include "tests/support/requests.hpp"
@@ -19,7 +19,6 @@ namespace kiln::test {
 namespace {
 
 namespace fs = std::filesystem;
-using proto::concat;
 
 const std::string secret = "the secret of this fleet";
 constexpr const char* waiting = "Waiting for another node's compile";
@@ -261,7 +260,7 @@ TEST_F(Fleet, ARequestsExchangesShareOneTimeoutAndThenNoneIsTried) {
   settings.url.host = server.socket();
   settings.timeout = std::chrono::hours(1);
   server::Link link(settings);
-  server::Patience patience = settings.timeout;
+  server::TimeBudget patience = settings.timeout;
   EXPECT_TRUE(link.ask({{"BLPOP", "nothing", "0.1"}}, 1, patience));
   EXPECT_LE(patience, settings.timeout - std::chrono::milliseconds(100));
 
@@ -382,7 +381,7 @@ TEST_F(Fleet, LoginsDatabasesAndPrefixesWorkAndNoSecretIsShownOrInherited) {
   EXPECT_SAYS(server.run({"INFO", "keyspace"}).at(0).value(), "db3:keys=1,");
   EXPECT_TRUE(server.keys("*").empty());
 
-  std::string shown = read_text(concat("/proc/", Workers::of(by_url).zygote, "/environ"));
+  std::string shown = read_text(concat("/proc/", Workers::of(by_url).fork_server, "/environ"));
   for (const Daemon* each : {&by_url, &by_files, &mistaken})
     shown += each->program().err_so_far() + each->kiln({"stats"}).out + each->kiln({"doctor"}).out;
   EXPECT_EQ(shown.find("hush"), std::string::npos);

@@ -4,20 +4,20 @@
 
 #include <filesystem>
 
+#include "base/descriptor.hpp"
+#include "base/file.hpp"
+#include "base/text.hpp"
 #include "client/cli/recording.hpp"
 #include "proto/archive/archive.hpp"
-#include "proto/os/descriptor.hpp"
-#include "proto/os/file.hpp"
-#include "proto/text.hpp"
 #include "proto/wire/decoder.hpp"
 #include "proto/wire/encoder.hpp"
 #include "proto/wire/frame.hpp"
-#include "server/bundle/bundles.hpp"
-#include "server/cache/entry_file.hpp"
-#include "server/daemon/sizes.hpp"
-#include "server/key/key.hpp"
-#include "server/log.hpp"
-#include "server/shared/sealed_entry.hpp"
+#include "server/daemon/key/key.hpp"
+#include "server/daemon/process/log.hpp"
+#include "server/daemon/serve/sizes.hpp"
+#include "server/daemon/store/bundle/bundles.hpp"
+#include "server/daemon/store/fleet/sealed_entry.hpp"
+#include "server/daemon/store/local/entry_file.hpp"
 #include "tests/fuzz/targets.hpp"
 #include "tests/unit/golden_bytes.hpp"
 
@@ -27,17 +27,17 @@ namespace {
 using proto::ArchiveKind;
 
 std::string fixture(const std::string& name) {
-  return proto::join_path(KILN_FIXTURES, name);
+  return join_path(KILN_FIXTURES, name);
 }
 
 std::string bytes_of(const std::string& path) {
-  return proto::read_file(path, proto::limits::mebibyte).bytes;
+  return read_file(path, proto::limits::mebibyte).bytes;
 }
 
 void require_to_stay_in_its_folder(const proto::SourceSet& sources) {
   if (!accepts([&] { sources.validate(); })) return;
   for (const auto& [path, entry] : sources.entries) {
-    require(path.starts_with('@') && proto::normal_path(path) == path, "a valid path is plain");
+    require(path.starts_with('@') && normal_path(path) == path, "a valid path is plain");
     require(entry.link.empty() || sources.entries.contains(entry.link), "a link stays inside");
     require(sources.resolve(path).entry != nullptr || !sources.aliases.empty(),
             "an entry is found");
@@ -108,12 +108,11 @@ bool entries(std::string_view input) {
   require(!server::unseal_entry(key, input, "secret"), "a shared entry needs its seal");
   std::ignore = server::is_from_a_later_release(input);
 
-  std::string file =
-      proto::concat(std::string_view("KENT\1\0\0\0", 8), server::as_text(key), input);
+  std::string file = concat(std::string_view("KENT\1\0\0\0", 8), server::as_text(key), input);
   file += server::as_text(server::sha256(file));
   const auto entry = server::decode_entry(key, file);
   if (!entry) return false;
-  std::ignore = server::differences(entry->outline, {});
+  std::ignore = server::differences(entry->summary, {});
   const auto shared =
       server::unseal_entry(key, server::seal_entry(key, *entry->artifact, "secret"), "secret");
   require(shared && shared->bytes == entry->artifact->bytes, "what Kiln seals, it unseals");
@@ -148,16 +147,16 @@ bool archive(ArchiveKind kind, std::string_view input, void (*read)(const std::s
     const std::string block = head.add_block(records, 1);
     file = head.encode(kind) + block;
   }
-  const proto::Descriptor memory(::memfd_create("archive", MFD_CLOEXEC));
-  const std::string path = proto::concat("/proc/self/fd/", memory.get());
-  proto::write_file(path, file);
+  const Descriptor memory(::memfd_create("archive", MFD_CLOEXEC));
+  const std::string path = concat("/proc/self/fd/", memory.get());
+  write_file(path, file);
   return accepts([&] { read(path); });
 }
 
 Inputs archive_seeds(ArchiveKind kind, const std::string& name) {
   std::string records;
   proto::read_archive(kind, fixture(name), [&](const proto::Record& record) {
-    records += proto::concat(record.kind, record.bytes, record_mark);
+    records += concat(record.kind, record.bytes, record_mark);
   });
   return {bytes_of(fixture(name)), records};
 }
@@ -167,7 +166,7 @@ void open_bundle(const std::string& path) {
       (server::log::open(server::log::Level::error, server::log::Format::text, ""), true);
   const server::Bundles bundles(std::array{path});
   std::ignore = bundles.best_for({.capability = 90, .driver_version = 13000, .name = ""});
-  server::Outline asked;
+  server::JobSummary asked;
   asked.target = "sm_90a";
   std::ignore = bundles.describe_nearest("k.cu", std::array{asked}, {});
   for (const server::NamedRecipe& recipe : bundles.recipes()) std::ignore = recipe.describe();

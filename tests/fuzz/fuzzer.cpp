@@ -8,8 +8,8 @@
 #include <filesystem>
 #include <iostream>
 
-#include "proto/os/file.hpp"
-#include "proto/text.hpp"
+#include "base/file.hpp"
+#include "base/text.hpp"
 #include "tests/fuzz/targets.hpp"
 
 namespace {
@@ -25,7 +25,7 @@ extern "C" int LLVMFuzzerInitialize(int* count, char*** words) {
   const std::vector<std::string> arguments(*words + 1, *words + *count);
   for (const fuzz::Target& target : fuzz::all_targets()) {
     if (std::ranges::count(arguments, "--list") > 0) std::cout << target.name << '\n';
-    if (std::ranges::count(arguments, proto::concat("--target=", target.name)) > 0) chosen = target;
+    if (std::ranges::count(arguments, concat("--target=", target.name)) > 0) chosen = target;
   }
   if (std::ranges::count(arguments, "--list") > 0) std::exit(0);
   if (chosen.run == nullptr) {
@@ -34,7 +34,7 @@ extern "C" int LLVMFuzzerInitialize(int* count, char*** words) {
   }
   if (!std::filesystem::is_directory(arguments.back())) return 0;
   for (int number = 0; const std::string& seed : chosen.seeds())
-    proto::write_file(proto::concat(arguments.back(), "/seed-", ++number), seed);
+    write_file(concat(arguments.back(), "/seed-", ++number), seed);
   return 0;
 }
 

@@ -1,15 +1,15 @@
 // What the compiler writes: cubins, PTX, logs and nvcc's steps.
 
-#include "proto/diagnostics.hpp"
-#include "proto/text.hpp"
-#include "server/compile/compiler_log.hpp"
-#include "server/inspect/inspect.hpp"
-#include "server/nvcc/kernel_names.hpp"
-#include "server/nvcc/steps.hpp"
-#include "server/plan/advice.hpp"
-#include "server/prune/prune.hpp"
-#include "server/worker/line_table.hpp"
-#include "server/worker/ptxas_log.hpp"
+#include "base/text.hpp"
+#include "proto/values/compiler_log.hpp"
+#include "proto/values/diagnostics.hpp"
+#include "server/daemon/build/advice.hpp"
+#include "server/worker/image/inspect.hpp"
+#include "server/worker/image/line_table.hpp"
+#include "server/worker/image/ptxas_log.hpp"
+#include "server/worker/prune/prune.hpp"
+#include "server/worker/tools/nvcc_kernel_names.hpp"
+#include "server/worker/tools/nvcc_steps.hpp"
 #include "tests/fuzz/targets.hpp"
 #include "tests/support/raw_nvrtc.hpp"
 
@@ -20,7 +20,7 @@ constexpr std::string_view ptx_mark = "<ptx>";
 
 bool cubins(std::string_view input) {
   auto [cubin, ptx] = halves(input, ptx_mark);
-  accepts([&] { server::mend_line_table(cubin, ptx); });
+  accepts([&] { server::unescape_line_table(cubin, ptx); });
   accepts([&] { server::inspect({}, ptx); });
   const bool is_readable = accepts([&] { server::inspect(cubin, ptx); });
   accepts([&] {
@@ -40,16 +40,16 @@ Inputs cubin_seeds() {
                                           {"sm_90a", "#line 1 \"\xc3\xa9.cu\"", "-lineinfo"},
                                           {"sm_120", "", "-w"}}) {
     const test::RawOutput output = test::raw_nvrtc_output(top + source, target, {flag});
-    seeds.push_back(proto::concat(output.cubin, ptx_mark, output.ptx));
+    seeds.push_back(concat(output.cubin, ptx_mark, output.ptx));
   }
   return seeds;
 }
 
 bool logs(std::string_view input) {
   const auto [raw, ptx] = halves(input, ptx_mark);
-  const std::string log = server::tidy_log(
+  const std::string log = proto::tidy_log(
       server::explain_ptxas(raw, ptx, [](const std::string& path) { return path; }));
-  require(proto::printable(log) == log, "a tidied log is printable");
+  require(printable(log) == log, "a tidied log is printable");
   server::Job job;
   job.kernels = {"k<1>"};
   job.target = proto::Target::parse("sm_61");

@@ -2,17 +2,17 @@
 
 #include <algorithm>
 
+#include "base/text.hpp"
 #include "proto/source/lexer.hpp"
-#include "proto/text.hpp"
-#include "server/compile/compiler_log.hpp"
-#include "server/compile/header_plan.hpp"
-#include "server/compile/prefix.hpp"
-#include "server/dialect/dialect.hpp"
-#include "server/dialect/supplied_names.hpp"
-#include "server/dialect/survey.hpp"
-#include "server/worker/declared_kernels.hpp"
-#include "server/worker/kernel_declarations.hpp"
-#include "server/worker/parameters.hpp"
+#include "proto/values/compiler_log.hpp"
+#include "server/daemon/pch/pch_plan.hpp"
+#include "server/daemon/pch/prefix.hpp"
+#include "server/scan/survey.hpp"
+#include "server/worker/dialect/dialect.hpp"
+#include "server/worker/dialect/supplied_names.hpp"
+#include "server/worker/signatures/declared_kernels.hpp"
+#include "server/worker/signatures/kernel_declarations.hpp"
+#include "server/worker/signatures/parameters.hpp"
 #include "tests/fuzz/targets.hpp"
 
 namespace kiln::fuzz {
@@ -47,7 +47,7 @@ bool includes(std::string_view input) {
             "the quick scan misses no include");
   }
   std::ignore = server::MacroUse::of(task.sources, task.options, task.names);
-  for (const server::HeaderPlan& plan : server::plans_for(task, {})) {
+  for (const server::PchPlan& plan : server::plans_for(task, {})) {
     require(plan.bytes <= text.size(), "a prefix lies in its source");
     std::ignore = plan.resumption({});
   }
@@ -73,26 +73,26 @@ bool guards(std::string_view input) {
 
   bool is_guarded = false;
   for (const bool is_wide : {false, true}) {
-    server::orders::DialectT settings;
+    orders::DialectT settings;
     settings.standard_headers = settings.host_flags = is_wide;
     if (is_wide) options.emplace_back("--std=c++20");
     server::Dialect dialect(settings, options, "@0/a.cu");
     std::vector<std::string> amended = options;
     dialect.add_options(amended);
-    require(proto::join(amended, " ").find('\n') == std::string::npos, "an option stays one line");
+    require(join(amended, " ").find('\n') == std::string::npos, "an option stays one line");
 
     const auto guarded = dialect.guarded("@0/a.cu", text);
-    server::orders::OutputsT outputs;
+    orders::OutputsT outputs;
     outputs.log = macro;
     outputs.succeeded = true;
-    const std::string warned = dialect.stop_among_warnings(outputs, server::tidy_log);
+    const std::string warned = dialect.stop_among_warnings(outputs, proto::tidy_log);
     require(warned.empty() == outputs.succeeded, "a warning that stops NVRTC fails its compile");
     require(outputs.log.size() <= macro.size(), "sifting a log adds nothing");
     if (!guarded) continue;
     is_guarded = true;
     require(std::ranges::count(*guarded, '\n') == std::ranges::count(text, '\n'), "no line moves");
     const std::string stop = dialect.stop_in("@0/a.cu:1: error: division by zero\n");
-    require(proto::printable(stop) == stop, "a stop is printable");
+    require(printable(stop) == stop, "a stop is printable");
   }
   return is_guarded;
 }
@@ -114,7 +114,7 @@ Inputs guard_seeds() {
 bool supplied_names(std::string_view input) {
   const auto [source, log] = halves(input, "<log>");
   const auto [main, header] = halves(source, "<header>");
-  server::orders::DialectT dialect;
+  orders::DialectT dialect;
   const std::string note = server::amend_names(dialect, task_of(main, header).sources, log);
   require(note.empty() || !dialect.supplied.empty() || dialect.host_integers,
           "a note tells of a change");

@@ -2,30 +2,30 @@
 
 #include <algorithm>
 
-#include "proto/features.hpp"
-#include "proto/quantity.hpp"
-#include "proto/target.hpp"
-#include "proto/text.hpp"
-#include "server/compile/header_plan.hpp"
-#include "server/resolve/host_flags.hpp"
-#include "server/resolve/manifest.hpp"
-#include "server/resolve/options.hpp"
-#include "server/shared/settings.hpp"
+#include "base/quantity.hpp"
+#include "base/text.hpp"
+#include "proto/values/features.hpp"
+#include "proto/values/target.hpp"
+#include "server/daemon/pch/pch_plan.hpp"
+#include "server/daemon/resolve/host_flags.hpp"
+#include "server/daemon/resolve/manifest.hpp"
+#include "server/daemon/resolve/options.hpp"
+#include "server/daemon/store/fleet/settings.hpp"
 #include "tests/fuzz/targets.hpp"
 
 namespace kiln::fuzz {
 namespace {
 
 bool targets(std::string_view input) {
-  bool any = accepts([&] { require(proto::parse_size(input) >= 0, "a size is not negative"); });
-  any = accepts([&] { require(proto::parse_age(input) >= 0, "an age is not negative"); }) || any;
+  bool any = accepts([&] { require(parse_size(input) >= 0, "a size is not negative"); });
+  any = accepts([&] { require(parse_age(input) >= 0, "an age is not negative"); }) || any;
   any = accepts([&] { proto::cuda_version_name(proto::parse_cuda_version(input)); }) || any;
   any = accepts([&] {
           require(!server::ServerUrl::parse(input).shown().empty(), "a URL has a host");
         }) ||
         any;
-  const std::string shown = proto::printable(input);
-  require(proto::printable(shown) == shown, "what is printable stays as it is");
+  const std::string shown = printable(input);
+  require(printable(shown) == shown, "what is printable stays as it is");
 
   proto::Target target;
   const auto [name, without] = halves(input, " ");
@@ -34,8 +34,7 @@ bool targets(std::string_view input) {
   accepts([&] {
     proto::require_runs_on(target, {.capability = 90, .driver_version = 13000, .name = ""});
   });
-  return accepts(
-      [&] { std::ignore = proto::FeatureSet::of(target, proto::split(without, ' ')).names(); });
+  return accepts([&] { std::ignore = proto::FeatureSet::of(target, split(without, ' ')).names(); });
 }
 
 // Written apart from the daemon's list, so that widening that one does not pass unseen.
@@ -47,12 +46,12 @@ bool is_harmless_to_gcc(const std::string& option) {
       "-DCUDA_API_PER_THREAD_DEFAULT_STREAM=1 -O* -pthread -fopenmp -fPI* -fpi* -fno-* -f*-math "
       "-ffinite-math-only -fexceptions -frtti -fconcepts -fcoroutines -fchar8_t -fstack-protector* "
       "-march=* -mcpu=* -mavx* -msse* -mssse3 -mfma -mf16c -mbmi* -mpopcnt -mno-*";
-  return option.find_first_not_of(plain) == std::string::npos &&
-         proto::matches_any(option, known) && !option.ends_with("=native");
+  return option.find_first_not_of(plain) == std::string::npos && matches_any(option, known) &&
+         !option.ends_with("=native");
 }
 
 bool flags(std::string_view input) {
-  std::vector<std::string> words = proto::split(input, '\0');
+  std::vector<std::string> words = split(input, '\0');
   accepts([&] { server::allowed_options(words, {}); });
   std::vector<std::string> options;
   const auto translate = [&] {

@@ -1,4 +1,4 @@
-#include "proto/os/process.hpp"
+#include "base/process.hpp"
 #include "tests/gpu/gpu.hpp"
 
 namespace kiln::test {
@@ -9,14 +9,14 @@ using DebuggingOnAGpu = GpuTest;
 void launch_out_of_bounds(const std::string& source) {
   const DeviceArray<int> values(32);
   Client()
-      .kernel({.source = Source::file(source), .flags = {proto::environment("PLANTED_FLAG")}})
+      .kernel({.source = Source::file(source), .flags = {environment("PLANTED_FLAG")}})
       .launch({.grid = 1, .block = 32}, values.data());
   std::ignore = cudaDeviceSynchronize();
 }
 
 // The test runs itself under the tool, and only that copy launches the kernel.
 TEST_F(DebuggingOnAGpu, ComputeSanitizerNamesTheUsersHeaderAndLine) {
-  if (const std::string source = proto::environment("PLANTED_SOURCE"); !source.empty()) {
+  if (const std::string source = environment("PLANTED_SOURCE"); !source.empty()) {
     launch_out_of_bounds(source);
     return;
   }
@@ -43,7 +43,7 @@ extern "C" __global__ void fill(int* values) {
 )");
   for (const std::string flag : {"-lineinfo", "-G"}) {
     const Finished finished = run(
-        {"compute-sanitizer", "--strip-paths", "no", proto::executable_path(),
+        {"compute-sanitizer", "--strip-paths", "no", executable_path(),
          "--gtest_filter=DebuggingOnAGpu.ComputeSanitizer*"},
         {"PLANTED_SOURCE=" + source, "PLANTED_FLAG=" + flag, "KILN_SOCKET=" + daemon().socket()});
     EXPECT_SAYS(finished.out + finished.err, "Invalid __global__ write of size 4", header + ":6",

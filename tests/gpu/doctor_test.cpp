@@ -1,4 +1,4 @@
-#include "proto/target.hpp"
+#include "proto/values/target.hpp"
 #include "tests/gpu/gpu.hpp"
 
 namespace kiln::test {

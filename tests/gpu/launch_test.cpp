@@ -90,7 +90,7 @@ TEST_F(Launches, AClusterThatTheDeviceCannotHoldIsAnErrorThatSparesTheContext) {
 
 class SharedMemory : public GpuTest {
  protected:
-  static std::size_t most_bytes() {
+  static std::size_t max_bytes() {
     int bytes = 0;
     check(cudaDeviceGetAttribute(&bytes, cudaDevAttrMaxSharedMemoryPerBlockOptin, 0));
     return static_cast<std::size_t>(bytes) - static_bytes;
@@ -122,13 +122,13 @@ __global__ void reverse(int* data, int count) {
 
 TEST_F(SharedMemory, TwoHundredKilobytesNeedNoOptIn) {
   constexpr std::size_t bytes = std::size_t{200} * 1024;
-  if (most_bytes() < bytes) GTEST_SKIP() << "This GPU has less shared memory";
+  if (max_bytes() < bytes) GTEST_SKIP() << "This GPU has less shared memory";
   expect_usable(bytes);
 }
 
 TEST_F(SharedMemory, AllThatTheDeviceHasIsUsableAndNoMore) {
-  expect_usable(most_bytes());
-  EXPECT_ERROR(expect_usable(most_bytes() + 1), invalid_launch, std::to_string(most_bytes()));
+  expect_usable(max_bytes());
+  EXPECT_ERROR(expect_usable(max_bytes() + 1), invalid_launch, std::to_string(max_bytes()));
 }
 
 TEST_F(Launches, ASideStreamOrdersThemWithTheRuntimesWork) {

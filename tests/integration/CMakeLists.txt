@@ -1,6 +1,6 @@
 # libkiln hides Dump, and no real daemon can test its guard.
-kiln_test_program(integration_tests $<FILTER:$<TARGET_OBJECTS:kiln_client>,INCLUDE,/dump[.]>)
-target_link_libraries(integration_tests PRIVATE kiln_raw_nvrtc kiln_readers nlohmann_json::nlohmann_json)
+kiln_test_program(integration_tests $<FILTER:$<TARGET_OBJECTS:kiln_client_core>,INCLUDE,/dump[.]>)
+target_link_libraries(integration_tests PRIVATE kiln_raw_nvrtc kiln_server_folders nlohmann_json::nlohmann_json)
 # A test holds the manual's table of features to the code.
 configure_file(${PROJECT_SOURCE_DIR}/docs/reference/targets.md ${PROJECT_BINARY_DIR}/tests/ COPYONLY)
 target_compile_definitions(integration_tests PRIVATE KILN_FIXTURES="${PROJECT_SOURCE_DIR}/tests/fixtures"

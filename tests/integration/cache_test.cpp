@@ -9,7 +9,7 @@
 #include <future>
 #include <list>
 
-#include "proto/os/file.hpp"
+#include "base/file.hpp"
 #include "tests/support/errors.hpp"
 #include "tests/support/requests.hpp"
 #include "tests/support/workers.hpp"
@@ -34,7 +34,7 @@ class Cache : public ::testing::Test {
 };
 
 TEST_F(Cache, EightProcessesCauseOneCompileAndAfterARestartItComesFromDisk) {
-  Daemon cold({"--header-cache-size=0"});
+  Daemon cold;
   const HeldCompile held(cold);
   std::list<Program> askers;
   for (int i = 0; i < 8; ++i) {
@@ -83,8 +83,7 @@ TEST_F(Cache, AFrozenDaemonOnTheFolderHoldsUpNoCompileAndNoEntry) {
   held.wait_for_start();
   ::kill(daemon.program().pid(), SIGSTOP);
   {
-    const proto::Descriptor ledger(
-        ::open((daemon.cache_dir() + "/ledger").c_str(), O_RDWR | O_CLOEXEC));
+    const Descriptor ledger(::open((daemon.cache_dir() + "/ledger").c_str(), O_RDWR | O_CLOEXEC));
     EXPECT_EQ(::flock(ledger.get(), LOCK_EX), 0);
     EXPECT_EQ(other.client().compile(request).origin(), Origin::compiled);
   }
@@ -131,7 +130,7 @@ TEST_F(Cache, AnEditedHeaderGivesANewCubinEvenWithSizeAndMtimeRestored) {
   const Request request = file_request(dir.write("k.cu", "#include \"outer.h\"\n" + sized("N")));
   EXPECT_EQ(size_in(client.compile(request)), 3);
   // The client trusts a file's stamp only once it has aged, so let it come to trust this one.
-  ASSERT_TRUE(eventually([&] { return proto::stamp_of(dir.path("inner.h"))->is_settled(); }));
+  ASSERT_TRUE(eventually([&] { return stamp_of(dir.path("inner.h"))->is_settled(); }));
   EXPECT_EQ(client.compile(request).origin(), Origin::memory);
 
   edit_unnoticeably("inner.h", "#define N 5\n");

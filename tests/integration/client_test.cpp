@@ -9,8 +9,8 @@
 #include <list>
 #include <set>
 
-#include "proto/os/file.hpp"
-#include "proto/text.hpp"
+#include "base/file.hpp"
+#include "base/text.hpp"
 #include "tests/support/errors.hpp"
 #include "tests/support/requests.hpp"
 #include "tests/support/workers.hpp"
@@ -234,13 +234,13 @@ TEST_F(Autostart, TheDaemonInheritsSettingsButNoDescriptorOrFolder) {
   const Finished finished = run({"sh", "-c", R"(exec "$0" stats 7<"$1" <"$1")", stats[0], file},
                                 environment({"KILN_JOBS=3"}), home.path());
   EXPECT_SAYS(finished.out, "3 compiles at once");
-  const std::string process = proto::concat("/proc/", pid_in(finished));
+  const std::string process = concat("/proc/", pid_in(finished));
   for (const auto& entry : std::filesystem::directory_iterator(process + "/fd")) {
-    const std::string target = proto::real_path(entry.path()).value_or("");
+    const std::string target = real_path(entry.path()).value_or("");
     EXPECT_NE(target, file);
     EXPECT_FALSE(target.ends_with("/out") || target.ends_with("/err")) << target;
   }
-  EXPECT_EQ(proto::real_path(process + "/cwd"), "/");
+  EXPECT_EQ(real_path(process + "/cwd"), "/");
 }
 
 TEST_F(Autostart, TheDaemonDoesNotKeepTheOneCoreOfItsStarter) {

@@ -104,7 +104,7 @@ TEST(CompilerChoice, WithNoNvccTheRefusalSaysHowToInstallItAndDeviceCodeStillCom
 TEST(CompilerChoice, InstallingNvccAndThenItsHostCompilerEachEndTheCachedRefusal) {
   const TempDir dir;
   const server::Toolkit toolkit = first_toolkit();
-  dir.link("cuda/lib", std::string(proto::folder_of(toolkit.nvrtc)));
+  dir.link("cuda/lib", std::string(folder_of(toolkit.nvrtc)));
   dir.link("cuda/include", toolkit.include_dirs.at(0));
   Words environment = only_toolkit(dir.path("cuda"));
   environment.push_back("NVCC_CCBIN=" + dir.path("g++"));
@@ -116,7 +116,7 @@ TEST(CompilerChoice, InstallingNvccAndThenItsHostCompilerEachEndTheCachedRefusal
   }
   EXPECT_EQ(daemon.stats().compiles, 1);
 
-  dir.link("cuda/bin", std::string(proto::folder_of(first_nvcc())));
+  dir.link("cuda/bin", std::string(folder_of(first_nvcc())));
   EXPECT_ERROR(client.compile(launching()), compile_failed, "source.cu:3 launches a kernel",
                "apt install g++");
   dir.link("g++", "/usr/bin/g++");

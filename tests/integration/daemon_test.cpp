@@ -19,7 +19,7 @@ namespace {
 namespace fs = std::filesystem;
 
 TEST(Protocol, RepliesOvertakeEachOtherOnOneConnection) {
-  const Daemon daemon({"--header-cache-size=0"});
+  const Daemon daemon;
   const HeldCompile held(daemon);
   Wire wire(daemon);
   wire.greet();
@@ -37,7 +37,7 @@ TEST(Protocol, ABadStartOrABadFrameEndsThatConnectionAloneWithAReason) {
   bystander.greet();
 
   Wire newer(daemon);
-  newer.send(0, proto::Hello{.oldest_version = 7, .newest_version = 9, .release = "9.9.9"});
+  newer.send(0, proto::Hello{{}, 7, 9, "9.9.9"});
   EXPECT_SAYS(newer.expect<proto::Failure>(0).message, "9.9.9", "7 to 9", "version 1");
   EXPECT_FALSE(newer.receive());
 
@@ -93,12 +93,12 @@ TEST(DaemonLife, SigtermAnswersWhatIsInHandTakesNoMoreAndLeavesNothing) {
 
   EXPECT_EQ(size_in(in_hand.get()), 3);
   EXPECT_EQ(daemon.program().wait().status, 0);
-  EXPECT_FALSE(is_alive(workers.zygote));
+  EXPECT_FALSE(is_alive(workers.fork_server));
   EXPECT_TRUE(fs::is_empty(daemon.temp_dir()));
 }
 
 TEST(DaemonLife, ASecondSigtermCancelsTheCompilesInHand) {
-  const Daemon daemon({"--header-cache-size=0"});
+  const Daemon daemon;
   const HeldCompile held(daemon);
   Program asker(daemon.command({"compile", "saxpy", "--target=sm_80", "--connect-timeout=0.1"}));
   held.wait_for_start();
@@ -121,7 +121,7 @@ TEST(DaemonLife, ALiveSocketIsLeftAloneAndADeadOneIsReplaced) {
   ::kill(daemon.program().pid(), SIGKILL);
   daemon.program().wait();
   EXPECT_TRUE(
-      eventually([&] { return !is_alive(workers.zygote) && !is_alive(workers.next_fork); }));
+      eventually([&] { return !is_alive(workers.fork_server) && !is_alive(workers.next_fork); }));
   daemon.start();
   EXPECT_EQ(daemon.stats().pid, daemon.program().pid());
 }

@@ -7,10 +7,10 @@
 #include <future>
 #include <set>
 
-#include "client/src/dump.hpp"
-#include "proto/os/file.hpp"
-#include "proto/text.hpp"
-#include "server/inspect/elf.hpp"
+#include "base/file.hpp"
+#include "base/text.hpp"
+#include "client/core/dump.hpp"
+#include "server/worker/image/elf.hpp"
 #include "tests/support/daemon.hpp"
 #include "tests/support/errors.hpp"
 #include "tests/support/raw_nvrtc.hpp"
@@ -19,7 +19,6 @@
 namespace kiln::test {
 namespace {
 
-using proto::concat;
 using Paths = std::set<std::string>;
 
 constexpr std::string_view header = "\r\n\r\n__device__ inline void put(int* p) { *p = 1; }\r\n";
@@ -45,7 +44,7 @@ Paths files_in(std::string_view cubin) {
   for (std::string name = next(); !name.empty(); name = next()) {
     const std::string& folder = folders.at(static_cast<std::size_t>(table.at(0)));
     if (table.at(1) != 0 || table.at(2) != 0) return {name + " has a time or a size"};
-    paths.insert(proto::join_path(folder, name));
+    paths.insert(join_path(folder, name));
     table.remove_prefix(3);
   }
   return paths;

@@ -6,8 +6,8 @@
 #include <algorithm>
 #include <map>
 
-#include "proto/target.hpp"
-#include "proto/text.hpp"
+#include "base/text.hpp"
+#include "proto/values/target.hpp"
 #include "tests/integration/facts_cases.hpp"
 #include "tests/support/daemon.hpp"
 #include "tests/support/requests.hpp"
@@ -62,8 +62,7 @@ TEST(FactsFromNvcc, AreWhatTheSourceDeclares) {
   const Daemon daemon;
   for (const FactsCase& each : facts_cases()) {
     // nvcc is slow, and these are the cases in which its front end could differ.
-    if (!proto::matches_any(each.label, "names *variables grid_sync compiler_variables_debug"))
-      continue;
+    if (!matches_any(each.label, "names *variables grid_sync compiler_variables_debug")) continue;
     Request request = text_request(each.source);
     request.flags = each.flags;
     request.compiler = "nvcc";

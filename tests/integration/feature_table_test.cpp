@@ -1,4 +1,4 @@
-// Holds the table in proto/features.cpp to the compilers, and the manual to the table.
+// Holds the table in proto/values/features.cpp to the compilers, and the manual to the table.
 
 #include <gtest/gtest.h>
 
@@ -6,8 +6,8 @@
 #include <array>
 #include <set>
 
-#include "proto/features.hpp"
-#include "proto/text.hpp"
+#include "base/text.hpp"
+#include "proto/values/features.hpp"
 #include "tests/support/daemon.hpp"
 #include "tests/support/errors.hpp"
 #include "tests/support/requests.hpp"
@@ -15,7 +15,6 @@
 namespace kiln::test {
 namespace {
 
-using proto::concat;
 using proto::Feature;
 using proto::Target;
 
@@ -166,7 +165,7 @@ TEST_F(FeatureTable, WithoutZeroesTheMacrosOfAFeatureAndOfThoseThatNeedIt) {
       SCOPED_TRACE(concat(target, " without ", feature.name));
       std::vector<std::string> on = proto::FeatureSet::of(Target::parse(target)).names();
       std::erase_if(on, [&](const std::string& name) {
-        const auto needs = proto::split(proto::feature_named(name).needs, ' ');
+        const auto needs = split(proto::feature_named(name).needs, ' ');
         return name == feature.name || std::ranges::count(needs, feature.name) > 0;
       });
       Request request = text_request(macro_checks(on) + storing("1"), target);
@@ -180,7 +179,7 @@ TEST(FeatureManual, HasTheTableRowForRow) {
   std::string table = "| Feature | What it is | Targets | Needs |\n|---|---|---|---|\n";
   for (const Feature& feature : proto::all_features()) {
     table += concat("| `", feature.name, "` | ", feature.title, " | ", feature.targets(), " | ",
-                    proto::join(proto::split(feature.needs, ' '), ", "), " |\n");
+                    join(split(feature.needs, ' '), ", "), " |\n");
   }
   EXPECT_SAYS(read_text(built("tests/targets.md")), table + '\n');
 }

@@ -2,7 +2,7 @@
 
 #include <gtest/gtest.h>
 
-#include "proto/text.hpp"
+#include "base/text.hpp"
 #include "tests/support/daemon.hpp"
 #include "tests/support/errors.hpp"
 #include "tests/support/nvcc.hpp"
@@ -116,7 +116,7 @@ TEST_F(HostCode, OfEveryKindGivesNvccsKernels) {
   std::string code = "#include <fstream>\n#include <iostream>\n#include <vector>\n";
   const Words kinds = kinds_of_host_code();
   for (int number = 0; const std::string& kind : kinds)
-    code += proto::concat("namespace kind", number++, " {\n", kind, "\n}\n");
+    code += concat("namespace kind", number++, " {\n", kind, "\n}\n");
   EXPECT_EQ(compile_as_nvcc_does(code).kernels().size(), kinds.size());
 }
 

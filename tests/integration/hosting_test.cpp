@@ -15,7 +15,7 @@
 
 #include <nlohmann/json.hpp>
 
-#include "proto/text.hpp"
+#include "base/text.hpp"
 #include "proto/wire/endpoint.hpp"
 #include "tests/support/daemon.hpp"
 #include "tests/support/errors.hpp"
@@ -25,7 +25,6 @@ namespace kiln::test {
 namespace {
 
 namespace fs = std::filesystem;
-using proto::concat;
 
 Words operator+(Words first, const Words& second) {
   first.insert(first.end(), second.begin(), second.end());
@@ -93,7 +92,7 @@ TEST_F(OtherUsers, AreServedIfListedAndElseRefusedByBothSocketAndDaemon) {
 
   for (const Words& guest : {as(7100), as(1), as(7101, 7200), as(7101, 7000, "7001,7002,7201")}) {
     const Finished served = daemon.kiln(guest, {"compile", "saxpy", "--target=sm_90a"});
-    EXPECT_EQ(served.status, 0) << proto::join(guest, " ") << served.err;
+    EXPECT_EQ(served.status, 0) << join(guest, " ") << served.err;
   }
   // Ids of users and of groups are apart, and the socket's own group is not a guest.
   for (const Words& stranger : {as(7200), as(7200, 7100), as(7200, 0)}) {
@@ -231,7 +230,7 @@ TEST(Guests, NeedAKnownNameANamedSocketAndLandlockOrAFlag) {
 TEST(Systemd, IsToldOnceTheDaemonAnswers) {
   const TempDir dir;
   const sockaddr_un address = proto::socket_address(dir.path("notify"));
-  const proto::Descriptor listener(::socket(AF_UNIX, SOCK_DGRAM | SOCK_CLOEXEC, 0));
+  const Descriptor listener(::socket(AF_UNIX, SOCK_DGRAM | SOCK_CLOEXEC, 0));
   ASSERT_EQ(::bind(listener.get(), reinterpret_cast<const sockaddr*>(&address), sizeof address), 0);
   const Hosted daemon({}, {}, {"NOTIFY_SOCKET=" + dir.path("notify")});
   std::array<char, 64> message{};
@@ -252,7 +251,7 @@ TEST(JsonLog, HasOneObjectALineWhateverTheTextHolds) {
   log += run(kilnd).err;
 
   std::string messages;
-  for (const std::string& line : proto::split(log, '\n')) {
+  for (const std::string& line : split(log, '\n')) {
     if (line.starts_with("==")) continue;  // A sanitizer's remark.
     const auto object = nlohmann::json::parse(line);
     EXPECT_EQ(object.size(), 3U) << line;

@@ -4,15 +4,13 @@
 
 #include <filesystem>
 
-#include "proto/text.hpp"
+#include "base/text.hpp"
 #include "tests/support/daemon.hpp"
 #include "tests/support/errors.hpp"
 #include "tests/support/requests.hpp"
 
 namespace kiln::test {
 namespace {
-
-using proto::concat;
 
 class Includes : public ::testing::Test {
  protected:
@@ -128,7 +126,7 @@ TEST_F(Includes, NvccsFlagsNameFoldersInItsOrderUnlessTheRequestIsStrict) {
                                                {"-isystem", a, "-I=" + b},
                                                {"-I" + a, "-isystem=" + a, "--include-path", b},
                                                {"--system-include", b}}) {
-    EXPECT_EQ(value_of("#include <n.h>", flags), 2) << proto::join(flags, " ");
+    EXPECT_EQ(value_of("#include <n.h>", flags), 2) << join(flags, " ");
   }
   // nvcc would search `a` first.
   EXPECT_ERROR(value_of("#include <n.h>", {"-Xcompiler", "-I" + a, "--system-include", b}),

@@ -2,7 +2,7 @@
 
 #include <gtest/gtest.h>
 
-#include "proto/text.hpp"
+#include "base/text.hpp"
 #include "tests/support/daemon.hpp"
 #include "tests/support/errors.hpp"
 #include "tests/support/raw_nvrtc.hpp"
@@ -14,7 +14,7 @@ namespace {
 class FlagsOfNvcc : public ::testing::Test {
  protected:
   Artifact compile(std::string_view flags) {
-    request.flags = proto::split(flags, ' ');
+    request.flags = split(flags, ' ');
     return client.compile(request);
   }
 
@@ -85,7 +85,7 @@ TEST(ArchitectureFlags, NameTheTargetOnlyIfThereIsNoGpuAndTheyAgree) {
   const Daemon daemon;
   const auto compile = [&](std::string_view flags) {
     Words command = {"compile", dir.write("k.cu", storing("1")), "--json", "--"};
-    for (const std::string& flag : proto::split(flags, ' ')) command.push_back(flag);
+    for (const std::string& flag : split(flags, ' ')) command.push_back(flag);
     return daemon.kiln(command);
   };
   if (compile("").status == 0) GTEST_SKIP() << "This machine has a GPU.";

@@ -7,8 +7,8 @@
 #include <optional>
 #include <set>
 
-#include "proto/text.hpp"
-#include "server/dialect/macros.hpp"
+#include "base/text.hpp"
+#include "server/worker/dialect/macros.hpp"
 #include "tests/support/daemon.hpp"
 #include "tests/support/raw_nvrtc.hpp"
 #include "tests/support/requests.hpp"
@@ -16,7 +16,6 @@
 namespace kiln::test {
 namespace {
 
-using proto::concat;
 using MacroValues = std::map<std::string, std::string>;
 using Probed = std::map<std::size_t, std::string>;
 
@@ -32,15 +31,14 @@ constexpr std::string_view headers_with_stand_ins =
 
 std::string includes_of(std::string_view headers) {
   std::string text;
-  for (const std::string& header : proto::split(headers, ' '))
-    text += concat("#include <", header, ">\n");
+  for (const std::string& header : split(headers, ' ')) text += concat("#include <", header, ">\n");
   return text;
 }
 
 MacroValues macros_in(const std::string& listing) {
   constexpr std::string_view start = "#define ";
   MacroValues macros;
-  for (const std::string& line : proto::split(listing, '\n')) {
+  for (const std::string& line : split(listing, '\n')) {
     const std::size_t end = std::min(line.find_first_of(" (", start.size()), line.size());
     if (line.starts_with(start))
       macros[line.substr(start.size(), end - start.size())] = line.substr(end);
@@ -180,7 +178,7 @@ TEST_F(Oracle, SoIsEveryMacroThatStandardHeadersOrFlagsAdd) {
   ASSERT_GT(macros.size(), 500);
   // The library's own are many, and those that are listed meet the same guard as in the last test.
   std::erase_if(macros, [](const auto& macro) {
-    return proto::matches_any(macro.first, "_* E* PRI* SCN* CPU_* CLONE_* LC_* PTHREAD_*") &&
+    return matches_any(macro.first, "_* E* PRI* SCN* CPU_* CLONE_* LC_* PTHREAD_*") &&
            server::kind_of_macro(macro.first) != server::MacroKind::agrees;
   });
   const std::set<std::string> served =
@@ -205,7 +203,7 @@ TEST_F(Oracle, SoIsEveryMacroThatOnlyNvrtcPredefines) {
 
 Words layouts_of(std::string_view types) {
   Words values;
-  for (const std::string& type : proto::split(types, ';'))
+  for (const std::string& type : split(types, ';'))
     values.push_back(concat("1000 * sizeof(", type, ") + alignof(", type, ')'));
   return values;
 }
@@ -222,7 +220,7 @@ constexpr std::string_view overloads = R"(
 
 Words kinds_of(std::string_view expressions) {
   Words values;
-  for (const std::string& each : proto::split(expressions, ';'))
+  for (const std::string& each : split(expressions, ';'))
     values.push_back(concat("Kind<decltype(", each, ")>::value"));
   return values;
 }
@@ -267,7 +265,7 @@ constexpr std::string_view standard_constants = R"(
 
 TEST_F(Oracle, TheStandInsHaveNvccsSizesOverloadsAndConstants) {
   Words values = layouts_of(standard_types);
-  for (const Words& more : {kinds_of(standard_expressions), proto::split(standard_constants, ';')})
+  for (const Words& more : {kinds_of(standard_expressions), split(standard_constants, ';')})
     values.insert(values.end(), more.begin(), more.end());
 
   const std::set<std::string> served = expect_the_same(
@@ -445,7 +443,7 @@ TEST_F(Oracle, LayoutsAndLiteralsAreNvccsOrStopNvrtc) {
   std::string all = start;
   Words values;
   Words sources;
-  for (std::string& each : proto::split(layout_cases, '\n')) {
+  for (std::string& each : split(layout_cases, '\n')) {
     std::ranges::replace(each, '@', '\n');
     const std::string scope = concat("case", values.size());
     sources.push_back(
@@ -455,7 +453,7 @@ TEST_F(Oracle, LayoutsAndLiteralsAreNvccsOrStopNvrtc) {
   }
   const Probed expected = probes_in(nvcc(probing(all, values), {"-ptx"}));
 
-  const Words cases = proto::split(layout_cases, '\n');
+  const Words cases = split(layout_cases, '\n');
   for (std::size_t i = 0; i < cases.size(); ++i) {
     // With no warnings, nothing but Kiln's own checks can show that an attribute was passed over.
     const auto probed = nvrtc(probing(start + sources[i], {values[i]}), {"-w"});

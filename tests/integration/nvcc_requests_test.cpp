@@ -2,7 +2,7 @@
 
 #include <gtest/gtest.h>
 
-#include "proto/text.hpp"
+#include "base/text.hpp"
 #include "tests/support/daemon.hpp"
 #include "tests/support/errors.hpp"
 #include "tests/support/nvcc.hpp"
@@ -177,11 +177,11 @@ TEST_F(WithNvcc, FlagsThatDefineMacrosDefineThemAndWhatTheyAllowNeedsNoFlag) {
   for (int bit = 2;
        const char* macro : {"__CUDACC_EXTENDED_LAMBDA__", "__CUDACC_RELAXED_CONSTEXPR__", "_OPENMP",
                             "CUDA_API_PER_THREAD_DEFAULT_STREAM", "__OPTIMIZE__"}) {
-    code += proto::concat("\n#ifdef ", macro, "\n+ ", bit, "\n#endif\n");
+    code += concat("\n#ifdef ", macro, "\n+ ", bit, "\n#endif\n");
     bit *= 2;
   }
   const auto defined = [&](std::string_view flags) {
-    const Artifact artifact = compile(code + ';' + sized("defined"), proto::split(flags, ' '));
+    const Artifact artifact = compile(code + ';' + sized("defined"), split(flags, ' '));
     EXPECT_EQ(artifact.kernels().size(), 2);
     return std::ranges::find(artifact.kernels(), "k", &KernelInfo::name)->parameter_sizes.at(0);
   };
@@ -193,16 +193,15 @@ TEST_F(WithNvcc, FlagsThatDefineMacrosDefineThemAndWhatTheyAllowNeedsNoFlag) {
 TEST_F(WithNvcc, EveryDeviceFlagThatNvrtcTakesIsTaken) {
   const Artifact artifact = compile(
       "#ifndef GONE\n" + sized("3") + "#endif\n",
-      proto::split(
-          "-DGONE -UGONE -std=c++14 -dopt=on -Ofc=min -maxrregcount=64 -ftz=true "
-          "-prec-sqrt=false -prec-div=false -fmad=false -extra-device-vectorization -jtd=50 "
-          "-device-stack-protector=true -builtin-move-forward=true "
-          "-builtin-initializer-list=true -restrict -default-device -device-int128 -minimal "
-          "-diag-error=177,550 -diag-suppress=186 -diag-warn=68 -brief-diag=true -err-no "
-          "-no-err-no -opt-info=inline -Xcudafe --diag_suppress=set_but_not_used "
-          "-Werror all-warnings -Wno-deprecated-declarations -res-usage "
-          "-ftemplate-depth=99 -rdc=false -Xptxas -O1,-warn-spills",
-          ' '));
+      split("-DGONE -UGONE -std=c++14 -dopt=on -Ofc=min -maxrregcount=64 -ftz=true "
+            "-prec-sqrt=false -prec-div=false -fmad=false -extra-device-vectorization -jtd=50 "
+            "-device-stack-protector=true -builtin-move-forward=true "
+            "-builtin-initializer-list=true -restrict -default-device -device-int128 -minimal "
+            "-diag-error=177,550 -diag-suppress=186 -diag-warn=68 -brief-diag=true -err-no "
+            "-no-err-no -opt-info=inline -Xcudafe --diag_suppress=set_but_not_used "
+            "-Werror all-warnings -Wno-deprecated-declarations -res-usage "
+            "-ftemplate-depth=99 -rdc=false -Xptxas -O1,-warn-spills",
+            ' '));
   EXPECT_EQ(size_in(artifact), 3);
   EXPECT_SAYS(artifact.log(), "registers");
 }

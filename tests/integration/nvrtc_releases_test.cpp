@@ -6,8 +6,8 @@
 #include <map>
 #include <regex>
 
-#include "proto/os/file.hpp"
-#include "proto/text.hpp"
+#include "base/file.hpp"
+#include "base/text.hpp"
 #include "tests/support/daemon.hpp"
 #include "tests/support/errors.hpp"
 #include "tests/support/raw_nvrtc.hpp"
@@ -29,8 +29,7 @@ std::map<std::string, std::string> documented_options() {
       {"--frandom-seed", "=1"},
       {"--warning-as-error", "=all-warnings,reorder"},
       {"--pre-include", "=cuda_fp16.h"}};
-  const std::string header =
-      read_text(proto::join_path(first_toolkit().include_dirs.front(), "nvrtc.h"));
+  const std::string header = read_text(join_path(first_toolkit().include_dirs.front(), "nvrtc.h"));
   const std::regex entry(R"(\* +- \\c (--[-_A-Za-z0-9]+)(=(\{[^}]*\|([^}]*)\})?)?)");
   std::map<std::string, std::string> options;
   for (std::sregex_iterator found(header.begin(), header.end(), entry), end; found != end;
@@ -64,16 +63,16 @@ TEST(DocumentedOptions, ReachTheCompilerUnlessTheyAreKilnsOwnBusiness) {
   for (const auto& [name, option] : options) {
     SCOPED_TRACE(option);
     request.flags = {option};
-    if (proto::matches_any(name, for_other_results)) {
+    if (matches_any(name, for_other_results)) {
       EXPECT_ERROR(client.compile(request), invalid_argument, name,
                    name == "--use-bundled-headers" ? "writes files" : "another kind");
       continue;
     }
     const Artifact artifact = client.compile(request);
     EXPECT_EQ(size_in(artifact), 3);
-    const bool is_noted = proto::matches_any(name, noted);
-    EXPECT_EQ(proto::join(artifact.notes(), "").find("Ignored") != std::string::npos, is_noted);
-    EXPECT_EQ(artifact.key() == plain, is_noted || proto::matches_any(name, without_effect));
+    const bool is_noted = matches_any(name, noted);
+    EXPECT_EQ(join(artifact.notes(), "").find("Ignored") != std::string::npos, is_noted);
+    EXPECT_EQ(artifact.key() == plain, is_noted || matches_any(name, without_effect));
   }
 
   request.strict = true;

@@ -3,7 +3,7 @@
 
 #include <gtest/gtest.h>
 
-#include "proto/text.hpp"
+#include "base/text.hpp"
 #include "tests/support/daemon.hpp"
 #include "tests/support/requests.hpp"
 
@@ -58,8 +58,8 @@ TEST(Parameters, HaveTheirTypesAndNamesWhereThoseAreCertain) {
     request.kernels = each.kernels;
     request.defines = each.defines;
     const KernelInfo kernel = daemon.client().compile(request).kernels().at(0);
-    EXPECT_EQ(proto::join(kernel.parameter_types, "|"), each.types) << each.source;
-    EXPECT_EQ(proto::join(kernel.parameter_names, "|"), each.names) << each.source;
+    EXPECT_EQ(join(kernel.parameter_types, "|"), each.types) << each.source;
+    EXPECT_EQ(join(kernel.parameter_names, "|"), each.names) << each.source;
   }
 }
 

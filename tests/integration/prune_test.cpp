@@ -5,10 +5,10 @@
 
 #include <set>
 
-#include "proto/text.hpp"
-#include "server/inspect/elf.hpp"
-#include "server/inspect/inspect.hpp"
-#include "server/prune/prune.hpp"
+#include "base/text.hpp"
+#include "server/worker/image/elf.hpp"
+#include "server/worker/image/inspect.hpp"
+#include "server/worker/prune/prune.hpp"
 #include "tests/integration/prune_cases.hpp"
 #include "tests/support/daemon.hpp"
 #include "tests/support/raw_nvrtc.hpp"
@@ -18,7 +18,6 @@ namespace kiln::test {
 namespace {
 
 namespace elf = server::elf;
-using proto::concat;
 
 RawOutput pruned(RawOutput output) {
   server::prune(output.cubin, output.ptx);

@@ -22,7 +22,7 @@
 #include <type_traits>
 #include <utility>
 
-#include "proto/text.hpp"
+#include "base/text.hpp"
 #include "tests/support/daemon.hpp"
 #include "tests/support/errors.hpp"
 #include "tests/support/requests.hpp"
@@ -110,7 +110,7 @@ TEST_F(StandardHeaders, TypesAndValuesAreTheHosts) {
 
 TEST_F(StandardHeaders, WhatIsConstexprOnTheHostGivesTheSameOnTheDevice) {
   using std::numeric_limits;
-  std::string code = including(proto::split(all_headers, ' ')) + "using std::numeric_limits;\n";
+  std::string code = including(split(all_headers, ' ')) + "using std::numeric_limits;\n";
   // NOLINTBEGIN(*-avoid-c-arrays,bugprone-sizeof-*,*-math-missing-parentheses,*-implicit-bool-conversion,modernize-use-ranges)
   for (const std::string& check : {
            AS_ON_HOST(sizeof(std::array<int, 0>)),
@@ -205,7 +205,7 @@ TEST_F(StandardHeaders, WhatIsConstexprOnTheHostGivesTheSameOnTheDevice) {
 }
 
 TEST_F(StandardHeaders, WorkInEveryDialectWithTheNamespaceOpen) {
-  const std::string code = including(proto::split(all_headers, ' ')) + R"(
+  const std::string code = including(split(all_headers, ' ')) + R"(
     using namespace std;
     struct Fixed {};
     namespace std { template <> struct numeric_limits<Fixed> { static constexpr int digits = 7; }; }

@@ -5,15 +5,13 @@
 
 #include <filesystem>
 
-#include "proto/text.hpp"
+#include "base/text.hpp"
 #include "tests/support/errors.hpp"
 #include "tests/support/requests.hpp"
 #include "tests/support/workers.hpp"
 
 namespace kiln::test {
 namespace {
-
-using proto::concat;
 
 const std::string big = "#include <big.h>\n";
 
@@ -141,12 +139,7 @@ TEST_P(AnAddedMacro, IsNotSetBehindTheBackOfAHeaderThatAsksForIt) {
   const auto seen = [](const std::string& name) {
     return concat("#ifdef ", name, "\n#define SEEN 10\n#else\n#define SEEN 20\n#endif\n");
   };
-  try {
-    ASSERT_EQ(size_of(big, "N"), "4 built");
-  } catch (const Error& error) {
-    if (error.code() == ErrorCode::compile_failed) throw;
-    GTEST_SKIP() << error.what();
-  }
+  ASSERT_EQ(size_of(big, "N"), "4 built");
   EXPECT_EQ(size_of(big, "N + UNKNOWN", {"UNKNOWN=5"}), "9 reused");
   EXPECT_EQ(size_of(big, "N", {"ASKED"}), "1 built");
   EXPECT_EQ(size_of(big, "N", {"TESTED"}), "2 built");

@@ -7,8 +7,8 @@
 
 #include <nlohmann/json.hpp>
 
-#include "proto/os/file.hpp"
-#include "proto/text.hpp"
+#include "base/file.hpp"
+#include "base/text.hpp"
 #include "tests/support/errors.hpp"
 #include "tests/support/requests.hpp"
 #include "tests/support/sample_library.hpp"
@@ -73,7 +73,7 @@ TEST_F(Warm, GoesOnPastFailuresInPlainLinesAndEndsWithASummary) {
 
 TEST_F(Warm, DrawsABarWithAnEstimateOnATerminal) {
   const std::string command =
-      proto::join(daemon.command({"warm", "--all", "pad", "--target=sm_80"}), "' '");
+      join(daemon.command({"warm", "--all", "pad", "--target=sm_80"}), "' '");
   const Finished finished =
       run({"script", "-qec", "'" + command + "'", "/dev/null"}, {"TERM=xterm"});
   EXPECT_SAYS(finished.out, "\r[------------------------] 0/4",
@@ -167,7 +167,7 @@ TEST_F(Recording, ReplaysWithTheFilesAndTheLibraryGoneForTheRecordedTargetsOrOth
 TEST_F(Recording, ReplaysALibraryAsItWasLastAndNeverGuessesAtAHeaderThatItLacks) {
   const Daemon recording({"--record", file, "--library", write_sample_library(dir, "lib")});
   const auto ask_with = [&](const char* sum, const char* define) {
-    dir.write("lib/sum.h", proto::concat("#define SUM (N + ", sum, ")\n"));
+    dir.write("lib/sum.h", concat("#define SUM (N + ", sum, ")\n"));
     std::ignore = recording.client().compile(sample_request("pad", "sm_80", {define}));
   };
   ask_with("30", "N=1");
@@ -254,7 +254,7 @@ TEST(WhyItMissed, NamesTheHeaderOptionTargetOrToolchainInTheReplyAndTheLog) {
   Daemon daemon;
   dir.write("n.h", "#define N 1\n");
   Request request = file_request(dir.write("k.cu", "#include \"n.h\"\n" + sized("N")));
-  const auto note = [&] { return proto::join(daemon.client().compile(request).notes(), "\n"); };
+  const auto note = [&] { return join(daemon.client().compile(request).notes(), "\n"); };
   EXPECT_EQ(note(), "");
 
   dir.write("n.h", "#define N 2\n");
@@ -289,7 +289,7 @@ class CacheCommand : public ::testing::Test {
         {.source = Source::text(sized("1"), name + ".cu"), .target = "sm_80"});
   }
   [[nodiscard]] std::string path_of(const std::string& key) const {
-    return proto::concat(daemon.cache_dir(), "/entries/", key.substr(0, 2), "/", key);
+    return concat(daemon.cache_dir(), "/entries/", key.substr(0, 2), "/", key);
   }
   [[nodiscard]] std::string listed() const {
     std::string sources;
@@ -333,7 +333,7 @@ TEST_F(CacheCommand, VerifyRemovesDamageAndClearSparesOtherFiles) {
   EXPECT_SAYS(daemon.kiln({"cache", "verify"}).out, "Checked 2 entries: 0 damaged");
 
   const std::string foreign = daemon.cache_dir() + "/entries/notes.txt";
-  proto::write_file(foreign, "mine");
+  write_file(foreign, "mine");
   EXPECT_EQ(report(daemon, {"cache", "clear"}).at("removed"), 2);
   EXPECT_EQ(daemon.stats().cache_bytes, 0);
   EXPECT_EQ(read_text(foreign), "mine");

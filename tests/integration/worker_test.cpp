@@ -6,7 +6,7 @@
 #include <future>
 #include <thread>
 
-#include "proto/text.hpp"
+#include "base/text.hpp"
 #include "tests/support/errors.hpp"
 #include "tests/support/requests.hpp"
 #include "tests/support/wire.hpp"
@@ -61,7 +61,7 @@ TEST(Worker, LosingTheZygoteInMidCompileFailsNoRequest) {
   const HeldCompile held(daemon);
   auto request = ask(daemon, text_request(sized("1")));
   held.wait_for_start();
-  ::kill(workers.zygote, SIGKILL);
+  ::kill(workers.fork_server, SIGKILL);
   EXPECT_EQ(size_in(request.get()), 1);
 }
 
@@ -75,7 +75,7 @@ TEST(Worker, ACompileIsKilledAtItsTimeLimit) {
 
 TEST(Worker, ASourceThatKeepsKillingWorkersWaitsAndIsThenTriedAgain) {
   const Daemon daemon;
-  const int zygote = Workers::of(daemon).zygote;
+  const int fork_server = Workers::of(daemon).fork_server;
   const Request request = text_request(sized("1"));
   for (int i = 0; i < 3; ++i) {
     const HeldCompile held(daemon);
@@ -100,7 +100,7 @@ TEST(Worker, ASourceThatKeepsKillingWorkersWaitsAndIsThenTriedAgain) {
   }));
   EXPECT_GT(refusals, 0);
   EXPECT_EQ(daemon.stats().compiles, 4);
-  EXPECT_EQ(Workers::of(daemon).zygote, zygote);
+  EXPECT_EQ(Workers::of(daemon).fork_server, fork_server);
 }
 
 TEST(Worker, ACompileGoesOnWhileAnyoneWaitsForItThoughItsSlotIsWanted) {
@@ -213,8 +213,8 @@ TEST(Worker, OptionsThatTouchFilesOrLinkAreRefusedByName) {
 TEST(Worker, TheDaemonItselfLoadsNeitherNvrtcNorTheDriver) {
   const Daemon daemon;
   std::ignore = daemon.client().compile(text_request(sized("1")));
-  const auto maps_of = [](int pid) { return read_text(proto::concat("/proc/", pid, "/maps")); };
-  EXPECT_SAYS(maps_of(Workers::of(daemon).zygote), "libnvrtc");
+  const auto maps_of = [](int pid) { return read_text(concat("/proc/", pid, "/maps")); };
+  EXPECT_SAYS(maps_of(Workers::of(daemon).fork_server), "libnvrtc");
   const std::string maps = maps_of(daemon.program().pid());
   EXPECT_EQ(maps.find("libnvrtc"), std::string::npos);
   EXPECT_EQ(maps.find("libcuda"), std::string::npos);

@@ -6,7 +6,7 @@
 #include <filesystem>
 #include <iostream>
 
-#include "proto/os/file.hpp"
+#include "base/file.hpp"
 #include "proto/wire/endpoint.hpp"
 
 namespace kiln::test {
@@ -17,8 +17,8 @@ namespace {
 void copy_digests(const std::string& from, const std::string& to) try {
   std::error_code absent;
   for (const auto& file : std::filesystem::directory_iterator(from, absent)) {
-    proto::make_private_folders(to);
-    proto::write_file(to / file.path().filename(), proto::read_file(file.path(), 1024).bytes);
+    make_private_folders(to);
+    write_file(to / file.path().filename(), read_file(file.path(), 1024).bytes);
   }
 } catch (const Error&) {  // NOLINT(bugprone-empty-catch): the next daemon is only slower.
 }
@@ -32,7 +32,7 @@ bool has_usual_toolkits(const Words& command, const Words& environment) {
 
 Daemon::Daemon(Words flags, Words environment, const std::string& kilnd)
     : flags_(std::move(flags)), environment_(std::move(environment)) {
-  proto::make_private_folders(temp_dir());
+  make_private_folders(temp_dir());
   const std::string digests = cache_dir() + "/toolchains";
   copy_digests(built("tests/digests"), digests);
   // As variables, so that a test's own flags and variables override them. The idle limit ends a

@@ -2,7 +2,7 @@
 
 #include <algorithm>
 
-#include "proto/os/file.hpp"
+#include "base/file.hpp"
 #include "tests/support/raw_nvrtc.hpp"
 #include "tests/support/requests.hpp"
 
@@ -21,7 +21,7 @@ inline Request nvcc_request(std::string code, std::string target = "sm_90a") {
 inline std::string first_nvcc() {
   const std::vector<std::string> places = first_toolkit().nvcc_places;
   const auto found = std::ranges::find_if(
-      places, [](const std::string& path) { return proto::stamp_of(path).has_value(); });
+      places, [](const std::string& path) { return stamp_of(path).has_value(); });
   if (found == places.end()) throw std::runtime_error("These tests need nvcc; run ./dev setup");
   return *found;
 }

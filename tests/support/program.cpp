@@ -10,8 +10,8 @@
 #include <sstream>
 #include <thread>
 
-#include "proto/os/file.hpp"
-#include "proto/text.hpp"
+#include "base/file.hpp"
+#include "base/text.hpp"
 
 namespace kiln::test {
 namespace {
@@ -23,7 +23,7 @@ struct ProcessStatus {
 
 ProcessStatus status_of(const std::string& pid) {
   std::string line;
-  std::getline(std::ifstream(proto::concat("/proc/", pid, "/stat")), line);
+  std::getline(std::ifstream(concat("/proc/", pid, "/stat")), line);
   ProcessStatus status;
   std::istringstream(line.substr(line.rfind(')') + 1)) >> status.state >> status.parent;
   return status;
@@ -32,8 +32,7 @@ ProcessStatus status_of(const std::string& pid) {
 }  // namespace
 
 std::string built(const std::string& path) {
-  return proto::absolute_path(
-      proto::concat(proto::folder_of(proto::executable_path()), "/../", path));
+  return absolute_path(concat(folder_of(executable_path()), "/../", path));
 }
 
 Program::Program(const Words& command, const Words& environment, const std::string& folder) {
@@ -42,19 +41,19 @@ Program::Program(const Words& command, const Words& environment, const std::stri
     const std::string_view text = *variable;
     const std::string_view name = text.substr(0, text.find('='));
     if (name.starts_with("KILN_") && name != "KILN_TOOLKIT")
-      words.push_back(proto::concat("--unset=", name));
+      words.push_back(concat("--unset=", name));
   }
   words.insert(words.end(), environment.begin(), environment.end());
   words.insert(words.end(), command.begin(), command.end());
 
   const auto create = [&](const char* name) {
-    return proto::Descriptor(
+    return Descriptor(
         ::open(streams_.path(name).c_str(), O_WRONLY | O_CREAT | O_APPEND | O_CLOEXEC, 0600));
   };
-  const proto::Descriptor out = create("out");
-  const proto::Descriptor err = create("err");
-  process_ = std::make_unique<proto::Process>(
-      words, proto::StandardStreams{.output = out.get(), .error = err.get()});
+  const Descriptor out = create("out");
+  const Descriptor err = create("err");
+  process_ =
+      std::make_unique<Process>(words, StandardStreams{.output = out.get(), .error = err.get()});
 }
 
 Program::~Program() {
@@ -78,9 +77,9 @@ Finished Program::wait() {
 }
 
 bool eventually(const std::function<bool()>& condition) {
-  const auto deadline = proto::Clock::now() + std::chrono::minutes(1);
+  const auto deadline = Clock::now() + std::chrono::minutes(1);
   while (!condition()) {
-    if (proto::Clock::now() > deadline) return false;
+    if (Clock::now() > deadline) return false;
     std::this_thread::sleep_for(std::chrono::milliseconds(5));
   }
   return true;
@@ -111,7 +110,7 @@ std::vector<int> processes_with(const std::string& variable) {
 }
 
 long status_field(int pid, const std::string& name) {
-  std::ifstream status(proto::concat("/proc/", pid, "/status"));
+  std::ifstream status(concat("/proc/", pid, "/status"));
   for (std::string line; std::getline(status, line);) {
     if (line.starts_with(name + ':')) return std::stol(line.substr(name.size() + 1));
   }
@@ -119,7 +118,7 @@ long status_field(int pid, const std::string& name) {
 }
 
 std::size_t open_descriptors(int pid) {
-  const std::filesystem::directory_iterator all(proto::concat("/proc/", pid, "/fd"));
+  const std::filesystem::directory_iterator all(concat("/proc/", pid, "/fd"));
   return static_cast<std::size_t>(std::distance(begin(all), end(all)));
 }
 

@@ -5,7 +5,7 @@
 #include <string>
 #include <vector>
 
-#include "proto/os/process.hpp"
+#include "base/process.hpp"
 #include "tests/support/temp_dir.hpp"
 
 namespace kiln::test {
@@ -41,7 +41,7 @@ class Program {
 
  private:
   TempDir streams_;
-  std::unique_ptr<proto::Process> process_;
+  std::unique_ptr<Process> process_;
 };
 
 inline Finished run(const Words& command, const Words& environment = {},

@@ -5,9 +5,9 @@
 #include <algorithm>
 #include <stdexcept>
 
-#include "proto/target.hpp"
+#include "proto/values/target.hpp"
 #include "proto/wire/endpoint.hpp"
-#include "server/worker/nvrtc.hpp"
+#include "server/worker/tools/nvrtc.hpp"
 
 namespace kiln::test {
 namespace {
@@ -40,7 +40,7 @@ RawOutput raw_nvrtc_output(const std::string& source, const std::string& target,
       continue;
     options.push_back("--gpu-architecture=" + target);
     for (const std::string& dir : toolkit.include_dirs) options.push_back("--include-path=" + dir);
-    server::orders::OutputsT output = nvrtc.compile(source, "source.cu", options).outputs;
+    orders::OutputsT output = nvrtc.compile(source, "source.cu", options).outputs;
     if (!output.succeeded) throw std::runtime_error(output.log);
     return {.cubin = std::move(output.cubin), .ptx = std::move(output.ptx)};
   }

@@ -5,7 +5,7 @@
 #include <string_view>
 #include <vector>
 
-#include "server/target/toolkit_search.hpp"
+#include "server/daemon/toolchain/toolkit_search.hpp"
 
 namespace kiln::test {
 

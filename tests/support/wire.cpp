@@ -7,8 +7,6 @@
 
 namespace kiln::test {
 
-using proto::Clock;
-
 Wire::Wire(const Daemon& daemon) {
   // A full backlog turns a connection away for the moment.
   if (!eventually(
@@ -19,7 +17,7 @@ Wire::Wire(const Daemon& daemon) {
 
 bool Wire::send_bytes(std::string_view bytes, std::chrono::milliseconds patience) const {
   while (!bytes.empty()) {
-    if (!proto::wait_for(socket_.get(), POLLOUT, Clock::now() + patience)) return false;
+    if (!wait_for(socket_.get(), POLLOUT, Clock::now() + patience)) return false;
     const ssize_t count =
         ::send(socket_.get(), bytes.data(), bytes.size(), MSG_NOSIGNAL | MSG_DONTWAIT);
     if (count < 0 && errno != EAGAIN) return false;
@@ -35,7 +33,7 @@ void Wire::send(std::uint64_t id, proto::Body body) {
 std::optional<proto::Message> Wire::receive() {
   while (true) {
     if (const auto payload = frames_.next()) return decoder_.message(*payload);
-    if (!proto::wait_for(socket_.get(), POLLIN, Clock::now() + std::chrono::minutes(1)))
+    if (!wait_for(socket_.get(), POLLIN, Clock::now() + std::chrono::minutes(1)))
       throw std::runtime_error("The other side has said nothing for a minute");
     const std::span<char> room = frames_.room();
     const ssize_t count = ::recv(socket_.get(), room.data(), room.size(), 0);
@@ -45,12 +43,12 @@ std::optional<proto::Message> Wire::receive() {
 }
 
 void Wire::greet() {
-  send(0, proto::Hello());
+  send(0, proto::own_hello());
   expect<proto::Welcome>(0);
 }
 
 bool Wire::is_closed() const {
-  return proto::wait_for(socket_.get(), POLLRDHUP, Clock::now());
+  return wait_for(socket_.get(), POLLRDHUP, Clock::now());
 }
 
 std::string frame_of(std::uint64_t id, proto::Body body) {

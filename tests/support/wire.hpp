@@ -13,7 +13,7 @@ namespace kiln::test {
 class Wire {
  public:
   explicit Wire(const Daemon& daemon);
-  explicit Wire(proto::Descriptor socket) : socket_(std::move(socket)) {}
+  explicit Wire(Descriptor socket) : socket_(std::move(socket)) {}
 
   /// False if the other side has closed the connection, or takes nothing for `patience`.
   // NOLINTNEXTLINE(*-nodiscard)
@@ -40,7 +40,7 @@ class Wire {
   [[nodiscard]] bool is_closed() const;
 
  private:
-  proto::Descriptor socket_;
+  Descriptor socket_;
   proto::Encoder encoder_;
   proto::Decoder decoder_;
   proto::FrameReader frames_;

@@ -8,12 +8,14 @@
 namespace kiln::test {
 namespace {
 
-// A fork that is frozen before it has tied its life to the zygote's would outlive it. It silences
-// its streams just after.
-bool has_started(int fork) {
-  std::error_code gone;
-  return std::filesystem::read_symlink("/proc/" + std::to_string(fork) + "/fd/0", gone) ==
-         "/dev/null";
+// A fork that is frozen before it has tied its life to the fork server's would outlive it. It
+// silences its streams just after. One that has had its order has moved to that order's folder.
+bool awaits_an_order(int fork, int fork_server) {
+  const auto link = [](int pid, const char* name) {
+    std::error_code gone;
+    return std::filesystem::read_symlink("/proc/" + std::to_string(pid) + name, gone);
+  };
+  return link(fork, "/fd/0") == "/dev/null" && link(fork, "/cwd") == link(fork_server, "/cwd");
 }
 
 // The daemon has other workers, which look for GPUs and for nvcc.
@@ -31,10 +33,10 @@ Workers Workers::of(const Daemon& daemon) {
   const bool found = eventually([&] {
     for (const int child : children_of(daemon.program().pid())) {
       const std::vector<int> forks = forks_of(child);
-      if (forks.size() == 1 && has_started(forks.front()))
-        workers = {.zygote = child, .next_fork = forks.front()};
+      if (forks.size() == 1 && awaits_an_order(forks.front(), child))
+        workers = {.fork_server = child, .next_fork = forks.front()};
     }
-    return workers.zygote != 0;
+    return workers.fork_server != 0;
   });
   if (!found) throw std::runtime_error("The daemon has no idle worker");
   return workers;

@@ -6,7 +6,7 @@ namespace kiln::test {
 
 /// The daemon's worker for its first toolchain, once that has a fork waiting for the next compile.
 struct Workers {
-  int zygote = 0;
+  int fork_server = 0;
   int next_fork = 0;
 
   /// The daemon must be idle, and must have compiled with no other toolchain.
@@ -14,8 +14,8 @@ struct Workers {
 };
 
 /// Freezes the process that will run the daemon's next compile, so that a test decides how long
-/// that compile lasts. A source with includes needs `--header-cache-size=0` or one job: a free job
-/// precompiles the includes beside the compile, and either could get the frozen process.
+/// that compile lasts. If a free slot precompiles the source's includes meanwhile, that goes on,
+/// since the daemon sets the waiting worker aside for the compile first.
 class HeldCompile {
  public:
   explicit HeldCompile(const Daemon& daemon);

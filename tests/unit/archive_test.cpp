@@ -1,7 +1,7 @@
 #include <gtest/gtest.h>
 
+#include "base/quantity.hpp"
 #include "proto/archive/archive.hpp"
-#include "proto/quantity.hpp"
 #include "tests/support/errors.hpp"
 #include "tests/support/temp_dir.hpp"
 

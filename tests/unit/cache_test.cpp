@@ -4,11 +4,11 @@
 #include <set>
 #include <thread>
 
-#include "proto/text.hpp"
-#include "server/cache/disk_tier.hpp"
-#include "server/cache/entry_file.hpp"
-#include "server/cache/memory_tier.hpp"
-#include "server/key/key.hpp"
+#include "base/text.hpp"
+#include "server/daemon/key/key.hpp"
+#include "server/daemon/store/local/disk_tier.hpp"
+#include "server/daemon/store/local/entry_file.hpp"
+#include "server/daemon/store/local/memory_tier.hpp"
 #include "tests/support/sources.hpp"
 #include "tests/support/temp_dir.hpp"
 
@@ -34,7 +34,7 @@ Job sample_job() {
 }
 
 Digest key_of(const Job& job, const Digest& builder) {
-  return make_key(request_digest(Outline::in_brief(job)), builder);
+  return make_key(request_digest(JobSummary::in_brief(job)), builder);
 }
 
 TEST(Keys, ChangeWithEveryField) {
@@ -59,7 +59,7 @@ TEST(Keys, ChangeWithEveryField) {
            [](Job& job) { job.switches.compiler = proto::Compiler::nvcc; },
            [](Job& job) { job.switches.strict = true; },
            [](Job& job) { job.switches.prune = false; },
-           [](Job& job) { job.switches.workings_only = true; },
+           [](Job& job) { job.switches.dump_only = true; },
            [](Job& job) { job.switches.own_cccl = true; },
            [](Job& job) { job.sources.main = "@0/b.h"; },
            [](Job& job) { job.sources.include_dirs = {"@1", "@0"}; },
@@ -78,7 +78,7 @@ TEST(Keys, ChangeWithEveryField) {
 }
 
 TEST(Keys, AreSha256AndTellEverySplitOfTheSameBytesApart) {
-  EXPECT_EQ(proto::to_hex(sha256("abc")),
+  EXPECT_EQ(to_hex(sha256("abc")),
             "ba7816bf8f01cfea414140de5dae2223b00361a396177a9cb410ff61f20015ad");
   const std::vector<Names> lists = {
       {}, {""}, {"", ""}, {"a"}, {"a", ""}, {"", "a"}, {"a", "a"}, {"aa"}, {std::string(8, '\0')}};
@@ -154,8 +154,8 @@ struct Disk : testing::Test {
     for (const char name : names) tier.put(key(name), {artifact(name)});
   }
   static std::string entry(char name) {
-    const std::string hex = proto::to_hex(key(name));
-    return proto::concat("entries/", hex.substr(0, 2), "/", hex);
+    const std::string hex = to_hex(key(name));
+    return concat("entries/", hex.substr(0, 2), "/", hex);
   }
   [[nodiscard]] std::uint64_t bytes_on_disk() const {
     std::uint64_t total = 0;

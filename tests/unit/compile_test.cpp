@@ -1,7 +1,7 @@
 #include <gtest/gtest.h>
 
-#include "server/compile/compiler_log.hpp"
-#include "server/compile/prefix.hpp"
+#include "proto/values/compiler_log.hpp"
+#include "server/daemon/pch/prefix.hpp"
 
 namespace kiln::server {
 namespace {
@@ -61,20 +61,20 @@ TEST(MacroUse, IsSeenInFilesOptionsAndExpressionsButNotInComments) {
 }
 
 TEST(CompilerLog, GivesPositionsAsEditorsReadThemAndDropsBoilerplate) {
-  EXPECT_EQ(tidy_log("nvrtc: warning: Architectures prior to 'sm_75' are deprecated\n"
-                     "@0/a (2).cu(12): error: no f(3): here\r\n"
-                     "  case f(3): x;\n"
-                     "       ^\n\n"
-                     "Remark: The warnings can be suppressed with \"-diag-suppress <n>\"\n"
-                     "ptxas info: f(): g(x): \x1b\xff\n"
-                     "1 error detected in the compilation of \"@0/a.cu\".\n"
-                     "Compilation terminated.\n"),
+  EXPECT_EQ(proto::tidy_log("nvrtc: warning: Architectures prior to 'sm_75' are deprecated\n"
+                            "@0/a (2).cu(12): error: no f(3): here\r\n"
+                            "  case f(3): x;\n"
+                            "       ^\n\n"
+                            "Remark: The warnings can be suppressed with \"-diag-suppress <n>\"\n"
+                            "ptxas info: f(): g(x): \x1b\xff\n"
+                            "1 error detected in the compilation of \"@0/a.cu\".\n"
+                            "Compilation terminated.\n"),
             "@0/a (2).cu:12: error: no f(3): here\n"
             "  case f(3): x;\n"
             "       ^\n"
             "ptxas info: f(): g(x): \uFFFD\uFFFD\n");
-  EXPECT_EQ(tidy_log("): 1\n1): 2"), "): 1\n1): 2\n");
-  EXPECT_EQ(tidy_log("\n"), "");
+  EXPECT_EQ(proto::tidy_log("): 1\n1): 2"), "): 1\n1): 2\n");
+  EXPECT_EQ(proto::tidy_log("\n"), "");
 }
 
 }  // namespace

@@ -4,8 +4,8 @@
 #include <functional>
 #include <list>
 
-#include "proto/source/gatherer_pool.hpp"
-#include "proto/text.hpp"
+#include "base/text.hpp"
+#include "proto/gather/gatherer_pool.hpp"
 #include "proto/wire/decoder.hpp"
 #include "proto/wire/encoder.hpp"
 #include "tests/support/errors.hpp"

@@ -10,8 +10,8 @@
 
 #include <kiln/error.hpp>
 
-#include "server/inspect/inspect.hpp"
-#include "server/inspect/names.hpp"
+#include "server/worker/image/inspect.hpp"
+#include "server/worker/image/names.hpp"
 
 namespace kiln::server {
 namespace {

@@ -2,21 +2,20 @@
 
 #include <filesystem>
 
-#include "proto/text.hpp"
-#include "server/resolve/options.hpp"
-#include "server/resolve/resolver.hpp"
+#include "base/text.hpp"
+#include "server/daemon/resolve/options.hpp"
+#include "server/daemon/resolve/resolver.hpp"
 #include "tests/support/errors.hpp"
 #include "tests/support/temp_dir.hpp"
 
 namespace kiln::server {
 namespace {
 
-using proto::concat;
 using Names = std::vector<std::string>;
 using Cases = std::vector<std::pair<std::string, std::string>>;
 
 std::string allowed(std::string_view flags, const Names& defines = {}) {
-  return proto::join(allowed_options(defines, proto::split(flags, ' ')), " ");
+  return join(allowed_options(defines, split(flags, ' ')), " ");
 }
 
 TEST(Options, ComeOutInOneSpelling) {

@@ -4,8 +4,8 @@
 
 #include <latch>
 
-#include "server/compile/setbacks.hpp"
-#include "server/work_queue.hpp"
+#include "server/daemon/build/backoff.hpp"
+#include "server/daemon/queue/work_queue.hpp"
 #include "tests/support/errors.hpp"
 
 namespace kiln::server {
@@ -15,7 +15,7 @@ using namespace std::chrono_literals;
 
 TEST(WorkQueue, UsersTakeTurnsAndThenTheirProcessesAndThePatientGoLast) {
   std::string order;
-  const std::atomic<bool> patient = true;
+  const std::atomic<bool> low_priority = true;
   std::latch started(1);
   std::latch queued(1);
   {
@@ -25,10 +25,10 @@ TEST(WorkQueue, UsersTakeTurnsAndThenTheirProcessesAndThePatientGoLast) {
       queued.wait();
     });
     started.wait();
-    const auto add = [&](char name, Party party, WorkQueue::Patience patience = nullptr) {
-      return queue.submit([&order, name] { order += name; }, party, patience);
+    const auto add = [&](char name, ClientId client_id, WorkQueue::LowPriority patience = nullptr) {
+      return queue.submit([&order, name] { order += name; }, client_id, patience);
     };
-    add('w', {3, 9}, &patient);
+    add('w', {3, 9}, &low_priority);
     for (int i = 0; i < 4; ++i) add('a', {1, 1});
     for (int i = 0; i < 2; ++i) add('b', {1, 2});
     for (int i = 0; i < 3; ++i) add('X', {2, 3});
@@ -43,25 +43,24 @@ TEST(WorkQueue, UsersTakeTurnsAndThenTheirProcessesAndThePatientGoLast) {
   EXPECT_EQ(order, "aXbXaXbaaw");
 }
 
-TEST(Setbacks, ThePauseDoublesUpToAMinuteAndIsForgotten) {
-  Setbacks setbacks;
+TEST(Backoff, ThePauseDoublesUpToAMinuteAndIsForgotten) {
+  Backoff backoff;
   const Digest key{1};
-  auto now = proto::Clock::now();
+  auto now = Clock::now();
   const Error crash(ErrorCode::worker_crashed, "It died.");
   for (const int seconds : {0, 1, 2, 4, 8, 16, 32, 60, 60}) {
-    setbacks.note(key, crash, now);
+    backoff.note(key, crash, now);
     now += std::chrono::seconds(seconds);
     if (seconds > 0) {
-      EXPECT_ERROR(setbacks.require_no_pause(key, now - 1ms), worker_crashed, "It died.",
-                   "for 1 s");
+      EXPECT_ERROR(backoff.require_no_pause(key, now - 1ms), worker_crashed, "It died.", "for 1 s");
     }
-    EXPECT_NO_THROW(setbacks.require_no_pause(key, now));
-    EXPECT_NO_THROW(setbacks.require_no_pause(Digest{2}, now - 1ms));
+    EXPECT_NO_THROW(backoff.require_no_pause(key, now));
+    EXPECT_NO_THROW(backoff.require_no_pause(Digest{2}, now - 1ms));
   }
   now += 10min;
-  setbacks.note(key, crash, now);
-  setbacks.note(key, Error(ErrorCode::internal, "The machine's fault."), now);
-  EXPECT_NO_THROW(setbacks.require_no_pause(key, now));
+  backoff.note(key, crash, now);
+  backoff.note(key, Error(ErrorCode::internal, "The machine's fault."), now);
+  EXPECT_NO_THROW(backoff.require_no_pause(key, now));
 }
 
 }  // namespace

@@ -4,10 +4,10 @@
 #include <filesystem>
 #include <thread>
 
-#include "proto/limits.hpp"
-#include "proto/source/gatherer.hpp"
+#include "base/text.hpp"
+#include "proto/gather/gatherer.hpp"
 #include "proto/source/lexer.hpp"
-#include "proto/text.hpp"
+#include "proto/values/limits.hpp"
 #include "tests/support/errors.hpp"
 #include "tests/support/sources.hpp"
 #include "tests/support/temp_dir.hpp"

@@ -4,17 +4,16 @@
 #include <filesystem>
 #include <tuple>
 
-#include "proto/text.hpp"
-#include "server/daemon/machine.hpp"
-#include "server/target/choice.hpp"
-#include "server/target/file_digest.hpp"
+#include "base/text.hpp"
+#include "server/daemon/process/machine.hpp"
+#include "server/daemon/toolchain/choice.hpp"
+#include "server/daemon/toolchain/file_digest.hpp"
 #include "tests/support/errors.hpp"
 #include "tests/support/temp_dir.hpp"
 
 namespace kiln::server {
 namespace {
 
-using proto::concat;
 using proto::FeatureSet;
 using proto::Target;
 using Names = std::vector<std::string>;
@@ -299,16 +298,16 @@ TEST(FileDigest, IsRememberedOnlyWhileNoFileAndNoMemoHasChanged) {
   const test::TempDir dir;
   const std::vector paths = {dir.write("a.h", "one"), dir.write("b.h", "two")};
   const auto digest = [&](const std::string& memo) {
-    std::map<std::string, proto::FileStamp> stamps;
+    std::map<std::string, FileStamp> stamps;
     const server::Digest found = server::digest_files(paths, memo, stamps);
-    EXPECT_EQ(stamps.at(paths[1]), proto::stamp_of(paths[1]));
+    EXPECT_EQ(stamps.at(paths[1]), stamp_of(paths[1]));
     return found;
   };
   const std::string memo = dir.path("memos/one");
   const server::Digest first = digest(memo);
-  const auto written = proto::stamp_of(memo);
+  const auto written = stamp_of(memo);
   EXPECT_EQ(digest(memo), first);
-  EXPECT_EQ(proto::stamp_of(memo), written);
+  EXPECT_EQ(stamp_of(memo), written);
 
   std::string damaged = test::read_text(memo);
   damaged[0] ^= 1;

@@ -3,12 +3,12 @@
 #include <algorithm>
 #include <set>
 
-#include "proto/limits.hpp"
-#include "proto/schema/messages_generated.h"
-#include "proto/text.hpp"
+#include "base/text.hpp"
+#include "proto/values/limits.hpp"
 #include "proto/wire/decoder.hpp"
 #include "proto/wire/encoder.hpp"
 #include "proto/wire/frame.hpp"
+#include "proto/wire/messages_generated.h"
 #include "tests/support/errors.hpp"
 #include "tests/unit/contents.hpp"
 #include "tests/unit/golden_bytes.hpp"
@@ -32,6 +32,39 @@ struct Sample {
   Body body;
 };
 
+DoctorReply full_doctor_reply() {
+  DoctorReply reply;
+  const auto fill = [](DevicePlan& plan, const std::array<std::string, 4>& texts) {
+    plan.target = texts[0];
+    plan.toolchain = texts[1];
+    plan.notes = {texts[2]};
+    plan.problem = texts[3];
+  };
+  reply.pid = 1;
+  fill(add_plan(reply.client_devices, {90, 13000, "H100"}), {"sm_90a", "13.0", "note", "a"});
+  fill(add_plan(reply.daemon_devices, {61, 12040, "P4"}), {"sm_61", "12.9", "old", "b"});
+  reply.no_device_reason = "none";
+  reply.toolchains.push_back(std::make_unique<ToolchainFacts>(
+      ToolchainFacts{{}, "13.0", "/cuda", 75, 121, true, true, "", "", ""}));
+  reply.toolkit_problems = {"broken"};
+  reply.cache_folder = "/cache";
+  reply.cache_bytes = 2;
+  reply.cache_limit = 3;
+  reply.cache_problem = "full";
+  return reply;
+}
+
+CacheReply full_cache_reply() {
+  CacheReply reply;
+  reply.entries.push_back(
+      std::make_unique<CacheEntry>(CacheEntry{{}, "abcd", "k.cu", {"k"}, "sm_80", "13.0", 1, 2}));
+  reply.count = 3;
+  reply.removed = 4;
+  reply.removed_bytes = 5;
+  reply.cache_bytes = 6;
+  return reply;
+}
+
 // No field has its default value, so one that is lost either way changes the bytes.
 std::vector<Sample> samples() {
   const TargetRequest target{.target = "sm_90a",
@@ -46,9 +79,15 @@ std::vector<Sample> samples() {
                                       {"@0/empty.h", {text(""), ""}}},
                           .main = "@0/a.cu",
                           .include_dirs = {"@0"}};
+  DoctorReply with_bundles;
+  with_bundles.no_compile = true;
+  with_bundles.bundle_entries = 5;
+  DoctorReply with_nvcc;
+  with_nvcc.toolchains.push_back(std::make_unique<ToolchainFacts>(
+      ToolchainFacts{{}, "13.0", "/cuda", 75, 121, true, true, "/nvcc", "/g++", "bad"}));
   return {
-      {golden::hello, Hello{1, 2, "0.1.0"}},
-      {golden::welcome, Welcome{1, "0.1.0", {"/lib"}}},
+      {golden::hello, Hello{{}, 1, 2, "0.1.0"}},
+      {golden::welcome, Welcome{{}, 1, "0.1.0", {"/lib"}}},
       {golden::failure, Failure{ErrorCode::not_found, "gone"}},
       {golden::compile_request, CompileRequest{"name", sources, {"k<1>"}, target, {"N=1"}, {"-G"}}},
       {golden::compile_reply, CompileReply{Origin::disk,
@@ -65,18 +104,9 @@ std::vector<Sample> samples() {
       {golden::stats_reply, Stats{1, 2, 3, 4, 5, 6, 7, 8, 9}},
       {golden::ping, Ping{}},
       {golden::stop, Stop{}},
-      {golden::pong, Pong{4321}},
+      {golden::pong, Pong{{}, 4321}},
       {golden::doctor_request, DoctorRequest{{{90, 13000, "H100"}}, "1"}},
-      {golden::doctor_reply, DoctorReply{1,
-                                         {{{90, 13000, "H100"}, "sm_90a", "13.0", {"note"}, "a"}},
-                                         {{{61, 12040, "P4"}, "sm_61", "12.9", {"old"}, "b"}},
-                                         "none",
-                                         {{"13.0", "/cuda", 75, 121, true, true}},
-                                         {"broken"},
-                                         "/cache",
-                                         2,
-                                         3,
-                                         "full"}},
+      {golden::doctor_reply, full_doctor_reply()},
       {golden::warming_request,
        CompileRequest{.name = "acme:k",
                       .target = {.visible_devices = "1"},
@@ -92,11 +122,9 @@ std::vector<Sample> samples() {
                                            {"entry"}}},
       {golden::list_reply_with_values,
        Listing{{{"k", "acme", "", {}, {{"tma"}, {}}, {{"N", {"1", "2"}}}}}, {}}},
-      {golden::doctor_reply_with_bundles,
-       DoctorReply{0, {}, {}, "", {}, {}, "", 0, 0, "", true, 5}},
-      {golden::cache_request, CacheRequest{CacheRequest::Action::prune, 0, 2}},
-      {golden::cache_reply,
-       CacheReply{{{"abcd", "k.cu", {"k"}, "sm_80", "13.0", 1, 2}}, 3, 4, 5, 6}},
+      {golden::doctor_reply_with_bundles, with_bundles},
+      {golden::cache_request, CacheRequest{{}, CacheAction::prune, 0, 2}},
+      {golden::cache_reply, full_cache_reply()},
       {golden::request_for_nvcc, CompileRequest{.name = "k", .compiler = Compiler::nvcc}},
       {golden::reply_with_toolkit_folders,
        CompileReply{Origin::disk,
@@ -109,17 +137,7 @@ std::vector<Sample> samples() {
                     false,
                     {},
                     {1, 0x0203040506070809}}},
-      {golden::doctor_reply_with_nvcc,
-       DoctorReply{0,
-                   {},
-                   {},
-                   "",
-                   {{"13.0", "/cuda", 75, 121, true, true, "/nvcc", "/g++", "bad"}},
-                   {},
-                   "",
-                   0,
-                   0,
-                   ""}},
+      {golden::doctor_reply_with_nvcc, with_nvcc},
   };
 }
 
@@ -221,6 +239,13 @@ Message decode_built(flatbuffers::FlatBufferBuilder& builder, fb::Body kind,
       {reinterpret_cast<const char*>(builder.GetBufferPointer()), builder.GetSize()});
 }
 
+TEST(Wire, AMessageThatRepeatsOneStringIsNotUnpacked) {
+  flatbuffers::FlatBufferBuilder builder;
+  const std::vector libraries(1000, builder.CreateString(std::string(1000, 'x')));
+  const auto welcome = fb::CreateWelcome(builder, 1, 0, builder.CreateVector(libraries));
+  EXPECT_ERROR(decode_built(builder, fb::Body::Welcome, welcome), protocol, "more than its size");
+}
+
 TEST(Wire, AKindFromALaterReleaseIsUnknownAndKeepsItsId) {
   flatbuffers::FlatBufferBuilder builder;
   // NOLINTNEXTLINE(*EnumCastOutOfRange): that is the point.
@@ -245,7 +270,7 @@ TEST(Wire, ASmallFrameCannotUnpackToAHugeRequest) {
   }
 }
 
-struct Slots : testing::Test {
+struct SourceCache : testing::Test {
   static Message request(const ContentsPtr& file) {
     SourceSet sources;
     sources.entries = {{"@0/a.cu", {file, ""}}};
@@ -267,7 +292,7 @@ struct Slots : testing::Test {
   ContentsPtr b = text(std::string(1000, 'b'));
 };
 
-TEST_F(Slots, CarryAFileOncePerConnection) {
+TEST_F(SourceCache, CarryAFileOncePerConnection) {
   EXPECT_TRUE(sends_text(a));
   EXPECT_TRUE(sends_text(b));
   EXPECT_FALSE(sends_text(a));
@@ -276,7 +301,7 @@ TEST_F(Slots, CarryAFileOncePerConnection) {
   EXPECT_ERROR(decode(encoder.frame(request(a)), other), protocol, "never sent");
 }
 
-TEST_F(Slots, AreForgottenOnBothSidesAtTheLimits) {
+TEST_F(SourceCache, AreForgottenOnBothSidesAtTheLimits) {
   std::vector<ContentsPtr> alive = {text(std::string(limits::source_bytes - 1000, 'x'))};
   EXPECT_TRUE(sends_text(a));
   EXPECT_TRUE(sends_text(alive.front()));
@@ -292,26 +317,26 @@ TEST_F(Slots, AreForgottenOnBothSidesAtTheLimits) {
   EXPECT_TRUE(sends_text(a));
 }
 
-TEST_F(Slots, DoNotPileUpTextsThatTheSenderHasDropped) {
+TEST_F(SourceCache, DoNotPileUpTextsThatTheSenderHasDropped) {
   const ContentsPtr header = text(std::string(50'000, 'h'));
-  std::size_t most_held = 0;
+  std::size_t max_held = 0;
   int resent = 0;
   for (int i = 0; i < 2000; ++i) {
     sends_text(text(std::string(1000, 'x')));
     resent += sends_text(header) ? 1 : 0;
-    most_held = std::max(most_held, decoder.held_bytes());
+    max_held = std::max(max_held, decoder.held_bytes());
   }
-  EXPECT_LT(most_held, 5 * header->text().size());
+  EXPECT_LT(max_held, 5 * header->text().size());
   EXPECT_LT(resent, 50);  // So the header costs about as much as the other texts do.
 }
 
-TEST_F(Slots, AreBoundedWhenTheSenderNeverForgets) {
+TEST_F(SourceCache, AreBoundedWhenTheSenderNeverForgets) {
   const std::string frame = encoder.frame(request(a));
   for (std::size_t held = 0; held < limits::source_entries; ++held) decode(frame, decoder);
   EXPECT_ERROR(decode(frame, decoder), protocol, "more source text");
 }
 
-TEST_F(Slots, StayInStepAfterAFrameThatWasTooLargeToSend) {
+TEST_F(SourceCache, StayInStepAfterAFrameThatWasTooLargeToSend) {
   Message oversize = request(a);
   std::get<CompileRequest>(oversize.body).defines.emplace_back(limits::frame_bytes, 'x');
   EXPECT_ERROR(encoder.frame(oversize), limit_exceeded, "over the limit");

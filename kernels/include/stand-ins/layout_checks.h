@@ -1,4 +1,4 @@
-// The checks that server/dialect/layout.cpp inserts. Each takes words that may stand for an
+// The checks that server/worker/dialect/layout.cpp inserts. Each takes words that may stand for an
 // attribute, lets the preprocessor expand them, and chooses what to do by what they start with.
 // `doubt` is a name that nothing declares, or 1 where packing is harmless.
 

@@ -99,7 +99,7 @@
 #define __builtin_memset memset
 #define register
 
-// It is an error to call this with one argument; see server/dialect/variadics.hpp.
+// It is an error to call this with one argument; see server/worker/dialect/variadics.hpp.
 #define __KILN_NEEDS_ARGUMENTS(first, second, ...)
 
 #if __cplusplus >= 201103L

@@ -256,7 +256,7 @@ CUresult cuModuleGetFunction(CUfunction* handle, CUmodule module, const char* na
   REQUIRE(module->functions.contains(name), NOT_FOUND);
   CUfunc_st& function = module->functions[name];
   function.module = module;
-  function.attributes.insert({{CU_FUNC_ATTRIBUTE_MAX_THREADS_PER_BLOCK, machine().most_threads},
+  function.attributes.insert({{CU_FUNC_ATTRIBUTE_MAX_THREADS_PER_BLOCK, machine().max_threads},
                               {CU_FUNC_ATTRIBUTE_SHARED_SIZE_BYTES, machine().static_shared_bytes},
                               {CU_FUNC_ATTRIBUTE_MAX_DYNAMIC_SHARED_SIZE_BYTES,
                                fake::shared_bytes_without_opt_in - machine().static_shared_bytes},

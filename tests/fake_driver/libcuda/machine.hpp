@@ -80,7 +80,7 @@ struct Machine {
   std::map<std::string_view, CUresult> failures = {};  ///< By the exported function's name.
 
   // What is said of each function from now on; the fake reads neither from the image.
-  int most_threads = 1024;
+  int max_threads = 1024;
   int static_shared_bytes = 0;
 
   /// A launch copies this many bytes from each argument.

@@ -1,0 +1,75 @@
+#pragma once
+
+#include <sys/stat.h>
+
+#include <cstdint>
+#include <optional>
+#include <string>
+#include <string_view>
+
+namespace kiln {
+
+/// What tells one version of a file from the next. A user can restore the mtime, not the ctime.
+struct FileStamp {
+  std::uint64_t device = 0;
+  std::uint64_t inode = 0;
+  std::int64_t size = 0;
+  std::int64_t modified_ns = 0;
+  std::int64_t changed_ns = 0;
+
+  static FileStamp of(const struct stat& status);
+
+  /// False while the file is so fresh that another write could leave the same timestamps.
+  [[nodiscard]] bool is_settled() const;
+
+  bool operator==(const FileStamp&) const = default;
+};
+
+/// As `stat` or `lstat`, for the mode, the count of links and what a FileStamp holds. Those two may
+/// answer from the cache of a network file system, and so hide another machine's edit for a minute.
+bool fresh_status(const std::string& path, struct stat& status, bool follows_links);
+
+/// Follows links, and is as fresh. Nothing if there is no such file.
+std::optional<FileStamp> stamp_of(const std::string& path);
+
+struct FileContents {
+  std::string bytes;
+  FileStamp stamp;  ///< From before the read, so a write during it shows as a later change.
+  uid_t owner = 0;
+};
+
+/// Reads a regular file of at most `limit` bytes. Throws Error for anything else; never blocks on
+/// a FIFO or a device.
+FileContents read_file(const std::string& path, std::size_t limit);
+
+/// The same, and the file must be this user's or root's. Anyone can compute a checksum.
+std::string read_own_file(const std::string& path, std::size_t limit);
+
+/// Creates or replaces a file, with `mode` less the umask.
+void write_file(const std::string& path, std::string_view bytes, mode_t mode = 0600);
+
+/// Writes a file for others to read too, so that a reader finds the old one or the whole new one.
+/// What is not a regular file, such as /dev/null, is written in place.
+void replace_file(const std::string& path, std::string_view bytes);
+
+/// Creates a folder and its parents, each new one for this user alone.
+void make_private_folders(const std::string& path);
+
+/// Absolute, with no link, `.` or `..`. Nothing, with `errno` set, if the path does not resolve.
+std::optional<std::string> real_path(const std::string& path);
+
+/// Absolute and normalised, with links resolved as far as the path exists.
+std::string absolute_path(const std::string& path);
+
+/// "a/b" for "a/b/c", "/" for "/c", and "" for "c".
+std::string_view folder_of(std::string_view path);
+std::string_view file_name_of(std::string_view path);
+std::string join_path(std::string_view folder, std::string_view name);
+
+/// Drops `.` and `..` by the text alone.
+std::string normal_path(std::string_view path);
+
+/// Whether `path` is `folder` or lies under it, by the text alone.
+bool is_within(std::string_view path, std::string_view folder);
+
+}  // namespace kiln

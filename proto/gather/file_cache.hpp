@@ -1,0 +1,32 @@
+#pragma once
+
+#include <mutex>
+#include <string>
+#include <unordered_map>
+
+#include "base/file.hpp"
+#include "proto/source/source_set.hpp"
+
+namespace kiln::proto {
+
+/// Source files that have been read before. Thread-safe.
+class FileCache {
+ public:
+  /// The text of the file at `path`, whose stamp the caller has just seen to be `now`. Unchanged
+  /// text comes back as the same object, so it is scanned, sent and hashed once. Throws Error if
+  /// the file cannot be read or is not text.
+  ContentsPtr read(const std::string& path, const FileStamp& now);
+
+ private:
+  struct Entry {
+    ContentsPtr contents;
+    FileStamp stamp;
+    bool settled = false;  // When it was read.
+  };
+
+  std::mutex mutex_;
+  std::unordered_map<std::string, Entry> entries_;
+  std::size_t bytes_ = 0;
+};
+
+}  // namespace kiln::proto

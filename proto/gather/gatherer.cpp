@@ -1,0 +1,482 @@
+#include "proto/gather/gatherer.hpp"
+
+#include <algorithm>
+#include <cerrno>
+#include <charconv>
+
+#include "base/descriptor.hpp"
+#include "base/text.hpp"
+#include "proto/values/limits.hpp"
+
+namespace kiln::proto {
+namespace {
+
+// Stands in for a real folder. Every real one starts with a slash, so nothing clashes with it.
+constexpr std::string_view memory_root = "memory";
+
+bool climbs(std::string_view path) {
+  const std::vector<std::string> components = split(path, '/');
+  return std::ranges::find(components, "..") != components.end();
+}
+
+}  // namespace
+
+Gatherer::Gatherer(const SourceSpec& spec, FileCache& files) : files_(&files) {
+  for (const auto& [name, contents] : spec.in_memory) add_in_memory(name, contents);
+
+  if (spec.main_in_memory) {
+    keep_folder(std::string(memory_root));
+    keep(walk(std::string(memory_root), spec.main));
+    main_ = join_path(memory_root, normal_path(spec.main));
+  } else {
+    const std::string_view spelled_folder = folder_of(spec.main);
+    const auto folder = add_root(spelled_folder.empty() ? "." : std::string(spelled_folder));
+    const Route route = folder ? walk(*folder, file_name_of(spec.main)) : Route{};
+    if (!folder || route.kind != Node::Kind::file) {
+      read_file(spec.main, limits::source_bytes);  // Throws, with the system's reason.
+      throw Error(ErrorCode::not_found, concat("Cannot read ", spec.main, "."));
+    }
+    keep(route);
+    main_ = join_path(*folder, file_name_of(spec.main));
+  }
+
+  if (!spec.in_memory.empty()) {
+    keep_folder(std::string(memory_root));
+    include_dirs_.emplace_back(memory_root);
+  }
+  for (const std::string& folder : spec.include_dirs) {
+    // As with any compiler, a folder that does not exist is no error.
+    const auto root = add_root(folder);
+    if (root && std::ranges::find(include_dirs_, *root) == include_dirs_.end()) {
+      include_dirs_.push_back(*root);
+      has_own_cccl_ = has_own_cccl_ || holds_cccl(*root);
+    }
+  }
+  // The caller chose these, so there is no need to wait until the compiler asks for them.
+  for (const auto& [name, contents] : spec.in_memory) keep(walk(std::string(memory_root), name));
+  for (const std::string& name : spec.pre_includes) add_pre_include(name);
+
+  follow_includes();
+  lay_out();
+}
+
+std::vector<std::string> Gatherer::tree_folders() const {
+  std::vector<std::string> folders = trees_;
+  for (std::string& folder : folders) {
+    if (folder == memory_root) folder.clear();
+  }
+  return folders;
+}
+
+bool Gatherer::add_existing(std::span<const std::string> missing) {
+  // Its look-ups are among `nodes_`, so an unchanged gatherer would find what it found before.
+  if (std::ranges::equal(missing, known_absent_)) return false;
+
+  bool added = false;
+  for (const std::string& path : missing) added = add_if_exists(path) || added;
+  known_absent_.clear();
+  if (!added) {
+    const auto is_absolute = [](const std::string& path) { return path.starts_with('/'); };
+    if (std::ranges::none_of(missing, is_absolute))
+      known_absent_.assign(missing.begin(), missing.end());
+    return false;
+  }
+
+  repeatable_ = false;  // Other options may make the macro name another file.
+
+  if (++rounds_ > limits::discovery_rounds) {
+    throw Error(ErrorCode::limit_exceeded,
+                concat(main_, " needs more than ", limits::discovery_rounds,
+                       " headers that only macros name. Spell their names out in #include."));
+  }
+  follow_includes();
+  lay_out();
+  return true;
+}
+
+void Gatherer::drop_toolkit_lookups(std::vector<std::string>& missing,
+                                    std::span<const std::uint64_t> toolkit_folders) {
+  const auto is_toolkits = [&](const std::string& folder) {
+    const FileStamp& stamp = look(folder).stamp;
+    for (std::size_t at = 0; at + 1 < toolkit_folders.size(); at += 2) {
+      if (toolkit_folders[at] == stamp.device && toolkit_folders[at + 1] == stamp.inode)
+        return true;
+    }
+    return false;
+  };
+  for (std::size_t dir = 0; dir < include_dirs_.size(); ++dir) {
+    if (!is_toolkits(include_dirs_[dir])) continue;
+    const std::string& folder = sources_.include_dirs[dir];
+    std::erase_if(missing, [&](const std::string& path) {
+      if (!is_within(path, folder)) return false;
+      // The compiler searched the later folders before the toolkit.
+      const auto comes_first = [&](const std::string& later) {
+        return !is_toolkits(later) &&
+               walk(later, std::string_view(path).substr(folder.size())).kind != Node::Kind::absent;
+      };
+      return std::ranges::none_of(std::span(include_dirs_).subspan(dir + 1), comes_first);
+    });
+  }
+}
+
+void Gatherer::add_in_memory(const std::string& name, const ContentsPtr& contents) {
+  const auto refuse = [&](std::string_view why) {
+    return Error(ErrorCode::invalid_argument,
+                 concat("'", name, "' cannot name an in-memory file: ", why, "."));
+  };
+  const std::string path = normal_path(join_path(memory_root, name));
+  if (name.starts_with('/') || climbs(name) || path == memory_root) {
+    throw refuse("use a relative name with no '..'");
+  }
+  check_source_text(contents->text(), name);
+
+  if (!nodes_.emplace(path, Node{.kind = Node::Kind::file}).second)
+    throw refuse("the name is taken");
+  in_memory_[path] = contents;
+  for (auto folder = folder_of(path); !folder.empty(); folder = folder_of(folder)) {
+    const Node& node = nodes_.emplace(folder, Node{.kind = Node::Kind::folder}).first->second;
+    if (node.kind != Node::Kind::folder) throw refuse("another file has the name of its folder");
+  }
+}
+
+std::optional<std::string> Gatherer::find_root(const std::string& folder) {
+  auto root = real_path(folder);
+  if (root && look(*root).kind != Node::Kind::folder) root.reset();
+  spelled_roots_.emplace_back(folder, root.value_or(""));
+  return root;
+}
+
+std::optional<std::string> Gatherer::add_root(const std::string& folder) {
+  auto root = find_root(folder);
+  if (!root) return std::nullopt;
+  keep_folder(*root);
+  roots_.insert(*root);
+  return root;
+}
+
+bool Gatherer::holds_cccl(const std::string& folder) {
+  const auto has = [&](std::string_view name) {
+    return walk(folder, name).kind == Node::Kind::file;
+  };
+  return (has("nv/target") || has("cub/version.cuh") || has("thrust/version.h")) &&
+         !has("cuda_runtime.h") && !has("../cuda_runtime.h");
+}
+
+Gatherer::Node Gatherer::Node::at(const std::string& path) {
+  struct stat status{};
+  if (!fresh_status(path, status, false)) return {.settled = errno == ENOENT};
+
+  Node node{.kind = Kind::other, .stamp = FileStamp::of(status)};
+  if (S_ISLNK(status.st_mode)) {
+    node.link = real_path(path).value_or("");
+    node.kind = node.link.empty() ? Kind::absent : Kind::link;
+    return node;
+  }
+  if (S_ISDIR(status.st_mode)) node.kind = Kind::folder;
+  if (S_ISREG(status.st_mode)) node.kind = Kind::file;
+  node.settled = node.stamp.is_settled();
+  node.has_other_names = status.st_nlink > 1;
+  return node;
+}
+
+const Gatherer::Node& Gatherer::look(const std::string& path) {
+  const auto [found, is_new] = nodes_.try_emplace(path);
+  Node& node = found->second;
+  if (!is_new || !path.starts_with('/')) return node;
+  node = Node::at(path);
+  if (node.kind == Node::Kind::absent && !nodes_.contains(std::string(folder_of(path))))
+    node.settled = false;
+  return node;
+}
+
+bool Gatherer::is_current() {
+  if (!repeatable_) return false;
+  const auto is_watched_by_folder = [](const Node& node) {
+    return node.kind == Node::Kind::absent && node.settled;
+  };
+
+  // Most look-ups fail, and a name cannot appear in a folder without changing the folder's stamp.
+  bool folders_are_unchanged = true;
+  repeatable_ = false;
+  for (auto& [path, node] : nodes_) {
+    if (!path.starts_with('/') || is_watched_by_folder(node)) continue;
+    struct stat status{};
+    if (node.settled && fresh_status(path, status, false) && FileStamp::of(status) == node.stamp)
+      continue;
+    const Node now = Node::at(path);
+    if (now.kind != node.kind || now.link != node.link) return false;
+    if (node.kind == Node::Kind::file) return false;
+    if (node.kind != Node::Kind::folder) continue;
+    folders_are_unchanged = false;
+    node = now;
+  }
+  const auto has_appeared = [&](const auto& each) {
+    return is_watched_by_folder(each.second) && !is_watched_by_folder(Node::at(each.first));
+  };
+  if (!folders_are_unchanged && std::ranges::any_of(nodes_, has_appeared)) return false;
+  return repeatable_ = still_has_roots(folders_are_unchanged);
+}
+
+// The working folder can change, and so can a link on the way to a root.
+bool Gatherer::still_has_roots(bool folders_are_unchanged) {
+  return std::ranges::all_of(spelled_roots_, [&](const auto& root) {
+    const auto& [spelled, real] = root;
+    if (real.empty()) return !stamp_of(spelled);
+    return folders_are_unchanged ? stamp_of(spelled) == look(real).stamp
+                                 : real_path(spelled) == real;
+  });
+}
+
+Gatherer::Route Gatherer::walk(const std::string& start, std::string_view relative) {
+  Route route{.kind = Node::Kind::folder, .end = start};
+  for (const std::string& component : split(relative, '/')) {
+    if (route.kind != Node::Kind::folder) {
+      route.kind = Node::Kind::absent;
+      break;
+    }
+    if (component == ".") continue;
+
+    route.folder = route.end;
+    route.end =
+        component == ".." ? std::string(folder_of(route.end)) : join_path(route.end, component);
+    if (const Node& node = look(route.end); node.kind == Node::Kind::link) {
+      route.steps.push_back(std::exchange(route.end, node.link));
+    }
+    route.kind = look(route.end).kind;
+    if (route.kind == Node::Kind::folder) route.steps.push_back(route.end);
+  }
+  return route;
+}
+
+void Gatherer::keep(const Route& route) {
+  if (route.kind == Node::Kind::file) {
+    if (!kept_.contains(route.end)) {
+      const auto in_memory = in_memory_.find(route.end);
+      const ContentsPtr contents = in_memory != in_memory_.end()
+                                       ? in_memory->second
+                                       : files_->read(route.end, look(route.end).stamp);
+      keep_folder(std::string(folder_of(route.end)));
+      kept_[route.end].contents = contents;
+      bytes_ += contents->text().size();
+    }
+    if (followed_.emplace(route.end, route.folder).second) {
+      to_follow_.emplace_back(route.folder, kept_[route.end].contents);
+      roots_.insert(route.folder);
+    }
+  }
+
+  for (const std::string& step : route.steps) {
+    const Node& node = look(step);
+    if (node.kind == Node::Kind::folder) {
+      keep_folder(step);
+    } else if (kept_.contains(node.link) || look(node.link).kind == Node::Kind::folder) {
+      kept_[step].link = node.link;
+    }
+  }
+}
+
+void Gatherer::keep_folder(const std::string& folder) {
+  const bool is_new = kept_.try_emplace(folder).second;
+  if (is_new && (folder == "/" || !kept_.contains(folder_of(folder)))) anchors_.push_back(folder);
+}
+
+// True if the compiler's search would end here.
+bool Gatherer::try_include(const std::string& folder, const std::string& name) {
+  const Route route = walk(folder, name);
+  // Keeping the folders of a failed search saves a round trip, but a needless step above a tree's
+  // top would bring that folder's own name into the key.
+  if (route.kind != Node::Kind::file && climbs(name)) return false;
+  try {
+    keep(route);
+  } catch (const Error&) {
+    // It may sit under `#if 0`. If the compiler does ask for it, add_existing reports why not.
+    repeatable_ = false;
+    return true;
+  }
+  return route.kind == Node::Kind::file;
+}
+
+// An alias stands for the way to the file's folder, so the route has none of those steps.
+Gatherer::Route Gatherer::walk_absolute(const std::string& path) {
+  const Route way = walk("/", folder_of(path));
+  if (way.kind != Node::Kind::folder) return {};
+  Route route = walk(way.end, file_name_of(path));
+  route.steps.insert(route.steps.begin(), way.end);
+  return route;
+}
+
+void Gatherer::try_absolute_include(const std::string& path) {
+  const Route route = walk_absolute(path);
+  if (route.kind != Node::Kind::file) return;
+  try {
+    keep(route);
+    aliases_.emplace(folder_of(path), route.folder);
+  } catch (const Error&) {
+    repeatable_ = false;  // As in try_include.
+    roots_.insert(route.folder);
+  }
+}
+
+// As for gcc, the working folder comes first. A name that is not there is left for the compiler,
+// which searches the include folders and then the toolkit.
+void Gatherer::add_pre_include(const std::string& name) {
+  const std::string_view spelled_folder = folder_of(name);
+  const auto folder = find_root(spelled_folder.empty() ? "." : std::string(spelled_folder));
+  Route route = folder ? walk(*folder, file_name_of(name)) : Route{};
+  for (const std::string& dir : include_dirs_) {
+    if (route.kind != Node::Kind::file && !name.starts_with('/')) route = walk(dir, name);
+  }
+  if (route.kind != Node::Kind::file) {
+    pre_includes_.emplace_back(name, false);
+    return;
+  }
+  keep_folder(route.folder);
+  keep(route);
+  pre_includes_.emplace_back(join_path(route.folder, file_name_of(name)), true);
+}
+
+// Level by level, so that a header's depth is that of the shortest way to it.
+void Gatherer::follow_includes() {
+  for (int depth = 0; !to_follow_.empty(); ++depth) {
+    if (depth > limits::include_depth) {
+      throw Error(ErrorCode::limit_exceeded,
+                  concat("The includes of ", main_, " are nested deeper than the limit of ",
+                         limits::include_depth, "."));
+    }
+    for (const auto& [folder, contents] : std::exchange(to_follow_, {})) follow(folder, *contents);
+  }
+}
+
+void Gatherer::follow(const std::string& folder, const Contents& contents) {
+  for (const Include& include : contents.includes()) {
+    // Past the limits there is no point in reading on; SourceSet::validate reports them.
+    if (kept_.size() > limits::source_entries || bytes_ > limits::source_bytes) return;
+    if (include.name.starts_with('/')) {
+      try_absolute_include(include.name);
+      continue;
+    }
+    if (include.quoted && try_include(folder, include.name) && !include.next) continue;
+    for (const std::string& dir : include_dirs_) {
+      if (try_include(dir, include.name) && !include.next) break;
+    }
+  }
+}
+
+bool Gatherer::add_if_exists(const std::string& path) {
+  if (path.starts_with('/')) {
+    if (!stamp_of(path)) return false;
+    const Route route = walk_absolute(path);
+    const bool added = add_asked_for(route, false);
+    if (route.kind != Node::Kind::file) return false;
+    return aliases_.emplace(folder_of(path), route.folder).second || added;
+  }
+
+  const std::size_t slash = path.find('/');
+  std::size_t tree = trees_.size();
+  if (path.starts_with('@') && slash != std::string::npos) {
+    std::from_chars(path.data() + 1, path.data() + slash, tree);
+  }
+  if (tree >= trees_.size()) {
+    throw Error(ErrorCode::protocol,
+                concat("The daemon asked for '", path, "', which is in no tree."));
+  }
+
+  const std::string_view relative = std::string_view(path).substr(slash + 1);
+  const Route route = walk(trees_[tree], relative);
+  const bool wants_folder = path.ends_with('/');
+  const bool added = add_asked_for(route, wants_folder);
+  // A header under an allowed folder may sit in a subfolder that is a link to elsewhere.
+  if (wants_folder && route.kind == Node::Kind::folder && !climbs(relative))
+    roots_.insert(route.end);
+  return added;
+}
+
+bool Gatherer::add_asked_for(const Route& route, bool wants_folder) {
+  // A folder is of no use where a file was wanted, nor a file where a folder was.
+  if (route.kind == Node::Kind::absent || (route.kind == Node::Kind::folder) != wants_folder)
+    return false;
+  if (route.kind == Node::Kind::other) {
+    throw Error(ErrorCode::invalid_argument,
+                concat(route.end, " is included, but is not a regular file."));
+  }
+
+  // The daemon names these paths, and must not be able to draw out whatever it likes.
+  const auto holds_route = [&](const std::string& root) { return is_within(route.folder, root); };
+  if (std::ranges::none_of(roots_, holds_route)) {
+    throw Error(ErrorCode::invalid_argument,
+                concat("A macro names the header ", route.end, ", which lies outside the source's ",
+                       "folder and the include folders. Pass its folder with -I."));
+  }
+
+  const std::size_t before = kept_.size();
+  keep(route);
+  return kept_.size() > before;
+}
+
+// Anchors that lie within one another share a tree, so that a file has one name.
+void Gatherer::find_trees() {
+  trees_.clear();
+  for (const std::string& anchor : anchors_) {
+    const std::string* top = &anchor;
+    for (const std::string& other : anchors_) {
+      if (is_within(*top, other)) top = &other;
+    }
+    if (std::ranges::find(trees_, *top) == trees_.end()) trees_.push_back(*top);
+  }
+}
+
+void Gatherer::lay_out() {
+  find_trees();
+  const auto name_of = [&](const std::string& path) {
+    const auto top =
+        std::ranges::find_if(trees_, [&](const auto& t) { return is_within(path, t); });
+    const std::string tree = tree_name(static_cast<std::size_t>(top - trees_.begin()));
+    return path == *top ? tree : tree + path.substr(*top == "/" ? 0 : top->size());
+  };
+
+  sources_ = {};
+  sources_.main = name_of(main_);
+  for (const std::string& folder : include_dirs_) sources_.include_dirs.push_back(name_of(folder));
+  for (const auto& [path, is_real] : pre_includes_)
+    sources_.pre_includes.push_back(is_real ? name_of(path) : path);
+  for (const auto& [spelled, folder] : aliases_) sources_.aliases[spelled] = name_of(folder);
+  SourceEntries::Map entries;
+  std::map<std::string, std::string> real_paths;
+  for (const auto& [path, entry] : kept_) {
+    const std::string name = name_of(path);
+    if (entry.contents && look(path).has_other_names) real_paths[name] = path;
+    entries[name] = {.contents = entry.contents,
+                     .link = entry.link.empty() ? "" : name_of(entry.link)};
+    auto parent = folder_of(name);
+    while (!parent.empty() && !entries.contains(parent)) {
+      entries.try_emplace(std::string(parent));
+      parent = folder_of(parent);
+    }
+  }
+  if (!real_paths.empty()) join_hard_links(entries, real_paths);
+  sources_.entries = SourceEntries(std::move(entries));
+  sources_.validate();
+}
+
+// Only `#pragma once` can tell hard links from copies. Other files stay apart, so that a checkout
+// and a store that links equal files give one key.
+void Gatherer::join_hard_links(SourceEntries::Map& entries,
+                               const std::map<std::string, std::string>& real_paths) {
+  std::map<std::pair<std::uint64_t, std::uint64_t>, std::string> first_names;
+  for (const auto& [name, path] : real_paths) {
+    const std::string& text = entries[name].contents->text();
+    if (text.find("once") == std::string::npos) continue;
+    const FileStamp& stamp = look(path).stamp;
+    const std::string& first =
+        first_names.try_emplace({stamp.device, stamp.inode}, name).first->second;
+    if (first != name && entries[first].contents->text() == text)
+      entries[name] = {.contents = nullptr, .link = first};
+  }
+  // A link must lead straight to a file.
+  for (auto& [name, entry] : entries) {
+    const auto target = entries.find(entry.link);
+    if (target != entries.end() && !target->second.link.empty()) entry.link = target->second.link;
+  }
+}
+
+}  // namespace kiln::proto

@@ -1,0 +1,120 @@
+#pragma once
+
+#include <map>
+#include <optional>
+#include <set>
+#include <span>
+#include <string>
+#include <vector>
+
+#include "proto/gather/file_cache.hpp"
+#include "proto/source/source_set.hpp"
+
+namespace kiln::proto {
+
+/// Where a compile's files come from.
+struct SourceSpec {
+  std::string main;  ///< A path on disk, or with `main_in_memory` a key of `in_memory`.
+  bool main_in_memory = false;
+  std::map<std::string, ContentsPtr> in_memory = {};  ///< By relative name; searched first.
+  std::vector<std::string> include_dirs = {};
+  std::vector<std::string> pre_includes = {};  ///< As nvcc's -include takes them.
+};
+
+/// Collects a source and the headers that it can reach into a SourceSet. It looks at each path
+/// once, so it stands for one moment. For one thread at a time.
+class Gatherer {
+ public:
+  /// Follows every include that is spelled out. Throws Error if the main file cannot be read.
+  Gatherer(const SourceSpec& spec, FileCache& files);
+
+  /// A copy that reads any further file through `files`.
+  Gatherer(Gatherer other, FileCache& files) : Gatherer(std::move(other)) { files_ = &files; }
+
+  /// Whether a new one would gather the same. It costs about one stat for each file.
+  [[nodiscard]] bool is_current();
+
+  [[nodiscard]] const SourceSet& sources() const { return sources_; }
+
+  /// The real folder of each tree in `sources()`; empty for the tree of in-memory files.
+  [[nodiscard]] std::vector<std::string> tree_folders() const;
+
+  /// Whether an include folder holds a copy of CCCL, and is not a toolkit's.
+  [[nodiscard]] bool has_own_cccl() const { return has_own_cccl_; }
+
+  /// Takes an artifact's failed look-ups and adds those that exist after all. If it returns true,
+  /// that artifact is not what these files compile to: ask again with the new `sources()`.
+  bool add_existing(std::span<const std::string> missing);
+
+  /// Drops from `missing` the look-ups in an include folder that is one of the toolkit's own, which
+  /// the compiler went on to search. `toolkit_folders` has each one's device and inode in turn.
+  void drop_toolkit_lookups(std::vector<std::string>& missing,
+                            std::span<const std::uint64_t> toolkit_folders);
+
+ private:
+  // What is at one real path.
+  struct Node {
+    enum class Kind : std::uint8_t { absent, folder, file, link, other };
+    Kind kind = Kind::absent;
+    FileStamp stamp = {};
+    std::string link = {};  // A link's final target.
+    bool settled = false;   // Any change will show in `stamp`; if absent, in that of its folder.
+    bool has_other_names = false;
+
+    static Node at(const std::string& path);
+  };
+
+  // The way to a path, as far as it exists.
+  struct Route {
+    Node::Kind kind = Node::Kind::absent;  // Of its end; never a link.
+    std::string end = {};
+    std::string folder = {};  // Where the last name stood, which for a link is not `end`'s folder.
+    std::vector<std::string> steps = {};  // Each folder and link on the way.
+  };
+
+  bool still_has_roots(bool folders_are_unchanged);
+  void add_in_memory(const std::string& name, const ContentsPtr& contents);
+  std::optional<std::string> find_root(const std::string& folder);
+  std::optional<std::string> add_root(const std::string& folder);
+  bool holds_cccl(const std::string& folder);
+  const Node& look(const std::string& path);
+  Route walk(const std::string& start, std::string_view relative);
+  void keep(const Route& route);
+  void keep_folder(const std::string& folder);
+  bool try_include(const std::string& folder, const std::string& name);
+  Route walk_absolute(const std::string& path);
+  void try_absolute_include(const std::string& path);
+  void add_pre_include(const std::string& name);
+  void follow_includes();
+  void follow(const std::string& folder, const Contents& contents);
+  bool add_if_exists(const std::string& path);
+  bool add_asked_for(const Route& route, bool wants_folder);
+  void find_trees();
+  void lay_out();
+  void join_hard_links(SourceEntries::Map& entries,
+                       const std::map<std::string, std::string>& real_paths);
+
+  FileCache* files_;
+  std::vector<std::pair<std::string, std::string>>
+      spelled_roots_;       // With each one's real path, if any.
+  bool repeatable_ = true;  // False if more than the paths in `nodes_` decided the result.
+  std::map<std::string, Node> nodes_;
+  std::map<std::string, ContentsPtr> in_memory_;
+  std::map<std::string, SourceEntry, std::less<>> kept_;  // By real path.
+  std::vector<std::string> anchors_;  // Kept folders whose parent was not kept at the time.
+  std::vector<std::string> trees_;
+  std::string main_;
+  std::vector<std::string> include_dirs_;
+  std::vector<std::pair<std::string, bool>> pre_includes_;  // True for a real path, not a name.
+  std::map<std::string, std::string> aliases_;              // To real paths.
+  std::set<std::string> roots_;  // Where the compiler may ask for more files.
+  std::set<std::pair<std::string, std::string>> followed_;  // A file, and the folder it is seen in.
+  std::vector<std::pair<std::string, ContentsPtr>> to_follow_;  // The next level of includes.
+  std::vector<std::string> known_absent_;  // The last failed look-ups that were checked.
+  bool has_own_cccl_ = false;
+  std::size_t bytes_ = 0;
+  int rounds_ = 0;
+  SourceSet sources_;
+};
+
+}  // namespace kiln::proto

@@ -1,0 +1,23 @@
+#include "proto/values/compiler.hpp"
+
+#include <kiln/error.hpp>
+
+#include "base/text.hpp"
+
+namespace kiln::proto {
+
+std::string_view name_of(Compiler compiler) {
+  if (compiler == Compiler::nvrtc) return "nvrtc";
+  return compiler == Compiler::nvcc ? "nvcc" : "auto";
+}
+
+Compiler parse_compiler(std::string_view name) {
+  if (name.empty()) return Compiler::automatic;
+  for (const Compiler compiler : {Compiler::automatic, Compiler::nvrtc, Compiler::nvcc}) {
+    if (name == name_of(compiler)) return compiler;
+  }
+  throw Error(ErrorCode::invalid_argument,
+              concat("'", printable(name), "' is not a compiler. Choose auto, nvrtc or nvcc."));
+}
+
+}  // namespace kiln::proto

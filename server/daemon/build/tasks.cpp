@@ -1,0 +1,65 @@
+#include "server/daemon/build/tasks.hpp"
+
+#include "base/text.hpp"
+#include "server/scan/survey.hpp"
+
+namespace kiln::server {
+namespace {
+
+Task task_of(const Job& job) {
+  Task task{.sources = job.sources, .options = job.options, .names = job.kernels};
+  // Only assembling checks inline PTX and undefined functions, so a PTX target is assembled too.
+  proto::Target assembled = job.target;
+  assembled.format = Format::cubin;
+  task.added_options = {"--gpu-architecture=" + assembled.name()};
+  for (const proto::Feature& feature : proto::all_features()) {
+    task.added_options.push_back(
+        concat("--define-macro=", feature.macro(), job.features.has(feature) ? "=1" : "=0"));
+  }
+  task.passes.inspect = true;
+  task.passes.prune = job.switches.prune;
+  task.passes.wants_ptx = job.target.format == Format::ptx;
+  task.passes.keeps_dump_files = job.keeps_dump_files;
+  return task;
+}
+
+}  // namespace
+
+Task task_for_nvrtc(const Job& job) {
+  Task task = task_of(job);
+  if (job.switches.strict) return task;
+
+  orders::DialectT& dialect = task.dialect.emplace();
+  bool optimises = false;
+  for (const std::string& option : job.host_options) {
+    if (option.starts_with("-D")) {
+      task.added_options.push_back("--define-macro=" + option.substr(2));
+    } else if (option.starts_with("-O") && option != "-Ofast" && option != "-Os") {
+      optimises = option != "-O0";
+    } else if (!matches_any(option, "-fPI* -fpi*")) {
+      dialect.host_flags = true;
+    }
+  }
+  if (optimises) task.added_options.emplace_back("--define-macro=__OPTIMIZE__=1");
+  dialect.standard_headers = dialect.host_integers = includes_a_standard_header(job.sources);
+  dialect.cccl_headers = includes_cccl(job.sources);
+  // These then overload the built-in ones, as they do under nvcc with no include.
+  if (dialect.standard_headers && opens_std(job.sources))
+    dialect.supplied = "#include <kiln-extremes.h>\n";
+  dialect.main_knows_nvrtc = knows_nvrtc(job.sources.main_contents().text());
+  // Which files are read is not known yet, so for now all are taken to be.
+  std::vector<std::string> files;
+  for (const auto& [path, entry] : job.sources.entries) files.push_back(path);
+  dialect.nvrtc_folders = folders_that_know_nvrtc(job.sources, files);
+  return task;
+}
+
+Task task_for_nvcc(const Job& job, orders::NvccT nvcc) {
+  Task task = task_of(job);
+  nvcc.host_options = job.host_options;
+  nvcc.own_cccl = job.switches.own_cccl;
+  task.nvcc = std::move(nvcc);
+  return task;
+}
+
+}  // namespace kiln::server

@@ -1,0 +1,54 @@
+#include "server/daemon/key/key.hpp"
+
+#include "server/daemon/resolve/options.hpp"
+
+namespace kiln::server {
+
+Digest sources_digest(const proto::SourceSet& sources) {
+  const Digest& entries = sources.entries.digest([](const proto::SourceEntries::Map& map) {
+    Hasher hasher;
+    for (const auto& [path, entry] : map) add_entry(hasher, path, entry);
+    return hasher.finish();
+  });
+  Hasher hasher;
+  hasher.add(sources.main).add(sources.include_dirs).add(entries);
+  if (!sources.pre_includes.empty() || !sources.aliases.empty()) hasher.add(sources.pre_includes);
+  for (const auto& [spelled, folder] : sources.aliases) hasher.add(spelled).add(folder);
+  return hasher.finish();
+}
+
+// It covers the features that are off and not those that are on, so that it outlasts a new feature.
+Digest request_digest(const JobSummary& job) {
+  const Switches& switches = job.switches;
+  Hasher hasher;
+  hasher.add("version 2").add(job.target).add(job.without).add(job.options).add(job.host_options);
+  hasher.add(job.kernels).add(job.sources).add(job.places).add(name_of(switches.compiler));
+  for (const bool on : {switches.strict, switches.prune, switches.dump_only})
+    hasher.add(on ? 1U : 0U);
+  if (switches.own_cccl) hasher.add("own CCCL");
+  return hasher.finish();
+}
+
+Digest version_1_request_digest(const JobSummary& job) {
+  std::vector<std::string> options = job.options;
+  std::erase_if(options, [](const std::string& option) {  // Version 1 ignored these.
+    return option.starts_with("--split-compile=") || option == "--Wconversion" ||
+           option == reorder_warning;
+  });
+  if (!job.switches.prune) options.emplace_back("--no-prune");
+  if (job.switches.strict) options.emplace_back("--strict");
+  Hasher hasher;
+  hasher.add(job.target).add(job.without).add(options).add(job.kernels).add(job.sources);
+  if (!job.places.empty()) hasher.add(job.places);
+  return hasher.finish();
+}
+
+Digest make_key(const Digest& request, const Digest& builder) {
+  return Hasher().add(request).add(builder).finish();
+}
+
+void add_entry(Hasher& hasher, std::string_view path, const proto::SourceEntry& entry) {
+  hasher.add(path).add(entry.link).add(entry.contents ? digest_of(*entry.contents) : Digest{});
+}
+
+}  // namespace kiln::server

@@ -1,0 +1,173 @@
+#include "server/daemon/resolve/resolver.hpp"
+
+#include <algorithm>
+#include <set>
+
+#include "base/text.hpp"
+#include "proto/values/limits.hpp"
+#include "server/daemon/resolve/carried.hpp"
+
+namespace kiln::server {
+namespace {
+
+constexpr std::string_view builtin_name = "builtin";
+
+std::string kernel_in(const std::string& name) {
+  return name.substr(name.rfind(':') + 1);
+}
+
+bool may_be_in(const std::string& library, const std::string& name) {
+  const std::size_t colon = name.rfind(':');
+  return colon == std::string::npos || name.substr(0, colon) == library;
+}
+
+[[noreturn]] void refuse_ambiguous(const std::string& name, std::span<const std::string> choices) {
+  throw Error(ErrorCode::invalid_argument,
+              concat("More than one library has a kernel named ", kernel_in(name), ". Ask for ",
+                     join(choices, " or "), "; `name` in kiln.yaml renames a library."));
+}
+
+proto::SourceSpec spec_of(const Library& library, const std::string& source) {
+  return {.main = join_path(library.folder(), source), .include_dirs = {library.folder()}};
+}
+
+}  // namespace
+
+Resolver::Resolver(std::span<const std::string> folders, const std::string& builtin,
+                   std::vector<NamedRecipe> bundled)
+    : bundled_(std::move(bundled)) {
+  for (const std::string& folder : folders) {
+    const bool is_new = std::ranges::find(libraries_, folder, &Library::folder) == libraries_.end();
+    if (is_new && folder != builtin) libraries_.emplace_back(folder);
+  }
+  libraries_.emplace_back(builtin);
+  for (Library& library : libraries_) library.refresh(files_);
+}
+
+Resolved Resolver::resolve(const proto::CompileRequest& request, const proto::Target& target,
+                           const proto::FeatureSet& features, const IsBundled& is_bundled) {
+  if (request.name.empty() != request.sources.has_value()) {
+    throw Error(ErrorCode::invalid_argument,
+                "A request needs either a library kernel's name or a source.");
+  }
+  if (request.sources) return resolve_sources(request, target, features);
+
+  std::optional<Located> located = find_in(own(), request.name);
+  if (!located && request.carried)
+    return resolve_carried(*request.carried, request, target, features);
+  if (!located) {
+    const std::vector<const NamedRecipe*> bundled = find_bundled(request.name);
+    for (const NamedRecipe* each : bundled) {
+      Resolved resolved = each->resolve(request, target, features);
+      if (is_bundled(resolved)) return resolved;
+    }
+    // The built-in kernel must not stand in for the user's own of that name.
+    if (!bundled.empty() && bundled.front()->name.library != builtin_name) {
+      return bundled.front()->resolve(request, target, features);
+    }
+    located = find_in(builtin(), request.name);
+  }
+  if (!located) explain_unknown(request.name);
+
+  Resolved resolved = located->named.resolve(request, target, features);
+  try {
+    resolved.gatherer = gatherers_.borrow(spec_of(*located->library, resolved.source));
+    resolved.job.sources = resolved.gatherer->sources();
+  } catch (const Error& error) {
+    throw Error(error.code(), resolved.source_position + error.what());
+  }
+  return resolved;
+}
+
+bool Resolver::visit_sources(const Resolved& resolved, const SourceVisitor& visit) {
+  if (!resolved.name || !resolved.gatherer) return false;
+  const auto located = find_in(own(), concat(resolved.name->library, ':', resolved.name->kernel));
+  if (!located) return false;
+
+  std::set<std::string> seen;
+  for (const Variant& variant : located->named.recipe.variants) {
+    if (seen.size() == proto::limits::carried_sources || !seen.insert(variant.source).second)
+      continue;
+    try {
+      visit(variant.source, *gatherers_.borrow(spec_of(*located->library, variant.source)));
+    } catch (const Error&) {  // NOLINT(bugprone-empty-catch): a replay that needs it says so.
+    }
+  }
+  return true;
+}
+
+Listing Resolver::list() {
+  Listing listing;
+  std::set<std::pair<std::string, std::string>> seen;
+  for (Library& library : libraries_) {
+    library.refresh(files_);
+    if (!library.problem().empty()) listing.problems.push_back(printable(library.problem()));
+    for (auto& [kernel, recipe] : library.recipes()) {
+      seen.emplace(library.name(), kernel);
+      listing.kernels.push_back(NamedRecipe{library.name_of(kernel), std::move(recipe)}.describe());
+    }
+  }
+  for (const NamedRecipe& each : bundled_) {
+    if (seen.emplace(each.name.library, each.name.kernel).second)
+      listing.kernels.push_back(each.describe());
+  }
+  return listing;
+}
+
+std::optional<Resolver::Located> Resolver::find_in(std::span<Library> libraries,
+                                                   const std::string& name) {
+  const std::string kernel = kernel_in(name);
+  std::vector<Located> found;
+  for (Library& library : libraries) {
+    library.refresh(files_);
+    if (!may_be_in(library.name(), name)) continue;
+    if (auto recipe = library.find(kernel))
+      found.push_back({&library, {library.name_of(kernel), std::move(*recipe)}});
+  }
+  if (found.empty()) return std::nullopt;
+  if (found.size() == 1) return std::move(found.front());
+
+  std::vector<std::string> choices;
+  choices.reserve(found.size());
+  for (const auto& [library, named] : found)
+    choices.push_back(concat(library->name(), ':', kernel, " (", library->folder(), ")"));
+  refuse_ambiguous(name, choices);
+}
+
+// Several bundles can hold one library, each as it was at another time.
+std::vector<const NamedRecipe*> Resolver::find_bundled(const std::string& name) const {
+  std::vector<const NamedRecipe*> found;
+  std::set<std::string> choices;
+  for (const NamedRecipe& each : bundled_) {
+    if (each.name.kernel != kernel_in(name) || !may_be_in(each.name.library, name)) continue;
+    found.push_back(&each);
+    if (each.name.library != builtin_name)
+      choices.insert(concat(each.name.library, ':', each.name.kernel));
+  }
+  if (choices.size() > 1) refuse_ambiguous(name, std::vector(choices.begin(), choices.end()));
+  if (!choices.empty())
+    std::erase_if(found,
+                  [](const NamedRecipe* each) { return each->name.library == builtin_name; });
+  return found;
+}
+
+void Resolver::explain_unknown(const std::string& name) {
+  const Listing listing = list();
+  const bool qualified = name.find(':') != std::string::npos;
+  std::vector<std::string> names;
+  names.reserve(listing.kernels.size());
+  for (const LibraryKernel& kernel : listing.kernels)
+    names.push_back(qualified ? concat(kernel.library, ':', kernel.name) : kernel.name);
+
+  std::string message = concat("No library has a kernel named '", name, "'.",
+                               did_you_mean(name, names), " `kiln list` shows them all.");
+  if (std::ranges::count(listing.kernels, name, &LibraryKernel::library) > 0)
+    message += concat(" That is a library, whose kernels `kiln warm --all ", name, "` compiles.");
+  else if (!qualified)
+    message += concat(" For a file, say ", name, ".cu.");
+  for (const std::string& problem : listing.problems)
+    message += "\nA library could not be read: " + problem;
+  throw Error(ErrorCode::not_found, message);
+}
+
+}  // namespace kiln::server

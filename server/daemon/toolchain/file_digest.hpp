@@ -1,0 +1,22 @@
+#pragma once
+
+#include <map>
+#include <string>
+#include <vector>
+
+#include "base/file.hpp"
+#include "server/daemon/key/hasher.hpp"
+
+namespace kiln::server {
+
+/// Waits, for a few seconds at most, until a later write is sure to change the file's stamp.
+void wait_until_settled(const std::string& path);
+
+/// The digest of the files' contents, in order. `stamps` gains the version of each that it covers.
+///
+/// A toolkit is tens of megabytes, so the result is kept in the file `memo`, unless that is empty,
+/// and is used again while every file has the stamp that it had then.
+Digest digest_files(const std::vector<std::string>& paths, const std::string& memo,
+                    std::map<std::string, FileStamp>& stamps);
+
+}  // namespace kiln::server

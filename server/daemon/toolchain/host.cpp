@@ -1,0 +1,174 @@
+#include "server/daemon/toolchain/host.hpp"
+
+#include <algorithm>
+#include <set>
+
+#include "base/process.hpp"
+#include "base/text.hpp"
+#include "proto/values/limits.hpp"
+#include "proto/worker/channel.hpp"
+#include "server/daemon/process/installation.hpp"
+#include "server/daemon/process/log.hpp"
+#include "server/daemon/toolchain/file_digest.hpp"
+#include "server/daemon/toolchain/worker_program.hpp"
+
+namespace kiln::server {
+namespace {
+
+#ifdef __aarch64__
+constexpr std::string_view conda_compiler = "aarch64-conda-linux-gnu-g++";
+#else
+constexpr std::string_view conda_compiler = "x86_64-conda-linux-gnu-g++";
+#endif
+
+// NVCC_CCBIN is nvcc's own variable. It names a program, or the folder that holds g++.
+std::vector<std::string> host_compiler_places(const std::string& nvcc) {
+  const std::string named = environment("NVCC_CCBIN");
+  if (named.find('/') != std::string::npos) return {join_path(named, "g++"), named};
+  std::vector<std::string> places;
+  if (named.empty()) places.push_back(join_path(folder_of(nvcc), conda_compiler));
+  for (const std::string& folder : split(environment("PATH") + ":/usr/bin", ':')) {
+    if (folder.starts_with('/')) places.push_back(join_path(folder, named.empty() ? "g++" : named));
+  }
+  return places;
+}
+
+// ccache and its like stand on the PATH under g++'s name.
+bool is_a_compiler(const std::string& path) {
+  const std::string real = real_path(path).value_or("");
+  const std::string_view name = file_name_of(real);
+  return name.find("g++") != std::string::npos || name.find("gcc") != std::string::npos;
+}
+
+std::string how_to_install(const Toolchain& toolchain) {
+  const std::string conda =
+      concat("`conda install -c conda-forge cuda-nvcc=", toolchain.name(), '`');
+  if (toolchain.version < 13000) return concat("Install it with a CUDA toolkit or ", conda, '.');
+  return concat("Install it with `pip install 'cuda-toolkit[nvcc]==", toolchain.name(), ".*'` or ",
+                conda, '.');
+}
+
+Digest identify(const orders::NvccT& nvcc, const std::string& memo_folder) {
+  if (!nvcc.problem.empty()) return sha256(nvcc.problem);
+  std::vector<std::string> files = nvcc.programs;
+  files.insert(files.end(), nvcc.data_files.begin(), nvcc.data_files.end());
+  const std::string memo =
+      memo_folder.empty() ? "" : join_path(memo_folder, to_hex(Hasher().add(files).finish()));
+  std::map<std::string, FileStamp> stamps;
+  return Hasher().add(digest_files(files, memo, stamps)).add(nvcc.host_headers).finish();
+}
+
+}  // namespace
+
+void Host::prepare(const Toolchain& toolchain) try {
+  const std::scoped_lock lock(nvcc_mutex_);
+  current(toolchain);
+} catch (const std::exception& error) {
+  log::debug(error.what());  // A request that needs nvcc tries again.
+}
+
+std::shared_ptr<const Host::Nvcc> Host::nvcc_for(const Toolchain& toolchain) {
+  const std::scoped_lock lock(nvcc_mutex_);
+  Found& found = current(toolchain);
+  if (!found.hashing.valid())
+    found.hashing = std::async(std::launch::async, [nvcc = found.nvcc] { nvcc->identity.wait(); });
+  return found.nvcc;
+}
+
+Host::Found& Host::current(const Toolchain& toolchain) {
+  Found& found = found_[toolchain.toolkit.nvrtc];
+  const auto is_unchanged = [](const auto& file) {
+    return proto::stamp_number(stamp_of(file.first)) == file.second;
+  };
+  if (!found.nvcc || !std::ranges::all_of(found.stamps, is_unchanged)) found = find_nvcc(toolchain);
+  return found;
+}
+
+Host::Found Host::find_nvcc(const Toolchain& toolchain) const {
+  Found found;
+  const auto exists = [&](const std::string& path) {
+    return found.stamps.try_emplace(path, proto::stamp_number(stamp_of(path))).first->second != 0;
+  };
+
+  orders::NvccT nvcc;
+  std::set<std::string> tried;
+  for (const std::string& place : toolchain.toolkit.nvcc_places) {
+    if (!exists(place) || !tried.insert(real_path(place).value_or("")).second) continue;
+    const std::vector<std::string> places = host_compiler_places(place);
+    const auto compiler = std::ranges::find_if(
+        places, [&](const std::string& path) { return exists(path) && is_a_compiler(path); });
+    auto described = proto::unpack<orders::NvccT>(
+        WorkerProgram({"nvcc", place, compiler != places.end() ? *compiler : ""}).answer());
+    // A broken nvcc may not say its version, and is then taken for that of the NVRTC beside it.
+    const bool is_beside = &place == &toolchain.toolkit.nvcc_places.front();
+    if (described.version != toolchain.version && (described.version != 0 || !is_beside)) continue;
+    if (described.problem.empty()) {
+      nvcc = std::move(described);
+      break;
+    }
+    // Installing what it lacks changes one of these.
+    for (const char* part : {"", "/..", "/../nvvm/bin"}) exists(concat(folder_of(place), part));
+    if (nvcc.problem.empty()) nvcc = std::move(described);
+  }
+
+  if (!nvcc.problem.empty()) {
+    nvcc.problem = printable(nvcc.problem);
+  } else if (nvcc.program.empty()) {
+    nvcc.problem = concat("The daemon has no nvcc ", toolchain.name(), ". ",
+                          how_to_install(toolchain), " It needs g++ too.");
+  } else {
+    log::info("nvcc ", toolchain.name(), ": ", nvcc.program, " with ", nvcc.host_compiler);
+  }
+  nvcc.preload = installation().preload;
+  for (const auto* files : {&nvcc.programs, &nvcc.data_files, &nvcc.libraries}) {
+    for (const std::string& path : *files) exists(path);
+  }
+  auto identity = std::async(std::launch::deferred, identify, nvcc, memo_folder_).share();
+  found.nvcc = std::make_shared<const Nvcc>(Nvcc{std::move(nvcc), std::move(identity)});
+  return found;
+}
+
+void Host::bind(proto::Artifact& artifact, const Toolchain& toolchain, const Nvcc& nvcc,
+                const orders::LookupsT& lookups) {
+  artifact.host_files = lookups.host;
+  artifact.host_digest = digest_of(nvcc, lookups.host);
+  if (nvcc_for(toolchain).get() != &nvcc) throw ToolchainChanged();
+  for (std::size_t i = 0; i < lookups.host.size(); ++i) {
+    const std::string& path = lookups.host[i];
+    const auto stamp = stamp_of(path);
+    if (proto::stamp_number(stamp) == lookups.host_stamps.at(i)) continue;
+    wait_until_settled(path);
+    throw ToolchainChanged();
+  }
+}
+
+bool Host::holds(const CachedArtifact& artifact, const Toolchain& toolchain) {
+  return artifact.host_digest.empty() ||
+         digest_of(*nvcc_for(toolchain), artifact.host_files) == artifact.host_digest;
+}
+
+std::string Host::digest_of(const Nvcc& nvcc, std::span<const std::string> files) {
+  Hasher hasher;
+  for (const std::string& path : files) hasher.add(digest_of(path));
+  return to_hex(hasher.add(nvcc.identity.get()).finish());
+}
+
+// Zeros if there is no such file. A folder, or a file that cannot be read, has a digest of its own.
+Digest Host::digest_of(const std::string& path) try {
+  const auto stamp = stamp_of(path);
+  if (!stamp) return {};
+  {
+    const std::scoped_lock lock(files_mutex_);
+    const auto known = files_.find(path);
+    if (known != files_.end() && known->second.first == *stamp) return known->second.second;
+  }
+  const FileContents file = read_file(path, proto::limits::source_bytes);
+  const Digest digest = sha256(file.bytes);
+  const std::scoped_lock lock(files_mutex_);
+  if (file.stamp.is_settled()) files_[path] = {file.stamp, digest};
+  return digest;
+} catch (const Error&) {
+  return Digest{1};
+}
+
+}  // namespace kiln::server

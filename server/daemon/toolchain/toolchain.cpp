@@ -1,0 +1,128 @@
+#include "server/daemon/toolchain/toolchain.hpp"
+
+#include <algorithm>
+#include <filesystem>
+
+#include "base/text.hpp"
+#include "proto/wire/endpoint.hpp"
+#include "proto/worker/channel.hpp"
+#include "server/daemon/process/installation.hpp"
+#include "server/daemon/toolchain/file_digest.hpp"
+#include "server/daemon/toolchain/worker_program.hpp"
+
+namespace kiln::server {
+namespace {
+
+namespace fs = std::filesystem;
+
+// pip compiles the wheels' Python files on the spot, so they differ from machine to machine.
+bool is_python(const fs::path& path) {
+  return path.extension() == ".py" || path.extension() == ".pyc";
+}
+
+// Hashes the names of the headers under `dir`, and adds their paths to `files`.
+void add_headers(Toolchain& toolchain, Hasher& hasher, const std::string& dir,
+                 std::vector<std::string>& files, FolderWatch& watch) {
+  const auto add_folder = [&](const std::string& folder) {
+    watch.add(folder);
+    toolchain.folder_stamps[folder] = stamp_of(folder).value_or(FileStamp());
+  };
+  add_folder(dir);
+  std::vector<std::string> paths;
+  for (const fs::directory_entry& entry :
+       fs::recursive_directory_iterator(dir, fs::directory_options::follow_directory_symlink)) {
+    std::error_code unreadable;
+    if (entry.is_symlink(unreadable)) {
+      const auto target = real_path(entry.path());
+      if (target && !is_within(*target, dir)) {
+        toolchain.linked_headers.push_back(*target);
+        if (!entry.is_directory(unreadable)) watch.add(std::string(folder_of(*target)));
+      }
+    }
+    if (entry.is_directory(unreadable)) add_folder(entry.path());
+    if (!entry.is_regular_file(unreadable)) continue;
+    if (is_python(entry.path())) {
+      toolchain.stamps[entry.path()] = stamp_of(entry.path()).value_or(FileStamp{});
+    } else {
+      paths.push_back(entry.path());
+    }
+  }
+  std::ranges::sort(paths);
+  hasher.add(paths.size());
+  for (std::string& path : paths)
+    hasher.add(files.emplace_back(std::move(path)).substr(dir.size()));
+}
+
+}  // namespace
+
+ToolchainPtr Toolchain::identify(const Toolkit& toolkit, const std::string& memo_folder,
+                                 FolderWatch& watch) try {
+  auto toolchain = std::make_shared<Toolchain>();
+  toolchain->toolkit = toolkit;
+  watch.add(std::string(folder_of(toolkit.nvrtc)));
+  wait_until_settled(toolkit.nvrtc);
+  toolchain->stamps[toolkit.nvrtc] = stamp_of(toolkit.nvrtc).value_or(FileStamp{});
+  WorkerProgram worker({"describe", toolkit.nvrtc, toolkit.builtins});
+
+  Hasher hasher;
+  hasher.add(proto::release()).add(proto::source_digest());
+  std::vector<std::string> files = {toolkit.builtins};
+  toolchain->include_dirs = toolkit.include_dirs;
+  toolchain->include_dirs.insert(toolchain->include_dirs.begin(), installation().device_headers);
+  for (const std::string& dir : toolkit.include_dirs) {
+    const FileStamp stamp = stamp_of(dir).value_or(FileStamp());
+    toolchain->toolkit_folders.insert(toolchain->toolkit_folders.end(),
+                                      {stamp.device, stamp.inode});
+  }
+  std::string previous;
+  for (const std::string& dir : toolchain->include_dirs) {
+    if (!previous.empty() && is_within(dir, previous)) {
+      hasher.add(dir.substr(previous.size()));  // include/cccl was hashed with include.
+    } else {
+      add_headers(*toolchain, hasher, previous = dir, files, watch);
+    }
+  }
+
+  const std::string memo =
+      memo_folder.empty()
+          ? ""
+          : join_path(memo_folder,
+                      to_hex(Hasher().add(toolchain->include_dirs).add(toolkit.nvrtc).finish()));
+  hasher.add(digest_files(files, memo, toolchain->stamps));
+
+  const auto compiler = proto::unpack<orders::CompilerT>(worker.answer());
+  if (!compiler.problem.empty()) throw Error(ErrorCode::internal, compiler.problem);
+  if (compiler.build_id.empty()) hasher.add(digest_files({toolkit.nvrtc}, "", toolchain->stamps));
+  toolchain->identity = hasher.add(compiler.build_id).finish();
+  toolchain->version = compiler.version;
+  toolchain->capabilities = compiler.capabilities;
+  toolchain->precompiles = compiler.precompiles;
+  toolchain->confines = compiler.confines;
+  return toolchain;
+} catch (const std::exception& error) {
+  throw Error(ErrorCode::internal, concat("Cannot use ", toolkit.nvrtc, ": ", error.what()));
+}
+
+bool Toolchain::supports(const proto::Target& target) const {
+  using Scope = proto::Target::Scope;
+  if (target.scope == Scope::exact && version < 12000) return false;
+  if (target.scope == Scope::family && version < 12090) return false;
+  return std::ranges::find(capabilities, target.capability) != capabilities.end();
+}
+
+bool Toolchain::is_current() const {
+  const auto is_unchanged = [](const auto& file) { return stamp_of(file.first) == file.second; };
+  return std::ranges::all_of(folder_stamps, is_unchanged) &&
+         std::ranges::all_of(stamps, is_unchanged);
+}
+
+bool Toolchain::still_holds(std::span<const std::string> paths) const {
+  return std::ranges::all_of(paths, [&](const std::string& path) {
+    struct stat status{};
+    const bool is_file = fresh_status(path, status, true) && S_ISREG(status.st_mode);
+    const auto known = stamps.find(path);
+    return known == stamps.end() ? !is_file : is_file && known->second == FileStamp::of(status);
+  });
+}
+
+}  // namespace kiln::server

@@ -1,0 +1,56 @@
+#pragma once
+
+#include <map>
+#include <memory>
+#include <span>
+#include <string>
+#include <vector>
+
+#include "base/file.hpp"
+#include "proto/values/target.hpp"
+#include "server/daemon/key/hasher.hpp"
+#include "server/daemon/toolchain/folder_watch.hpp"
+#include "server/daemon/toolchain/toolkit_search.hpp"
+
+namespace kiln::server {
+
+/// One NVRTC with its headers and Kiln's, as they were when the daemon looked.
+struct Toolchain {
+  Toolkit toolkit;
+  int version = 0;
+  std::vector<int> capabilities;
+  bool precompiles = false;
+  bool confines = false;
+  std::vector<std::string> include_dirs;
+  std::vector<std::string> linked_headers;     ///< Files outside those folders that links lead to.
+  std::vector<std::uint64_t> toolkit_folders;  ///< The device and inode of each of the toolkit's.
+
+  /// The builder half of every key. It is equal wherever the same files are installed.
+  Digest identity{};
+  std::map<std::string, FileStamp> stamps;         ///< Of every file that `identity` covers,
+  std::map<std::string, FileStamp> folder_stamps;  ///< and of the folders of the headers.
+
+  /// Runs a worker to ask NVRTC about itself, and hashes the headers. Throws Error if it fails.
+  /// `memo_folder`, unless empty, keeps that hash for the next daemon. `watch` gains the folders.
+  static std::shared_ptr<const Toolchain> identify(const Toolkit& toolkit,
+                                                   const std::string& memo_folder,
+                                                   FolderWatch& watch);
+
+  /// "13.0".
+  [[nodiscard]] std::string name() const { return proto::cuda_version_name(version); }
+
+  [[nodiscard]] bool supports(const proto::Target& target) const;
+
+  /// Whether none of its files has changed, come or gone.
+  [[nodiscard]] bool is_current() const;
+
+  /// Whether each of `paths` is still the file, or the absence, that `identity` describes.
+  [[nodiscard]] bool still_holds(std::span<const std::string> paths) const;
+};
+
+using ToolchainPtr = std::shared_ptr<const Toolchain>;
+
+/// Thrown when a toolchain's files turn out to have changed. What they compiled must be dropped.
+struct ToolchainChanged : std::exception {};
+
+}  // namespace kiln::server

@@ -1,0 +1,126 @@
+#include "server/daemon/toolchain/toolchains.hpp"
+
+#include <algorithm>
+#include <future>
+
+#include "server/daemon/process/log.hpp"
+
+namespace kiln::server {
+namespace {
+
+std::vector<std::optional<FileStamp>> stamps_of(const Toolkit& toolkit) {
+  return {stamp_of(toolkit.nvrtc), stamp_of(toolkit.builtins)};
+}
+
+// Even a local watch misses a folder above the toolkit being renamed. On a slow file system, the
+// checks take a twentieth of the time at most.
+Clock::duration pause_between_checks(const FolderWatch& watch, Clock::duration cost) {
+  return std::max<Clock::duration>(std::chrono::seconds(watch.sees_all() ? 60 : 3), 20 * cost);
+}
+
+}  // namespace
+
+Toolchains::Toolchains(std::vector<std::string> named, bool search, std::string memo_folder)
+    : named_(std::move(named)), search_(search), memo_folder_(std::move(memo_folder)) {
+  identify();
+  next_check_ = Clock::now() + pause_between_checks(watch_, {});
+}
+
+std::shared_ptr<const Toolchains::State> Toolchains::state() const {
+  const std::scoped_lock lock(mutex_);
+  return state_;
+}
+
+void Toolchains::replace(const Toolchain& stale) {
+  const std::scoped_lock lock(searching_);
+  const auto now = state();
+  if (std::ranges::find(now->usable, &stale, &ToolchainPtr::get) == now->usable.end()) return;
+  log::warn("The files of NVRTC ", stale.name(),
+            " or Kiln's headers have changed; identifying them again");
+  identify();
+}
+
+std::shared_ptr<const Toolchains::State> Toolchains::find_new() {
+  const std::scoped_lock lock(searching_);
+  if (has_others_installed()) identify();
+  return state();
+}
+
+// In this order, since `refresh` marks the check as due before it takes the news.
+bool Toolchains::may_be_stale() const {
+  return watch_.has_news() || Clock::now() >= next_check_.load();
+}
+
+void Toolchains::refresh() {
+  const std::scoped_lock lock(searching_);
+  if (!may_be_stale()) return;
+  const auto start = Clock::now();
+  next_check_ = start;
+  const bool is_stale = watch_.take_news() || has_others_installed() ||
+                        !std::ranges::all_of(state()->usable, &Toolchain::is_current);
+  const auto cost = Clock::now() - start;
+  if (is_stale) identify();
+  next_check_ = Clock::now() + pause_between_checks(watch_, cost);
+}
+
+bool Toolchains::has_others_installed() {
+  return installed() != toolkits_ || broken_.size() != state()->problems.size();
+}
+
+// A broken toolkit is left out, so that it hides no other of its version, until its files change.
+std::vector<Toolkit> Toolchains::installed() {
+  std::vector<std::string> prefixes = named_;
+  if (search_) std::ranges::move(usual_prefixes(), std::back_inserter(prefixes));
+  std::map<std::string, Broken> still_broken;
+  std::vector<Toolkit> found = find_toolkits(prefixes, [&](const Toolkit& toolkit) {
+    const auto known = broken_.find(toolkit.nvrtc);
+    if (known == broken_.end() || known->second.stamps != stamps_of(toolkit)) return false;
+    still_broken.insert(*known);
+    return true;
+  });
+  broken_ = std::move(still_broken);
+  return found;
+}
+
+void Toolchains::identify() {
+  constexpr int max_rounds = 4;
+  auto found = std::make_shared<State>();
+  for (int round = 0; round < max_rounds && (round == 0 || found->usable.size() < toolkits_.size());
+       ++round) {
+    toolkits_ = installed();
+    std::vector<std::future<ToolchainPtr>> pending;
+    pending.reserve(toolkits_.size());
+    for (const Toolkit& toolkit : toolkits_)
+      pending.push_back(std::async(std::launch::async, Toolchain::identify, toolkit, memo_folder_,
+                                   std::ref(watch_)));
+
+    found->usable.clear();
+    for (std::size_t i = 0; i < pending.size(); ++i) {
+      try {
+        found->usable.push_back(pending[i].get());
+      } catch (const Error& error) {
+        log::warn(error.what());
+        broken_[toolkits_[i].nvrtc] = {.stamps = stamps_of(toolkits_[i]), .problem = error.what()};
+      }
+    }
+  }
+
+  const std::vector<ToolchainPtr> earlier = state_ ? state_->usable : std::vector<ToolchainPtr>();
+  for (ToolchainPtr& each : found->usable) {
+    // One that has not changed keeps its worker and its precompiled headers.
+    const auto same = std::ranges::find_if(earlier, [&](const ToolchainPtr& old) {
+      return old->toolkit == each->toolkit && old->identity == each->identity &&
+             old->stamps == each->stamps && old->folder_stamps == each->folder_stamps;
+    });
+    if (same != earlier.end()) {
+      each = *same;
+    } else {
+      log::info("Toolchain ", each->name(), ": ", each->toolkit.nvrtc);
+    }
+  }
+  for (const auto& [path, each] : broken_) found->problems.push_back(each.problem);
+  const std::scoped_lock lock(mutex_);
+  state_ = std::move(found);
+}
+
+}  // namespace kiln::server

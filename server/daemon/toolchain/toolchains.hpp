@@ -1,0 +1,58 @@
+#pragma once
+
+#include <mutex>
+#include <span>
+#include <string>
+#include <vector>
+
+#include "server/daemon/toolchain/toolchain.hpp"
+
+namespace kiln::server {
+
+/// The daemon's toolchains, in order of preference. Thread-safe.
+class Toolchains {
+ public:
+  struct State {
+    std::vector<ToolchainPtr> usable;
+    std::vector<std::string> problems;  ///< One for each toolkit that was found and is not usable.
+  };
+
+  /// Finds and identifies the toolkits under `named`, and with `search` in the usual places too.
+  Toolchains(std::vector<std::string> named, bool search, std::string memo_folder);
+
+  [[nodiscard]] std::shared_ptr<const State> state() const;
+
+  /// Looks again, unless `stale` has been replaced already.
+  void replace(const Toolchain& stale);
+
+  /// Looks again if toolkits have been installed or removed, and gives the state after that.
+  std::shared_ptr<const State> find_new();
+
+  /// Whether `state` may no longer describe the files, so that `refresh` must come before a hit. It
+  /// costs one system call.
+  [[nodiscard]] bool may_be_stale() const;
+  void refresh();
+
+ private:
+  struct Broken {
+    std::vector<std::optional<FileStamp>> stamps;  // Of its libraries, when it failed.
+    std::string problem;
+  };
+
+  [[nodiscard]] std::vector<Toolkit> installed();
+  [[nodiscard]] bool has_others_installed();
+  void identify();
+
+  std::vector<std::string> named_;
+  bool search_;
+  std::string memo_folder_;
+  std::vector<Toolkit> toolkits_;         // Those that `state_` was made from.
+  std::map<std::string, Broken> broken_;  // By the path of NVRTC.
+  FolderWatch watch_;
+  std::atomic<Deadline> next_check_;  // For the changes that `watch_` cannot tell of.
+  std::mutex searching_;
+  mutable std::mutex mutex_;
+  std::shared_ptr<const State> state_;
+};
+
+}  // namespace kiln::server

@@ -1,0 +1,145 @@
+#include "server/daemon/toolchain/toolkit_search.hpp"
+
+#include <glob.h>
+
+#include <algorithm>
+#include <charconv>
+#include <set>
+
+#include "base/file.hpp"
+#include "base/process.hpp"
+#include "base/text.hpp"
+#include "proto/wire/endpoint.hpp"
+#include "server/daemon/process/installation.hpp"
+
+namespace kiln::server {
+namespace {
+
+#ifdef __aarch64__
+constexpr std::string_view host_target = "targets/sbsa-linux";
+#else
+constexpr std::string_view host_target = "targets/x86_64-linux";
+#endif
+
+// The real paths of what matches `pattern` under `folder`, which is taken literally.
+std::vector<std::string> matches(std::string_view folder, std::string_view pattern) {
+  std::string escaped;
+  for (const char letter : folder) {
+    if (std::string_view("\\*?[]{}").find(letter) != std::string_view::npos) escaped += '\\';
+    escaped += letter;
+  }
+  glob_t found{};
+  std::vector<std::string> paths;
+  if (::glob(join_path(escaped, pattern).c_str(), GLOB_BRACE, nullptr, &found) == 0) {
+    for (const char* path : std::span(found.gl_pathv, found.gl_pathc)) {
+      auto real = real_path(path);
+      if (real && std::ranges::find(paths, *real) == paths.end()) paths.push_back(std::move(*real));
+    }
+  }
+  ::globfree(&found);
+  return paths;
+}
+
+// 12090 for "libnvrtc-builtins.so.12.9" and "libnvrtc-builtins.so.12.9.86".
+int version_in(std::string_view builtins) {
+  const std::vector<std::string> parts = split(file_name_of(builtins), '.');
+  if (parts.size() < 4) return 0;
+  int major = 0;
+  int minor = 0;
+  std::from_chars(parts[2].data(), parts[2].data() + parts[2].size(), major);
+  std::from_chars(parts[3].data(), parts[3].data() + parts[3].size(), minor);
+  return major * 1000 + minor * 10;
+}
+
+// Adds the toolkits whose libraries and headers lie at these patterns under `root`.
+void add_layout(std::vector<Toolkit>& toolkits, const std::string& root, std::string_view libraries,
+                std::string_view headers) {
+  std::vector<std::string> include_dirs;
+  for (const std::string& dir : matches(root, headers)) {
+    // Never a general folder like /usr/include: all of it would be readable, and be hashed.
+    if (stamp_of(dir + "/stdio.h")) continue;
+    include_dirs.push_back(dir);
+    if (const auto cccl = real_path(dir + "/cccl")) include_dirs.push_back(*cccl);
+  }
+  const auto holds = [&](const char* header) {
+    return std::ranges::any_of(
+        include_dirs, [&](const std::string& dir) { return stamp_of(dir + header).has_value(); });
+  };
+
+  for (const std::string& folder : matches(root, libraries)) {
+    for (const std::string& builtins : matches(folder, "libnvrtc-builtins.so.*.*")) {
+      const int version = version_in(builtins);
+      const auto nvrtc = matches(folder, concat("libnvrtc.so.", version / 1000, "*"));
+      if (nvrtc.empty()) continue;
+      toolkits.push_back({.nvrtc = nvrtc.front(),
+                          .builtins = builtins,
+                          .include_dirs = include_dirs,
+                          .version = version,
+                          .has_headers = holds("/cuda_fp16.h") && holds("/cuda/std/cstdint"),
+                          .nvcc_places = {join_path(root, "bin/nvcc")}});
+    }
+  }
+}
+
+}  // namespace
+
+std::vector<Toolkit> toolkits_under(const std::string& prefix) {
+  std::vector<Toolkit> toolkits;
+  add_layout(toolkits, join_path(prefix, host_target), "lib", "include");
+  if (toolkits.empty()) add_layout(toolkits, prefix, "{lib64,lib,lib/*-linux-gnu}", "include");
+  for (Toolkit& toolkit : toolkits) toolkit.nvcc_places = {join_path(prefix, "bin/nvcc")};
+
+  // The wheels share one folder from CUDA 13 on. Before that, each had its own.
+  for (const std::string& wheels :
+       matches(prefix, "{.,nvidia,lib/python3*/{site,dist}-packages/nvidia}")) {
+    for (const std::string& root : matches(wheels, "cu[0-9][0-9]"))
+      add_layout(toolkits, root, "lib", "include");
+    add_layout(toolkits, wheels, "cuda_nvrtc/lib",
+               "{cuda_runtime,cuda_cccl,cuda_nvcc,curand}/include");
+  }
+  return toolkits;
+}
+
+std::vector<std::string> usual_prefixes() {
+  std::vector<std::string> prefixes;
+  if (std::string packages = proto::site_packages(); !packages.empty())
+    prefixes.push_back(std::move(packages));
+  for (const char* name : proto::toolkit_variables()) {
+    if (const std::string prefix = environment(name); !prefix.empty())
+      prefixes.push_back(absolute_path(prefix));
+  }
+  for (std::string& prefix : matches(installation().toolkits, "*"))
+    prefixes.push_back(std::move(prefix));
+  for (std::string& prefix :
+       matches("/", "{usr/local/cuda,usr/local/cuda-*,opt/cuda,opt/conda,usr/local,usr}")) {
+    prefixes.push_back(std::move(prefix));
+  }
+  if (const std::string home = environment("HOME"); !home.empty())
+    prefixes.push_back(home + "/.local");
+  return prefixes;
+}
+
+std::vector<Toolkit> find_toolkits(std::span<const std::string> prefixes,
+                                   const std::function<bool(const Toolkit&)>& is_broken) {
+  std::vector<Toolkit> toolkits;
+  for (const std::string& prefix : prefixes) {
+    for (Toolkit& toolkit : toolkits_under(prefix)) toolkits.push_back(std::move(toolkit));
+  }
+  if (is_broken) std::erase_if(toolkits, is_broken);
+  std::ranges::stable_sort(toolkits, std::greater(), [](const Toolkit& toolkit) {
+    return std::pair(toolkit.has_headers, toolkit.version);
+  });
+  std::set<int> seen;
+  std::erase_if(toolkits,
+                [&](const Toolkit& toolkit) { return !seen.insert(toolkit.version).second; });
+  // CUDA 12's wheels have no nvcc. Debian keeps its own apart, behind a script.
+  for (Toolkit& toolkit : toolkits) {
+    for (const std::string& prefix : prefixes) {
+      for (const char* place : {"lib/nvidia-cuda-toolkit/bin/nvcc", "bin/nvcc"})
+        toolkit.nvcc_places.push_back(join_path(prefix, place));
+    }
+  }
+  return toolkits;
+}
+
+}  // namespace kiln::server

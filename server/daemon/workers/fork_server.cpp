@@ -1,0 +1,40 @@
+#include "server/daemon/workers/fork_server.hpp"
+
+#include <sys/socket.h>
+
+#include "proto/worker/channel.hpp"
+#include "server/daemon/process/log.hpp"
+
+namespace kiln::server {
+
+ForkServer::ForkServer(const Toolchain& toolchain) {
+  const Toolkit& toolkit = toolchain.toolkit;
+  auto [ours, theirs] = socket_pair(SOCK_SEQPACKET);
+  control_ = std::move(ours);
+  program_.emplace(std::vector<std::string>{"serve", toolkit.nvrtc, toolkit.builtins},
+                   theirs.get());
+
+  orders::CompilerT compiler;
+  try {
+    compiler = proto::unpack<orders::CompilerT>(program_->answer());
+  } catch (const Error& error) {
+    if (error.code() != ErrorCode::worker_crashed) throw;
+    log::warn(error.what());
+    throw ForkServerLost();
+  }
+  if (!toolchain.still_holds(std::vector{toolkit.nvrtc, toolkit.builtins}))
+    throw ToolchainChanged();
+  if (!compiler.problem.empty()) {
+    throw Error(ErrorCode::internal, concat("Cannot use ", toolkit.nvrtc, ": ", compiler.problem));
+  }
+  spare_.emplace(control_.get());
+}
+
+Worker ForkServer::take_worker() {
+  const std::scoped_lock lock(mutex_);
+  Worker worker = spare_ && spare_->is_alive() ? std::move(*spare_) : Worker(control_.get());
+  spare_.emplace(control_.get());
+  return worker;
+}
+
+}  // namespace kiln::server

@@ -1,0 +1,189 @@
+#include "server/daemon/workers/worker.hpp"
+
+#include <poll.h>
+#include <sys/socket.h>
+#include <sys/wait.h>
+#include <unistd.h>
+
+#include <array>
+#include <filesystem>
+#include <fstream>
+#include <sstream>
+
+#include "base/file.hpp"
+#include "base/process.hpp"
+#include "proto/values/limits.hpp"
+#include "proto/worker/channel.hpp"
+
+namespace kiln::server {
+namespace {
+
+using namespace std::chrono_literals;
+
+constexpr auto check_interval = 20ms;
+constexpr auto fork_server_timeout = 10s;
+
+// Resident memory that is not backed by a file, so not NVRTC's code or a precompiled header.
+std::uint64_t private_memory(int pid) try {
+  std::istringstream fields(read_file(concat("/proc/", pid, "/statm"), 4096).bytes);
+  std::uint64_t mapped = 0;
+  std::uint64_t resident = 0;
+  std::uint64_t shared = 0;
+  fields >> mapped >> resident >> shared;
+  return resident > shared ? (resident - shared) * static_cast<std::uint64_t>(::getpagesize()) : 0;
+} catch (const Error&) {
+  return 0;  // It has just exited.
+}
+
+// A process and its descendants.
+std::uint64_t memory_of_tree(int pid) {
+  std::uint64_t bytes = private_memory(pid);
+  std::ifstream children(concat("/proc/", pid, "/task/", pid, "/children"));
+  for (int child = 0; children >> child;) bytes += memory_of_tree(child);
+  return bytes;
+}
+
+// nvcc's files are in memory that the worker holds open, and in its scratch folder. An empty file
+// counts too.
+std::uint64_t bytes_of_files(int pid, const orders::OrderT& order) {
+  constexpr std::uint64_t bytes_of_an_entry = 4096;
+  std::uint64_t bytes = 0;
+  for (const std::string& folder :
+       {concat("/proc/", pid, "/fd"), join_path(order.folder, proto::scratch_folder)}) {
+    std::error_code gone;
+    for (std::filesystem::directory_iterator file(folder, gone), end; file != end;
+         file.increment(gone)) {
+      const bool is_own = file->is_symlink(gone) == folder.starts_with("/proc/");
+      const auto stamp = is_own ? stamp_of(file->path()) : std::nullopt;
+      bytes += bytes_of_an_entry + (stamp ? static_cast<std::uint64_t>(stamp->size) : 0);
+    }
+  }
+  return bytes;
+}
+
+std::uint64_t memory_in_use(int pid, const orders::OrderT& order) {
+  return order.nvcc ? memory_of_tree(pid) + bytes_of_files(pid, order) : private_memory(pid);
+}
+
+Error crash(int status) {
+  return {ErrorCode::worker_crashed,
+          concat("The compiler ", describe_exit(status), " on this source. Other requests are ",
+                 "not affected. If it happens again, try another toolchain.")};
+}
+
+Error out_of_memory(const CompileLimits& limits) {
+  return {ErrorCode::limit_exceeded,
+          concat("The compile was stopped at its memory limit of ",
+                 limits.memory / proto::limits::mebibyte,
+                 " MiB. Look for a runaway template or macro, or raise kilnd's ",
+                 limits.memory < limits.total_memory
+                     ? "--compile-memory."
+                     : "--total-compile-memory, if the machine or container has that much.")};
+}
+
+Error out_of_stack() {
+  return {ErrorCode::limit_exceeded,
+          concat("The compile was stopped at its stack limit of ",
+                 proto::stack_bytes / proto::limits::mebibyte,
+                 " MiB. Look for very deep nesting, or a very long expression.")};
+}
+
+Error out_of_time(const CompileLimits& limits) {
+  std::ostringstream seconds;
+  seconds << std::chrono::duration<double>(limits.time).count();
+  return {ErrorCode::limit_exceeded,
+          concat("The compile was stopped at its time limit of ", seconds.str(),
+                 " s. Look for a runaway template or macro, or raise kilnd's --compile-timeout.")};
+}
+
+}  // namespace
+
+Worker::Worker(int control) {
+  auto [socket, their_socket] = socket_pair(SOCK_STREAM);
+  auto [status_socket, their_status_socket] = socket_pair(SOCK_SEQPACKET);
+  if (!proto::send_descriptors(control, std::array{their_socket.get(), their_status_socket.get()}))
+    throw ForkServerLost();
+  socket_ = std::move(socket);
+  status_socket_ = std::move(status_socket);
+}
+
+bool Worker::is_alive() const {
+  return !wait_for(socket_.get(), POLLIN, Clock::now());
+}
+
+orders::ReportT Worker::run(const orders::OrderT& order, int pch, const CompileLimits& limits,
+                            MemoryBudget& budget, Deadline deadline,
+                            const std::stop_token& stop) && {
+  const auto pid = read_status(Clock::now() + fork_server_timeout);
+  if (!pid) throw ForkServerLost();
+  pid_ = *pid;
+
+  // If the worker is dead these fail, and the wait below finds out how it died.
+  if (proto::send_descriptors(socket_.get(), std::span(&pch, pch >= 0 ? 1 : 0)))
+    proto::send_all(socket_.get(), proto::pack(order), deadline);
+  ::shutdown(socket_.get(), SHUT_WR);
+  const std::string bytes = await_report(order, limits, budget, deadline, stop);
+
+  orders::ReportT report;
+  try {
+    report = proto::unpack<orders::ReportT>(bytes);
+  } catch (const Error&) {
+    const auto status = kill();
+    if (!status) throw ForkServerLost();
+    if (*status == W_EXITCODE(proto::out_of_memory_status, 0)) throw out_of_memory(limits);
+    if (*status == W_EXITCODE(proto::out_of_stack_status, 0)) throw out_of_stack();
+    throw crash(*status);
+  }
+  if (report.out_of_memory) throw out_of_memory(limits);
+  if (!report.problem.empty())
+    throw Error(ErrorCode::internal, "The worker failed: " + report.problem);
+  if (report.signal != 0) throw crash(W_EXITCODE(0, report.signal));
+  if (!report.outputs || !report.lookups) throw crash(0);
+  return report;
+}
+
+std::string Worker::await_report(const orders::OrderT& order, const CompileLimits& limits,
+                                 MemoryBudget& budget, Deadline deadline,
+                                 const std::stop_token& stop) {
+  const auto give_up = [&](const auto& reason) {
+    kill();
+    throw reason;  // NOLINT(misc-throw-by-value-catch-by-reference): it copies the caller's
+                   // temporary.
+  };
+  MemoryBudget::Share share(budget);
+  std::string bytes;
+  std::vector<char> chunk(std::size_t{64} * 1024);
+  while (true) {
+    if (wait_for(socket_.get(), POLLIN, std::min(deadline, Clock::now() + check_interval))) {
+      const ssize_t count = TEMP_FAILURE_RETRY(::read(socket_.get(), chunk.data(), chunk.size()));
+      if (count <= 0) return bytes;
+      bytes.append(chunk.data(), static_cast<std::size_t>(count));
+    } else if (const std::uint64_t memory = memory_in_use(pid_, order); memory > limits.memory) {
+      give_up(out_of_memory(limits));
+    } else if (!share.grow_to(memory)) {
+      give_up(PreemptedForMemory());
+    }
+    if (stop.stop_requested()) give_up(Cancelled());
+    if (Clock::now() >= deadline) give_up(out_of_time(limits));
+    if (bytes.size() > proto::limits::frame_bytes) {
+      give_up(Error(ErrorCode::limit_exceeded, concat("The compiled code is over the limit of ",
+                                                      proto::limits::frame_bytes, " bytes.")));
+    }
+  }
+}
+
+std::optional<int> Worker::read_status(Deadline deadline) {
+  int number = 0;
+  if (!wait_for(status_socket_.get(), POLLIN, deadline)) return std::nullopt;
+  if (TEMP_FAILURE_RETRY(::read(status_socket_.get(), &number, sizeof number)) != sizeof number)
+    return std::nullopt;
+  return number;
+}
+
+// Gives the wait status, unless the worker server is gone.
+std::optional<int> Worker::kill() {
+  ::shutdown(status_socket_.get(), SHUT_WR);
+  return read_status(Clock::now() + fork_server_timeout);
+}
+
+}  // namespace kiln::server

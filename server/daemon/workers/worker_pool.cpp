@@ -1,0 +1,164 @@
+#include "server/daemon/workers/worker_pool.hpp"
+
+#include <malloc.h>
+
+#include "server/daemon/process/log.hpp"
+#include "server/daemon/workers/fork_server.hpp"
+
+namespace kiln::server {
+namespace {
+
+template <class Table>
+std::unique_ptr<Table> copy_of(const std::optional<Table>& table) {
+  return table ? std::make_unique<Table>(*table) : nullptr;
+}
+
+orders::OrderT order_for(const Task& task, const Toolchain& toolchain) {
+  orders::OrderT order;
+  order.main = task.sources.main;
+  order.source_dirs = task.sources.include_dirs;
+  order.pre_includes = task.sources.pre_includes;
+  for (const auto& [spelled, folder] : task.sources.aliases) {
+    order.alias_folders.push_back(spelled);
+    order.alias_entries.push_back(folder);
+  }
+  order.places = task.sources.places;
+  order.options = task.added_options;
+  order.options.insert(order.options.end(), task.options.begin(), task.options.end());
+  order.user_options = task.options;
+  order.nvcc = copy_of(task.nvcc);
+  order.dialect = copy_of(task.dialect);
+  order.passes = std::make_unique<orders::PassesT>(task.passes);
+  order.reads_clock = task.reads_clock;
+  order.skips_missing_headers = task.skips_missing_headers;
+  order.include_dirs = toolchain.include_dirs;
+  order.linked_headers = toolchain.linked_headers;
+  return order;
+}
+
+}  // namespace
+
+/// A toolchain and its fork server, which starts on first use.
+class WorkerPool::Server {
+ public:
+  Server(ToolchainPtr toolchain, std::uint64_t number)
+      : toolchain_(std::move(toolchain)), number_(number) {}
+
+  [[nodiscard]] const Toolchain& toolchain() const { return *toolchain_; }
+  [[nodiscard]] std::uint64_t number() const { return number_; }
+
+  ForkServer& started() {
+    const std::scoped_lock lock(mutex_);
+    if (!fork_server_) fork_server_.emplace(*toolchain_);
+    return *fork_server_;
+  }
+
+ private:
+  ToolchainPtr toolchain_;
+  std::uint64_t number_;
+  std::mutex mutex_;
+  std::optional<ForkServer> fork_server_;
+};
+
+WorkerPool::StagedTask::StagedTask(WorkerPool& pool, std::shared_ptr<Server> server, Task task)
+    : busy_(pool.idle_),
+      pool_(pool),
+      server_(std::move(server)),
+      task_(std::move(task)),
+      folder_(task_.sources),
+      order_(order_for(task_, server_->toolchain())) {
+  order_.folder = folder_.path();
+  order_.memory_limit = pool_.limits_.memory;
+}
+
+const Toolchain& WorkerPool::StagedTask::toolchain() const {
+  return server_->toolchain();
+}
+
+std::uint64_t WorkerPool::StagedTask::server_number() const {
+  return server_->number();
+}
+
+Worker WorkerPool::StagedTask::next_worker() {
+  std::optional<Worker> reserved = std::exchange(reserved_, std::nullopt);
+  return reserved ? std::move(*reserved) : another_worker();
+}
+
+Worker WorkerPool::StagedTask::another_worker() {
+  return server_->started().take_worker();
+}
+
+orders::ReportT WorkerPool::StagedTask::execute(Worker worker, const orders::OrderT& order, int pch,
+                                                const std::stop_token& stop, Deadline deadline) {
+  orders::ReportT report =
+      std::move(worker).run(order, pch, pool_.limits_, pool_.memory_, deadline, stop);
+  if (!toolchain().still_holds(report.lookups->toolchain)) throw ToolchainChanged();
+  return report;
+}
+
+WorkerPool::WorkerPool(unsigned jobs, const CompileLimits& limits,
+                       std::chrono::milliseconds idle_release, std::function<void()> on_release)
+    : limits_(limits),
+      memory_(limits.total_memory),
+      on_release_(std::move(on_release)),
+      idle_(idle_release, [this] { release_memory(); }),
+      slots_(jobs) {}
+
+orders::ReportT WorkerPool::run(const Task& task, const ToolchainPtr& toolchain,
+                                const std::stop_token& stop, const Compile& compile) {
+  for (int losses = 0; losses < 2;) {
+    if (stop.stop_requested()) throw Cancelled();
+    const std::shared_ptr<Server> server = server_for(toolchain);
+    try {
+      return compile(std::make_shared<StagedTask>(*this, server, task));
+    } catch (const PreemptedForMemory&) {
+      log::info("Memory is short, so ", file_name_of(task.sources.main),
+                " waits for another compile to end");
+      memory_.wait_for_room(stop);
+    } catch (const ForkServerLost&) {
+      log::warn("The worker for NVRTC ", toolchain->name(), " is gone");
+      const std::scoped_lock lock(mutex_);
+      lost_workers_ += std::erase(servers_, server);
+      ++losses;
+    } catch (const Error& error) {
+      if (error.code() == ErrorCode::worker_crashed || error.code() == ErrorCode::limit_exceeded)
+        ++lost_workers_;
+      throw;
+    }
+  }
+  throw Error(ErrorCode::worker_crashed,
+              "The worker that starts compiles died twice in a row. Check the machine's memory and "
+              "process limits.");
+}
+
+void WorkerPool::prepare(const ToolchainPtr& toolchain) {
+  const IdleTimer::Busy busy(idle_);
+  try {
+    server_for(toolchain)->started();
+  } catch (const std::exception& error) {
+    log::warn("The worker for NVRTC ", toolchain->name(), " did not start: ", error.what());
+  }
+}
+
+std::shared_ptr<WorkerPool::Server> WorkerPool::server_for(const ToolchainPtr& toolchain) {
+  const std::scoped_lock lock(mutex_);
+  for (const auto& server : servers_) {
+    if (&server->toolchain() == toolchain.get()) return server;
+  }
+  std::erase_if(servers_, [&](const auto& server) {
+    return server->toolchain().version == toolchain->version;
+  });
+  return servers_.emplace_back(std::make_shared<Server>(toolchain, ++servers_started_));
+}
+
+void WorkerPool::release_memory() {
+  on_release_();
+  {
+    const std::scoped_lock lock(mutex_);
+    servers_.clear();
+  }
+  ::malloc_trim(0);
+  log::debug("Released the idle workers and their precompiled headers");
+}
+
+}  // namespace kiln::server

@@ -1,0 +1,111 @@
+#include "server/scan/survey.hpp"
+
+#include <algorithm>
+#include <array>
+#include <set>
+
+#include "base/file.hpp"
+#include "base/text.hpp"
+#include "proto/source/lexer.hpp"
+#include "server/scan/stand_ins.hpp"
+
+namespace kiln::server {
+namespace {
+
+using proto::Lexer;
+using proto::Token;
+
+constexpr std::string_view host_functions =
+    "cudaMalloc* cudaMemcpy cudaMemcpyToSymbol cudaMemcpyFromSymbol cudaMemset cudaLaunch*Kernel "
+    "cudaLaunchKernelEx* cudaFuncSetAttribute cudaSetDevice cudaDeviceSynchronize PYBIND11_MODULE "
+    "TORCH_LIBRARY* TORCH_CHECK";
+
+// `recent` are the last four tokens of code, the latest first.
+std::string host_construct(const std::array<Token, 4>& recent) {
+  if (recent[0].is("<") && recent[1].is("<") && recent[2].is("<") && !recent[3].is("operator"))
+    return "launches a kernel";
+  if (!recent[0].is("(") || recent[1].kind != Token::Kind::identifier) return {};
+  if (recent[1].is("main") && recent[2].is("int")) return "defines main";
+  const bool is_qualified = recent[2].is(".") || recent[2].is(":") || recent[2].is(">");
+  return !is_qualified && matches_any(recent[1].raw, host_functions)
+             ? concat("uses ", recent[1].raw)
+             : "";
+}
+
+bool includes_any(const proto::SourceSet& sources, bool (*is_wanted)(std::string_view)) {
+  return std::ranges::any_of(sources.pre_includes, is_wanted) ||
+         std::ranges::any_of(sources.entries, [&](const auto& entry) {
+           return entry.second.contents && !is_in_cccl(entry.first) &&
+                  std::ranges::any_of(entry.second.contents->includes(), is_wanted,
+                                      &proto::Include::name);
+         });
+}
+
+}  // namespace
+
+bool knows_nvrtc(std::string_view text) {
+  constexpr std::string_view macro = "__CUDACC_RTC";
+  if (text.find(macro) == std::string_view::npos) return false;
+  Lexer lexer(text);
+  bool in_condition = false;
+  for (Token token = lexer.next(); token.kind != Token::Kind::end; token = lexer.next()) {
+    if (token.role == Token::Role::directive)
+      in_condition = matches_any(token.raw, "if ifdef ifndef elif");
+    if (token.role == Token::Role::operand && in_condition && token.raw.starts_with(macro))
+      return true;
+  }
+  return false;
+}
+
+std::vector<std::string> folders_that_know_nvrtc(const proto::SourceSet& sources,
+                                                 std::span<const std::string> files) {
+  std::vector<std::string> folders;
+  for (const std::string& folder : sources.include_dirs) {
+    const auto knows_it = [&](const std::string& path) {
+      if (!is_within(path, folder)) return false;
+      const auto file = sources.entries.find(path);
+      return file != sources.entries.end() && file->second.contents &&
+             knows_nvrtc(file->second.contents->text());
+    };
+    if (!is_within(sources.main, folder) && std::ranges::any_of(files, knows_it))
+      folders.push_back(folder);
+  }
+  return folders;
+}
+
+bool includes_a_standard_header(const proto::SourceSet& sources) {
+  return includes_any(sources, is_standard_header);
+}
+
+bool includes_cccl(const proto::SourceSet& sources) {
+  return includes_any(sources, [](std::string_view header) {
+    return matches_any(header, "cccl/* cub/* cuda/* thrust/* cooperative_groups*");
+  });
+}
+
+bool opens_std(const proto::SourceSet& sources) {
+  return std::ranges::any_of(sources.entries, [](const auto& entry) {
+    return entry.second.contents && !is_in_cccl(entry.first) &&
+           entry.second.contents->text().find("using namespace std") != std::string::npos;
+  });
+}
+
+std::string plain_host_code(const proto::SourceSet& sources) {
+  const std::string_view text = sources.main_contents().text();
+  Lexer lexer(text);
+  std::array<Token, 4> recent{};
+  std::set<std::string_view> own_macros;
+  for (Token token = lexer.next(); token.kind != Token::Kind::end; token = lexer.next()) {
+    if (token.is_directive("define")) own_macros.insert(Lexer(lexer).next().raw);
+    if (token.role != Token::Role::code || lexer.depth() > 0 || own_macros.contains(token.raw))
+      continue;
+    recent = {token, recent[0], recent[1], recent[2]};
+    if (const std::string construct = host_construct(recent); !construct.empty()) {
+      const auto line = 1 + std::count(text.data(), token.raw.data(), '\n');
+      return printable(concat(sources.main, ':', line, ' ', construct));
+    }
+  }
+  return {};
+}
+
+}  // namespace kiln::server

@@ -1,0 +1,34 @@
+# kiln-worker. Each folder is a target, and includes only those that come before it.
+
+find_package(PkgConfig REQUIRED)
+pkg_check_modules(kiln_seccomp REQUIRED IMPORTED_TARGET libseccomp>=2.5)
+
+set(w server/worker)
+kiln_folder(${w}/preload AS kiln-preload TYPE MODULE LINKS ${CMAKE_DL_LIBS})
+kiln_folder(${w}/image USES server/scan)
+kiln_folder(${w}/prune USES ${w}/image)
+kiln_folder(${w}/dialect USES server/scan proto/worker)
+kiln_folder(${w}/signatures USES ${w}/dialect ${w}/image)
+kiln_folder(${w}/sandbox USES ${w}/preload server/scan proto/worker LINKS PkgConfig::kiln_seccomp)
+kiln_folder(${w}/tools USES ${w}/image ${w}/sandbox)
+# These replace functions of the C library, so the linker must take them unasked.
+kiln_folder(${w}/hooks TYPE OBJECT USES ${w}/dialect ${w}/tools)
+kiln_folder(${w} AS kiln-worker TYPE EXECUTABLE USES ${w}/hooks ${w}/prune ${w}/signatures)
+
+# NVRTC must bind to the hooks.
+set_target_properties(kiln-worker PROPERTIES ENABLE_EXPORTS ON)
+# ThreadSanitizer calls that mmap too, before it can run instrumented code. A worker has one thread.
+set_source_files_properties(hooks/paging.cpp PROPERTIES
+  COMPILE_OPTIONS -fno-sanitize=thread SKIP_PRECOMPILE_HEADERS ON)
+
+# It goes into other people's programs, so it has no sanitizer and needs only the C library.
+target_include_directories(kiln-preload PRIVATE ${PROJECT_SOURCE_DIR})
+target_compile_options(kiln-preload PRIVATE -fno-sanitize=all -fno-exceptions -U_GLIBCXX_ASSERTIONS)
+target_link_options(kiln-preload PRIVATE -fno-sanitize=all LINKER:--as-needed)
+# The generator expression keeps a multi-config generator from adding a folder.
+set_target_properties(kiln-preload PROPERTIES
+  DISABLE_PRECOMPILE_HEADERS ON LIBRARY_OUTPUT_DIRECTORY $<1:${PROJECT_BINARY_DIR}/lib/kiln>)
+foreach(config IN LISTS CMAKE_CONFIGURATION_TYPES CMAKE_BUILD_TYPE)
+  string(TOUPPER ${config} config)
+  set_property(TARGET kiln-preload PROPERTY LIBRARY_OUTPUT_DIRECTORY_${config})
+endforeach()

@@ -1,0 +1,137 @@
+#include "server/worker/sandbox/file_watch.hpp"
+
+#include <algorithm>
+#include <cerrno>
+
+#include "base/file.hpp"
+#include "base/text.hpp"
+#include "proto/worker/channel.hpp"
+#include "server/scan/stand_ins.hpp"
+#include "server/worker/preload/preload.hpp"
+
+namespace kiln::server {
+namespace {
+
+constexpr std::string_view working_folder_alias = preload::working_folder;
+constexpr std::string_view trees_in_alias = "/kiln/@";
+
+}  // namespace
+
+FileWatch::FileWatch(proto::SourceSet sources, std::vector<std::string> toolchain_dirs,
+                     std::vector<std::string> host_dirs)
+    : sources_(std::move(sources)),
+      absolute_names_{sources_.in_place(sources_.main)},
+      toolchain_dirs_(std::move(toolchain_dirs)),
+      host_dirs_(std::move(host_dirs)),
+      folder_(real_path(".").value_or("")) {}
+
+std::string FileWatch::admit(std::string path, bool opening) {
+  if (is_within(path, stand_in_folder) || path == last_folder) {
+    // Kiln's own headers are the first of the toolchain's folders.
+    std::string folder = join_path(toolchain_dirs_.front(), "stand-ins");
+    if (path == stand_in_folder || path == last_folder) return folder;
+    const auto file = stand_in_for(std::string_view(path).substr(stand_in_folder.size() + 1));
+    if (!file) return {};
+    path = join_path(folder, *file);
+  }
+  if (is_within(path, last_folder)) {
+    unfound_.insert(path.substr(last_folder.size() + 1));
+    return skips_missing_ ? join_path(toolchain_dirs_.front(), "stand-ins/empty.h") : "";
+  }
+  if (path == working_folder_alias) return opening ? "" : ".";
+  if (path.starts_with(trees_in_alias)) {
+    // NVRTC 13.0 spells only the main file's folder so, which is no look-up. The others spell all
+    // so.
+    path.erase(0, working_folder_alias.size() + 1);
+    if (!opening && path == folder_of(sources_.main)) return find_in_trees(path);
+  }
+  return look_up(path, opening);
+}
+
+std::string FileWatch::look_up(const std::string& name, bool opening) {
+  const std::string in_trees = sources_.in_trees(name);
+  std::string found = in_trees.starts_with('@') ? find_in_trees(in_trees) : "";
+  if (opening && !found.empty() && found == hidden_) {
+    note_failure(EACCES);
+    return {};
+  }
+  if (name.starts_with('/')) {
+    // A tree can hold the toolkit's folder, as a project holds its virtual environment, or lie in
+    // it. What was sent comes first.
+    if (std::string outside = found.empty() ? look_up_outside(name) : ""; !outside.empty())
+      return outside;
+    if (opening && !found.empty()) absolute_names_.insert(name);
+  }
+
+  // NVRTC stats the main file, whose text it is handed. That is no look-up unless it is included.
+  if (in_trees.starts_with('@') ? opening || in_trees != sources_.main
+                                : opening && name.starts_with('/')) {
+    source_lookups_.insert(name);
+  }
+  return found;
+}
+
+std::string FileWatch::look_up_outside(const std::string& name) {
+  std::string normal = normal_path(name);
+  // Among the system's headers there are links, from which `..` leads elsewhere.
+  if (!host_dirs_.empty() && name.find("/../") != std::string::npos) {
+    if (const auto real = real_path(name); real != real_path(normal)) normal = real.value_or("");
+  }
+  const auto holds = [&](const std::string& dir) { return is_within(normal, dir); };
+  if (std::ranges::any_of(toolchain_dirs_, holds)) {
+    toolchain_lookups_.insert(normal);
+  } else if (std::ranges::any_of(host_dirs_, holds)) {
+    if (!host_lookups_.contains(normal))
+      host_lookups_[normal] = proto::stamp_number(stamp_of(normal));
+  } else {
+    normal.clear();
+  }
+  return normal;
+}
+
+orders::LookupsT FileWatch::lookups() const {
+  errno = fault_;
+  if (fault_ != 0) throw system_error("The compiler could not open a header");
+  orders::LookupsT lookups;
+  lookups.sources.assign(source_lookups_.begin(), source_lookups_.end());
+  lookups.toolchain.assign(toolchain_lookups_.begin(), toolchain_lookups_.end());
+  lookups.unfound.assign(unfound_.begin(), unfound_.end());
+  for (const auto& [path, stamp] : host_lookups_) {
+    lookups.host.push_back(path);
+    lookups.host_stamps.push_back(stamp);
+  }
+  return lookups;
+}
+
+std::string FileWatch::find_in_trees(const std::string& name) {
+  const auto real = real_path(join_path(folder_, name));
+  if (!real) note_failure(errno);
+  if (!real || !is_within(*real, folder_)) return {};
+  return "." + real->substr(folder_.size());
+}
+
+std::string FileWatch::with_tree_names(std::string log) const {
+  for (const std::string& name : absolute_names_) {
+    const std::string in_trees = sources_.in_trees(name);
+    for (std::size_t at = log.find(name); at != std::string::npos; at = log.find(name, at + 1)) {
+      // Elsewhere it is the user's own text, as in a quoted #include line.
+      if (at == 0 || log[at - 1] == '\n' || log[at - 1] == ' ')
+        log.replace(at, name.size(), in_trees);
+    }
+  }
+  replace_all(log, trees_in_alias, "@");
+  return log;
+}
+
+std::string FileWatch::tree_name(const std::string& path) const {
+  const std::string name = is_within(path, working_folder_alias) && path != working_folder_alias
+                               ? path.substr(working_folder_alias.size() + 1)
+                               : sources_.in_trees(path);
+  return name.starts_with('@') ? name : "";
+}
+
+void FileWatch::note_failure(int error) {
+  if (error != ENOENT && error != ENOTDIR && error != ENAMETOOLONG) fault_ = error;
+}
+
+}  // namespace kiln::server

@@ -1,0 +1,170 @@
+#include "server/worker/tools/nvcc_description.hpp"
+
+#include <unistd.h>
+
+#include <algorithm>
+#include <filesystem>
+#include <set>
+
+#include "base/file.hpp"
+#include "base/process.hpp"
+#include "base/text.hpp"
+#include "proto/values/target.hpp"
+#include "proto/worker/source_folder.hpp"
+#include "server/worker/tools/nvcc_child.hpp"
+
+namespace kiln::server {
+namespace {
+
+std::string output_of(const Words& command, const Words& environment) {
+  Finished finished = run_child(command, environment);
+  if (finished.status == 0) return std::move(finished.output);
+  Words lines = split(finished.output, '\n');
+  std::erase_if(lines, [](const std::string& line) { return line.starts_with("#$ "); });
+  throw Error(ErrorCode::internal,
+              concat(command[0], ' ', describe_exit(finished.status), ": ", join(lines, " ")));
+}
+
+std::string real_program(const std::string& path) {
+  if (const auto real = real_path(path)) return *real;
+  throw system_error("It lacks " + path);
+}
+
+// "Cuda compilation tools, release 13.0, V13.0.88".
+int version_of(const std::string& program) {
+  constexpr std::string_view label = "release ";
+  const std::string text = output_of({program, "--version"}, {});
+  const std::size_t start = text.find(label);
+  if (start == std::string::npos) throw Error(ErrorCode::internal, "It does not say its version.");
+  return proto::parse_cuda_version(
+      text.substr(start + label.size(), text.find(',', start) - start - label.size()));
+}
+
+// The daemon's own additions to the system's headers. A relative one would mean nothing to a
+// compile.
+Words host_environment() {
+  Words environment = {"LC_ALL=C", "PATH=/usr/bin:/bin"};
+  for (const char* name : {"CPATH", "CPLUS_INCLUDE_PATH"}) {
+    Words folders = split(kiln::environment(name), ':');
+    std::erase_if(folders, [](const std::string& folder) { return !folder.starts_with('/'); });
+    for (std::string& folder : folders) folder = absolute_path(folder);
+    if (!folders.empty()) environment.push_back(concat(name, '=', join(folders, ":")));
+  }
+  return environment;
+}
+
+// Those that do not exist too, since a header may be installed there.
+Words host_header_folders(const orders::NvccT& nvcc) {
+  constexpr std::string_view absent = "ignoring nonexistent directory \"";
+  Words folders;
+  bool in_list = false;
+  for (const std::string& line : split(
+           output_of({nvcc.host_compiler, "-E", "-v", "-x", "c++", "/dev/null"}, nvcc.environment),
+           '\n')) {
+    if (line.starts_with(absent))
+      folders.push_back(normal_path(line.substr(absent.size(), line.size() - absent.size() - 1)));
+    if (in_list && line.starts_with(" /")) folders.push_back(normal_path(line.substr(1)));
+    in_list = line.ends_with("search starts here:") || (in_list && line.starts_with(' '));
+  }
+  return folders;
+}
+
+// With this variable, the loader lists a program's libraries in place of running it.
+void add_libraries(orders::NvccT& nvcc, const std::string& program) {
+  for (const std::string& line :
+       split(run_child({program}, {"LD_TRACE_LOADED_OBJECTS=1"}).output, '\n')) {
+    const std::size_t start = line.find('/');
+    const std::size_t end = line.rfind(" (0x");
+    if (!line.starts_with('\t') || end == std::string::npos || start > end) continue;
+    Words& list = start == 1 ? nvcc.loaders : nvcc.libraries;
+    const std::string path = line.substr(start, end - start);
+    if (std::ranges::count(list, path) == 0) list.push_back(path);
+  }
+}
+
+void add_steps(orders::NvccT& nvcc) {
+  const proto::SourceFolder scratch({});
+  if (::chdir(scratch.path().c_str()) != 0) throw system_error("Cannot enter " + scratch.path());
+  const NvccSteps steps = ask_for_steps(nvcc, {}, ".");
+  nvcc.programs.push_back(real_program(steps.compile[0]));
+  nvcc.programs.push_back(real_program(steps.assemble[0]));
+  for (std::size_t at = 1; at < steps.preprocess.size(); ++at) {
+    const std::string& word = steps.preprocess[at];
+    const bool is_folder = word.starts_with("-I") || steps.preprocess[at - 1] == "-isystem";
+    if (is_folder)
+      nvcc.own_headers.push_back(absolute_path(word.substr(word.starts_with("-I") ? 2 : 0)));
+  }
+  std::error_code absent;
+  std::set<std::string> files;
+  for (const auto& file :
+       std::filesystem::directory_iterator(steps.variable("NVVMIR_LIBRARY_DIR"), absent))
+    files.insert(absolute_path(file.path()));
+  nvcc.data_files.insert(nvcc.data_files.end(), files.begin(), files.end());
+}
+
+void describe(orders::NvccT& nvcc, const std::string& program, const std::string& host_compiler) {
+  nvcc.program = real_program(program);
+  nvcc.version = version_of(nvcc.program);
+  if (host_compiler.empty())
+    throw Error(ErrorCode::internal,
+                "It needs g++. Install that with `apt install g++`, or name it in the daemon's "
+                "NVCC_CCBIN.");
+  nvcc.host_compiler = real_program(host_compiler);
+  nvcc.environment = host_environment();
+
+  const auto ask_gcc = [&](const char* question) {
+    const std::string answer = output_of({nvcc.host_compiler, question}, nvcc.environment);
+    return answer.substr(0, answer.find('\n'));
+  };
+  nvcc.programs = {nvcc.program, nvcc.host_compiler,
+                   real_program(ask_gcc("-print-prog-name=cc1plus"))};
+  for (const std::string& file :
+       {concat(nvcc.program, ".profile"), ask_gcc("-print-file-name=specs")}) {
+    if (file.starts_with('/') && stamp_of(file)) nvcc.data_files.push_back(absolute_path(file));
+  }
+  nvcc.host_headers = host_header_folders(nvcc);
+  add_steps(nvcc);
+  for (const std::string& each : nvcc.programs) add_libraries(nvcc, each);
+  add_libraries(nvcc, "/bin/sh");
+}
+
+}  // namespace
+
+orders::NvccT describe_nvcc(const std::string& program, const std::string& host_compiler) {
+  orders::NvccT nvcc;
+  try {
+    describe(nvcc, program, host_compiler);
+  } catch (const Error& error) {
+    const int version = nvcc.version;
+    nvcc = {};
+    nvcc.version = version;
+    nvcc.problem = concat("The daemon cannot use ", program, ". ", error.what());
+  }
+  return nvcc;
+}
+
+NvccSteps ask_for_steps(const orders::NvccT& nvcc, const Words& options,
+                        const std::string& folder) {
+  constexpr std::string_view plain =
+      "abcdefghijklmnopqrstuvwxyzABCDEFGHIJKLMNOPQRSTUVWXYZ0123456789_-+=,";
+  for (const std::string& option : options) {
+    if (option.find_first_not_of(plain) != std::string::npos)
+      throw Error(ErrorCode::internal, concat("The option ", option, " is not a plain word."));
+  }
+  Words command = {nvcc.program, "--dryrun",         "-cubin",
+                   "-ccbin",     nvcc.host_compiler, "-Wno-deprecated-gpu-targets",
+                   "--keep",     "--keep-dir",       folder};
+  command.insert(command.end(), options.begin(), options.end());
+  command.insert(command.end(), {"kiln.cu", "-o", folder + "/kiln.cubin"});
+  Words environment = nvcc.environment;
+  environment.push_back("TMPDIR=" + folder);
+
+  NvccSteps steps = NvccSteps::parse(output_of(command, environment));
+  for (const std::string& place : split(steps.variable("PATH"), ':')) {
+    const std::string path = join_path(place, steps.assemble[0]);
+    if (!steps.assemble[0].starts_with('/') && stamp_of(path)) steps.assemble[0] = path;
+  }
+  return steps;
+}
+
+}  // namespace kiln::server
