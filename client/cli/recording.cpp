@@ -14,9 +14,9 @@ namespace {
 // Two requests of one version can differ in the headers that only a macro names, but in no text.
 bool contradict(const proto::SourceSet& one, const proto::SourceSet& other) {
   return std::ranges::any_of(one.entries, [&](const auto& each) {
-    const auto twin = other.entries.find(each.first);
-    return twin != other.entries.end() && each.second.contents && twin->second.contents &&
-           each.second.contents->text() != twin->second.contents->text();
+    const auto same_path = other.entries.find(each.first);
+    return same_path != other.entries.end() && each.second.contents && same_path->second.contents &&
+           each.second.contents->text() != same_path->second.contents->text();
   });
 }
 

@@ -174,7 +174,7 @@ TEST_F(Modules, AVariableDoesNotMixFloatingPointWithIntegers) {
 
 TEST_F(Modules, KernelsAndVariablesAreReachedByTheirCppNames) {
   const Module module = client().load(request(with_variables));
-  const Module twin(module.artifact());
+  const Module second(module.artifact());
   EXPECT_EQ(module.kernel("add").function(), &machine().modules[0].functions.at("_Z3addv"));
   EXPECT_EQ(module.kernel("_Z5clearv").info().name, "clear");
   EXPECT_ERROR(module.kernel("sum"), not_found, "no kernel named 'sum'", "add", "clear");
@@ -186,9 +186,9 @@ TEST_F(Modules, KernelsAndVariablesAreReachedByTheirCppNames) {
   EXPECT_EQ(machine().count("cuStreamSynchronize"), 1);
   const int first = 9;
   module.write("demo::table", &first, sizeof first);
-  twin.write("demo::table", Table{5, 6, 7, 8});
+  second.write("demo::table", Table{5, 6, 7, 8});
   EXPECT_EQ(module.read<Table>("demo::table"), (Table{9, 2, 3, 4}));
-  EXPECT_EQ(twin.read<Table>("demo::table"), (Table{5, 6, 7, 8}));
+  EXPECT_EQ(second.read<Table>("demo::table"), (Table{5, 6, 7, 8}));
   EXPECT_EQ(module.variable("total").address, machine().modules[0].variables.at("total").data());
   EXPECT_EQ(module.variable("total").size, sizeof(double));
 

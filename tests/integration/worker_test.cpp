@@ -55,7 +55,7 @@ TEST(Worker, PtxThatCouldNotLoadIsAnError) {
   EXPECT_ERROR(as_ptx(R"(__global__ void k() { asm("bogus;"); })"), compile_failed, "bogus");
 }
 
-TEST(Worker, LosingTheZygoteInMidCompileFailsNoRequest) {
+TEST(Worker, LosingTheForkServerInMidCompileFailsNoRequest) {
   const Daemon daemon;
   const Workers workers = Workers::of(daemon);
   const HeldCompile held(daemon);
