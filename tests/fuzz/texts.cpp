@@ -77,7 +77,7 @@ Inputs flag_seeds() {
       "-DA=1,B -DT=pair<A,B> -U C --maxrregcount 64 -Xptxas=-v,-O2,-dlcm=ca -lineinfo -rdc=false",
       "-Xcudafe --diag_suppress=177 -Werror all-warnings --expt-relaxed-constexpr "
       "-ftemplate-depth=99 -lcublas",
-      "-Xcompiler -fopenmp,-march=x86-64-v3,-fplugin=a.so,-wrapper,b,@c,-specs=d,-B/e -mavx2 "
+      "-Xcompiler -fopenmp,-march=x86-64-v3,-fplugin=a.so,-wrapper,b,-specs=d,-B/e -mavx2 "
       "-march=native --extended-lambda -default-stream per-thread -noeh --optimize 2"};
   for (std::string& seed : seeds) std::ranges::replace(seed, ' ', '\0');
   return seeds;

@@ -47,7 +47,7 @@ TEST(DocumentedOptions, ReachTheCompilerUnlessTheyAreKilnsOwnBusiness) {
       "--gpu-architecture --device-c --device-w --dlink-time-opt --gen-opt-lto "
       "--extensible-whole-program --frandom-seed --time --fdevice-time-trace";
   constexpr std::string_view without_effect =
-      "*-pch --pch-* --no-cache --modify-stack-limit --relocatable-device-code";
+      "*-pch --pch-* --no-cache --modify-stack-limit --relocatable-device-code --utf-8";
   constexpr std::string_view for_other_results =
       "*-tile --tile-* *-tile-var --optix-ir --fdevice-syntax-only --use-bundled-headers";
   const Daemon daemon;

@@ -49,7 +49,6 @@ constexpr auto nvrtc_options = std::to_array<Option>({
     {"--split-compile", "-split-compile", number},
     {"--simt-only", "-simt-only"},
     {"--no-source-include", "-no-source-include"},
-    {"--utf-8", "-utf-8"},
     {"--extra-device-vectorization", "-extra-device-vectorization"},
     {"--jump-table-density", "-jtd", number},
     {"--device-stack-protector", "-device-stack-protector", boolean},
@@ -82,6 +81,7 @@ constexpr auto nvrtc_options = std::to_array<Option>({
     {"--instantiate-templates-in-pch", "-instantiate-templates-in-pch", boolean},
     {"--no-cache", "-no-cache"},
     {"--modify-stack-limit", "-modify-stack-limit", boolean},
+    {"--utf-8", "-utf-8"},  // The default on Linux, where NVRTC 13.5 fails on the option itself.
     // nvcc's, which `translate` spells for NVRTC.
     {"-Xcudafe", "-Xcudafe", text},
     {"--Werror", "-Werror", text},
@@ -309,7 +309,7 @@ struct Tools {
       nvrtc.push_back("-Xcudafe=--pending_instantiations=" + given.value);
     } else if (name == "-rdc") {
       if (given.value == "true") refuse("-rdc=true", not_linked);
-    } else if (!matches_any(name, "*-pch -pch-* -no-cache -modify-stack-limit")) {
+    } else if (!matches_any(name, "*-pch -pch-* -no-cache -modify-stack-limit -utf-8")) {
       nvrtc.push_back(given.spelling());
     }
   }
