@@ -69,7 +69,8 @@ function(kiln_generate_schemas target folder)
       COMMAND ${KILN_FLATC} --cpp --scoped-enums --gen-object-api --reflect-types
         -o ${root}/${folder} ${schema}
       DEPENDS ${schemas} VERBATIM)
-    target_sources(${target} PRIVATE ${header})
+    add_custom_target(kiln_schema_${name} DEPENDS ${header})
+    add_dependencies(${target} kiln_schema_${name})
     target_include_directories(${target} SYSTEM PUBLIC ${root} ${KILN_FLATBUFFERS_INCLUDE_DIR})
   endforeach()
 endfunction()

@@ -36,7 +36,7 @@ void run_trial_kernel(const Module& module) {
 
 class Examination {
  public:
-  explicit Examination(const ClientOptions& options) {
+  explicit Examination(const ClientOptions& options) : options_(options) {
     found_.socket = client::internal::socket_of(options);
     std::optional<Session> connection = connect(options);
     find_devices();
@@ -49,12 +49,12 @@ class Examination {
       if (daemon.no_compile) {
         note("The daemon runs with --no-compile, so no kernel was compiled or run.");
       } else {
-        check_toolchains(daemon, client);
+        check_toolchains(daemon);
         check_cache(daemon);
       }
       check_shared_cache(client);
       check_libraries(client);
-      if (!daemon.no_compile) run_on_each_device(client);
+      if (!daemon.no_compile) run_on_each_device();
     } catch (const Error& error) {
       problem(error.what(), "Stop the daemon with `kiln stop`, and try again with a new one.");
     }
@@ -81,6 +81,19 @@ class Examination {
       found_.trials.back().passed = true;
     } catch (const Error& error) {
       problem(concat("Could not ", name, ". ", error.what()), std::move(remedy));
+    }
+  }
+
+  // A trial can never be bundled, so in a recording it would fail every replay.
+  // NOLINTNEXTLINE(modernize-use-nodiscard): most trials need only that it does not throw.
+  Artifact compile(const Request& request, const std::optional<proto::Device>& device = {}) const {
+    proto::GathererPool gatherers;
+    client::internal::PendingCompile call(request, gatherers);
+    while (true) {
+      proto::CompileRequest message = call.message();
+      message.target.device = device;
+      message.unrecorded = true;
+      if (auto artifact = call.accept(client::internal::ask(options_, message))) return *artifact;
     }
   }
 
@@ -152,7 +165,7 @@ class Examination {
     }
   }
 
-  void check_toolchains(const proto::DoctorReply& daemon, const Client& client) {
+  void check_toolchains(const proto::DoctorReply& daemon) {
     for (const std::string& what : daemon.toolkit_problems)
       problem(what, "Install that toolkit again, or remove it or its entry in KILN_TOOLKIT.");
     if (daemon.toolchains.empty()) {
@@ -176,16 +189,16 @@ class Examination {
                             .toolchain = toolchain.name};
       trial(
           concat("compile for ", request.target, " with NVRTC ", toolchain.name),
-          [&] { std::ignore = client.compile(request); },
+          [&] { compile(request); },
           concat("Check the daemon's --compile-timeout and --compile-memory. If they "
                  "are sound, install Kiln and the toolkit in ",
                  toolchain.folder, " again."));
-      check_nvcc(toolchain, request, client);
+      check_nvcc(toolchain, request);
     }
   }
 
   // Device code needs no nvcc, so having none is no problem.
-  void check_nvcc(const proto::ToolchainFacts& toolchain, Request request, const Client& client) {
+  void check_nvcc(const proto::ToolchainFacts& toolchain, Request request) {
     if (!toolchain.nvcc_problem.empty())
       note(concat("Sources that need nvcc are refused for CUDA ", toolchain.name, ". ",
                   toolchain.nvcc_problem));
@@ -193,7 +206,7 @@ class Examination {
     request.compiler = "nvcc";
     trial(
         concat("compile for ", request.target, " with nvcc ", toolchain.name),
-        [&] { std::ignore = client.compile(request); },
+        [&] { compile(request); },
         concat("See that ", toolchain.nvcc, " supports ", toolchain.host_compiler,
                ". If it does not, start the daemon with another g++ in NVCC_CCBIN."));
   }
@@ -237,12 +250,13 @@ class Examination {
       problem(what, "Mend that library; the daemon sees the change with no restart.");
   }
 
-  void run_on_each_device(const Client& client) {
+  void run_on_each_device() {
     for (std::size_t i = 0; i < found_.devices.size(); ++i) {
       if (!found_.devices[i]->problem.empty()) continue;
       const auto run = [&] {
         kiln::client::internal::on_gpu(static_cast<int>(i), [&] {
-          run_trial_kernel(client.load({.source = trial_source()}));
+          run_trial_kernel(
+              Module(compile({.source = trial_source()}, proto::device_of(*found_.devices[i]))));
         });
       };
       trial(concat("run a kernel on GPU ", i), run,
@@ -251,6 +265,7 @@ class Examination {
     }
   }
 
+  const ClientOptions& options_;
   Diagnosis found_;
 };
 

@@ -7,6 +7,8 @@
 
 #include <nlohmann/json.hpp>
 
+#include "base/descriptor.hpp"
+#include "base/file.hpp"
 #include "base/text.hpp"
 #include "client/cli/output.hpp"
 #include "client/cli/progress.hpp"

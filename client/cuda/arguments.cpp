@@ -12,6 +12,9 @@ ValueKind kind_spelled(std::string_view type) {
   static constexpr auto integers = std::to_array<std::string_view>(
       {"bool", "char", "signed char", "short", "int", "long", "long long", "__int128", "wchar_t",
        "char8_t", "char16_t", "char32_t"});
+  for (const std::string_view qualifier : {" restrict", " volatile", " const"}) {
+    if (type.ends_with(qualifier)) type.remove_suffix(qualifier.size());
+  }
   if (type == "float" || type == "double" || type == "__half") return ValueKind::floating;
   if (type == "__nv_bfloat16") return ValueKind::bfloat16;
   const bool points_to_rows_or_code = type.find("(*)") != std::string_view::npos &&
@@ -29,9 +32,12 @@ std::vector<detail::Argument> parameters_of(const KernelInfo& kernel) {
   std::vector<detail::Argument> parameters;
   parameters.reserve(kernel.parameter_sizes.size());
   for (const std::uint32_t size : kernel.parameter_sizes) {
-    const bool is_typed = parameters.size() < kernel.parameter_types.size();
-    parameters.push_back({size, is_typed ? kind_spelled(kernel.parameter_types[parameters.size()])
-                                         : ValueKind::other});
+    const std::size_t i = parameters.size();
+    ValueKind kind =
+        i < kernel.parameter_kinds.size() ? kernel.parameter_kinds[i] : ValueKind::other;
+    if (kind == ValueKind::other && i < kernel.parameter_types.size())
+      kind = kind_spelled(kernel.parameter_types[i]);
+    parameters.push_back({size, kind});
   }
   return parameters;
 }
@@ -55,8 +61,11 @@ void check_arguments(const KernelInfo& kernel, std::span<const detail::Argument>
                     " bytes, but its parameter has ", parameters[i].size, advice);
     }
     if (kinds_clash(arguments[i].kind, parameters[i].kind)) {
+      const bool is_spelled = i < kernel.parameter_types.size() &&
+                              kind_spelled(kernel.parameter_types[i]) != ValueKind::other;
       refuse_launch(kernel, "argument ", i + 1, " is ", words_for(arguments[i].kind),
-                    ", but its parameter's type is ", kernel.parameter_types[i], advice);
+                    ", but its parameter's type is ",
+                    is_spelled ? kernel.parameter_types[i] : words_for(parameters[i].kind), advice);
     }
   }
 }

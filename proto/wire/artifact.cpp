@@ -14,15 +14,22 @@ flat::Offset<fb::Kernel> write_kernel(flat::Builder& builder, const KernelInfo& 
   const auto sizes = builder.CreateVector(kernel.parameter_sizes);
   const auto types = write(builder, kernel.parameter_types);
   const auto names = write(builder, kernel.parameter_names);
+  const auto kinds = kernel.parameter_kinds.empty()
+                         ? 0
+                         : builder.CreateVectorScalarCast<std::uint8_t>(
+                               kernel.parameter_kinds.data(), kernel.parameter_kinds.size());
   const fb::Dim3 cluster = write(kernel.cluster);
   const fb::Dim3 block = write(kernel.block);
   return fb::CreateKernel(
       builder, name, symbol, sizes, kernel.registers, kernel.static_shared_bytes,
       kernel.local_bytes, kernel.max_threads, &cluster, kernel.cooperative, types, names,
-      kernel.block.given() ? &block : nullptr, kernel.grid_in_clusters, kernel.stateless);
+      kernel.block.given() ? &block : nullptr, kernel.grid_in_clusters, kernel.stateless, kinds);
 }
 
 KernelInfo read_kernel(const fb::Kernel* kernel) {
+  std::vector<ValueKind> kinds;
+  for (const std::uint8_t kind : flat::read_numbers(kernel->parameter_kinds()))
+    kinds.push_back(static_cast<ValueKind>(kind));
   return {.name = read(kernel->name()),
           .symbol = read(kernel->symbol()),
           .parameter_sizes = flat::read_numbers(kernel->parameter_sizes()),
@@ -36,7 +43,8 @@ KernelInfo read_kernel(const fb::Kernel* kernel) {
           .parameter_names = read(kernel->parameter_names()),
           .block = read(kernel->block()),
           .grid_in_clusters = kernel->grid_in_clusters(),
-          .stateless = kernel->stateless()};
+          .stateless = kernel->stateless(),
+          .parameter_kinds = std::move(kinds)};
 }
 
 flat::Offset<fb::Variable> write_variable(flat::Builder& builder, const VariableInfo& variable) {

@@ -113,7 +113,8 @@ CompileRequest read_body(const fb::CompileRequest& table, Decoder::SourceCache& 
                          .strict = table.strict(),
                          .dump = table.dump(),
                          .compiler = static_cast<Compiler>(table.compiler()),
-                         .own_cccl = table.own_cccl()};
+                         .own_cccl = table.own_cccl(),
+                         .unrecorded = table.unrecorded()};
   if (table.sources() != nullptr) request.sources = read_sources(*table.sources(), cache);
   if (table.carried() != nullptr) request.carried = read_carried(*table.carried(), cache);
   return request;

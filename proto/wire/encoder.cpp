@@ -149,10 +149,10 @@ class Writer {
     const auto defines = write(builder_, request.defines);
     const auto flags = write(builder_, request.flags);
     const auto carried = request.carried ? table(*request.carried) : 0;
-    return fb::CreateCompileRequest(builder_, name, sources, kernels, target, defines, flags,
-                                    request.warming, request.for_bundle, carried, request.prune,
-                                    request.prefetch, request.strict, request.dump,
-                                    static_cast<std::uint8_t>(request.compiler), request.own_cccl);
+    return fb::CreateCompileRequest(
+        builder_, name, sources, kernels, target, defines, flags, request.warming,
+        request.for_bundle, carried, request.prune, request.prefetch, request.strict, request.dump,
+        static_cast<std::uint8_t>(request.compiler), request.own_cccl, request.unrecorded);
   }
 
   flat::Offset<fb::CompileReply> table(const CompileReply& reply) {

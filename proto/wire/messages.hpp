@@ -78,6 +78,7 @@ struct CompileRequest {
   bool dump = false;
   Compiler compiler = Compiler::automatic;
   bool own_cccl = false;
+  bool unrecorded = false;
 };
 
 struct CompileReply {

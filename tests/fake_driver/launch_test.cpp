@@ -137,6 +137,23 @@ TEST_F(Launches, FloatingPointDoesNotMixWithIntegersOrPointers) {
   EXPECT_EQ(sent(halves, one, half, brain, nullptr), "<1, 1, 0>");
 }
 
+TEST_F(Launches, AKindIsKnownHoweverItsTypeIsSpelled) {
+  Request asked = request(R"(
+    #include <cuda_fp16.h>
+    enum Mode { plain };
+    template <class T> struct Same { using type = T; };
+    template <class T, class H> __global__ void take(T, typename Same<T>::type, Mode, H) {})");
+  asked.kernels = {"take<const float, const __half>"};
+  const Kernel kernel = client().kernel(asked);
+  const LaunchConfig one = {.grid = 1, .block = 1};
+  const __half half{};
+  EXPECT_REFUSED(kernel, one, "argument 1 is an integer", 2, 2.0F, 0, half);
+  EXPECT_REFUSED(kernel, one, "argument 2 is an integer", 2.0F, 2, 0, half);
+  EXPECT_REFUSED(kernel, one, "argument 3 is floating point", 2.0F, 2.0F, 0.0F, half);
+  EXPECT_REFUSED(kernel, one, "argument 4 is an integer", 2.0F, 2.0F, 0, short{2});
+  EXPECT_NO_THROW(kernel.launch(one, 2.0F, 2.0F, 0, half));
+}
+
 TEST_F(Launches, TheGridOfABlockSizeKernelIsInBlocksLikeAnyOther) {
   for (const char* target : {"native", "compute_90"}) {
     Request sized = request("__block_size__((64, 2, 1), (2, 1, 1)) __global__ void sized() {}");

@@ -427,6 +427,7 @@ TEST_F(Fleet, DoctorReportsAServerThatIsDown) {
   const Daemon& one = node({"--no-compile"});
   EXPECT_EQ(one.kiln({"doctor"}).out.find("shared cache"), std::string::npos);
   server.kill();
+  EXPECT_SAYS(one.kiln({"doctor"}).out, "shared cache is down");
   const Daemon& other = node({"--no-compile"});
   ASSERT_TRUE(other.wait_for_log("is down"));
   const Finished doctor = other.kiln({"doctor"});
@@ -437,13 +438,13 @@ TEST_F(Fleet, DoctorReportsAServerThatIsDown) {
 /// Three real servers, each with a third of the slots.
 class ClusteredFleet : public Fleet {
  protected:
-  ClusteredFleet() {
+  explicit ClusteredFleet(const char* needs_every_slot = "no") {
     constexpr int slots = 16'384;
     const std::string first_bus = free_port();
     for (int i = 0; i < 3; ++i) {
-      const CacheServer& added = servers.emplace_back(
-          Words{"--cluster-enabled", "yes", "--cluster-port", i == 0 ? first_bus : free_port(),
-                "--cluster-require-full-coverage", "no", "--cluster-node-timeout", "1000"});
+      const CacheServer& added = servers.emplace_back(Words{
+          "--cluster-enabled", "yes", "--cluster-port", i == 0 ? first_bus : free_port(),
+          "--cluster-require-full-coverage", needs_every_slot, "--cluster-node-timeout", "1000"});
       added.cluster({"ADDSLOTSRANGE", concat(i * slots / 3), concat(((i + 1) * slots / 3) - 1)});
       added.cluster({"SET-CONFIG-EPOCH", concat(i + 1)});
       if (i > 0) added.cluster({"MEET", "127.0.0.1", servers.front().port(), first_bus});
@@ -507,6 +508,20 @@ TEST_F(ClusteredFleet, AKeyOnItsWayToAnotherServerIsFollowedAndSoIsALostFirstSer
   servers[0].kill();
   link.ask({{"MGET", "{bar}"}}, 1);  // In the first third.
   EXPECT_TRUE(eventually([&] { return stores("c{foo}"); }));
+}
+
+class FullyCoveredFleet : public ClusteredFleet {
+ protected:
+  FullyCoveredFleet() : ClusteredFleet("yes") {}
+};
+
+TEST_F(FullyCoveredFleet, IsDownWhileOneServerIsLost) {
+  const Daemon& one = member();
+  servers[2].kill();
+  ASSERT_TRUE(
+      eventually([&] { return says(servers[0].cluster({"INFO"}), {"cluster_state:fail"}); }));
+  EXPECT_SAYS(one.kiln({"doctor"}).out, "shared cache is down");
+  EXPECT_TRUE(one.wait_for_log("its cluster is down"));
 }
 
 TEST(SharedFlags, BadOnesAreWrongUsageAndQuoteNoPassword) {

@@ -278,6 +278,14 @@ TEST_F(Autostart, TheDaemonGivesWayToAClientWithHigherHardLimitsButNotToOneWithL
   EXPECT_EQ(daemon_after({"nice", "prlimit", "--cpu=100"}), unlimited);
 }
 
+TEST_F(Autostart, ALimitThatFailsCompilesCountsForMoreThanAClientsPriority) {
+  for (const char* limit : {"--stack=1000000", "--fsize=100000000"}) {
+    const int limited = pid_in(run({"/usr/bin/prlimit", limit, stats[0], "stats"}, environment()));
+    EXPECT_NE(pid_in(run({"/usr/bin/nice", stats[0], "stats"}, environment())), limited) << limit;
+    EXPECT_EQ(run({stats[0], "stop"}, environment()).status, 0);
+  }
+}
+
 TEST_F(Autostart, TheDaemonEndsOnceItsInstallationIsDeleted) {
   const TempDir tree;
   for (const char* part : {"bin", "lib", "share"})

@@ -93,6 +93,13 @@ TEST(DocumentedOptions, ThatNvccSharesReachItToo) {
   }
 }
 
+TEST(DocumentedOptions, OfOlderReleasesAreServedByNvrtc) {
+  Request request = text_request(sized("3"));
+  request.compiler = "nvrtc";
+  request.flags = {"-std=c++03", "--version-ident=true"};
+  EXPECT_EQ(size_in(Daemon().client().compile(request)), 3);
+}
+
 class OldestNvrtc : public ::testing::Test {
  protected:
   void SetUp() override {

@@ -222,7 +222,7 @@ TEST(Pruning, KeepsAndListsWhatTheUserDeclaredHoweverItIsNamed) {
     TABLE(pasted);
     __device__ float __const_taps[4];
     __device__ int FROM_A_FLAG;
-    namespace nv { static __device__ int hidden; }
+    namespace nv { static __device__ int hidden; inline namespace __v1 { __device__ int g; } }
     namespace cuda { namespace { __constant__ float gain; } template <class T> __device__ T scale; }
     __global__ void k(float* out) { *out = cuda::gain + cuda::scale<int> + nv::hidden++; })");
   request.defines = {"FROM_A_FLAG=__cuda_flag"};
@@ -231,8 +231,9 @@ TEST(Pruning, KeepsAndListsWhatTheUserDeclaredHoweverItIsNamed) {
     const Artifact artifact = daemon.client().compile(request);
     std::set<std::string> names;
     for (const VariableInfo& variable : artifact.variables()) names.insert(variable.name);
-    EXPECT_EQ(names, (std::set<std::string>{"__nv_pasted", "__const_taps", "__cuda_flag",
-                                            "nv::hidden", "cuda::gain", "cuda::scale<int>"}))
+    EXPECT_EQ(names,
+              (std::set<std::string>{"__nv_pasted", "__const_taps", "__cuda_flag", "nv::hidden",
+                                     "nv::g", "cuda::gain", "cuda::scale<int>"}))
         << compiler;
   }
 }

@@ -205,6 +205,14 @@ TEST_F(Recording, ReplaysALibraryAsItWasLastAndNeverGuessesAtAHeaderThatItLacks)
   EXPECT_EQ(builder.kiln({"warm", "--replay", file, "-DN=1"}).status, 2);
 }
 
+TEST_F(Recording, LeavesOutTheTrialsOfDoctor) {
+  const Daemon recording({"--record", file});
+  std::ignore = recording.client().compile(text_request(sized("1")));
+  EXPECT_SAYS(recording.kiln({"doctor"}).out, "compile for sm_");
+  EXPECT_EQ(counts(report(recording, {"warm", "--replay", file, "-o", dir.path("out")})),
+            "0 1 0 0 ");
+}
+
 TEST_F(Recording, KeepsWhatADaemonThatCannotCompileMissedAndIsSharedByDaemons) {
   const Daemon serving({"--record", file, "--no-compile"});
   const Daemon other({"--record", file});

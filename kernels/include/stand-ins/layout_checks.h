@@ -70,6 +70,7 @@
 #define __KILN_PACKS_ALIKE(member) \
   (alignof(decltype(member)) == 1 || \
    alignof(decltype(member)) == __kiln_plain_alignment<decltype(member)>::value)
+#if __cplusplus >= 201103L
 template <class T>
 struct __kiln_plain_alignment {
   static constexpr unsigned value = __is_class(T) || __is_union(T) ? 0 : alignof(T);
@@ -78,3 +79,4 @@ template <class T, decltype(sizeof 0) Size>
 struct __kiln_plain_alignment<T[Size]> : __kiln_plain_alignment<T> {};
 template <class T>
 struct __kiln_plain_alignment<T[]> : __kiln_plain_alignment<T> {};
+#endif

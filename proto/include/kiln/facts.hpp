@@ -46,6 +46,14 @@ struct Dim3 {
   }
 };
 
+/// What the bytes of a value mean. Later releases may add more.
+enum class ValueKind : std::uint8_t {
+  other = 0,     ///< A struct, an array, or a type that cannot be told.
+  integer = 1,   ///< Also a pointer, an enum and `bool`.
+  floating = 2,  ///< `__half`, `float` and `double`.
+  bfloat16 = 3,
+};
+
 /// What the compiled code says about one kernel.
 struct KernelInfo {
   std::string name;    ///< The expression that was asked for, else the C++ name: `demo::scale`.
@@ -72,14 +80,9 @@ struct KernelInfo {
   /// No code in its module uses a variable in global memory or takes a function's address, so a
   /// second load of the module is as good as the first.
   bool stateless = false;
-};
 
-/// What the bytes of a value mean. Later releases may add more.
-enum class ValueKind : std::uint8_t {
-  other = 0,     ///< A struct, an array, or a type that cannot be told.
-  integer = 1,   ///< Also a pointer, an enum and `bool`.
-  floating = 2,  ///< `__half`, `float` and `double`.
-  bfloat16 = 3,
+  /// One for each parameter, as the PTX declares it, or none. There `__half` is a struct.
+  std::vector<ValueKind> parameter_kinds = {};
 };
 
 /// One `__device__`, `__constant__` or `__managed__` variable.

@@ -250,7 +250,9 @@ proto::Body Connection::greet(const proto::Body& first) {
   }
   greeted_ = true;
   context_.last_active = Clock::now();
-  return context_.welcome;
+  proto::Welcome welcome = context_.welcome;
+  for (std::string& library : welcome.libraries) library = absolute_path(library);
+  return welcome;
 }
 
 void Connection::reply(std::uint64_t id, proto::Body body) {

@@ -21,6 +21,7 @@ bool mentions(std::string_view text, std::string_view name) {
 }  // namespace
 
 void Library::refresh(proto::FileCache& files) {
+  if (path_ != folder_) folder_ = absolute_path(path_);
   std::string path = join_path(folder_, "kiln.yaml");
   const proto::ContentsPtr previous = std::exchange(text_, nullptr);
   try {

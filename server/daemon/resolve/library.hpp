@@ -4,6 +4,7 @@
 #include <optional>
 #include <string>
 
+#include "base/file.hpp"
 #include "proto/gather/file_cache.hpp"
 #include "server/daemon/resolve/job.hpp"
 #include "server/daemon/resolve/manifest.hpp"
@@ -14,7 +15,7 @@ namespace kiln::server {
 /// `refresh`, or later. For one thread.
 class Library {
  public:
-  explicit Library(std::string folder) : folder_(std::move(folder)) {}
+  explicit Library(std::string path) : path_(std::move(path)), folder_(absolute_path(path_)) {}
 
   /// Reads kiln.yaml again if it has changed.
   void refresh(proto::FileCache& files);
@@ -39,7 +40,8 @@ class Library {
  private:
   [[nodiscard]] bool has_plain_source(const std::string& kernel) const;
 
-  std::string folder_;
+  std::string path_;    // As it was given. A link in it may be pointed elsewhere at any time.
+  std::string folder_;  // Where that leads.
   proto::ContentsPtr text_;
   Manifest manifest_;
   std::string problem_;

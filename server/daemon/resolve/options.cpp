@@ -58,6 +58,7 @@ constexpr auto nvrtc_options = std::to_array<Option>({
     {"--device-as-default-execution-space", "-default-device"},
     {"--device-int128", "-device-int128"},
     {"--device-float128", "-device-float128"},
+    {"--version-ident", "-dQ", boolean},
     {"--minimal", "-minimal"},
     {"--disable-warnings", "-w"},
     {"--Wconversion", "-Wconversion"},

@@ -37,8 +37,9 @@ Resolver::Resolver(std::span<const std::string> folders, const std::string& buil
                    std::vector<NamedRecipe> bundled)
     : bundled_(std::move(bundled)) {
   for (const std::string& folder : folders) {
-    const bool is_new = std::ranges::find(libraries_, folder, &Library::folder) == libraries_.end();
-    if (is_new && folder != builtin) libraries_.emplace_back(folder);
+    const std::string real = absolute_path(folder);
+    const bool is_new = std::ranges::find(libraries_, real, &Library::folder) == libraries_.end();
+    if (is_new && real != builtin) libraries_.emplace_back(folder);
   }
   libraries_.emplace_back(builtin);
   for (Library& library : libraries_) library.refresh(files_);

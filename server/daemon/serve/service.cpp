@@ -184,6 +184,7 @@ Async<std::optional<proto::CompileReply>> Service::reply_with(Call& call, const 
 // With no `answer`, it is a miss of a daemon that cannot compile: just what its next bundle needs.
 Async<> Service::record(const Call& call, const Resolved& resolved, const CachedArtifact* answer) {
   const bool failed = answer != nullptr && answer->failed;
+  if (call.request.unrecorded) co_return;
   if (failed && (!answer->lacks_a_header || resolved.name)) co_return;
   // A replay would bundle that kernel under its name, for every user.
   if (call.request.carried && !call.caller.owns_daemon) co_return;
@@ -211,6 +212,7 @@ Async<proto::DoctorReply> Service::doctor(const proto::DoctorRequest& request,
   const DeviceView view{request.visible_devices, request.device_order};
   const LocalDevices local = co_await targets_.devices().devices(view, caller);
   const auto look = [&] {
+    store_.probe_fleet();
     return examine_daemon(request, local, settings_, toolchains_, bundles_, store_.disk(),
                           store_.host());
   };

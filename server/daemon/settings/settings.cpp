@@ -54,11 +54,12 @@ std::string default_cache_dir() {
   return home.starts_with('/') ? home + "/.cache/kiln" : "";
 }
 
+// Links stay in the paths, so that the daemon follows one that is later pointed elsewhere.
 std::vector<std::string> checked_folders(const char* flag, std::vector<std::string> folders) {
   if (folders.empty()) folders = proto::paths_in_environment(environment_name(flag).c_str());
   for (std::string& folder : folders) {
-    folder = absolute_path(folder);
     std::error_code absent;
+    folder = std::filesystem::absolute(folder, absent);
     if (!std::filesystem::is_directory(folder, absent)) {
       throw CLI::ValidationError(
           concat(flag, " (", environment_name(flag), "): ", folder, " is not a folder"));
@@ -262,6 +263,8 @@ class Flags {
     complete_guests();
     profile_.libraries = settings_.libraries = checked_folders("--library", profile_.libraries);
     profile_.toolkits = settings_.toolkits = checked_folders("--toolkit", profile_.toolkits);
+    for (auto* folders : {&profile_.libraries, &profile_.toolkits})
+      std::ranges::transform(*folders, folders->begin(), absolute_path);
     for (const std::string& prefix : profile_.toolkits) {
       if (toolkits_under(prefix).empty() && !stamp_of(prefix + "/bin/nvcc"))
         throw CLI::ValidationError(

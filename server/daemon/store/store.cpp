@@ -114,6 +114,11 @@ Async<Found> Store::fetch(const Digest& key, const Job& job, const ToolchainPtr&
     co_return found;
   }
 
+  co_return co_await join_flight(key, job, toolchain, caller, warming);
+}
+
+Async<Found> Store::join_flight(const Digest& key, const Job& job, const ToolchainPtr& toolchain,
+                                const Caller& caller, bool warming) {
   const auto [place, leads] = flights_.try_emplace(key);
   if (leads) place->second = std::make_shared<Flight>(io_);
   const std::shared_ptr<Flight> flight = place->second;
@@ -140,7 +145,7 @@ Async<Found> Store::fetch(const Digest& key, const Job& job, const ToolchainPtr&
       cancel(*flight);
     }
   });
-  found = co_await flight->found.get_for(caller);
+  Found found = co_await flight->found.get_for(caller);
   if (!leads && found.origin == Origin::compiled) found.origin = Origin::joined;
   if (caller.client_id.user != flight->leader.client_id.user) found.why_compiled.clear();
   co_return found;

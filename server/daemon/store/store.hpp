@@ -49,6 +49,11 @@ class Store {
                                                  const ToolchainPtr& toolchain,
                                                  const Caller& caller);
 
+  /// Blocks while it finds out whether the fleet's cache is up.
+  void probe_fleet() {
+    if (shared_) shared_->probe();
+  }
+
   Async<proto::CacheReply> maintain(const proto::CacheRequest& request, const Caller& caller);
 
   /// All the counters but those of requests.
@@ -62,6 +67,8 @@ class Store {
  private:
   struct Flight;
 
+  Async<Found> join_flight(const Digest& key, const Job& job, const ToolchainPtr& toolchain,
+                           const Caller& caller, bool warming);
   Async<> run_flight(std::shared_ptr<Flight> flight);
   SharedTier::Holds holds_for(const Flight& flight);
   ArtifactPtr find_on_disk(const Flight& flight);

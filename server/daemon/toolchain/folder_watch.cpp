@@ -9,6 +9,7 @@
 #include <algorithm>
 #include <array>
 #include <cstdint>
+#include <filesystem>
 
 namespace kiln::server {
 namespace {
@@ -33,6 +34,17 @@ void FolderWatch::add(const std::string& folder) {
   if (::inotify_add_watch(events_.get(), folder.c_str(), changes) < 0 ||
       !is_on_this_machine(folder))
     sees_all_ = false;
+}
+
+void FolderWatch::add_links_in(const std::string& path) {
+  constexpr std::uint32_t changes = IN_ATTRIB | IN_DELETE_SELF | IN_MOVE_SELF | IN_DONT_FOLLOW;
+  std::filesystem::path start;
+  for (const std::filesystem::path& part : std::filesystem::path(path)) {
+    std::error_code absent;
+    start /= part;
+    if (!std::filesystem::is_symlink(start, absent)) continue;
+    if (::inotify_add_watch(events_.get(), start.c_str(), changes) < 0) sees_all_ = false;
+  }
 }
 
 bool FolderWatch::has_news() const {

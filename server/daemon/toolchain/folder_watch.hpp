@@ -15,6 +15,9 @@ class FolderWatch {
   /// Not its subfolders.
   void add(const std::string& folder);
 
+  /// The links among the parts of `path`, which can be pointed elsewhere.
+  void add_links_in(const std::string& path);
+
   [[nodiscard]] bool has_news() const;
 
   /// Gives `has_news`, and clears it.

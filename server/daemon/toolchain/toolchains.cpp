@@ -71,6 +71,7 @@ bool Toolchains::has_others_installed() {
 std::vector<Toolkit> Toolchains::installed() {
   std::vector<std::string> prefixes = named_;
   if (search_) std::ranges::move(usual_prefixes(), std::back_inserter(prefixes));
+  for (const std::string& prefix : prefixes) watch_.add_links_in(prefix);
   std::map<std::string, Broken> still_broken;
   std::vector<Toolkit> found = find_toolkits(prefixes, [&](const Toolkit& toolkit) {
     const auto known = broken_.find(toolkit.nvrtc);

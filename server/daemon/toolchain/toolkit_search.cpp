@@ -83,7 +83,8 @@ void add_layout(std::vector<Toolkit>& toolkits, const std::string& root, std::st
 
 }  // namespace
 
-std::vector<Toolkit> toolkits_under(const std::string& prefix) {
+std::vector<Toolkit> toolkits_under(const std::string& path) {
+  const std::string prefix = absolute_path(path);
   std::vector<Toolkit> toolkits;
   add_layout(toolkits, join_path(prefix, host_target), "lib", "include");
   if (toolkits.empty()) add_layout(toolkits, prefix, "{lib64,lib,lib/*-linux-gnu}", "include");
@@ -106,12 +107,12 @@ std::vector<std::string> usual_prefixes() {
     prefixes.push_back(std::move(packages));
   for (const char* name : proto::toolkit_variables()) {
     if (const std::string prefix = environment(name); !prefix.empty())
-      prefixes.push_back(absolute_path(prefix));
+      prefixes.push_back(prefix.starts_with('/') ? prefix : absolute_path(prefix));
   }
   for (std::string& prefix : matches(installation().toolkits, "*"))
     prefixes.push_back(std::move(prefix));
-  for (std::string& prefix :
-       matches("/", "{usr/local/cuda,usr/local/cuda-*,opt/cuda,opt/conda,usr/local,usr}")) {
+  prefixes.emplace_back("/usr/local/cuda");  // Mostly a link, which must stay one to be watched.
+  for (std::string& prefix : matches("/", "{usr/local/cuda-*,opt/cuda,opt/conda,usr/local,usr}")) {
     prefixes.push_back(std::move(prefix));
   }
   if (const std::string home = environment("HOME"); !home.empty())
@@ -136,7 +137,7 @@ std::vector<Toolkit> find_toolkits(std::span<const std::string> prefixes,
   for (Toolkit& toolkit : toolkits) {
     for (const std::string& prefix : prefixes) {
       for (const char* place : {"lib/nvidia-cuda-toolkit/bin/nvcc", "bin/nvcc"})
-        toolkit.nvcc_places.push_back(join_path(prefix, place));
+        toolkit.nvcc_places.push_back(join_path(absolute_path(prefix), place));
     }
   }
   return toolkits;

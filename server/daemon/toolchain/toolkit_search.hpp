@@ -23,7 +23,7 @@ struct Toolkit {
 
 /// The toolkits under `prefix`: a CUDA installation, a conda prefix, a Python environment, or a
 /// folder that NVIDIA's wheels were installed into.
-std::vector<Toolkit> toolkits_under(const std::string& prefix);
+std::vector<Toolkit> toolkits_under(const std::string& path);
 
 /// The prefixes that are searched without being named.
 std::vector<std::string> usual_prefixes();

@@ -14,6 +14,7 @@
 #include "base/process.hpp"
 #include "proto/values/limits.hpp"
 #include "proto/worker/channel.hpp"
+#include "server/daemon/process/inherited_limits.hpp"
 
 namespace kiln::server {
 namespace {
@@ -78,14 +79,16 @@ Error out_of_memory(const CompileLimits& limits) {
                  " MiB. Look for a runaway template or macro, or raise kilnd's ",
                  limits.memory < limits.total_memory
                      ? "--compile-memory."
-                     : "--total-compile-memory, if the machine or container has that much.")};
+                     : "--total-compile-memory, if the machine or container has that much.",
+                 note_on_low_limits(limits.memory))};
 }
 
 Error out_of_stack() {
   return {ErrorCode::limit_exceeded,
           concat("The compile was stopped at its stack limit of ",
                  proto::stack_bytes / proto::limits::mebibyte,
-                 " MiB. Look for very deep nesting, or a very long expression.")};
+                 " MiB. Look for very deep nesting, or a very long expression.",
+                 note_on_low_limits(0))};
 }
 
 Error out_of_time(const CompileLimits& limits) {

@@ -51,11 +51,7 @@ class LayoutGuard {
         open_scope(at, packed_lines);
         member = at + 1;
       } else if (token.is("}")) {
-        if (scopes_.empty() || scopes_.back().brace == 0) guard_after_unknown_brace(at + 1);
-        // With no semicolon, only a macro can stand for members.
-        if (!scopes_.empty() && scopes_.back().is_class && member < at)
-          scopes_.back().is_plain = false;
-        if (!scopes_.empty()) close_scope(at);
+        close_brace(member, at);
         member = at + 1;
       } else if (token.is(";") ||
                  (token.is(":") && tokens_[at - 1].is_among("public protected private"))) {
@@ -118,13 +114,29 @@ class LayoutGuard {
       edits_.insert(tokens_[at], concat("alignas(", marker_for(tokens_[at]), ") "));
   }
 
+  void close_brace(std::size_t last_member, std::size_t at) {
+    if (scopes_.empty() || scopes_.back().brace == 0) guard_after_unknown_brace(at + 1);
+    if (scopes_.empty()) return;
+    // With no semicolon, only a macro can stand for members.
+    if (scopes_.back().is_class && last_member < at) scopes_.back().is_plain = false;
+    close_scope(at);
+  }
+
+  [[nodiscard]] bool starts_parameters_before_a_body(std::size_t at) const {
+    return tokens_[at].is("(") && !tokens_[at - 1].is_among("decltype sizeof alignof < ,") &&
+           tokens_[tokens_.after(at)].is("{");
+  }
+
+  [[nodiscard]] std::size_t after_item(std::size_t at) const {
+    return tokens_[at].is_word() ? at + item_at(at).size() : tokens_.after(at);
+  }
+
   // Notes the brace that opens this class, unless it is only named here.
   void read_head(std::size_t key) {
     constexpr std::size_t longest_head = 512;
     Scope scope{.is_class = !tokens_[key].is("enum")};
     std::size_t at = key + (tokens_[key + 1].is_among("class struct") ? 2 : 1);
-    for (; tokens_[at].is_word() || tokens_[at].is("[");
-         at = tokens_[at].is("[") ? tokens_.after(at) : at + item_at(at).size()) {
+    for (; tokens_[at].is_word() || tokens_[at].is("["); at = after_item(at)) {
       if (at > key + longest_head) return;
       const Tokens item = item_at(at);
       const PlacedToken& next = tokens_[at + item.size()];
@@ -139,9 +151,7 @@ class LayoutGuard {
     const bool goes_on = tokens_[at].is_among("< :");
     for (; goes_on && at < key + longest_head && !tokens_[at].is_among("{ ;");
          at = tokens_.after(at)) {
-      if (tokens_[at].is("(") && !tokens_[at - 1].is_among("decltype sizeof alignof < ,") &&
-          tokens_[tokens_.after(at)].is("{"))
-        return;
+      if (starts_parameters_before_a_body(at)) return;
     }
     if (at >= tokens_.size() && scope.is_class) guard_open_head(scope);
     if (!tokens_[at].is("{")) return;
@@ -232,6 +242,14 @@ class LayoutGuard {
            (tokens_[at].is(":") && !tokens_[at + 1].is(":"));
   }
 
+  // `item` starts at `at` in `member`, after so many `words` of its type and name.
+  [[nodiscard]] bool is_members_attribute(Tokens member, std::size_t at, Tokens item,
+                                          std::size_t words) const {
+    const bool trails = at + 1 == member.size() && words > 1 && !member[at - 1].is_among(": ,");
+    return is_an_extra_word(member, at) ||
+           (seems_an_attribute(member[at]) && (item.size() > 1 || at == 0 || trails));
+  }
+
   void guard_member(std::size_t begin, std::size_t end) {
     const Tokens member = tokens_.part(begin, end);
     std::vector<Tokens> attributes;
@@ -243,11 +261,8 @@ class LayoutGuard {
       const PlacedToken& token = tokens_[at];
       if (token.is_among("typedef using static friend template operator public protected private"))
         return;
-      const Tokens item = token.is_word() ? item_at(at) : tokens_.part(at, tokens_.after(at));
-      if (is_an_extra_word(member, at - begin) ||
-          (seems_an_attribute(token) &&
-           (item.size() > 1 || at == begin ||
-            (at + 1 == end && words > 1 && !tokens_[at - 1].is_among(": ,"))))) {
+      const Tokens item = tokens_.part(at, after_item(at));
+      if (is_members_attribute(member, at - begin, item, words)) {
         attributes.push_back(item);
       } else if (token.is_word()) {
         if (item.size() > 1 && !token.is_among("alignas decltype")) {

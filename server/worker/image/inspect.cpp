@@ -26,6 +26,7 @@ void copy_launch_facts(std::vector<KernelInfo> from_ptx, std::vector<KernelInfo>
     kernel.block = in_ptx->block;
     kernel.grid_in_clusters = in_ptx->grid_in_clusters;
     kernel.stateless = in_ptx->stateless;
+    kernel.parameter_kinds = in_ptx->parameter_kinds;
   }
 }
 

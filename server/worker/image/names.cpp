@@ -131,7 +131,7 @@ bool is_spelled_by_user(std::string_view mangled, const IsUsersWord& is_users) {
     const std::string_view word = take_identifier(mangled);
     if (word.empty()) return has_a_name;
     if (is_unnamed(word)) continue;
-    if (is_unspoken_scope(word) || !is_users(word)) return false;
+    if (!is_users(word)) return false;
     has_a_name = true;
   }
 }

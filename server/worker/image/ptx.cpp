@@ -193,7 +193,9 @@ class Module {
     if (lexer_.take_if("(") && !lexer_.take_if(")")) {
       do {
         lexer_.expect(".param");
-        kernel.parameter_sizes.push_back(to_32_bits(read_declaration(lexer_).size));
+        const Declaration parameter = read_declaration(lexer_);
+        kernel.parameter_sizes.push_back(to_32_bits(parameter.size));
+        kernel.parameter_kinds.push_back(parameter.kind);
       } while (lexer_.take_if(","));
       lexer_.expect(")");
     }

@@ -41,6 +41,9 @@ class SharedTier {
   void watch(const Digest& key, Deadline deadline, std::stop_token unwanted,
              std::function<void()> wake);
 
+  /// Asks the server for nothing of use, so that `is_down` is current.
+  void probe() { link_.ask({{"MGET", settings_.prefix + "probe"}}, 1); }
+
   [[nodiscard]] bool is_down() const { return link_.is_down(); }
   [[nodiscard]] std::uint64_t errors() const { return link_.errors(); }
   [[nodiscard]] std::uint64_t rejections() const { return rejections_; }
