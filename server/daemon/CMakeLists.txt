@@ -36,5 +36,8 @@ kiln_folder(${d}/serve USES ${d}/metrics ${d}/store ${d}/store/record)
 kiln_folder(${d}/net USES ${d}/serve)
 kiln_folder(${d} AS kilnd TYPE EXECUTABLE USES ${d}/net)
 
+# A hit makes a dozen coroutine frames. Asio's own pool keeps two, and takes the others from
+# aligned_alloc, which is slower than malloc.
+target_compile_definitions(kiln_daemon_queue PUBLIC BOOST_ASIO_DISABLE_AWAITABLE_FRAME_RECYCLING)
 target_include_directories(kiln_daemon_store_fleet SYSTEM PRIVATE ${KILN_HIREDIS_INCLUDE_DIR})
 add_dependencies(kilnd kiln-worker kiln_kernels)

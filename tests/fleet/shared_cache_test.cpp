@@ -521,7 +521,7 @@ TEST_F(FullyCoveredFleet, IsDownWhileOneServerIsLost) {
   ASSERT_TRUE(
       eventually([&] { return says(servers[0].cluster({"INFO"}), {"cluster_state:fail"}); }));
   EXPECT_SAYS(one.kiln({"doctor"}).out, "shared cache is down");
-  EXPECT_TRUE(one.wait_for_log("its cluster is down"));
+  EXPECT_TRUE(one.wait_for_log("by itself: CLUSTERDOWN"));
 }
 
 TEST(SharedFlags, BadOnesAreWrongUsageAndQuoteNoPassword) {

@@ -281,7 +281,9 @@ TEST_F(Autostart, TheDaemonGivesWayToAClientWithHigherHardLimitsButNotToOneWithL
 TEST_F(Autostart, ALimitThatFailsCompilesCountsForMoreThanAClientsPriority) {
   for (const char* limit : {"--stack=1000000", "--fsize=100000000"}) {
     const int limited = pid_in(run({"/usr/bin/prlimit", limit, stats[0], "stats"}, environment()));
-    EXPECT_NE(pid_in(run({"/usr/bin/nice", stats[0], "stats"}, environment())), limited) << limit;
+    const Words niced = {"/usr/bin/nice", stats[0], "compile", "saxpy", "--target=sm_80"};
+    EXPECT_EQ(run(niced, environment()).status, 0);
+    EXPECT_NE(pid_in(run(stats, environment())), limited) << limit;
     EXPECT_EQ(run({stats[0], "stop"}, environment()).status, 0);
   }
 }

@@ -58,7 +58,6 @@ constexpr auto nvrtc_options = std::to_array<Option>({
     {"--device-as-default-execution-space", "-default-device"},
     {"--device-int128", "-device-int128"},
     {"--device-float128", "-device-float128"},
-    {"--version-ident", "-dQ", boolean},
     {"--minimal", "-minimal"},
     {"--disable-warnings", "-w"},
     {"--Wconversion", "-Wconversion"},
@@ -83,6 +82,7 @@ constexpr auto nvrtc_options = std::to_array<Option>({
     {"--no-cache", "-no-cache"},
     {"--modify-stack-limit", "-modify-stack-limit", boolean},
     {"--utf-8", "-utf-8"},  // The default on Linux, where NVRTC 13.5 fails on the option itself.
+    {"--version-ident", "-dQ", boolean},  // With it, NVRTC writes PTX that ptxas refuses.
     // nvcc's, which `translate` spells for NVRTC.
     {"-Xcudafe", "-Xcudafe", text},
     {"--Werror", "-Werror", text},
@@ -310,7 +310,7 @@ struct Tools {
       nvrtc.push_back("-Xcudafe=--pending_instantiations=" + given.value);
     } else if (name == "-rdc") {
       if (given.value == "true") refuse("-rdc=true", not_linked);
-    } else if (!matches_any(name, "*-pch -pch-* -no-cache -modify-stack-limit -utf-8")) {
+    } else if (!matches_any(name, "*-pch -pch-* -no-cache -modify-stack-limit -utf-8 -dQ")) {
       nvrtc.push_back(given.spelling());
     }
   }

@@ -101,7 +101,7 @@ Async<std::optional<proto::CompileReply>> Service::serve_target(Call& call, cons
     const JobSummary key = co_await key_of(*resolved, call.caller);
     found = co_await fetch_or_build(call, choice, *resolved, key);
   } while (found.artifact && resolved->add_existing(found.artifact->missing));
-  co_return co_await reply_with(call, choice, std::move(*resolved), found);
+  co_return co_await reply_with(call, choice, *resolved, found);
 }
 
 // Nothing if no variant suits one of the lesser choices.
@@ -152,7 +152,7 @@ Async<Found> Service::fetch_or_build(Call& call, const Choice& choice, const Res
 
 // Nothing if no code was found.
 Async<std::optional<proto::CompileReply>> Service::reply_with(Call& call, const Choice& choice,
-                                                              Resolved resolved,
+                                                              Resolved& resolved,
                                                               const Found& found) {
   const proto::CompileRequest& request = call.request;
   std::vector<Entry> bundle_entries = std::exchange(call.bundle_entries, {});

@@ -34,7 +34,7 @@ class Service {
   Async<Found> fetch_or_build(Call& call, const Choice& choice, const Resolved& resolved,
                               const JobSummary& key);
   Async<std::optional<proto::CompileReply>> reply_with(Call& call, const Choice& choice,
-                                                       Resolved resolved, const Found& found);
+                                                       Resolved& resolved, const Found& found);
   Async<> record(const Call& call, const Resolved& resolved, const CachedArtifact* answer);
   Async<proto::DoctorReply> doctor(const proto::DoctorRequest& request, const Caller& caller);
 

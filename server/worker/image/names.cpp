@@ -131,7 +131,8 @@ bool is_spelled_by_user(std::string_view mangled, const IsUsersWord& is_users) {
     const std::string_view word = take_identifier(mangled);
     if (word.empty()) return has_a_name;
     if (is_unnamed(word)) continue;
-    if (!is_users(word)) return false;
+    // Only libcu++ may declare anything in its own versioned namespaces, such as `__4`.
+    if ((word.starts_with("__") && is_number(word.substr(2))) || !is_users(word)) return false;
     has_a_name = true;
   }
 }

@@ -27,7 +27,7 @@ using preload::Use;
 
 constexpr std::string_view only_for_nvrtc =
     "--builtin-* --device-as-default-execution-space --device-int128 --device-float128 --minimal "
-    "--ffinite-math-only --fno-signed-zeros --version-ident*";
+    "--ffinite-math-only --fno-signed-zeros";
 
 // Of these NVRTC takes the last, while nvcc refuses the pair.
 constexpr std::string_view error_numbers = "--display-error-number --no-display-error-number";

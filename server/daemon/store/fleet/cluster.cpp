@@ -1,6 +1,5 @@
 #include "server/daemon/store/fleet/cluster.hpp"
 
-#include <array>
 #include <charconv>
 #include <utility>
 
@@ -21,15 +20,7 @@ std::string hash_tag_of(const std::string& key) {
 
 }  // namespace
 
-// The servers of a cluster that is down still let clients in.
 void Cluster::connect() {
-  connect_to_first();
-  if (!std::exchange(was_down_, false)) return;
-  const Redis::Command probe = {"MGET", settings_.prefix + "probe"};
-  exchange(std::array{&probe}, Clock::now() + settings_.timeout);
-}
-
-void Cluster::connect_to_first() {
   connections_.clear();
   homes_.clear();
   try {
@@ -68,10 +59,6 @@ std::vector<Redis::Reply> Cluster::exchange(std::span<const Redis::Command* cons
       Redis& connection = connection_to(route.address);
       if (route.is_asking) connection.receive(deadline);
       const Redis::Reply& reply = replies[route.command] = connection.receive(deadline);
-      if (reply.refusal.starts_with("CLUSTERDOWN The cluster is down")) {
-        was_down_ = true;
-        throw Redis::Loss("its cluster is down");
-      }
       if (auto next = redirection(reply.refusal, route, commands[route.command]->at(1)))
         routes.push_back(std::move(*next));
     }

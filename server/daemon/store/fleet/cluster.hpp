@@ -34,7 +34,6 @@ class Cluster {
     bool is_asking = false;  ///< Its key is on the way to that server, which must be told so.
   };
 
-  void connect_to_first();
   Redis& connection_to(const Address& address);
   std::optional<Route> redirection(const std::string& refusal, Route route, const std::string& key);
 
@@ -43,7 +42,6 @@ class Cluster {
   std::map<Address, Redis> connections_;
   std::map<std::string, Address> homes_;  // By hash tag.
   std::set<Address> met_;
-  bool was_down_ = false;
 };
 
 }  // namespace kiln::server

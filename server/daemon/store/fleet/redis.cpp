@@ -173,7 +173,8 @@ Redis::Reply Redis::receive(Deadline& deadline) {
   spread(*whole, reply.values);
   if (whole->type == REDIS_REPLY_ERROR) reply.refusal = reply.values.front().value_or("");
   // After a failover, a new connection may reach the new primary.
-  if (reply.refusal.starts_with("READONLY")) throw Loss(reply.refusal);
+  if (reply.refusal.starts_with("READONLY") || reply.refusal == "CLUSTERDOWN The cluster is down")
+    throw Loss(reply.refusal);
   for (const auto& value : reply.values) deadline += time_to_move(value ? value->size() : 0);
   return reply;
 }
