@@ -18,7 +18,7 @@ namespace {
 using namespace std::chrono_literals;
 using proto::limits::mebibyte;
 
-// From another process, and so from another party than this test's own connections.
+// From another process, and so from another client than this test's own connections.
 Words saxpy_for(const Daemon& daemon, const char* target) {
   return daemon.command({"compile", "saxpy", "--target", target});
 }

@@ -260,13 +260,13 @@ TEST_F(Fleet, ARequestsExchangesShareOneTimeoutAndThenNoneIsTried) {
   settings.url.host = server.socket();
   settings.timeout = std::chrono::hours(1);
   server::Link link(settings);
-  server::TimeBudget patience = settings.timeout;
-  EXPECT_TRUE(link.ask({{"BLPOP", "nothing", "0.1"}}, 1, patience));
-  EXPECT_LE(patience, settings.timeout - std::chrono::milliseconds(100));
+  server::TimeBudget time_left = settings.timeout;
+  EXPECT_TRUE(link.ask({{"BLPOP", "nothing", "0.1"}}, 1, time_left));
+  EXPECT_LE(time_left, settings.timeout - std::chrono::milliseconds(100));
 
   server.signal(SIGSTOP);
-  patience = std::chrono::milliseconds(50);
-  EXPECT_FALSE(link.ask({{"MGET", "k"}}, 1, patience));
+  time_left = std::chrono::milliseconds(50);
+  EXPECT_FALSE(link.ask({{"MGET", "k"}}, 1, time_left));
   EXPECT_FALSE(link.ask({{"MGET", "k"}}, 1)) << "trying would take an hour";
   EXPECT_EQ(link.errors(), 1);
   server.kill();

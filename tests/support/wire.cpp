@@ -15,9 +15,9 @@ Wire::Wire(const Daemon& daemon) {
     throw std::runtime_error("Cannot connect to the daemon");
 }
 
-bool Wire::send_bytes(std::string_view bytes, std::chrono::milliseconds patience) const {
+bool Wire::send_bytes(std::string_view bytes, std::chrono::milliseconds timeout) const {
   while (!bytes.empty()) {
-    if (!wait_for(socket_.get(), POLLOUT, Clock::now() + patience)) return false;
+    if (!wait_for(socket_.get(), POLLOUT, Clock::now() + timeout)) return false;
     const ssize_t count =
         ::send(socket_.get(), bytes.data(), bytes.size(), MSG_NOSIGNAL | MSG_DONTWAIT);
     if (count < 0 && errno != EAGAIN) return false;

@@ -15,10 +15,10 @@ class Wire {
   explicit Wire(const Daemon& daemon);
   explicit Wire(Descriptor socket) : socket_(std::move(socket)) {}
 
-  /// False if the other side has closed the connection, or takes nothing for `patience`.
+  /// False if the other side has closed the connection, or takes nothing for `timeout`.
   // NOLINTNEXTLINE(*-nodiscard)
   bool send_bytes(std::string_view bytes,
-                  std::chrono::milliseconds patience = std::chrono::minutes(1)) const;
+                  std::chrono::milliseconds timeout = std::chrono::minutes(1)) const;
   void send(std::uint64_t id, proto::Body body);
 
   /// Nothing once the other side has closed the connection. Throws after a minute of silence.

@@ -25,8 +25,8 @@ TEST(WorkQueue, UsersTakeTurnsAndThenTheirProcessesAndThePatientGoLast) {
       queued.wait();
     });
     started.wait();
-    const auto add = [&](char name, ClientId client_id, WorkQueue::LowPriority patience = nullptr) {
-      return queue.submit([&order, name] { order += name; }, client_id, patience);
+    const auto add = [&](char name, ClientId client_id, WorkQueue::LowPriority priority = nullptr) {
+      return queue.submit([&order, name] { order += name; }, client_id, priority);
     };
     add('w', {3, 9}, &low_priority);
     for (int i = 0; i < 4; ++i) add('a', {1, 1});

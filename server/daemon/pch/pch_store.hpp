@@ -30,7 +30,7 @@ struct Pch {
   Digest found{};       ///< What the look-ups in the user's files found.
   bool failed = false;  ///< The prefix does not compile this way; another plan may.
   std::vector<std::string> open_options;   ///< The plan's, when it was built.
-  std::vector<std::uint64_t> identifiers;  ///< See worker/vocabulary.hpp.
+  std::vector<std::uint64_t> identifiers;  ///< See server/worker/tools/pch_identifiers.hpp.
 };
 
 /// Whether a compile with `PCH`, whose look-ups were `paths`, reached one of the PCH's files

@@ -42,7 +42,7 @@ class DiskTier {
   /// Reads an entry without counting that as a use.
   [[nodiscard]] std::optional<Entry> peek(const Digest& key) const;
 
-  /// Adds `key` to those known for the kernel `lineage`, and gives the earlier ones.
+  /// Adds `key` to those known for `kernel`, and gives the earlier ones.
   std::vector<Digest> remember(const Digest& kernel, const Digest& key);
 
   struct File {
