@@ -145,7 +145,11 @@ TEST(Limits, AClientThatLeavesTakesItsQueuedCompilesAlong) {
     // More than the daemon reads at once, so no read is under way to see it leave.
     Wire leaves(daemon);
     leaves.greet();
-    for (unsigned id = 1; id <= 300; ++id) leaves.send(id, wire_request(sized(std::to_string(id))));
+    // In one write, since the kernel charges each so much that the unread ones would fill a socket.
+    std::string frames;
+    for (unsigned id = 1; id <= 300; ++id)
+      frames += frame_of(id, wire_request(sized(std::to_string(id))));
+    ASSERT_TRUE(leaves.send_bytes(frames));
     ASSERT_TRUE(eventually([&] { return daemon.stats().queued == 256; }));
   }
   EXPECT_TRUE(eventually([&] {
