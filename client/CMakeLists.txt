@@ -34,3 +34,5 @@ set_target_properties(kiln PROPERTIES
   LINK_DEPENDS ${CMAKE_CURRENT_SOURCE_DIR}/exports.map)
 # Whatever links libkiln will want to start the daemon.
 add_dependencies(kiln kilnd)
+# So will the command. Ninja takes the name "kiln" for the command's file, so it brings libkiln too.
+add_dependencies(kiln_cli kiln)

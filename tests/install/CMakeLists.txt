@@ -1,8 +1,9 @@
 # The quick checks. packages.sh and bare_machine.sh need root and the network, and are run by hand.
 find_program(KILN_PKG_CONFIG pkg-config)
 
-foreach(promise HoldsNothingOfNvidiaAndNamesNoOldPlace FindPackageGivesAKernelFromAMovedTree
-    PkgConfigGivesAKernelFromEveryLibraryFolder AsASubprojectLeavesItsParentAlone)
+foreach(promise HoldsNothingOfNvidiaAndNamesNoOldPlace IsAllBuiltWithTheCommand
+    FindPackageGivesAKernelFromAMovedTree PkgConfigGivesAKernelFromEveryLibraryFolder
+    AsASubprojectLeavesItsParentAlone)
   add_test(NAME Install.${promise} COMMAND ${CMAKE_CURRENT_SOURCE_DIR}/installed_tree.sh
     ${promise} ${PROJECT_BINARY_DIR} ${PROJECT_VERSION})
   # The consumer is built as libkiln was, so that a sanitized one links.
@@ -11,6 +12,9 @@ foreach(promise HoldsNothingOfNvidiaAndNamesNoOldPlace FindPackageGivesAKernelFr
   set_tests_properties(Install.${promise} PROPERTIES
     TIMEOUT 300 LABELS install ENVIRONMENT "${environment}")
 endforeach()
+if(NOT CMAKE_GENERATOR STREQUAL Ninja)
+  set_tests_properties(Install.IsAllBuiltWithTheCommand PROPERTIES DISABLED ON)
+endif()
 if(NOT KILN_PKG_CONFIG)
   set_tests_properties(Install.PkgConfigGivesAKernelFromEveryLibraryFolder PROPERTIES DISABLED ON)
 endif()

@@ -35,6 +35,13 @@ case $promise in
     ! grep -E 'R(UN)?PATH.*[[:]/' <<<"$paths" || fail "A library path is absolute."
     ! grep -rIF -e "$checkout/" -e "$build/" -e /first/ "$libdir" || fail "These name an old place."
     ;;
+  IsAllBuiltWithTheCommand)
+    # That is the only target that ./dev package builds.
+    commands=$(ninja -C "$build" -t commands kiln_cli)
+    for file in "$prefix"/bin/* "$libdir/libkiln.so.$version" "$prefix"/lib/kiln/*; do
+      grep -qE -- " -o [^ ]*/${file##*/} " <<<"$commands" || fail "${file##*/} is not built."
+    done
+    ;;
   FindPackageGivesAKernelFromAMovedTree)
     lend_toolkits
     # As / is to /usr where /lib is a link: a prefix that has the libraries and nothing else.
