@@ -3,14 +3,13 @@
 #include <gtest/gtest.h>
 
 #include <csignal>
-#include <deque>
 #include <filesystem>
 #include <future>
 #include <list>
 
 #include "base/text.hpp"
 #include "server/daemon/store/fleet/link.hpp"
-#include "tests/fleet/loopback.hpp"
+#include "tests/fleet/fleet.hpp"
 #include "tests/support/errors.hpp"
 #include "tests/support/requests.hpp"
 #include "tests/support/workers.hpp"
@@ -20,12 +19,7 @@ namespace {
 
 namespace fs = std::filesystem;
 
-const std::string secret = "the secret of this fleet";
 constexpr const char* waiting = "Waiting for another node's compile";
-
-Request request_of(unsigned size) {
-  return text_request(sized(std::to_string(size)));
-}
 
 std::future<Artifact> ask(const Daemon& daemon, const Request& request) {
   return std::async(std::launch::async,
@@ -37,34 +31,6 @@ Origin origin_of(const Daemon& daemon, unsigned size) {
   EXPECT_EQ(size_in(artifact), size);
   return artifact.origin();
 }
-
-class Fleet : public ::testing::Test {
- protected:
-  // Patient by default, so that a busy test machine is not taken for an outage.
-  Daemon& node(Words flags = {}, const Words& variables = {},
-               const std::string& kilnd = built("bin/kilnd")) {
-    Words environment = {"KILN_SHARED_CACHE=redis://" + server.address(),
-                         "KILN_SHARED_SECRET=" + secret, "KILN_SHARED_TIMEOUT=20"};
-    environment.insert(environment.end(), variables.begin(), variables.end());
-    return nodes_.emplace_back(std::move(flags), environment, kilnd);
-  }
-
-  static std::string entry_of(const Daemon& daemon, unsigned size) {
-    return concat("kiln:entry:{", daemon.client().compile(request_of(size)).key(), '}');
-  }
-
-  [[nodiscard]] long lookups() const {
-    const std::string info = server.run({"INFO", "commandstats"}).at(0).value();
-    const std::string_view label = "cmdstat_mget:calls=";
-    return std::stol(info.substr(info.find(label) + label.size()));
-  }
-
-  CacheServer server;
-  TempDir dir;
-
- private:
-  std::list<Daemon> nodes_;
-};
 
 TEST_F(Fleet, SixteenNodesCompileTwentyKernelsTwentyTimesInAll) {
   std::vector<const Daemon*> nodes;
@@ -433,137 +399,6 @@ TEST_F(Fleet, DoctorReportsAServerThatIsDown) {
   const Finished doctor = other.kiln({"doctor"});
   EXPECT_EQ(doctor.status, 1);
   EXPECT_SAYS(doctor.out, "shared cache is down");
-}
-
-/// Three real servers, each with a third of the slots.
-class ClusteredFleet : public Fleet {
- protected:
-  explicit ClusteredFleet(const char* needs_every_slot = "no") {
-    constexpr int slots = 16'384;
-    const std::string first_bus = free_port();
-    for (int i = 0; i < 3; ++i) {
-      const CacheServer& added = servers.emplace_back(Words{
-          "--cluster-enabled", "yes", "--cluster-port", i == 0 ? first_bus : free_port(),
-          "--cluster-require-full-coverage", needs_every_slot, "--cluster-node-timeout", "1000"});
-      added.cluster({"ADDSLOTSRANGE", concat(i * slots / 3), concat(((i + 1) * slots / 3) - 1)});
-      added.cluster({"SET-CONFIG-EPOCH", concat(i + 1)});
-      if (i > 0) added.cluster({"MEET", "127.0.0.1", servers.front().port(), first_bus});
-    }
-    for (const CacheServer& each : servers) {
-      EXPECT_TRUE(eventually([&] {
-        return says(each.cluster({"INFO"}), {"cluster_state:ok", "cluster_slots_ok:16384"});
-      }));
-    }
-  }
-
-  Daemon& member() { return node({"--shared-cache=redis://" + servers.front().address()}); }
-
-  std::deque<CacheServer> servers;
-};
-
-TEST_F(ClusteredFleet, FourNodesCompileEachKernelOnceAndAllServersHoldSome) {
-  std::vector<Request> requests;
-  for (unsigned size = 1; size <= 48; ++size) requests.push_back(request_of(size));
-  const std::vector<const Daemon*> nodes = {&member(), &member(), &member(), &member()};
-  std::list<std::future<std::vector<Artifact>>> calls;
-  for (const Daemon* each : nodes)
-    calls.push_back(
-        std::async(std::launch::async, [&, each] { return each->client().compile_all(requests); }));
-  for (auto& call : calls) {
-    for (unsigned size = 1; const Artifact& artifact : call.get())
-      EXPECT_EQ(size_in(artifact), size++);
-  }
-
-  std::uint64_t compiles = 0;
-  for (const Daemon* each : nodes) {
-    compiles += each->stats().compiles;
-    EXPECT_EQ(each->stats().shared_errors, 0);
-  }
-  EXPECT_EQ(compiles, requests.size());
-  for (const CacheServer& each : servers) {
-    EXPECT_FALSE(each.keys("kiln:entry:*").empty());
-    EXPECT_TRUE(each.keys("kiln:lease:*").empty());
-  }
-}
-
-TEST_F(ClusteredFleet, AKeyOnItsWayToAnotherServerIsFollowedAndSoIsALostFirstServer) {
-  server::SharedSettings settings;
-  settings.url = server::ServerUrl::parse("redis://" + servers[0].address());
-  settings.prefix = "{foo}";  // In the last third of the slots.
-  settings.timeout = std::chrono::minutes(1);
-  server::Link link(settings);
-  const auto stores = [&](const std::string& key) {
-    return link.ask({{"SET", key, "kept"}, {"MGET", key}}, 2) ==
-           server::Redis::Values{"OK", "kept"};
-  };
-  EXPECT_TRUE(stores("a{foo}"));
-
-  const std::string slot = servers[2].cluster({"KEYSLOT", "foo"});
-  servers[1].cluster({"SETSLOT", slot, "IMPORTING", servers[2].cluster({"MYID"})});
-  servers[2].cluster({"SETSLOT", slot, "MIGRATING", servers[1].cluster({"MYID"})});
-  EXPECT_TRUE(stores("b{foo}"));
-  EXPECT_EQ(servers[1].keys("*"), Words{"b{foo}"});
-  EXPECT_EQ(servers[2].keys("*"), Words{"a{foo}"});
-
-  servers[0].kill();
-  link.ask({{"MGET", "{bar}"}}, 1);  // In the first third.
-  EXPECT_TRUE(eventually([&] { return stores("c{foo}"); }));
-}
-
-class FullyCoveredFleet : public ClusteredFleet {
- protected:
-  FullyCoveredFleet() : ClusteredFleet("yes") {}
-};
-
-TEST_F(FullyCoveredFleet, IsDownWhileOneServerIsLost) {
-  const Daemon& one = member();
-  servers[2].kill();
-  ASSERT_TRUE(
-      eventually([&] { return says(servers[0].cluster({"INFO"}), {"cluster_state:fail"}); }));
-  EXPECT_SAYS(one.kiln({"doctor"}).out, "shared cache is down");
-  EXPECT_TRUE(one.wait_for_log("by itself: CLUSTERDOWN"));
-}
-
-TEST(SharedFlags, BadOnesAreWrongUsageAndQuoteNoPassword) {
-  const TempDir dir;
-  const std::string server = "--shared-cache=unix://:hush@" + dir.path("nothing");
-  const std::string good = "--shared-secret-file=" + dir.write("good", secret);
-  for (const auto& [flags, complaint] : std::vector<std::pair<Words, const char*>>{
-           {{server}, "--shared-unsigned"},
-           {{server, good, "--shared-unsigned"}, "leave out"},
-           {{server, "--shared-secret-file", dir.write("short", "hush")}, "16 bytes"},
-           {{server, good, "--shared-password-file", dir.write("empty", "\n")}, "is empty"},
-           {{server, good, "--shared-expiry=0"}, "more than 0"},
-           {{server, good, "--shared-ca-file=ca"}, "rediss://"},
-           {{server, good, "--shared-key-file=key"}, "needs --shared-cert-file"},
-           {{"--shared-cache=http://:hush@localhost", good}, "no known kind"},
-           {{"--shared-cache=redis://user:hush", good}, "bad port"},
-           {{"--shared-cache=redis://:hush%zz@localhost", good}, "bad % escape"},
-           {{"--shared-cache=redis://:hush@localhost/first", good}, "bad database"},
-           {{"--shared-secret=hush"}, "Not --shared-secret."},
-           {{"--shared_cache", "redis://:hush@localhost"}, "Not --shared_cache."},
-           {{"--shared-cache=unix://hush", good}, "bad path"}}) {
-    Words command = {built("bin/kilnd"), "--idle-exit=0.001", "--socket",
-                     dir.path("socket"), "--cache-dir",       dir.path("cache")};
-    command.insert(command.end(), flags.begin(), flags.end());
-    const Finished refused = run(command);
-    EXPECT_EQ(refused.status, 2) << complaint;
-    EXPECT_SAYS(refused.err, complaint);
-    EXPECT_EQ(refused.err.find("hush"), std::string::npos) << refused.err;
-  }
-}
-
-TEST(SharedFlags, UrlsAreReadAsRedisClientsReadThem) {
-  const auto fields = [](std::string_view text) {
-    const server::ServerUrl url = server::ServerUrl::parse(text);
-    return concat(url.user, '|', url.password, '|', url.shown(), '|', url.database,
-                  url.tls ? "|tls" : "");
-  };
-  EXPECT_EQ(fields("redis://cache"), "||cache:6379|0");
-  EXPECT_EQ(fields("rediss://word@cache:1/"), "|word|cache:1|0|tls");
-  EXPECT_EQ(fields("redis://me:a@b/c@[::1]:7/15"), "me|a@b/c|[::1]:7|15");
-  EXPECT_EQ(fields("redis://[::1]"), "||[::1]:6379|0");
-  EXPECT_EQ(fields("unix:///run/a@b%20c?db=2"), "||/run/a@b c|2");
 }
 
 }  // namespace

@@ -1,5 +1,4 @@
-// Every call of kiln::Ops against the host, on every variant. ops_use_test.cpp has the other ways
-// to reach the same kernels.
+// Every call of kiln::Ops against the host, on every variant.
 //
 // CUDA 13 cannot compile for compute_61. Where it is the only toolchain, KILN_TEST_BUNDLE can name
 // a bundle that was made elsewhere from the same sources:
