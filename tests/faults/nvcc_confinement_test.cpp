@@ -4,6 +4,7 @@
 
 #include <csignal>
 #include <filesystem>
+#include <fstream>
 #include <future>
 
 #include "base/sandbox_support.hpp"
@@ -97,12 +98,19 @@ std::map<int, std::string> compilers_of(const Daemon& daemon) {
   return found;
 }
 
-// Its id, once the daemon runs it.
+// To learn which libraries a program needs, the daemon starts it briefly with no arguments.
+bool has_arguments(int pid) {
+  std::ifstream words(concat("/proc/", pid, "/cmdline"));
+  std::string word;
+  return std::getline(words, word, '\0') && std::getline(words, word, '\0');
+}
+
+// Its id, once the daemon runs it for a compile.
 int await_program(const Daemon& daemon, const std::string& name) {
   int pid = 0;
   const bool found = eventually([&] {
     for (const auto& [each, program] : compilers_of(daemon)) {
-      if (program == name) pid = each;
+      if (program == name && has_arguments(each)) pid = each;
     }
     return pid != 0;
   });
