@@ -7,6 +7,10 @@
 #include <kiln-traits.h>
 
 namespace std {
+template <class From, class To>
+constexpr bool __widens = (is_same_v<From, float> && is_same_v<To, double>) ||
+                          (__is_among<From, float, double> && is_same_v<To, long double>);
+
 template <class T>
 class complex {
   T __real;
@@ -15,9 +19,17 @@ class complex {
  public:
   using value_type = T;
   __KILN_FUNCTION complex(T re = T(), T im = T()) : __real(re), __imaginary(im) {}
-  template <class U>
+  // One of a floating-point type converts only from another such, and narrows only explicitly.
+  template <class U, enable_if_t<!is_floating_point_v<T> || __widens<U, T>, int> = 0>
   __KILN_FUNCTION complex(const complex<U>& other)
       : __real(other.real()), __imaginary(other.imag()) {}
+  template <class U, enable_if_t<__widens<T, U>, long> = 0>
+  __KILN_FUNCTION explicit complex(const complex<U>& other)
+      : __real(other.real()), __imaginary(other.imag()) {}
+  template <class U>
+  __KILN_FUNCTION complex& operator=(const complex<U>& other) {
+    return *this = complex(other.real(), other.imag());
+  }
   __KILN_FUNCTION T real() const { return __real; }
   __KILN_FUNCTION T imag() const { return __imaginary; }
   __KILN_FUNCTION void real(T value) { __real = value; }
@@ -27,7 +39,7 @@ class complex {
   __KILN_FUNCTION complex& operator op##=(const T & b) { return *this = *this op b; } \
   template <class U>                                                                  \
   __KILN_FUNCTION complex& operator op##=(const complex<U>& b) {                      \
-    return *this = *this op complex(b);                                               \
+    return *this = *this op complex(b.real(), b.imag());                              \
   }
   __KILN_ASSIGNMENT(+)
   __KILN_ASSIGNMENT(-)

@@ -17,7 +17,12 @@
 #define __stdcall __KILN_MARK(CUDA_CB)
 #include_next <cuda.h>
 #undef __stdcall
-#define __stdcall
 #undef _WIN32
+
+// As the header leaves them on Linux.
+#undef CUDA_CB
+#define CUDA_CB
+#undef CUDAAPI
+#define CUDAAPI
 
 #endif

@@ -57,7 +57,13 @@ class reverse_iterator : public iterator_traits<I> {
   I __base;
 
  public:
-  __KILN_FUNCTION explicit reverse_iterator(I base = I()) : __base(base) {}
+  __KILN_FUNCTION reverse_iterator() noexcept(noexcept(I())) : __base() {}
+  __KILN_FUNCTION explicit reverse_iterator(I base) : __base(base) {}
+  // Not defaulted: libstdc++'s copy is not trivial.
+  __KILN_FUNCTION reverse_iterator(const reverse_iterator& other) noexcept(
+      __is_nothrow_constructible(I, const I&))
+      : __base(other.__base) {}
+  reverse_iterator& operator=(const reverse_iterator&) = default;
   __KILN_FUNCTION I base() const { return __base; }
   __KILN_FUNCTION decltype(auto) operator*() const { return *(__base - 1); }
   __KILN_FUNCTION I operator->() const { return __base - 1; }

@@ -25,7 +25,7 @@ class optional {
 
  public:
   using value_type = T;
-  __KILN_FUNCTION optional() : __nothing(), __engaged(false) {}
+  __KILN_FUNCTION optional() noexcept : __nothing(), __engaged(false) {}
   __KILN_FUNCTION optional(nullopt_t) : optional() {}
   template <class... A>
   __KILN_FUNCTION explicit optional(in_place_t, A&&... a)

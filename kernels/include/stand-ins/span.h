@@ -33,7 +33,8 @@ class span : __view<T, N> {
   using iterator = T*;
   static constexpr size_t extent = N;
 
-  __KILN_FUNCTION span() : span(nullptr, size_t()) {}
+  template <size_t M = N, enable_if_t<M == 0 || M == dynamic_extent, int> = 0>
+  __KILN_FUNCTION span() noexcept : span(nullptr, size_t()) {}
   __KILN_FUNCTION span(T* data, size_t size) : __view<T, N>(data, size) {}
   template <class U>
   __KILN_FUNCTION span(T* first, U* last) : span(first, last - first) {}

@@ -36,12 +36,12 @@ struct __slots<I, T, Rest...> : __slots<I + 1, Rest...>, __slot<I, T> {
 template <size_t I, class T>
 struct __slots<I, T> : __slot<I, T> {
   __slots() = default;
+  __slots(const __slots&) = default;
+  // Not defaulted: no tuple with an element has a trivial move.
+  __KILN_FUNCTION __slots(__slots&& other) noexcept(__is_nothrow_constructible(T, T))
+      : __slot<I, T>(static_cast<__slot<I, T>&&>(other)) {}
   template <class U>
   __KILN_FUNCTION __slots(int, U&& value) : __slot<I, T>(0, static_cast<U&&>(value)) {}
-};
-template <size_t I>
-struct __slots<I> {
-  __KILN_FUNCTION __slots(int = 0) {}
 };
 
 template <size_t I, class T, bool E>
@@ -69,12 +69,13 @@ type_identity<T> __host__ __device__ __type_in(const __slot<I, T, E>*);
 
 template <class... T>
 struct tuple : __slots<0, T...> {
-  tuple() = default;
+  template <bool Can = __every<__is_constructible(T)...>, enable_if_t<Can, int> = 0>
+  __KILN_FUNCTION tuple() noexcept(__every<__is_nothrow_constructible(T)...>) : __slots<0, T...>() {}
   tuple(const tuple&) = default;
   tuple(tuple&&) = default;
-  template <bool Any = sizeof...(T) != 0, enable_if_t<Any, int> = 0>
+  template <class = void>
   __KILN_FUNCTION tuple(const T&... values) : __slots<0, T...>(0, values...) {}
-  template <class... U, enable_if_t<sizeof...(U) == sizeof...(T) && sizeof...(U) != 0, int> = 0,
+  template <class... U, enable_if_t<sizeof...(U) == sizeof...(T), int> = 0,
             enable_if_t<conjunction_v<is_convertible<U, T>...>, int> = 0>
   __KILN_FUNCTION tuple(U&&... values) : __slots<0, T...>(0, static_cast<U&&>(values)...) {}
   template <class A, class B>
@@ -82,27 +83,50 @@ struct tuple : __slots<0, T...> {
   template <class... U, enable_if_t<sizeof...(U) == sizeof...(T), int> = 0>
   __KILN_FUNCTION tuple(const tuple<U...>& other)
       : tuple(other, index_sequence_for<T...>(), nullptr) {}
+  template <class A, class B>
+  __KILN_FUNCTION tuple(pair<A, B>&& other)
+      : __slots<0, T...>(0, static_cast<A&&>(other.first), static_cast<B&&>(other.second)) {}
+  // A tuple of one element is made of the other tuple as a whole, if it can be.
+  template <class... U,
+            enable_if_t<sizeof...(U) == sizeof...(T) && !is_same_v<tuple<U...>, tuple>, int> = 0,
+            enable_if_t<sizeof...(T) != 1 || !__every<is_convertible_v<tuple<U...>, T>...>, int> = 0>
+  __KILN_FUNCTION tuple(tuple<U...>&& other)
+      : tuple(static_cast<tuple<U...>&&>(other), index_sequence_for<T...>(), nullptr) {}
   // In order and through references, as `tie(a, b) = tie(b, c)` needs.
-  __KILN_FUNCTION tuple& operator=(const tuple& other) {
+  __KILN_FUNCTION tuple& operator=(typename __assignments<tuple, T...>::__copied other) noexcept(
+      __every<__is_nothrow_assignable(T&, const T&)...>) {
     return __assign(other, index_sequence_for<T...>());
+  }
+  __KILN_FUNCTION tuple& operator=(typename __assignments<tuple, T...>::__moved other) noexcept(
+      __every<__is_nothrow_assignable(T&, T)...>) {
+    return __assign(static_cast<tuple&&>(other), index_sequence_for<T...>());
   }
   template <class... U>
   __KILN_FUNCTION tuple& operator=(const tuple<U...>& other) {
     return __assign(other, index_sequence_for<T...>());
   }
+  template <class... U, enable_if_t<!is_same_v<tuple<U...>, tuple>, int> = 0>
+  __KILN_FUNCTION tuple& operator=(tuple<U...>&& other) {
+    return __assign(static_cast<tuple<U...>&&>(other), index_sequence_for<T...>());
+  }
+  template <class A, class B>
+  __KILN_FUNCTION tuple& operator=(pair<A, B>&& other) {
+    return *this = tuple<A&&, B&&>(static_cast<A&&>(other.first), static_cast<B&&>(other.second));
+  }
   template <class A, class B>
   __KILN_FUNCTION tuple& operator=(const pair<A, B>& other) {
-    return *this = tuple<A, B>(other.first, other.second);
+    return *this = tuple<const A&, const B&>(other.first, other.second);
   }
   __KILN_FUNCTION void swap(tuple& other) { __swap(other, index_sequence_for<T...>()); }
 
  private:
   template <class Other, size_t... I>
-  __KILN_FUNCTION tuple(const Other& other, index_sequence<I...>, nullptr_t)
-      : __slots<0, T...>(0, std::get<I>(other)...) {}
+  __KILN_FUNCTION tuple(Other&& other, index_sequence<I...>, nullptr_t)
+      : __slots<0, T...>(0, std::get<I>(static_cast<Other&&>(other))...) {}
   template <class Other, size_t... I>
-  __KILN_FUNCTION tuple& __assign(const Other& other, index_sequence<I...>) {
-    (void)initializer_list<int>{(std::get<I>(*this) = std::get<I>(other), 0)...};
+  __KILN_FUNCTION tuple& __assign(Other&& other, index_sequence<I...>) {
+    (void)initializer_list<int>{
+        (std::get<I>(*this) = std::get<I>(static_cast<Other&&>(other)), 0)...};
     return *this;
   }
   template <size_t... I>
@@ -110,6 +134,10 @@ struct tuple : __slots<0, T...> {
     using std::swap;
     (void)initializer_list<int>{(swap(std::get<I>(*this), std::get<I>(other)), 0)...};
   }
+};
+template <>
+struct tuple<> {
+  __KILN_FUNCTION void swap(tuple&) {}
 };
 template <class... T>
 __KILN_FUNCTION void swap(tuple<T...>& a, tuple<T...>& b) {

@@ -78,12 +78,25 @@ using make_index_sequence = make_integer_sequence<size_t, N>;
 template <class... T>
 using index_sequence_for = make_index_sequence<sizeof...(T)>;
 
+// The parameters of the assignments of `Self`, which holds `T...`. If its elements cannot be
+// assigned, the parameter is one that nothing converts to.
+struct __nothing_at_all;
+template <class Self, class... T>
+struct __assignments {
+  using __copied = const conditional_t<conjunction_v<is_assignable<T&, const T&>...>, Self,
+                                       __nothing_at_all>&;
+  using __moved = conditional_t<conjunction_v<is_assignable<T&, T>...>, Self, __nothing_at_all>&&;
+};
+template <bool... Each>
+constexpr bool __every = conjunction_v<bool_constant<Each>...>;
+
 template <class A, class B>
 struct pair {
   using first_type = A;
   using second_type = B;
   A first;
   B second;
+  template <class C = A, enable_if_t<is_constructible_v<C> && is_constructible_v<B>, int> = 0>
   __KILN_FUNCTION pair() : first(), second() {}
   __KILN_FUNCTION pair(const A& a, const B& b) : first(a), second(b) {}
   template <class C, class D,
@@ -91,15 +104,29 @@ struct pair {
   __KILN_FUNCTION pair(C&& a, D&& b) : first(static_cast<C&&>(a)), second(static_cast<D&&>(b)) {}
   template <class C, class D>
   __KILN_FUNCTION pair(const pair<C, D>& other) : first(other.first), second(other.second) {}
+  template <class C, class D, enable_if_t<!is_same_v<pair<C, D>, pair>, int> = 0>
+  __KILN_FUNCTION pair(pair<C, D>&& other)
+      : first(static_cast<C&&>(other.first)), second(static_cast<D&&>(other.second)) {}
   pair(const pair&) = default;
   pair(pair&&) = default;
-  // Not defaulted: a pair of references can be assigned, and no pair is trivially copyable.
-  __KILN_FUNCTION pair& operator=(const pair& other) {
+#if __cplusplus >= 202002L
+  // From C++20 on, nvcc takes no pair for trivially copyable, not even one that cannot be assigned.
+  __KILN_FUNCTION pair& operator=(const volatile pair&)
+    requires false
+  {
+    return *this;
+  }
+#endif
+  // Not defaulted: a pair of references can be assigned, and the assignments are not trivial.
+  __KILN_FUNCTION pair& operator=(typename __assignments<pair, A, B>::__copied other) noexcept(
+      __cplusplus >= 202002L && __is_nothrow_assignable(A&, const A&) &&
+      __is_nothrow_assignable(B&, const B&)) {
     first = other.first;
     second = other.second;
     return *this;
   }
-  __KILN_FUNCTION pair& operator=(pair&& other) {
+  __KILN_FUNCTION pair& operator=(typename __assignments<pair, A, B>::__moved other) noexcept(
+      __is_nothrow_assignable(A&, A) && __is_nothrow_assignable(B&, B)) {
     first = static_cast<A&&>(other.first);
     second = static_cast<B&&>(other.second);
     return *this;
