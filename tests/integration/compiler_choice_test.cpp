@@ -123,6 +123,33 @@ TEST(CompilerChoice, InstallingNvccAndThenItsHostCompilerEachEndTheCachedRefusal
   EXPECT_EQ(size_in(client.compile(launching())), 4);
 }
 
+// A toolkit whose nvcc is a shell script that does `first`, and then starts the real one.
+Words toolkit_with_a_script(const TempDir& dir, const std::string& first) {
+  const server::Toolkit toolkit = first_toolkit();
+  dir.link("cuda/lib", std::string(folder_of(toolkit.nvrtc)));
+  dir.link("cuda/include", toolkit.include_dirs.at(0));
+  std::filesystem::permissions(dir.write("cuda/bin/nvcc", concat("#!/bin/sh\n", first, "\nexec '",
+                                                                 first_nvcc(), "' \"$@\"")),
+                               std::filesystem::perms::owner_all);
+  return only_toolkit(dir.path("cuda"));
+}
+
+TEST(CompilerChoice, AScriptThatStartsNvccStandsForThatNvcc) {
+  const TempDir dir;
+  const Daemon daemon({}, toolkit_with_a_script(dir, ""));
+  EXPECT_EQ(size_in(daemon.client().compile(launching())), 4);
+}
+
+TEST(CompilerChoice, AnNvccThatWasKilledOrFailedOnceIsNotTakenForBroken) {
+  for (const char* mishap : {"kill -KILL $$", "exit 1"}) {
+    const TempDir dir;
+    const Daemon daemon({}, toolkit_with_a_script(dir, concat("mkdir '", dir.path("once"),
+                                                              "' 2>/dev/null && ", mishap)));
+    ASSERT_TRUE(eventually([&] { return stamp_of(dir.path("once")).has_value(); }));
+    EXPECT_EQ(size_in(daemon.client().compile(launching())), 4) << mishap;
+  }
+}
+
 TEST(CompilerChoice, AManifestNamesOneForAKernelOrAVariantAndARequestOverridesIt) {
   const TempDir dir;
   dir.write("k.cu", sized("1"));

@@ -99,6 +99,8 @@ ToolchainPtr Toolchain::identify(const Toolkit& toolkit, const std::string& memo
   toolchain->precompiles = compiler.precompiles;
   toolchain->confines = compiler.confines;
   return toolchain;
+} catch (const Error& error) {
+  throw Error(error.code(), concat("Cannot use ", toolkit.nvrtc, ": ", error.what()));
 } catch (const std::exception& error) {
   throw Error(ErrorCode::internal, concat("Cannot use ", toolkit.nvrtc, ": ", error.what()));
 }

@@ -84,7 +84,7 @@ std::vector<Toolkit> Toolchains::installed() {
 }
 
 void Toolchains::identify() {
-  constexpr int max_rounds = 4;
+  constexpr int max_rounds = 5;
   auto found = std::make_shared<State>();
   for (int round = 0; round < max_rounds && (round == 0 || found->usable.size() < toolkits_.size());
        ++round) {
@@ -101,6 +101,8 @@ void Toolchains::identify() {
         found->usable.push_back(pending[i].get());
       } catch (const Error& error) {
         log::warn(error.what());
+        // A worker that was killed has said nothing of the toolkit.
+        if (error.code() == ErrorCode::worker_crashed && round == 0) continue;
         broken_[toolkits_[i].nvrtc] = {.stamps = stamps_of(toolkits_[i]), .problem = error.what()};
       }
     }

@@ -1,8 +1,10 @@
 #include "server/worker/tools/nvcc_description.hpp"
 
+#include <sys/wait.h>
 #include <unistd.h>
 
 #include <algorithm>
+#include <csignal>
 #include <filesystem>
 #include <set>
 
@@ -16,8 +18,21 @@
 namespace kiln::server {
 namespace {
 
+// The daemon remembers what it is told of nvcc, and a program that somebody killed has told it
+// nothing. So the worker dies with such a program. nvcc and g++ report the death of their own
+// children as a plain failure, which therefore counts only if it is repeated.
+Finished ask(const Words& command, const Words& environment) {
+  Finished finished;
+  for (int attempt = 0; attempt == 0 || (attempt == 1 && finished.status != 0); ++attempt) {
+    finished = run_child(command, environment);
+    const int signal = WIFSIGNALED(finished.status) ? WTERMSIG(finished.status) : 0;
+    if (signal == SIGKILL || signal == SIGTERM) ::raise(SIGKILL);
+  }
+  return finished;
+}
+
 std::string output_of(const Words& command, const Words& environment) {
-  Finished finished = run_child(command, environment);
+  Finished finished = ask(command, environment);
   if (finished.status == 0) return std::move(finished.output);
   Words lines = split(finished.output, '\n');
   std::erase_if(lines, [](const std::string& line) { return line.starts_with("#$ "); });
@@ -72,7 +87,7 @@ Words host_header_folders(const orders::NvccT& nvcc) {
 // With this variable, the loader lists a program's libraries in place of running it.
 void add_libraries(orders::NvccT& nvcc, const std::string& program) {
   for (const std::string& line :
-       split(run_child({program}, {"LD_TRACE_LOADED_OBJECTS=1"}).output, '\n')) {
+       split(ask({program}, {"LD_TRACE_LOADED_OBJECTS=1"}).output, '\n')) {
     const std::size_t start = line.find('/');
     const std::size_t end = line.rfind(" (0x");
     if (!line.starts_with('\t') || end == std::string::npos || start > end) continue;
@@ -86,6 +101,11 @@ void add_steps(orders::NvccT& nvcc) {
   const proto::SourceFolder scratch({});
   if (::chdir(scratch.path().c_str()) != 0) throw system_error("Cannot enter " + scratch.path());
   const NvccSteps steps = ask_for_steps(nvcc, {}, ".");
+  // A script that starts nvcc could not run confined, so compiles start nvcc itself.
+  nvcc.program = real_program(join_path(steps.variable("_HERE_"), "nvcc"));
+  nvcc.programs.insert(nvcc.programs.begin(), nvcc.program);
+  if (const std::string profile = nvcc.program + ".profile"; stamp_of(profile))
+    nvcc.data_files.insert(nvcc.data_files.begin(), absolute_path(profile));
   nvcc.programs.push_back(real_program(steps.compile[0]));
   nvcc.programs.push_back(real_program(steps.assemble[0]));
   for (std::size_t at = 1; at < steps.preprocess.size(); ++at) {
@@ -116,12 +136,9 @@ void describe(orders::NvccT& nvcc, const std::string& program, const std::string
     const std::string answer = output_of({nvcc.host_compiler, question}, nvcc.environment);
     return answer.substr(0, answer.find('\n'));
   };
-  nvcc.programs = {nvcc.program, nvcc.host_compiler,
-                   real_program(ask_gcc("-print-prog-name=cc1plus"))};
-  for (const std::string& file :
-       {concat(nvcc.program, ".profile"), ask_gcc("-print-file-name=specs")}) {
-    if (file.starts_with('/') && stamp_of(file)) nvcc.data_files.push_back(absolute_path(file));
-  }
+  nvcc.programs = {nvcc.host_compiler, real_program(ask_gcc("-print-prog-name=cc1plus"))};
+  const std::string specs = ask_gcc("-print-file-name=specs");
+  if (specs.starts_with('/') && stamp_of(specs)) nvcc.data_files.push_back(absolute_path(specs));
   nvcc.host_headers = host_header_folders(nvcc);
   add_steps(nvcc);
   for (const std::string& each : nvcc.programs) add_libraries(nvcc, each);
