@@ -8,7 +8,12 @@ kiln_folder(client/cuda TYPE OBJECT USES client/core)
 kiln_folder(client/ops TYPE OBJECT)
 kiln_folder(client TYPE OBJECT USES client/cuda)
 kiln_folder(client/internal TYPE OBJECT USES proto/gather proto/wire HIDES client/cuda)
-kiln_folder(client/cli AS kiln_cli TYPE EXECUTABLE USES client/internal proto/archive
+kiln_folder(client/interpose/audit AS kiln-audit TYPE MODULE LINKS ${CMAKE_DL_LIBS})
+kiln_folder(client/interpose/tally USES proto/values)
+kiln_folder(client/interpose AS kiln-run TYPE MODULE
+  USES client/core client/interpose/audit client/interpose/tally)
+kiln_folder(client/cli AS kiln_cli TYPE EXECUTABLE
+  USES client/internal client/interpose/tally proto/archive
   LINKS CLI11::CLI11 nlohmann_json::nlohmann_json kiln_client kiln_client_core kiln_client_cuda)
 set_target_properties(kiln_cli PROPERTIES OUTPUT_NAME kiln)
 
@@ -35,4 +40,14 @@ set_target_properties(kiln PROPERTIES
 # Whatever links libkiln will want to start the daemon.
 add_dependencies(kiln kilnd)
 # So will the command. Ninja takes the name "kiln" for the command's file, so it brings libkiln too.
-add_dependencies(kiln_cli kiln)
+add_dependencies(kiln_cli kiln kiln-run)
+
+# What `kiln run` puts into other people's programs.
+kiln_private_module(kiln-audit NEEDS_ONLY_LIBC)
+kiln_private_module(kiln-run)
+target_link_options(kiln-run PRIVATE LINKER:--gc-sections,-z,nodelete
+  LINKER:--version-script=${CMAKE_CURRENT_SOURCE_DIR}/interpose/exports.map)
+if(NOT CMAKE_CXX_FLAGS MATCHES "-fsanitize")
+  # The program may have an older libstdc++ than this one, or may load a newer one later.
+  target_link_options(kiln-run PRIVATE -static-libstdc++ -static-libgcc)
+endif()

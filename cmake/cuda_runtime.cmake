@@ -1,6 +1,7 @@
 # CUDA for the tests and examples; Kiln itself builds without it. Where it is found, this defines
 #   kiln_cuda::headers   cuda.h and the runtime's headers
 #   kiln_cuda::runtime   those and the static runtime, which starts on a machine with no driver
+#   kiln_cuda::nvrtc     those and NVRTC 13
 # FindCUDAToolkit wants nvcc, which NVIDIA's run-time wheels do not have.
 set(KILN_CUDA_ROOT "" CACHE PATH "A CUDA toolkit for the tests and examples, with include/ and lib/")
 
@@ -25,6 +26,10 @@ block()
       set_target_properties(kiln_cuda::runtime PROPERTIES IMPORTED_LOCATION ${runtime})
       target_link_libraries(kiln_cuda::runtime
         INTERFACE kiln_cuda::headers Threads::Threads ${CMAKE_DL_LIBS} rt)
+      cmake_path(REPLACE_FILENAME runtime libnvrtc.so.13 OUTPUT_VARIABLE nvrtc)
+      add_library(kiln_cuda::nvrtc SHARED IMPORTED)
+      set_target_properties(kiln_cuda::nvrtc PROPERTIES IMPORTED_LOCATION ${nvrtc})
+      target_link_libraries(kiln_cuda::nvrtc INTERFACE kiln_cuda::headers)
       break()
     endif()
   endforeach()

@@ -9,8 +9,8 @@ block()
   set(generated ${PROJECT_BINARY_DIR}/install)
 
   install(TARGETS kiln_cli kilnd kiln-worker COMPONENT kiln_runtime)
-  cmake_path(SET preload NORMALIZE ${CMAKE_INSTALL_BINDIR}/../lib/kiln)
-  install(TARGETS kiln-preload DESTINATION ${preload} COMPONENT kiln_runtime)
+  cmake_path(SET modules NORMALIZE ${CMAKE_INSTALL_BINDIR}/../lib/kiln)
+  install(TARGETS kiln-audit kiln-run kiln-preload DESTINATION ${modules} COMPONENT kiln_runtime)
   install(TARGETS kiln EXPORT kiln
     LIBRARY COMPONENT kiln_runtime NAMELINK_COMPONENT kiln_development
     INCLUDES DESTINATION ${CMAKE_INSTALL_INCLUDEDIR})

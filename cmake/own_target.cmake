@@ -24,6 +24,24 @@ function(kiln_own_target target)
   endif()
 endfunction()
 
+# A library that Kiln loads into other people's programs, from lib/kiln. With NEEDS_ONLY_LIBC it has
+# no sanitizer either.
+function(kiln_private_module target)
+  if(ARGV1 STREQUAL NEEDS_ONLY_LIBC)
+    target_include_directories(${target} PRIVATE ${PROJECT_SOURCE_DIR})
+    target_compile_options(${target} PRIVATE -fno-sanitize=all -fno-exceptions -U_GLIBCXX_ASSERTIONS)
+    target_link_options(${target} PRIVATE -fno-sanitize=all LINKER:--as-needed)
+    set_target_properties(${target} PROPERTIES DISABLE_PRECOMPILE_HEADERS ON)
+  endif()
+  # The generator expression keeps a multi-config generator from adding a folder.
+  set_target_properties(${target} PROPERTIES
+    LIBRARY_OUTPUT_DIRECTORY $<1:${PROJECT_BINARY_DIR}/lib/kiln>)
+  foreach(config IN LISTS CMAKE_CONFIGURATION_TYPES CMAKE_BUILD_TYPE)
+    string(TOUPPER ${config} config)
+    set_property(TARGET ${target} PROPERTY LIBRARY_OUTPUT_DIRECTORY_${config})
+  endforeach()
+endfunction()
+
 # With KILN_PRECOMPILE, the targets from here on in this folder and below share the standard headers
 # and any that follow, precompiled. clang-tidy cannot read those, so the default preset does without.
 function(kiln_precompile name)

@@ -18,6 +18,7 @@ import kernel_rows
 import load_rows
 import nvcc_rows
 import overhead_rows
+import program_rows
 import report
 from child import BenchError
 from figures import Figure
@@ -25,6 +26,7 @@ from rig import Machine, Rig
 from sources import Sources
 
 ROWS: dict[str, Callable[[Rig], Iterator[Figure]]] = {
+    "programs": program_rows.programs,
     "cached": load_rows.cached,
     "hit": overhead_rows.hit,
     "headers": overhead_rows.headers,

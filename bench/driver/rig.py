@@ -75,6 +75,10 @@ class Rig(contextlib.ExitStack):
         packages = [str(build / "python"), *filter(None, [os.environ.get("PYTHONPATH")])]
         self._environment["PYTHONPATH"] = os.pathsep.join(packages)
 
+    @property
+    def kiln(self) -> Path:
+        return self._build / "bin/kiln"
+
     def repeats(self, full: int, quick: int) -> int:
         return quick if self._quick else full
 

@@ -23,6 +23,11 @@ struct Invocation {
 void compile(const Invocation& invocation, const std::string& what, const Request& request,
              const std::string& output);
 
+/// Becomes `command`. With `prints_stats` it waits for that instead, and gives its exit status.
+int run_program(const Invocation& invocation, const std::vector<std::string>& command,
+                bool prints_stats);
+void print_environment(const Invocation& invocation);
+
 void list(const Invocation& invocation);
 void features(const Invocation& invocation, const Request& request);
 void stats(const Invocation& invocation);

@@ -20,6 +20,7 @@ class CommandLine {
     app_.require_subcommand(0, 1);
     app_.footer("Exit status: 0 done, 1 the request failed, 2 wrong usage, 3 no daemon.");
     add_shared_options(app_);
+    add_run();
     add_compile();
     add_warm();
     add_command("list", "List the kernels that are served by name", [this] { list(invocation_); });
@@ -57,7 +58,7 @@ class CommandLine {
  private:
   void parse(std::vector<std::string> words) {
     if (const auto dashes = std::ranges::find(words, "--"); dashes != words.end()) {
-      request_.flags.assign(dashes + 1, words.end());
+      after_dashes_.assign(dashes + 1, words.end());
       words.erase(dashes, words.end());
     }
     if (!words.empty() && words.front() == "help") {
@@ -67,6 +68,12 @@ class CommandLine {
     std::ranges::reverse(words);  // CLI11 takes them last first.
     app_.parse(words);
     if (!action_) throw CLI::ValidationError("A command is required");
+    if (app_.got_subcommand("run")) {
+      if (after_dashes_.empty())
+        throw CLI::ValidationError("Name a program, as in: kiln run -- python train.py");
+      return;
+    }
+    request_.flags = after_dashes_;
     if (!request_.flags.empty() && what_.empty() && warm_.what.empty() && !warm_.all)
       throw CLI::ValidationError("Compiler flags after -- need a name or a file to compile");
   }
@@ -76,6 +83,7 @@ class CommandLine {
     if (extras.empty()) return {};
     if (app_.got_subcommand("compile") || app_.got_subcommand("warm"))
       return extras.front().starts_with('-') ? ". Compiler flags follow --." : "";
+    if (app_.got_subcommand("run")) return ". The program follows --.";
     if (!app_.get_subcommands().empty()) return {};
     std::vector<std::string> commands;
     for (const CLI::App* command : app_.get_subcommands({}))
@@ -132,6 +140,16 @@ class CommandLine {
     add_list(command, "--without", "FEATURE", request_.without,
              "Turn a feature off, with those that need it")
         ->delimiter(',');
+  }
+
+  void add_run() {
+    CLI::App& command =
+        add_command("run", "Run a program, with its NVRTC calls served from Kiln's cache",
+                    [this] { status_ = run_program(invocation_, after_dashes_, prints_stats_); });
+    command.footer("The program follows --, as in: kiln run -- python train.py");
+    command.add_flag("--stats", prints_stats_, "At the end, say what was served and what was not");
+    add_command("env", "Print the variables that do what `kiln run` does, for eval in a shell",
+                [this] { print_environment(invocation_); });
   }
 
   void add_compile() {
@@ -241,7 +259,9 @@ class CommandLine {
 
   CLI::App app_{"Asks the Kiln daemon for CUDA kernels, starting it if need be.", "kiln"};
   std::function<void()> action_;
-  ExitStatus status_ = done;
+  int status_ = done;
+  std::vector<std::string> after_dashes_;
+  bool prints_stats_ = false;
   Invocation invocation_;
   Request request_{.source = Source::text("")};
   std::string what_;

@@ -106,7 +106,20 @@ class WarmUp {
   // False if the request must be sent again.
   bool take(WarmTask& task, proto::Body body) {
     std::vector<std::string> entries;
-    if (auto* reply = std::get_if<proto::CompileReply>(&body)) entries.swap(reply->bundle_entries);
+    if (auto* reply = std::get_if<proto::CompileReply>(&body)) {
+      entries.swap(reply->bundle_entries);
+      // A program may mean a compile to fail, so that result is kept like any other.
+      const auto result = proto::decode_artifact(*reply->artifact).result;
+      if (result && (result->status != 0 || !result->refusal.empty())) {
+        keep(std::move(entries));
+        ++skipped_;
+        progress_->step(task.label,
+                        result->refusal.empty() ? "skipped, since NVRTC gives the program an error"
+                                                : "skipped, since the program compiles it itself",
+                        true);
+        return true;
+      }
+    }
     try {
       const std::optional<Artifact> artifact = task.call.value().accept(std::move(body));
       keep(std::move(entries));

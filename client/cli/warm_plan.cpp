@@ -5,6 +5,7 @@
 #include "client/cli/recording.hpp"
 #include "client/cli/warm.hpp"
 #include "client/internal/internal.hpp"
+#include "proto/values/nvrtc_options.hpp"
 
 namespace kiln::cli {
 namespace {
@@ -135,6 +136,7 @@ class Planner {
   }
 
   void add_recorded(proto::CompileRequest request, char kind) {
+    if (request.call) return add_recorded_call(std::move(request));
     proto::TargetRequest& asked = request.target;
     if (!options_.toolchain.empty()) asked.toolchain = options_.toolchain;
     if (!options_.compiler.empty()) request.compiler = proto::parse_compiler(options_.compiler);
@@ -147,6 +149,26 @@ class Planner {
       tasks_.push_back({.label = label_of(what, request.kernels, request.defines, asked.target),
                         .call = client::internal::PendingCompile(request),
                         .recorded_as = kind});
+    }
+  }
+
+  // A program asks for PTX or for a cubin whatever its GPU is, so the option keeps its kind.
+  void add_recorded_call(proto::CompileRequest request) {
+    request.target.toolchain = options_.toolchain;
+    const auto architectures = proto::NvrtcOptions::read(request.flags).architectures;
+    const bool moves = !order_.targets.empty() && !architectures.empty();
+    for (std::size_t i = 0; i < (moves ? targets_.size() : 1); ++i) {
+      std::string target = "NVRTC's default target";
+      for (const auto& [word, start, recorded] : architectures) {
+        target = recorded;
+        if (moves)
+          target.replace(target.find('_') + 1, std::string::npos, targets_[i].target,
+                         targets_[i].target.find('_') + 1);
+        request.flags[word].replace(start, std::string::npos, target);
+      }
+      tasks_.push_back({.label = label_of(std::string(file_name_of(request.call->name)),
+                                          request.kernels, {}, target),
+                        .call = client::internal::PendingCompile(request)});
     }
   }
 

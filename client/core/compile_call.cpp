@@ -161,6 +161,10 @@ std::optional<Artifact> CompileCall::accept(proto::Body body) {
     throw Error(ErrorCode::protocol,
                 "The request asks for nvcc, but the daemon is too old to run it. Upgrade kilnd.");
   }
+  if (message_.call && !built.result) {
+    throw Error(ErrorCode::protocol,
+                "The daemon is too old to serve a program's call of NVRTC. Upgrade kilnd.");
+  }
   if (gatherer_ && !built.failure)
     gatherer_->drop_toolkit_lookups(built.missing, reply.toolkit_folders);
   if (gatherer_ && gatherer_->add_existing(built.missing)) return std::nullopt;

@@ -161,6 +161,11 @@ void Connection::hang_up() const {
   ::shutdown(socket_.get(), SHUT_RDWR);
 }
 
+std::uint64_t Connection::inode() const {
+  struct stat status{};
+  return ::fstat(socket_.get(), &status) == 0 && S_ISSOCK(status.st_mode) ? status.st_ino : 0;
+}
+
 void Connection::flush() {
   while (sent_ < outgoing_.size()) {
     const ssize_t count =

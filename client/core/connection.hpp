@@ -35,6 +35,13 @@ class Connection {
   /// Abandons its requests. Closing would not, while a forked child has a copy of the socket.
   void hang_up() const;
 
+  /// Which socket this is, whatever its number. A program may close descriptors that are not its
+  /// own.
+  [[nodiscard]] std::uint64_t inode() const;
+
+  /// Lets go of a descriptor that is no longer this connection's, without closing it.
+  void disown() { socket_.release(); }
+
  private:
   Connection(Descriptor socket, const Address& address)
       : socket_(std::move(socket)), while_waiting_(address.while_waiting) {}

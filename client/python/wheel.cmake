@@ -1,7 +1,7 @@
 # A wheel is an install tree inside the package: kiln/bin, kiln/lib and kiln/share.
 install(TARGETS kiln_python DESTINATION kiln)
 install(TARGETS kiln_cli kilnd kiln-worker DESTINATION kiln/bin)
-install(TARGETS kiln-preload DESTINATION kiln/lib/kiln)
+install(TARGETS kiln-audit kiln-run kiln-preload DESTINATION kiln/lib/kiln)
 install(FILES $<TARGET_FILE:kiln> DESTINATION kiln/lib RENAME $<TARGET_SONAME_FILE_NAME:kiln>)
 install(DIRECTORY ${PROJECT_SOURCE_DIR}/kernels/include ${PROJECT_SOURCE_DIR}/kernels/library
   DESTINATION kiln/share/kiln)

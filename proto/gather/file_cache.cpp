@@ -17,7 +17,7 @@ ContentsPtr FileCache::read(const std::string& path, const FileStamp& now) {
   // Judged before the read: any write that the read misses then gets a later timestamp.
   const bool settled = now.is_settled();
   FileContents file = read_file(path, limits::source_bytes);
-  auto fresh = std::make_shared<const Contents>(std::move(file.bytes));
+  auto fresh = std::make_shared<const Contents>(std::move(file.bytes), form_);
   const bool unchanged = known && known->text() == fresh->text();
   if (!unchanged) {
     check_source_text(fresh->text(), path);

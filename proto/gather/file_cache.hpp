@@ -12,6 +12,8 @@ namespace kiln::proto {
 /// Source files that have been read before. Thread-safe.
 class FileCache {
  public:
+  explicit FileCache(Contents::Form form = Contents::Form::plain) : form_(form) {}
+
   /// The text of the file at `path`, whose stamp the caller has just seen to be `now`. Unchanged
   /// text comes back as the same object, so it is scanned, sent and hashed once. Throws Error if
   /// the file cannot be read or is not text.
@@ -24,6 +26,7 @@ class FileCache {
     bool settled = false;  // When it was read.
   };
 
+  Contents::Form form_;
   std::mutex mutex_;
   std::unordered_map<std::string, Entry> entries_;
   std::size_t bytes_ = 0;

@@ -68,6 +68,13 @@ std::vector<std::string> Gatherer::tree_folders() const {
   return folders;
 }
 
+std::string Gatherer::entry_of(const std::string& include_dir) const {
+  for (const auto& [spelled, real] : spelled_roots_) {
+    if (spelled == include_dir && !real.empty()) return name_of(real);
+  }
+  return {};
+}
+
 bool Gatherer::add_existing(std::span<const std::string> missing) {
   // Its look-ups are among `nodes_`, so an unchanged gatherer would find what it found before.
   if (std::ranges::equal(missing, known_absent_)) return false;
@@ -425,15 +432,14 @@ void Gatherer::find_trees() {
   }
 }
 
+std::string Gatherer::name_of(const std::string& path) const {
+  const auto top = std::ranges::find_if(trees_, [&](const auto& t) { return is_within(path, t); });
+  const std::string tree = tree_name(static_cast<std::size_t>(top - trees_.begin()));
+  return path == *top ? tree : tree + path.substr(*top == "/" ? 0 : top->size());
+}
+
 void Gatherer::lay_out() {
   find_trees();
-  const auto name_of = [&](const std::string& path) {
-    const auto top =
-        std::ranges::find_if(trees_, [&](const auto& t) { return is_within(path, t); });
-    const std::string tree = tree_name(static_cast<std::size_t>(top - trees_.begin()));
-    return path == *top ? tree : tree + path.substr(*top == "/" ? 0 : top->size());
-  };
-
   sources_ = {};
   sources_.main = name_of(main_);
   for (const std::string& folder : include_dirs_) sources_.include_dirs.push_back(name_of(folder));

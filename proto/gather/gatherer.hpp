@@ -39,6 +39,9 @@ class Gatherer {
   /// The real folder of each tree in `sources()`; empty for the tree of in-memory files.
   [[nodiscard]] std::vector<std::string> tree_folders() const;
 
+  /// The entry of one of the spec's include folders. Empty if there is no such folder.
+  [[nodiscard]] std::string entry_of(const std::string& include_dir) const;
+
   /// Whether an include folder holds a copy of CCCL, and is not a toolkit's.
   [[nodiscard]] bool has_own_cccl() const { return has_own_cccl_; }
 
@@ -90,6 +93,7 @@ class Gatherer {
   bool add_if_exists(const std::string& path);
   bool add_asked_for(const Route& route, bool wants_folder);
   void find_trees();
+  [[nodiscard]] std::string name_of(const std::string& path) const;
   void lay_out();
   void join_hard_links(SourceEntries::Map& entries,
                        const std::map<std::string, std::string>& real_paths);

@@ -47,7 +47,10 @@ bool is_folder(const SourceEntries& entries, std::string_view path) {
 
 }  // namespace
 
-Contents::Contents(std::string text) : text_(plain_text(std::move(text))), serial_(next_serial()) {}
+Contents::Contents(std::string text, Form form)
+    : text_(form == Form::plain ? plain_text(std::move(text)) : std::move(text)),
+      form_(form),
+      serial_(next_serial()) {}
 
 const std::vector<Include>& Contents::includes() const {
   std::call_once(scanned_, [&] { includes_ = scan_includes(text_); });

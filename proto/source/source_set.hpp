@@ -21,10 +21,13 @@ class Contents {
  public:
   using Digest = std::array<std::uint8_t, 32>;
 
-  /// Drops a UTF-8 byte order mark.
-  explicit Contents(std::string text);
+  /// `plain` text is what plain_text makes of a file. A program's own NVRTC gets it `verbatim`.
+  enum class Form : std::uint8_t { plain, verbatim };
+
+  explicit Contents(std::string text, Form form = Form::plain);
 
   [[nodiscard]] const std::string& text() const { return text_; }
+  [[nodiscard]] Form form() const { return form_; }
 
   /// Tells this object from every other in the process, past ones too.
   [[nodiscard]] std::uint64_t serial() const { return serial_; }
@@ -36,6 +39,7 @@ class Contents {
 
  private:
   std::string text_;
+  Form form_;
   std::uint64_t serial_;
   mutable std::once_flag scanned_;
   mutable std::vector<Include> includes_;

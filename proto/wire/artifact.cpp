@@ -82,10 +82,11 @@ std::string encode_artifact(const Artifact& artifact) {
   const auto compiler = write(builder, artifact.compiler == "nvrtc" ? "" : artifact.compiler);
   const auto host_files = write(builder, artifact.host_files);
   const auto host_digest = write(builder, artifact.host_digest);
+  const auto result = artifact.result ? fb::NvrtcResult::Pack(builder, &*artifact.result) : 0;
   fb::FinishArtifactBuffer(
-      builder,
-      fb::CreateArtifact(builder, key, target, toolchain, features, code, kernels, variables, log,
-                         notes, missing, failure, dump_files, compiler, host_files, host_digest));
+      builder, fb::CreateArtifact(builder, key, target, toolchain, features, code, kernels,
+                                  variables, log, notes, missing, failure, dump_files, compiler,
+                                  host_files, host_digest, result));
   return flat::finished(builder);
 }
 
@@ -108,7 +109,9 @@ Artifact decode_artifact(std::string_view bytes) {
       .dump_files = read(root.dump_files()),
       .compiler = root.compiler() != nullptr ? read(root.compiler()) : "nvrtc",
       .host_files = read(root.host_files()),
-      .host_digest = read(root.host_digest())};
+      .host_digest = read(root.host_digest()),
+      .result =
+          root.result() != nullptr ? std::optional(flat::unpack(*root.result())) : std::nullopt};
 }
 
 }  // namespace kiln::proto

@@ -7,7 +7,11 @@
 
 #include <kiln/facts.hpp>
 
+#include "proto/wire/artifact_generated.h"
+
 namespace kiln::proto {
+
+using NvrtcResult = fb::NvrtcResultT;
 
 struct Failure {
   ErrorCode code = ErrorCode::internal;
@@ -36,6 +40,7 @@ struct Artifact {
   std::string compiler = "nvrtc";
   std::vector<std::string> host_files = {};
   std::string host_digest = {};
+  std::optional<NvrtcResult> result = {};
 };
 
 std::string encode_artifact(const Artifact& artifact);

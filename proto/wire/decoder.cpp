@@ -34,7 +34,8 @@ ContentsPtr read_contents(const fb::SourceEntry& entry, Decoder::SourceCache& ca
                   concat("Received more source text than a connection may hold: ",
                          limits::source_bytes, " bytes in ", limits::source_entries, " files."));
     }
-    return cache.texts.emplace_back(std::make_shared<const Contents>(read(entry.text())));
+    const auto form = entry.verbatim() ? Contents::Form::verbatim : Contents::Form::plain;
+    return cache.texts.emplace_back(std::make_shared<const Contents>(read(entry.text()), form));
   }
   if (entry.text_id() > cache.texts.size()) {
     throw Error(ErrorCode::protocol, "Received a request for a file that was never sent.");
@@ -117,6 +118,7 @@ CompileRequest read_body(const fb::CompileRequest& table, Decoder::SourceCache& 
                          .unrecorded = table.unrecorded()};
   if (table.sources() != nullptr) request.sources = read_sources(*table.sources(), cache);
   if (table.carried() != nullptr) request.carried = read_carried(*table.carried(), cache);
+  if (table.call() != nullptr) request.call = flat::unpack(*table.call());
   return request;
 }
 
@@ -132,7 +134,8 @@ CompileReply read_body(const fb::CompileReply& table) {
           .bundle_entries = read(table.bundle_entries()),
           .uncacheable = table.uncacheable(),
           .dump = read(table.dump()),
-          .toolkit_folders = flat::read_numbers(table.toolkit_folders())};
+          .toolkit_folders = flat::read_numbers(table.toolkit_folders()),
+          .compile_time = std::chrono::microseconds(table.compile_microseconds())};
 }
 
 Listing read_body(const fb::ListReply& table) {

@@ -91,7 +91,8 @@ class Writer {
     }
     const auto name = builder_.CreateString(path);
     const auto link = write(builder_, entry.link);
-    return fb::CreateSourceEntry(builder_, name, text, text_id, link);
+    const bool verbatim = !text.IsNull() && entry.contents->form() == Contents::Form::verbatim;
+    return fb::CreateSourceEntry(builder_, name, text, text_id, link, verbatim);
   }
 
   flat::Offset<fb::Sources> table(const SourceSet& sources) {
@@ -149,10 +150,11 @@ class Writer {
     const auto defines = write(builder_, request.defines);
     const auto flags = write(builder_, request.flags);
     const auto carried = request.carried ? table(*request.carried) : 0;
+    const auto call = request.call ? table(*request.call) : 0;
     return fb::CreateCompileRequest(
         builder_, name, sources, kernels, target, defines, flags, request.warming,
         request.for_bundle, carried, request.prune, request.prefetch, request.strict, request.dump,
-        static_cast<std::uint8_t>(request.compiler), request.own_cccl, request.unrecorded);
+        static_cast<std::uint8_t>(request.compiler), request.own_cccl, request.unrecorded, call);
   }
 
   flat::Offset<fb::CompileReply> table(const CompileReply& reply) {
@@ -167,9 +169,10 @@ class Writer {
     const fb::Dim3 cluster = write(reply.launch.cluster);
     const auto toolkit =
         reply.toolkit_folders.empty() ? 0 : builder_.CreateVector(reply.toolkit_folders);
-    return fb::CreateCompileReply(
-        builder_, static_cast<std::uint8_t>(reply.origin), artifact, variant, notes, folders,
-        &block, &cluster, reply.launch.shared_bytes, entries, reply.uncacheable, dump, toolkit);
+    return fb::CreateCompileReply(builder_, static_cast<std::uint8_t>(reply.origin), artifact,
+                                  variant, notes, folders, &block, &cluster,
+                                  reply.launch.shared_bytes, entries, reply.uncacheable, dump,
+                                  toolkit, reply.compile_time.count());
   }
 
   flat::Offset<fb::NamedList> table(const std::string& name,

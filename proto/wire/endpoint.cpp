@@ -45,9 +45,10 @@ std::string site_packages() {
   Dl_info object{};
   const bool in_library = ::dladdr(reinterpret_cast<void*>(&runtime_folder), &object) != 0 &&
                           object.dli_fname != nullptr &&
-                          file_name_of(object.dli_fname).starts_with("libkiln.so");
+                          file_name_of(object.dli_fname).starts_with("libkiln");
   const std::string binary = in_library ? absolute_path(object.dli_fname) : executable_path();
-  const std::string_view package = folder_of(folder_of(binary));
+  std::string_view package = folder_of(folder_of(binary));
+  if (file_name_of(binary).starts_with("libkiln-")) package = folder_of(package);  // In lib/kiln.
   return stamp_of(join_path(package, "py.typed")) ? std::string(folder_of(package)) : "";
 }
 

@@ -17,6 +17,7 @@ Welcome own_welcome(std::vector<std::string> libraries) {
   welcome.version = protocol_version;
   welcome.release = release();
   welcome.libraries = std::move(libraries);
+  welcome.serves_calls = true;
   return welcome;
 }
 

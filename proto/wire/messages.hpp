@@ -1,5 +1,6 @@
 #pragma once
 
+#include <chrono>
 #include <cstdint>
 #include <memory>
 #include <optional>
@@ -32,6 +33,7 @@ using DevicePlan = fb::DevicePlanT;
 using DevicePlans = std::vector<std::unique_ptr<DevicePlan>>;
 using ToolchainFacts = fb::ToolchainFactsT;
 using DoctorReply = fb::DoctorReplyT;
+using NvrtcCall = fb::NvrtcCallT;
 using CacheAction = fb::CacheAction;
 using CacheRequest = fb::CacheRequestT;
 using CacheEntry = fb::CacheEntryT;
@@ -79,6 +81,7 @@ struct CompileRequest {
   Compiler compiler = Compiler::automatic;
   bool own_cccl = false;
   bool unrecorded = false;
+  std::optional<NvrtcCall> call = {};
 };
 
 struct CompileReply {
@@ -92,6 +95,7 @@ struct CompileReply {
   bool uncacheable = false;
   std::vector<DumpFile> dump = {};
   std::vector<std::uint64_t> toolkit_folders = {};
+  std::chrono::microseconds compile_time = {};
 };
 
 struct FeaturesRequest {

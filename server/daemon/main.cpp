@@ -38,6 +38,7 @@ int run(const Settings& settings) try {
   std::signal(SIGXFSZ,
               [](int) {});  // The write fails. Unlike SIG_IGN, workers do not inherit this.
   raise_descriptor_limit();
+  ::unsetenv("LD_AUDIT");  // Under `kiln run`, a worker's NVRTC would ask the daemon in turn.
   if (::access(installation().worker.c_str(), X_OK) != 0)
     throw system_error("Cannot run " + installation().worker);
 

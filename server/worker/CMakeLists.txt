@@ -21,14 +21,4 @@ set_target_properties(kiln-worker PROPERTIES ENABLE_EXPORTS ON)
 set_source_files_properties(hooks/paging.cpp PROPERTIES
   COMPILE_OPTIONS -fno-sanitize=thread SKIP_PRECOMPILE_HEADERS ON)
 
-# It goes into other people's programs, so it has no sanitizer and needs only the C library.
-target_include_directories(kiln-preload PRIVATE ${PROJECT_SOURCE_DIR})
-target_compile_options(kiln-preload PRIVATE -fno-sanitize=all -fno-exceptions -U_GLIBCXX_ASSERTIONS)
-target_link_options(kiln-preload PRIVATE -fno-sanitize=all LINKER:--as-needed)
-# The generator expression keeps a multi-config generator from adding a folder.
-set_target_properties(kiln-preload PROPERTIES
-  DISABLE_PRECOMPILE_HEADERS ON LIBRARY_OUTPUT_DIRECTORY $<1:${PROJECT_BINARY_DIR}/lib/kiln>)
-foreach(config IN LISTS CMAKE_CONFIGURATION_TYPES CMAKE_BUILD_TYPE)
-  string(TOUPPER ${config} config)
-  set_property(TARGET kiln-preload PROPERTY LIBRARY_OUTPUT_DIRECTORY_${config})
-endforeach()
+kiln_private_module(kiln-preload NEEDS_ONLY_LIBC)

@@ -115,7 +115,7 @@ void warm_up(const Nvrtc& nvrtc) {
   // /dev/null exists, so only a stand-in function can hide it.
   const std::string main = "@0/warm.cu";
   FileWatch watch({.entries = {}, .main = main, .include_dirs = {}}, {});
-  const FileWatch::OverNvrtc hooks(watch, -1, nullptr);
+  const FileView::OverNvrtc hooks(watch, -1, nullptr);
   const Nvrtc::Output output = nvrtc.compile(
       "#if __has_include(\"probe.h\") || __has_include(\"/dev/null\")\n#error unwatched\n#endif\n"
       "__global__ void warm(float* x) { *x = expf(*x); }\n",

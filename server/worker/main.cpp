@@ -6,9 +6,13 @@
 #include <optional>
 
 #include "base/sandbox_support.hpp"
+#include "base/shared_library.hpp"
+#include "base/text.hpp"
+#include "proto/values/nvrtc_options.hpp"
 #include "proto/worker/channel.hpp"
 #include "server/worker/fork_server.hpp"
 #include "server/worker/hooks/paging.hpp"
+#include "server/worker/serve_call.hpp"
 #include "server/worker/tools/detect_devices.hpp"
 #include "server/worker/tools/nvcc_description.hpp"
 
@@ -20,7 +24,9 @@ void answer(const std::string& bytes) {
   ::shutdown(STDOUT_FILENO, SHUT_WR);
 }
 
-void open_compiler(const std::string& library, const std::string& builtins, bool serve) {
+void open_compiler(const std::string& library, const std::string& builtins, std::string_view mode) {
+  const bool serve = mode != "describe";
+  for (const char* name : proto::nvrtc_variables) ::unsetenv(name);
   std::optional<Nvrtc> nvrtc;
   orders::CompilerT compiler;
   try {
@@ -28,8 +34,10 @@ void open_compiler(const std::string& library, const std::string& builtins, bool
     refuse_outsize_pages();
     nvrtc.emplace(library, builtins);
     if (serve) warm_up(*nvrtc);
+    if (mode == "serve-calls") prepare_for_calls(*nvrtc);
     compiler.version = nvrtc->version();
-    compiler.build_id = nvrtc->build_id();
+    compiler.build_id = build_id_of(nvrtc->library());
+    compiler.builtins_id = build_id_of(nvrtc->builtins());
     compiler.capabilities = nvrtc->capabilities();
     compiler.precompiles = nvrtc->precompiles();
     compiler.confines = can_confine();
@@ -49,8 +57,8 @@ int run(const std::vector<std::string>& arguments) {
     answer(proto::pack(detect_devices()));
   } else if (arguments.size() == 3 && arguments[0] == "nvcc") {
     answer(proto::pack(describe_nvcc(arguments[1], arguments[2])));
-  } else if (arguments.size() == 3 && (arguments[0] == "describe" || arguments[0] == "serve")) {
-    open_compiler(arguments[1], arguments[2], arguments[0] == "serve");
+  } else if (arguments.size() == 3 && matches_any(arguments[0], "describe serve serve-calls")) {
+    open_compiler(arguments[1], arguments[2], arguments[0]);
   } else {
     std::fputs("kiln-worker is started by kilnd. Use kiln or kilnd instead.\n", stderr);
     return 2;

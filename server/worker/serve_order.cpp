@@ -12,18 +12,16 @@
 #include "proto/worker/clock_trap.hpp"
 #include "server/scan/stand_ins.hpp"
 #include "server/worker/passes.hpp"
+#include "server/worker/pch_order.hpp"
 #include "server/worker/sandbox/confine.hpp"
 #include "server/worker/sandbox/fatal_signals.hpp"
 #include "server/worker/sandbox/system_calls.hpp"
+#include "server/worker/serve_call.hpp"
 #include "server/worker/tools/nvcc.hpp"
 #include "server/worker/tools/pch_identifiers.hpp"
 
 namespace kiln::server {
 namespace {
-
-// NVRTC writes the precompiled header at the first token that is no directive. Nothing after that
-// is wanted.
-constexpr std::string_view prefix_ending = "\ntypedef int kiln_end_of_prefix;\n#error\n";
 
 // How the request's files are named, without the files.
 proto::SourceSet names_in(const orders::OrderT& order) {
@@ -46,9 +44,7 @@ proto::SourceSet names_in(const orders::OrderT& order) {
 std::vector<std::string> nvrtc_options(const orders::OrderT& order, const proto::SourceSet& names,
                                        Dialect* dialect, int pch) {
   std::vector<std::string> options = order.options;
-  if (pch >= 0)
-    options.push_back(
-        concat(order.precompiles ? "--create-pch=" : "--use-pch=", FileWatch::pch_path));
+  if (pch >= 0) options.push_back(pch_option(order));
   if (dialect != nullptr) dialect->add_options(options);
   for (const std::string_view macro : proto::clock_trap::macros)
     options.push_back(concat("--define-macro=", macro));
@@ -63,39 +59,22 @@ std::vector<std::string> nvrtc_options(const orders::OrderT& order, const proto:
   return options;
 }
 
-// Takes NVRTC's line about the precompiled header out of the log, and says whether it was there.
-// What follows it when one is made is about `prefix_ending`.
-bool take_pch_line(const orders::OrderT& order, std::string& log) {
-  const std::string line = concat('"', order.main, "\": ", order.precompiles ? "creating" : "using",
-                                  " precompiled header file \"", FileWatch::pch_path, "\"\n");
-  const std::size_t start = log.find(line);
-  if (start != std::string::npos)
-    log.erase(start, order.precompiles ? std::string::npos : line.size());
-  return start != std::string::npos;
-}
-
 // Gives the options that it was run with.
 std::vector<std::string> compile_with_nvrtc(const Nvrtc& nvrtc, const orders::OrderT& order,
                                             FileWatch& watch, Dialect* dialect, int pch,
                                             orders::ReportT& report) {
-  confine_to(access_for(order));
-  catch_fatal_signals();
-  limit_system_calls(Starts::nothing);
-
   std::vector<std::string> options = nvrtc_options(order, watch.sources(), dialect, pch);
-  std::string source = read_file(order.main, proto::limits::source_bytes).bytes;
-  if (order.precompiles) source.replace(order.prefix_bytes, std::string::npos, prefix_ending);
-  source.replace(0, order.prefix_bytes, order.prefix);
+  std::string source = main_text(order);
   if (auto guarded = dialect != nullptr ? dialect->guarded(order.main, source) : std::nullopt)
     source = std::move(*guarded);
 
   Nvrtc::Output output;
   {
-    const FileWatch::OverNvrtc hooks(watch, pch, dialect, order.reads_clock);
+    const FileView::OverNvrtc hooks(watch, pch, dialect, order.reads_clock);
     output =
         nvrtc.compile(source, watch.sources().in_place(order.main), options, order.expressions);
   }
-  const bool has_pch_line = pch >= 0 && take_pch_line(order, output.outputs.log);
+  const bool has_pch_line = pch >= 0 && take_pch_line(order, order.main, output.outputs.log);
   if (order.precompiles) {
     output.outputs.succeeded = output.pch_created && has_pch_line;
     if (output.outputs.succeeded) report.identifiers = identifiers_in_pch(pch, nvrtc.version());
@@ -118,6 +97,13 @@ void abridge(std::string& log) {
 orders::ReportT carry_out(const Nvrtc& nvrtc, const orders::OrderT& order, int pch) {
   if (::chdir(order.folder.c_str()) != 0) throw system_error(concat("Cannot enter ", order.folder));
   cap_memory(order.memory_limit);
+  if (!order.nvcc) {
+    confine_to(access_for(order));
+    catch_fatal_signals();
+    limit_system_calls(Starts::nothing);
+  }
+  if (!order.call.empty()) return serve_call(nvrtc, order, pch);
+
   std::vector<std::string> host_dirs;
   if (order.nvcc) {
     host_dirs = order.nvcc->own_headers;

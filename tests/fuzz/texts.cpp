@@ -4,7 +4,9 @@
 
 #include "base/quantity.hpp"
 #include "base/text.hpp"
+#include "client/interpose/tally/tally.hpp"
 #include "proto/values/features.hpp"
+#include "proto/values/nvrtc_options.hpp"
 #include "proto/values/target.hpp"
 #include "server/daemon/pch/pch_plan.hpp"
 #include "server/daemon/resolve/host_flags.hpp"
@@ -83,6 +85,39 @@ Inputs flag_seeds() {
   return seeds;
 }
 
+bool call_options(std::string_view input) {
+  const std::vector<std::string> words = split(input, '\0');
+  const auto options = proto::NvrtcOptions::read(words);
+  if (options.unknown) return false;
+  for (const auto* values :
+       {&options.include_dirs, &options.pre_includes, &options.architectures}) {
+    for (const auto& [word, start, text] : *values)
+      require(words.at(word).substr(start) == text, "a value is the end of its word");
+  }
+  for (const std::string& word : words) {
+    require(
+        !matches_any(word.substr(0, word.find('=')),
+                     "-*create-pch -*use-pch -*pch-dir --time -time -*time-trace -*options-file"),
+        "an option that names a file is unknown");
+  }
+  return true;
+}
+
+Inputs call_option_seeds() {
+  Inputs seeds = {"-arch=sm_90a -I/a -I b --include-path=/c -D A=1 -UB --pre-include=d.h -G --pch",
+                  "-Xptxas -v --ptxas-options=-O2,-dlcm=ca -dlto --std=c++20 --pch-verbose=true"};
+  for (std::string& seed : seeds) std::ranges::replace(seed, ' ', '\0');
+  return seeds;
+}
+
+bool tallies(std::string_view input) {
+  const auto tally = interpose::Tally::read(std::string(input));
+  require(tally.seconds_saved >= 0, "no time is lost");
+  for (const auto& [reason, count] : tally.passed_through)
+    require(printable(reason) == reason, "a reason is safe on a terminal");
+  return tally.hits + tally.compiled + tally.passed_through.size() > 0;
+}
+
 bool manifests(std::string_view input) {
   return accepts([&] { server::Manifest::parse(std::string(input), "kiln.yaml"); });
 }
@@ -106,6 +141,8 @@ std::vector<Target> text_targets() {
                            "redis://a:b%40@[::1]:7/2", "unix:///a?db=1"};
            }},
           {"flags", flags, flag_seeds},
+          {"call_options", call_options, call_option_seeds},
+          {"tallies", tallies, [] { return Inputs{"H1200\nC0\nPThe daemon is busy.\n"}; }},
           {"manifests", manifests, manifest_seeds}};
 }
 

@@ -33,6 +33,8 @@ case $promise in
     paths=$(readelf --dynamic "$prefix"/bin/kiln{,d,-worker} "$libdir/libkiln.so" "$prefix"/lib/kiln/*.so)
     [[ $paths == *"soname: [libkiln.so.${version%.*}]"* ]] || fail "No versioned soname:" "$paths"
     ! grep -E 'R(UN)?PATH.*[[:]/' <<<"$paths" || fail "A library path is absolute."
+    needs=$(readelf --dynamic "$prefix/lib/kiln/libkiln-audit.so" | grep NEEDED | grep -v 'lib\(c\|dl\).so' || true)
+    [[ -z $needs ]] || fail "Every process under kiln run would load more:" "$needs"
     ! grep -rIF -e "$checkout/" -e "$build/" -e /first/ "$libdir" || fail "These name an old place."
     ;;
   IsAllBuiltWithTheCommand)
@@ -51,6 +53,7 @@ case $promise in
     cmake --build out
     [[ -f $prefix/lib/kiln/libkiln-preload.so ]] || fail "The daemon lacks its library for nvcc."
     "$consumer/expect_kernel.sh" out/consumer "$prefix/bin"
+    [[ $("$prefix/bin/kiln" env) == *"'$prefix/lib/kiln/libkiln-audit.so'"* ]] || fail "No kiln env."
     find_package "$prefix" 0.1 || fail "A project that asks for the first release is turned away."
     ! output=$(find_package "$prefix" 1.0 2>&1) || fail "Version $version passed for 1.0."
     [[ $output == *"version: $version"* ]] || fail "$output"

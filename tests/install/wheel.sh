@@ -29,6 +29,15 @@ if [[ $2 == *cu13* ]]; then
   echo '__global__ void k() {} int main() { k<<<1, 1>>>(); }' >host.cu
   bare kiln compile host.cu --target sm_90a | grep 'by nvcc'
 fi
+bare kiln run --stats -- "$folder/env/bin/python" - 2>&1 <<'END' | grep '1 compiled by the daemon'
+import ctypes, glob
+nvrtc = ctypes.CDLL(glob.glob("env/lib/*/site-packages/nvidia/*/lib/libnvrtc.so.*")[0])
+ctypes.CDLL(glob.glob("env/lib/*/site-packages/nvidia/*/lib/libnvrtc-builtins.so.*")[0])
+program = ctypes.c_void_p()
+nvrtc.nvrtcCreateProgram(ctypes.byref(program), b"__global__ void k() {}", None, 0, None, None)
+assert nvrtc.nvrtcCompileProgram(program, 0, None) == 0
+END
+(($(find "$folder/kiln" -name '*.sock' | wc -l) == 1)) # The program found the same daemon.
 bare kiln doctor | grep NVRTC | grep "$folder/env"
 if ldd env/lib/python*/site-packages/kiln/bin/* | grep '=>' | grep -vE "$folder|lib(c|m|gcc_s|stdc\+\+)\.so"; then
   echo "wheel.sh: The wheel lacks those libraries." >&2

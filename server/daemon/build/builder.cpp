@@ -1,5 +1,6 @@
 #include "server/daemon/build/builder.hpp"
 
+#include "server/daemon/build/call_plan.hpp"
 #include "server/daemon/pch/pch_policy.hpp"
 #include "server/daemon/process/log.hpp"
 
@@ -25,10 +26,12 @@ Compiled Builder::build(const Job& job, const ToolchainPtr& toolchain, uid_t use
   ++compiles_;
   const IdleTimer::Busy busy = workers_.keep_busy();
   Spent spent;
-  Compiled compiled = compile_job(job, *toolchain, host_, [&](const Task& task) {
+  const RunTask run = [&](const Task& task) {
     return workers_.run(task, toolchain, stop,
                         [&](const auto& staged) { return compile(staged, user, stop, spent); });
-  });
+  };
+  Compiled compiled =
+      job.call ? compile_call(job, *toolchain, run) : compile_job(job, *toolchain, host_, run);
   if (compiled.used_pch) ++compiles_with_pch_;
   return compiled;
 } catch (const ToolchainChanged&) {

@@ -4,6 +4,7 @@
 #include <set>
 
 #include "base/text.hpp"
+#include "server/daemon/key/call_key.hpp"
 #include "server/daemon/key/key.hpp"
 
 namespace kiln::server {
@@ -57,6 +58,7 @@ void compare_files(Words& clauses, const JobSummary& now, const JobSummary& befo
 }  // namespace
 
 JobSummary JobSummary::in_brief(const Job& job) {
+  if (job.call) return summary_of_call(job);
   JobSummary summary;
   summary.target = job.target.name();
   summary.without = job.features.turned_off(job.target);
@@ -71,7 +73,8 @@ JobSummary JobSummary::in_brief(const Job& job) {
 
 JobSummary JobSummary::of(const Job& job) {
   JobSummary summary = in_brief(job);
-  summary.main = job.sources.main;
+  summary.main = job.call ? job.call->name : job.sources.main;
+  if (job.call) return summary;
   summary.include_dirs = job.sources.include_dirs;
   for (const auto& [path, entry] : job.sources.entries) {
     if (entry.is_folder()) continue;

@@ -26,6 +26,7 @@ Digest request_digest(const JobSummary& job) {
   for (const bool on : {switches.strict, switches.prune, switches.dump_only})
     hasher.add(on ? 1U : 0U);
   if (switches.own_cccl) hasher.add("own CCCL");
+  if (switches.is_call) hasher.add("call");
   return hasher.finish();
 }
 

@@ -255,7 +255,8 @@ bool is_macro_option(std::string_view option) {
 
 std::vector<PchPlan> plans_for(const Task& task, const Digest& context, bool exact_text) {
   const std::string_view source = task.sources.main_contents().text();
-  std::vector<Prefix> prefixes = prefixes_of(source, task.sources.main);
+  std::vector<Prefix> prefixes =
+      prefixes_of(source, task.call ? task.call->name : task.sources.main);
   if (prefixes.empty()) return {};
   const Planner planner(task, context, source.substr(0, prefixes.front().bytes));
   Reach reach(task.sources, planner.macro_names());
@@ -263,9 +264,10 @@ std::vector<PchPlan> plans_for(const Task& task, const Digest& context, bool exa
   std::vector<PchPlan> plans;
   std::ranges::reverse(prefixes);
   for (Prefix& prefix : prefixes) {
-    if (exact_text) prefix.identity = concat('=', source.substr(0, prefix.bytes));
+    if (exact_text || task.call) prefix.identity += concat('=', source.substr(0, prefix.bytes));
     reach.extend_to(source.substr(0, prefix.bytes));
     plans.push_back(planner.plan(prefix, reach, false));
+    if (task.call) continue;  // An open macro could change its log.
     PchPlan open = planner.plan(prefix, reach, true);
     if (!open.open_macros.empty()) plans.push_back(std::move(open));
   }

@@ -34,6 +34,20 @@ Digest digest_of_all_but_main(const proto::SourceSet& sources) {
   return hasher.finish();
 }
 
+// NVRTC looks up none of the headers that the program hands it, so they all count. The program's
+// file name counts only where the code names the file that a PCH was made from.
+Digest context_of_call(const Task& task) {
+  proto::NvrtcCall call = *task.call;
+  if (!proto::NvrtcOptions::read(task.added_options).shows_paths())
+    call.name = folder_of(call.name);
+  call.patience_ms = 0;
+  call.takes_a_hint = false;
+  Hasher hasher;
+  for (std::size_t i = 0; i < call.header_names.size(); ++i)
+    hasher.add(digest_of(*task.sources.resolve("@0/" + proto::call_header(i)).entry->contents));
+  return hasher.add(proto::pack(call)).finish();
+}
+
 // Makes the report of a compile with `pch` what it would be had the compile read those files.
 void account_for(const Pch& pch, orders::ReportT& report) {
   report.outputs->log.insert(0, pch.log);
@@ -41,6 +55,7 @@ void account_for(const Pch& pch, orders::ReportT& report) {
   for (const auto list :
        {&LookupsT::sources, &LookupsT::unfound, &LookupsT::probed, &LookupsT::spared})
     std::ranges::copy(pch.lookups.*list, std::back_inserter((*report.lookups).*list));
+  std::ranges::copy(pch.lookups.locations, std::back_inserter(report.lookups->locations));
 }
 
 }  // namespace
@@ -110,7 +125,8 @@ bool PchPolicy::is_allowed() const {
       task_.passes.keeps_dump_files || !staged_->toolchain().precompiles ||
       proto::has_debug_information(task_.options))
     return false;
-  return !MacroUse::of(task_.sources, task_.options, task_.names).base_file;
+  if (task_.call && !task_.call->precompiles) return false;
+  return !MacroUse::of(task_.sources, staged_->order().options, task_.names).base_file;
 }
 
 // All that a PCH depends on but its prefix, the user's macros and the user's files. It is valid
@@ -128,6 +144,7 @@ Digest PchPolicy::context() const {
       .add(order.alias_entries)
       .add(folder_of(order.main))
       .add(order.dialect ? proto::pack(*order.dialect) : "")
+      .add(task_.call ? context_of_call(task_) : Digest())
       .finish();
 }
 

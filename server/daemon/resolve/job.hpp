@@ -9,6 +9,7 @@
 #include "proto/values/compiler.hpp"
 #include "proto/values/features.hpp"
 #include "proto/values/target.hpp"
+#include "proto/wire/nvrtc_call.hpp"
 
 namespace kiln::server {
 
@@ -21,6 +22,8 @@ struct Switches {
 
   /// nvcc fails, and does so early, if it reads a header of the toolkit's CCCL.
   bool own_cccl = false;
+
+  bool is_call = false;  ///< A program's own call of NVRTC, whose result is NVRTC's.
 
   bool operator==(const Switches&) const = default;
 };
@@ -39,10 +42,15 @@ struct Job {
   std::vector<std::string> host_options = {};
   Switches switches = {};
   bool keeps_dump_files = false;  ///< For a dump. It changes nothing else, so it is in no key.
+
+  /// For a call. Its options are as the program gave them, and it has no target.
+  std::shared_ptr<const proto::NvrtcCall> call = {};
+  proto::Locations::Set locations_in_key = {};
 };
 
 /// "scale.cu for sm_90a", for the log.
 inline std::string describe(const Job& job) {
+  if (job.call) return printable(concat(file_name_of(job.call->name), " for a program"));
   return concat(file_name_of(job.sources.main), " for ", job.target.name());
 }
 

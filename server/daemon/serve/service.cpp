@@ -34,14 +34,17 @@ Service::Service(asio::io_context& io, const Settings& settings, Archives& archi
       toolchains_(settings.toolkits, settings.toolkit_search, settings.memo_folder()),
       resolver_(settings.libraries, installation().builtin_library, bundles_.recipes()),
       store_(io, settings, bundles_, toolchains_),
-      targets_(io, settings, toolchains_, bundles_, store_.files()) {}
+      targets_(io, settings, toolchains_, bundles_, store_.files()),
+      calls_(io, toolchains_, store_, recorder_, counters_) {}
 
 Async<proto::Body> Service::answer(proto::Body request, Caller caller) {
   proto::Failure failure;
   try {
     require_within_limits(request);
-    if (const auto* compile = std::get_if<proto::CompileRequest>(&request))
+    if (const auto* compile = std::get_if<proto::CompileRequest>(&request)) {
+      if (compile->call) co_return co_await calls_.serve(*compile, caller);
       co_return co_await serve(*compile, caller);
+    }
     if (const auto* asked = std::get_if<proto::FeaturesRequest>(&request))
       co_return co_await targets_.features(asked->target, caller);
     if (const auto* asked = std::get_if<proto::CacheRequest>(&request))

@@ -3,6 +3,7 @@
 #include "server/daemon/metrics/request_counters.hpp"
 #include "server/daemon/resolve/resolver.hpp"
 #include "server/daemon/serve/archives.hpp"
+#include "server/daemon/serve/call_service.hpp"
 #include "server/daemon/serve/targets.hpp"
 #include "server/daemon/store/store.hpp"
 
@@ -48,6 +49,7 @@ class Service {
   RequestCounters counters_;
   Store store_;  // After all that its threads use.
   TargetChooser targets_;
+  CallService calls_;
 };
 
 }  // namespace kiln::server

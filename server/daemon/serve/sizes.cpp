@@ -34,6 +34,11 @@ struct TextBudget {
     add_all(carried.library, carried.kernel, carried.manifest);
   }
 
+  void add(const proto::NvrtcCall& call) {
+    add_all(call.build, call.library, call.builtins, call.name, call.header_names,
+            call.working_folder, call.shell_folder, call.folders, call.folder_entries);
+  }
+
   void add_all(const auto&... parts) { (add(parts), ...); }
 };
 
@@ -43,7 +48,7 @@ void require_within_limits(const proto::Body& request) {
   TextBudget words;
   if (const auto* asked = std::get_if<proto::CompileRequest>(&request))
     words.add_all(asked->name, asked->kernels, asked->target, asked->defines, asked->flags,
-                  asked->carried);
+                  asked->carried, asked->call);
   if (const auto* asked = std::get_if<proto::FeaturesRequest>(&request)) words.add(asked->target);
   if (const auto* asked = std::get_if<proto::DoctorRequest>(&request))
     words.add_all(asked->devices, asked->visible_devices, asked->device_order);

@@ -21,6 +21,7 @@ Job job_for_dump_files(Job job) {
 
 // Code that reads the clock is never kept, so waiting for another node's would gain nothing.
 bool is_for_the_fleet(const Job& job) {
+  if (job.call) return true;
   return !job.switches.dump_only && !MacroUse::of(job.sources, job.options, job.kernels).clock;
 }
 
@@ -53,6 +54,7 @@ struct Store::Flight {
   SharedResult<Found> found;
   std::stop_source unwanted;
   std::atomic<bool> low_priority = true;
+  mutable std::atomic<bool> is_queued = false;
   mutable std::atomic<bool> is_compiling = false;
   int waiters = 0;
 
@@ -115,6 +117,11 @@ Async<Found> Store::fetch(const Digest& key, const Job& job, const ToolchainPtr&
   }
 
   co_return co_await join_flight(key, job, toolchain, caller, warming);
+}
+
+bool Store::waits_for_a_slot(const Digest& key) {
+  const auto found = flights_.find(key);
+  return found != flights_.end() && found->second->is_queued && builder_.slots().has_backlog();
 }
 
 Async<Found> Store::join_flight(const Digest& key, const Job& job, const ToolchainPtr& toolchain,
@@ -245,7 +252,11 @@ Async<Found> Store::queue_compile(const Flight& flight, bool yields_to_fleet) {
   }
   if (!abandoned_.empty() && !builder_.slots().has_a_free_thread()) cancel(*abandoned_.back());
   log::debug("Queued ", file_name_of(flight.job.sources.main));
-  const auto run_compiler = [&] { return compile_unless_done(flight, yields_to_fleet); };
+  flight.is_queued = true;
+  const auto run_compiler = [&] {
+    flight.is_queued = false;
+    return compile_unless_done(flight, yields_to_fleet);
+  };
   try {
     Found found =
         co_await run_on(builder_.slots(), io_, flight.leader, run_compiler, &flight.low_priority);
@@ -293,7 +304,7 @@ Found Store::compile(const Flight& flight) {
   found.artifact = make_cached(compiled.artifact, proto::encode_artifact(compiled.artifact), time);
   if (compiled.keep == Keep::disk) {
     const Entry entry = flight.entry_of(found.artifact, job);
-    if (!found.artifact->failed && !job.switches.dump_only)
+    if (!found.artifact->failed && !job.switches.dump_only && !job.call)
       found.why_compiled = explain_recompile(disk_, flight.key, entry);
     disk_.put(flight.key, entry);
   }

@@ -42,6 +42,9 @@ class Store {
   Async<Found> fetch(const Digest& key, const Job& job, const ToolchainPtr& toolchain,
                      const Caller& caller, bool warming);
 
+  /// Whether the compile for `key` has not begun, since every slot is taken.
+  [[nodiscard]] bool waits_for_a_slot(const Digest& key);
+
   /// The PTX and options behind what was `found` for `job`. They are cached under a
   /// key of their own, so code that was cached without them is compiled once more. Nothing if that
   /// cannot be done.

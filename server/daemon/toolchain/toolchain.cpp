@@ -92,9 +92,9 @@ ToolchainPtr Toolchain::identify(const Toolkit& toolkit, const std::string& memo
 
   const auto compiler = proto::unpack<orders::CompilerT>(worker.answer());
   if (!compiler.problem.empty()) throw Error(ErrorCode::internal, compiler.problem);
-  if (compiler.build_id.empty()) hasher.add(digest_files({toolkit.nvrtc}, "", toolchain->stamps));
   toolchain->identity = hasher.add(compiler.build_id).finish();
   toolchain->version = compiler.version;
+  toolchain->build = concat(compiler.build_id, '+', compiler.builtins_id);
   toolchain->capabilities = compiler.capabilities;
   toolchain->precompiles = compiler.precompiles;
   toolchain->confines = compiler.confines;

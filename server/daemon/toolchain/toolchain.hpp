@@ -19,6 +19,8 @@ struct Toolchain {
   Toolkit toolkit;
   int version = 0;
   std::vector<int> capabilities;
+  std::string build;          ///< As NvrtcCall has it.
+  bool serves_calls = false;  ///< It is a program's NVRTC, and has no headers.
   bool precompiles = false;
   bool confines = false;
   std::vector<std::string> include_dirs;

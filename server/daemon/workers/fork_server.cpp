@@ -11,7 +11,8 @@ ForkServer::ForkServer(const Toolchain& toolchain) {
   const Toolkit& toolkit = toolchain.toolkit;
   auto [ours, theirs] = socket_pair(SOCK_SEQPACKET);
   control_ = std::move(ours);
-  program_.emplace(std::vector<std::string>{"serve", toolkit.nvrtc, toolkit.builtins},
+  program_.emplace(std::vector<std::string>{toolchain.serves_calls ? "serve-calls" : "serve",
+                                            toolkit.nvrtc, toolkit.builtins},
                    theirs.get());
 
   orders::CompilerT compiler;
@@ -26,6 +27,11 @@ ForkServer::ForkServer(const Toolchain& toolchain) {
     throw ToolchainChanged();
   if (!compiler.problem.empty()) {
     throw Error(ErrorCode::internal, concat("Cannot use ", toolkit.nvrtc, ": ", compiler.problem));
+  }
+  if (toolchain.serves_calls &&
+      toolchain.build != concat(compiler.build_id, '+', compiler.builtins_id)) {
+    throw Error(ErrorCode::not_found,
+                concat("The daemon's ", toolkit.nvrtc, " is not the program's build of NVRTC."));
   }
   spare_.emplace(control_.get());
 }

@@ -5,6 +5,7 @@
 #include <vector>
 
 #include "proto/source/source_set.hpp"
+#include "proto/wire/messages.hpp"
 #include "proto/worker/orders_generated.h"
 
 namespace kiln::server {
@@ -22,6 +23,9 @@ struct Task {
   std::optional<orders::NvccT> nvcc = {};        ///< If set, nvcc compiles it; else NVRTC.
   std::optional<orders::DialectT> dialect = {};  ///< For NVRTC: what is added, and what is stopped.
   orders::PassesT passes = {};
+
+  /// A program's own call, whose options are all in `added_options`.
+  std::shared_ptr<const proto::NvrtcCall> call = {};
 
   bool reads_clock = false;  ///< Else `__TIME__` and its like are errors; see clock_trap.hpp.
 

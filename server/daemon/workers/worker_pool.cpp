@@ -2,6 +2,7 @@
 
 #include <malloc.h>
 
+#include "proto/worker/channel.hpp"
 #include "server/daemon/process/log.hpp"
 #include "server/daemon/workers/fork_server.hpp"
 
@@ -27,6 +28,7 @@ orders::OrderT order_for(const Task& task, const Toolchain& toolchain) {
   order.options.insert(order.options.end(), task.options.begin(), task.options.end());
   order.user_options = task.options;
   order.nvcc = copy_of(task.nvcc);
+  if (task.call) order.call = proto::pack(*task.call);
   order.dialect = copy_of(task.dialect);
   order.passes = std::make_unique<orders::PassesT>(task.passes);
   order.reads_clock = task.reads_clock;
@@ -146,7 +148,9 @@ std::shared_ptr<WorkerPool::Server> WorkerPool::server_for(const ToolchainPtr& t
     if (&server->toolchain() == toolchain.get()) return server;
   }
   std::erase_if(servers_, [&](const auto& server) {
-    return server->toolchain().version == toolchain->version;
+    const Toolchain& other = server->toolchain();
+    return other.version == toolchain->version && other.serves_calls == toolchain->serves_calls &&
+           (!other.serves_calls || other.build == toolchain->build);
   });
   return servers_.emplace_back(std::make_shared<Server>(toolchain, ++servers_started_));
 }

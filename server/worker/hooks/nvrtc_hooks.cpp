@@ -24,14 +24,13 @@
 #include "server/scan/stand_ins.hpp"
 #include "server/worker/dialect/dialect.hpp"
 #include "server/worker/hooks/paging.hpp"
-#include "server/worker/preload/preload.hpp"
-#include "server/worker/sandbox/file_watch.hpp"
+#include "server/worker/sandbox/file_view.hpp"
 
 namespace kiln::server {
 namespace {
 
 struct Hooked {
-  FileWatch* watch = nullptr;
+  FileView* watch = nullptr;
   int pch = -1;
   Dialect* dialect = nullptr;
   bool reads_clock = false;
@@ -45,7 +44,7 @@ bool is_supplied_header(std::string_view path) {
 }
 
 std::string real_path_of(const char* path, bool opening) {
-  if (active.pch >= 0 && std::strcmp(path, FileWatch::pch_path) == 0)
+  if (active.pch >= 0 && std::strcmp(path, FileView::pch_path) == 0)
     return concat("/proc/self/fd/", active.pch);
   return active.watch->admit(path, opening);
 }
@@ -91,7 +90,7 @@ std::FILE* watched_open(const char* path, const char* mode) {
   }();
   if (active.watch == nullptr) return real_open(path, mode);
 
-  if (mode[0] != 'r' && std::strcmp(path, FileWatch::pch_path) != 0)
+  if (mode[0] != 'r' && std::strcmp(path, FileView::pch_path) != 0)
     return ::fdopen(scratch_file(), mode);
   const std::string real = real_path_of(path, true);
   if (const auto text = text_in_dialect(path, real)) return file_with(*text);
@@ -113,10 +112,7 @@ int watched_stat(const char* path, struct stat* status) {
   if (!real.starts_with('/')) {
     status->st_dev = 0;
     status->st_ino = fnv1a(real);
-    // A line table records both, and 0 is unknown. The user's file can differ in size from this
-    // one, by its line ends, and a debugger would then take it for another.
-    status->st_mtim = {};
-    if (!active.watch->sources().places.empty()) status->st_size = 0;
+    active.watch->disguise(real, *status);
   }
   return 0;
 }
@@ -133,9 +129,11 @@ char* watched_getcwd(char* buffer, std::size_t size) {
     bind_symbol(RTLD_NEXT, "getcwd", function);
     return function;
   }();
-  constexpr std::string_view working_folder = preload::working_folder;
-  if (active.watch == nullptr || buffer == nullptr || size <= working_folder.size()) {
-    return real_getcwd(buffer, size);
+  if (active.watch == nullptr || buffer == nullptr) return real_getcwd(buffer, size);
+  const std::string_view working_folder = active.watch->working_folder();
+  if (size <= working_folder.size()) {
+    errno = ERANGE;
+    return nullptr;
   }
   buffer[working_folder.copy(buffer, size)] = '\0';
   return buffer;
@@ -151,16 +149,17 @@ char* watched_ctime(const time_t* time) {
 
 // Before 12.9, NVRTC puts it into the names of what has internal linkage.
 pid_t watched_getpid() {
-  return active.watch != nullptr ? 1 : static_cast<pid_t>(::syscall(SYS_getpid));
+  const bool is_fixed = active.watch != nullptr && active.watch->fixes_process_id();
+  return is_fixed ? 1 : static_cast<pid_t>(::syscall(SYS_getpid));
 }
 
 }  // namespace
 
-FileWatch::OverNvrtc::OverNvrtc(FileWatch& watch, int pch, Dialect* dialect, bool reads_clock) {
+FileView::OverNvrtc::OverNvrtc(FileView& watch, int pch, Dialect* dialect, bool reads_clock) {
   active = {.watch = &watch, .pch = pch, .dialect = dialect, .reads_clock = reads_clock};
 }
 
-FileWatch::OverNvrtc::~OverNvrtc() {
+FileView::OverNvrtc::~OverNvrtc() {
   active = {};
 }
 

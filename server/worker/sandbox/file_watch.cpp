@@ -22,8 +22,7 @@ FileWatch::FileWatch(proto::SourceSet sources, std::vector<std::string> toolchai
     : sources_(std::move(sources)),
       absolute_names_{sources_.in_place(sources_.main)},
       toolchain_dirs_(std::move(toolchain_dirs)),
-      host_dirs_(std::move(host_dirs)),
-      folder_(real_path(".").value_or("")) {}
+      host_dirs_(std::move(host_dirs)) {}
 
 std::string FileWatch::admit(std::string path, bool opening) {
   if (is_within(path, stand_in_folder) || path == last_folder) {
@@ -90,8 +89,7 @@ std::string FileWatch::look_up_outside(const std::string& name) {
 }
 
 orders::LookupsT FileWatch::lookups() const {
-  errno = fault_;
-  if (fault_ != 0) throw system_error("The compiler could not open a header");
+  require_no_fault();
   orders::LookupsT lookups;
   lookups.sources.assign(source_lookups_.begin(), source_lookups_.end());
   lookups.toolchain.assign(toolchain_lookups_.begin(), toolchain_lookups_.end());
@@ -103,11 +101,15 @@ orders::LookupsT FileWatch::lookups() const {
   return lookups;
 }
 
-std::string FileWatch::find_in_trees(const std::string& name) {
-  const auto real = real_path(join_path(folder_, name));
-  if (!real) note_failure(errno);
-  if (!real || !is_within(*real, folder_)) return {};
-  return "." + real->substr(folder_.size());
+// A line table records a file's time and size, and 0 is unknown. The user's file can differ in size
+// from this one, by its line ends, and a debugger would then take it for another.
+void FileWatch::disguise(const std::string& /*real*/, struct stat& status) const {
+  status.st_mtim = {};
+  if (!sources_.places.empty()) status.st_size = 0;
+}
+
+std::string_view FileWatch::working_folder() const {
+  return working_folder_alias;
 }
 
 std::string FileWatch::with_tree_names(std::string log) const {
@@ -128,10 +130,6 @@ std::string FileWatch::tree_name(const std::string& path) const {
                                ? path.substr(working_folder_alias.size() + 1)
                                : sources_.in_trees(path);
   return name.starts_with('@') ? name : "";
-}
-
-void FileWatch::note_failure(int error) {
-  if (error != ENOENT && error != ENOTDIR && error != ENAMETOOLONG) fault_ = error;
 }
 
 }  // namespace kiln::server

@@ -5,6 +5,7 @@
 #include <string>
 #include <vector>
 
+#include "proto/wire/artifact.hpp"
 #include "proto/worker/orders_generated.h"
 
 namespace kiln::server {
@@ -18,6 +19,26 @@ class Nvrtc {
     bool pch_created = false;
   };
 
+  /// What nvrtcCreateProgram and nvrtcAddNameExpression take.
+  struct Input {
+    const std::string& source;
+    const std::string& name;
+    std::span<const std::string> expressions = {};
+    std::span<const std::string> headers = {};
+    std::span<const std::string> header_names = {};
+  };
+
+  struct Answers {
+    proto::NvrtcResult result;  ///< All but its locations. The log is the first output.
+    bool pch_created = false;
+  };
+
+  /// Values of nvrtcResult.
+  static constexpr int success = 0;
+  static constexpr int out_of_memory = 1;
+  static constexpr int invalid_option = 5;
+  static constexpr int compilation_failed = 6;
+
   /// Address space only. The default of 256 MiB is too small for CUTLASS.
   static constexpr std::size_t header_heap_bytes = std::size_t{1} << 30U;
 
@@ -25,7 +46,8 @@ class Nvrtc {
   Nvrtc(const std::string& library, const std::string& builtins);
 
   [[nodiscard]] int version() const;
-  [[nodiscard]] std::string build_id() const;
+  [[nodiscard]] void* library() const { return library_; }
+  [[nodiscard]] void* builtins() const { return builtins_; }
   [[nodiscard]] std::vector<int> capabilities() const;
   [[nodiscard]] bool precompiles() const { return set_header_heap_ != nullptr; }
 
@@ -40,14 +62,22 @@ class Nvrtc {
                                std::span<const std::string> options,
                                std::span<const std::string> expressions = {}) const;
 
+  /// Compiles with these options alone, and gives every answer that NVRTC then has.
+  [[nodiscard]] Answers call(const Input& input, std::span<const std::string> options) const;
+
  private:
   struct Program;
   using GetSize = int(Program*, std::size_t*);
   using GetBytes = int(Program*, char*);
 
-  static std::string fetch(Program* program, GetSize* get_size, GetBytes* get_bytes);
+  struct Getter {
+    std::string name;
+    GetSize* size = nullptr;
+    GetBytes* bytes = nullptr;
+  };
 
-  void* library_ = nullptr;
+  void* builtins_;  // NVRTC opens these by bare name, which finds them only if they are loaded.
+  void* library_;
   int (*version_)(int*, int*) = nullptr;
   int (*count_architectures_)(int*) = nullptr;
   int (*list_architectures_)(int*) = nullptr;
@@ -58,12 +88,7 @@ class Nvrtc {
   int (*lowered_name_)(Program*, const char*, const char**) = nullptr;
   int (*compile_)(Program*, int, const char* const*) = nullptr;
   const char* (*describe_result_)(int) = nullptr;
-  GetSize* log_size_ = nullptr;
-  GetBytes* log_ = nullptr;
-  GetSize* cubin_size_ = nullptr;
-  GetBytes* cubin_ = nullptr;
-  GetSize* ptx_size_ = nullptr;
-  GetBytes* ptx_ = nullptr;
+  std::vector<Getter> getters_;
   int (*set_header_heap_)(std::size_t) = nullptr;
   int (*header_status_)(Program*) = nullptr;
 };

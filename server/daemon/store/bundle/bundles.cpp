@@ -28,6 +28,7 @@ JobSummary named_summary(const LibraryName& name, JobSummary summary) {
 std::string objection_to(const Entry& entry, const proto::TargetRequest& asked) {
   if (entry.processor != this_processor)
     return concat("the machine is ", this_processor, ", not ", printable(entry.processor));
+  if (entry.summary.switches.is_call) return {};  // Its digest covers the build of NVRTC.
   const std::string& toolchain = entry.artifact->toolchain;
   if (!matches_pin(toolchain, asked.toolchain)) {
     return concat("the request pins NVRTC ", asked.toolchain, ", not ", toolchain);
@@ -61,6 +62,7 @@ Bundles::Bundles(std::span<const std::string> paths) {
 void Bundles::add(Entry added, const std::string& path) {
   Entry& entry = entries_.emplace_back(std::move(added));
   index_[digest_in(entry.version, entry.summary)].push_back(&entry);
+  if (entry.summary.switches.is_call) return;
   const auto target = proto::Target::parse(entry.summary.target);
   if (std::ranges::find(targets_, target) == targets_.end()) targets_.push_back(target);
   if (!entry.served_as) return;
@@ -89,7 +91,9 @@ const Entry* Bundles::find(const Resolved& resolved, const JobSummary& summary,
   const bool by_name = resolved.name && !resolved.has_sources();
   const JobSummary wanted = by_name ? named_summary(*resolved.name, summary) : summary;
   for (const unsigned version : {2U, 1U}) {
-    if (version == 1 && wanted.switches.compiler == proto::Compiler::nvcc) break;
+    if (version == 1 &&
+        (wanted.switches.compiler == proto::Compiler::nvcc || wanted.switches.is_call))
+      break;
     const auto found = index_.find(digest_in(version, wanted));
     if (found == index_.end()) continue;
     const auto fit = std::ranges::find_if(
@@ -103,7 +107,8 @@ const Entry* Bundles::best_for(const proto::Device& device) const {
   const proto::TargetRequest asked{.device = device};
   for (const Choice& choice : choose_prebuilt(asked, targets_, std::nullopt)) {
     for (const Entry& entry : entries_) {
-      if (entry.summary.target == choice.target.name() && objection_to(entry, asked).empty())
+      if (!entry.summary.switches.is_call && entry.summary.target == choice.target.name() &&
+          objection_to(entry, asked).empty())
         return &entry;
     }
   }
@@ -117,7 +122,7 @@ std::string Bundles::describe_nearest(std::string_view source,
   std::vector<std::string> fewest;
   std::vector<std::string> sources;
   for (const Entry& entry : entries_) {
-    if (entry.artifact->failed) continue;
+    if (entry.artifact->failed || entry.summary.switches.is_call) continue;
     if (sources.emplace_back(file_name_of(entry.summary.main)) != source) continue;
     for (const JobSummary& summary : summaries) {
       std::vector<std::string> clauses = differences(summary, entry.summary);

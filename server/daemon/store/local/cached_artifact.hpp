@@ -20,7 +20,9 @@ struct CachedArtifact {
   std::vector<std::string> kernels = {};        ///< Their names.
   std::chrono::microseconds compile_time = {};  ///< 0 if it is not known.
   std::vector<std::string> host_files = {};
-  std::string host_digest = {};  ///< Empty if it holds on any machine.
+  std::string host_digest = {};               ///< Empty if it holds on any machine.
+  std::vector<std::uint32_t> locations = {};  ///< These two are of a call's result.
+  std::string locations_digest = {};
 };
 
 using ArtifactPtr = std::shared_ptr<const CachedArtifact>;
@@ -42,6 +44,12 @@ inline ArtifactPtr make_cached(const proto::Artifact& artifact, std::string byte
                         .host_files = artifact.host_files,
                         .host_digest = artifact.host_digest};
   for (const KernelInfo& kernel : artifact.kernels) cached.kernels.push_back(kernel.name);
+  if (artifact.result) {
+    cached.lacks_a_header = artifact.result->status != 0 && !artifact.result->outputs.empty() &&
+                            proto::lacks_a_header(artifact.result->outputs.front());
+    cached.locations = artifact.result->locations;
+    cached.locations_digest = artifact.result->locations_digest;
+  }
   return std::make_shared<const CachedArtifact>(std::move(cached));
 }
 

@@ -47,11 +47,12 @@ std::string pack_entry(const Entry& entry, std::chrono::microseconds compile_tim
   const auto processor = write(builder, entry.processor);
   const Switches& switches = summary.switches;
   fb::FinishEntryBuffer(
-      builder, fb::CreateEntry(builder, artifact, identity, entry.user, target, without, options,
-                               kernels, sources, main, include_dirs, paths, marks, library, name,
-                               manifest, places, compile_time.count(), entry.version, host_options,
-                               static_cast<std::uint8_t>(switches.compiler), switches.strict,
-                               switches.prune, switches.dump_only, switches.own_cccl, processor));
+      builder,
+      fb::CreateEntry(builder, artifact, identity, entry.user, target, without, options, kernels,
+                      sources, main, include_dirs, paths, marks, library, name, manifest, places,
+                      compile_time.count(), entry.version, host_options,
+                      static_cast<std::uint8_t>(switches.compiler), switches.strict, switches.prune,
+                      switches.dump_only, switches.own_cccl, processor, switches.is_call));
   return proto::flat::finished(builder);
 }
 
@@ -73,7 +74,8 @@ Entry unpack_entry(std::string_view bytes) {
                                        .strict = root.strict(),
                                        .prune = root.prune(),
                                        .dump_only = root.dump_only(),
-                                       .own_cccl = root.own_cccl()},
+                                       .own_cccl = root.own_cccl(),
+                                       .is_call = root.is_call()},
                           .main = read(root.main()),
                           .include_dirs = read(root.include_dirs()),
                           .files = {}},

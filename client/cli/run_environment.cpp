@@ -1,0 +1,59 @@
+#include "client/cli/run_environment.hpp"
+
+#include <unistd.h>
+
+#include <algorithm>
+#include <iostream>
+
+#include <nlohmann/json.hpp>
+
+#include "base/file.hpp"
+#include "base/process.hpp"
+#include "base/text.hpp"
+#include "client/cli/output.hpp"
+#include "client/internal/internal.hpp"
+
+namespace kiln::cli {
+
+std::map<std::string, std::string> variables_for_run(const Invocation& invocation) {
+  const std::string folder = absolute_path(concat(folder_of(executable_path()), "/../lib/kiln"));
+  const std::string audit = join_path(folder, "libkiln-audit.so");
+  for (const std::string& library : {audit, join_path(folder, "libkiln-run.so")}) {
+    if (::access(library.c_str(), R_OK) != 0) throw system_error("Cannot read " + library);
+  }
+  if (audit.find_first_of(":$") != std::string::npos) {
+    throw Error(ErrorCode::invalid_argument, concat("LD_AUDIT cannot name ", audit,
+                                                    ". Install Kiln under a path with no : or $."));
+  }
+
+  // Two copies of Kiln would each serve every compile.
+  std::vector<std::string> auditors = split(environment("LD_AUDIT"), ':');
+  std::erase_if(auditors,
+                [](const std::string& each) { return each.ends_with("/libkiln-audit.so"); });
+  auditors.push_back(audit);
+
+  // With an audit library, the loader sizes static thread-local storage before it has seen the
+  // program's libraries. Those, such as jemalloc, must then fit in what it holds spare.
+  constexpr std::string_view spare = "glibc.rtld.optional_static_tls=";
+  std::vector<std::string> tunables = split(environment("GLIBC_TUNABLES"), ':');
+  if (std::ranges::none_of(tunables,
+                           [&](const std::string& each) { return each.starts_with(spare); }))
+    tunables.push_back(concat(spare, 65536));
+
+  std::map<std::string, std::string> variables = {{"LD_AUDIT", join(auditors, ":")},
+                                                  {"GLIBC_TUNABLES", join(tunables, ":")}};
+  if (!invocation.client.socket.empty())
+    variables["KILN_SOCKET"] = client::internal::socket_of(invocation.client);
+  return variables;
+}
+
+void print_environment(const Invocation& invocation) {
+  auto variables = variables_for_run(invocation);
+  if (invocation.json) return print(variables);
+  for (auto& [name, value] : variables) {
+    replace_all(value, "'", R"('\'')");
+    std::cout << "export " << name << "='" << value << "'\n";
+  }
+}
+
+}  // namespace kiln::cli

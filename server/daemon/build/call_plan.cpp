@@ -1,0 +1,45 @@
+#include "server/daemon/build/call_plan.hpp"
+
+#include <algorithm>
+
+#include "server/daemon/key/call_key.hpp"
+#include "server/daemon/process/log.hpp"
+
+namespace kiln::server {
+
+Compiled compile_call(const Job& job, const Toolchain& toolchain, const RunTask& run) {
+  if (toolchain.toolkit.nvrtc.empty()) {
+    throw Error(ErrorCode::not_found,
+                concat("The daemon does not have the program's build of NVRTC ", toolchain.name(),
+                       ". Name its toolkit with kilnd's --toolkit."));
+  }
+  const orders::ReportT report = run({.sources = job.sources,
+                                      .options = {},
+                                      .names = job.kernels,
+                                      .added_options = job.options,
+                                      .call = job.call});
+  Compiled compiled{.artifact = {}, .keep = Keep::disk, .used_pch = report.used_pch};
+  proto::Artifact& artifact = compiled.artifact;
+  artifact.toolchain = toolchain.name();
+  artifact.result = proto::decode_artifact(report.facts).result;
+  if (!artifact.result) throw Error(ErrorCode::worker_crashed, "The worker gave no result.");
+
+  std::set<std::string> missing;
+  for (const std::string& path : report.lookups->sources) {
+    proto::Resolution found =
+        path.starts_with('$') ? proto::Resolution{.path = path} : job.sources.resolve(path);
+    if (found.entry == nullptr && !found.path.empty()) missing.insert(std::move(found.path));
+  }
+  artifact.missing.assign(missing.begin(), missing.end());
+
+  const proto::Locations::Set locations(report.lookups->locations.begin(),
+                                        report.lookups->locations.end());
+  artifact.result->locations.assign(locations.begin(), locations.end());
+  std::string shown;
+  for (const proto::Locations::Index location : locations) shown += concat(' ', location);
+  log::debug("The result of ", describe(job), " depends on these locations:", shown);
+  artifact.result->locations_digest = digest_of_locations(job, artifact.result->locations);
+  return compiled;
+}
+
+}  // namespace kiln::server

@@ -1,0 +1,58 @@
+#pragma once
+
+#include <sys/stat.h>
+
+#include <string>
+#include <string_view>
+
+namespace kiln::server {
+
+class Dialect;
+
+/// The file system as one compile sees it. The real working folder holds the request's trees.
+class FileView {
+ public:
+  /// The name by which NVRTC reaches the precompiled header.
+  static constexpr const char* pch_path = "/kiln.pch";
+
+  /// While this lives, NVRTC's look-ups go through `watch`; nvrtc_hooks.cpp has the way.
+  class OverNvrtc {
+   public:
+    /// `pch` is the precompiled header's descriptor, or -1. `dialect` may be null.
+    OverNvrtc(FileView& watch, int pch, Dialect* dialect, bool reads_clock = false);
+    OverNvrtc(const OverNvrtc&) = delete;
+    OverNvrtc& operator=(const OverNvrtc&) = delete;
+    ~OverNvrtc();
+  };
+
+  FileView();
+  FileView(const FileView&) = delete;
+  FileView& operator=(const FileView&) = delete;
+  virtual ~FileView() = default;
+
+  /// Where `path` really is, which for a file of the trees starts with "./". Empty if the compiler
+  /// may not see it. `opening` tells a read from a stat.
+  virtual std::string admit(std::string path, bool opening) = 0;
+
+  /// Sets the time and the size that the compiler is to see of a file of the trees.
+  virtual void disguise(const std::string& real, struct stat& status) const = 0;
+
+  [[nodiscard]] virtual std::string_view working_folder() const = 0;
+  [[nodiscard]] virtual bool fixes_process_id() const { return true; }
+
+  /// A look-up failed with `error`.
+  void note_failure(int error);
+
+ protected:
+  /// "./@0/x.h" for a name that leads to that entry. Empty if it leads to none.
+  std::string find_in_trees(const std::string& name);
+
+  /// Throws Error if a fault, such as EMFILE, hid a file that may exist.
+  void require_no_fault() const;
+
+ private:
+  std::string folder_;
+  int fault_ = 0;
+};
+
+}  // namespace kiln::server

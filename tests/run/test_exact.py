@@ -1,0 +1,145 @@
+"""A program gets what its own NVRTC would give it."""
+
+import os
+import sys
+from concurrent.futures import ThreadPoolExecutor
+from pathlib import Path
+
+import pytest
+from mix import mix
+from rig import (
+    IS_SANITIZED,
+    NEWEST_NVRTC,
+    NVRTC,
+    NVRTC_12,
+    OLDEST_NVRTC,
+    case,
+    eventually,
+    storing,
+    write,
+)
+
+COUNT = 1000 if "KILN_TEST_LONG" in os.environ else 20 if IS_SANITIZED else 80
+
+
+@pytest.mark.parametrize(
+    "libraries",
+    [["linked"], ["libnvrtc.so.13"], ["bindings"], [NVRTC_12, NEWEST_NVRTC]],
+    ids=["linked", "by name", "cuda.bindings", "12 and 13 by path"],
+)
+def test_a_seeded_mix_gives_the_same_bytes_cold_and_warm(rig, libraries):
+    command = rig.caller(mix(rig.folder / "files", COUNT), *libraries)
+    cold = rig.same(command)
+    assert {answer["status"] for answer in cold.answers} >= {0, 6}
+    assert list(cold.stats["reasons"]) in (
+        [],
+        ["Kiln leaves the option --no-such-option to NVRTC."],
+    )
+
+    warm = rig.served(command)
+    assert warm.answers == cold.answers
+    assert warm.counts == (cold.counts[0] + cold.counts[1], 0, cold.counts[2])
+
+
+def test_the_mix_gives_the_same_bytes_while_daemons_are_killed(rig):
+    cases = mix(rig.folder / "files", COUNT)
+    reasons = ""
+
+    def kill_during(command, compiles):
+        with ThreadPoolExecutor() as threads:
+            running = threads.submit(rig.served, command)
+            eventually(lambda: rig.log.count("Queued") >= compiles or running.done())
+            rig.start()
+            return running.result()
+
+    for part in range(4):
+        command = rig.caller(cases[part::4])
+        served = kill_during(command, rig.log.count("Queued") + 1 + part)
+        assert served.answers == rig.raw(command)
+        reasons += served.reasons
+    assert "No daemon answers" in reasons or "The daemon went away" in reasons
+
+
+def test_cuda_core_gets_the_same_code_and_symbols(rig):
+    script = """
+import hashlib, json
+from cuda.core import Program, ProgramOptions
+for target, more in [("cubin", {}), ("ltoir", {"link_time_optimization": True})]:
+    text = "template <class T> __global__ void fill(T* y) { y[threadIdx.x] = T(3); }"
+    code = Program(text, "c++", ProgramOptions(std="c++17", arch="sm_90", **more)).compile(
+        target, name_expressions=["fill<int>"]
+    )
+    print(json.dumps([hashlib.sha256(code.code).hexdigest(), repr(code.symbol_mapping)]))
+"""
+    assert rig.same([sys.executable, "-c", script]).counts == (0, 2, 0)
+
+
+def test_the_toolkits_headers_give_the_same_bytes(rig):
+    include = Path(NVRTC).resolve().parents[1] / "include"
+    before = "#include <cuda_fp16.h>\n#include <cuda/std/array>\n"
+    options = [f"-I{include}", f"-I{include}/cccl"]
+    each = storing("cuda::std::array<int, 2>{1, 2}[*out]", before, options=options)
+    assert rig.counts(each, each) == (1, 1, 0)
+
+
+def test_an_nvrtc_that_has_no_build_id_is_served(rig):
+    # That release orders its code differently from one compile to the next, but not its LTO-IR.
+    each = storing(1, options=["-dlto"])
+    assert rig.same(rig.caller([each, each, case("wrong")], OLDEST_NVRTC)).counts == (1, 2, 0)
+
+
+@pytest.mark.parametrize("library", [NVRTC, NEWEST_NVRTC, NVRTC_12])
+@pytest.mark.parametrize("more", [[], ["-lineinfo"]])
+def test_pch_is_served_by_kilns_headers_and_gives_what_a_plain_compile_does(rig, library, more):
+    bulk = "".join(
+        f"struct S{n} {{ __device__ int f() {{ return {n}; }} }};\n" for n in range(4000)
+    )
+    header = rig.folder / "include/bulk.h"
+    (rig.folder / "work").mkdir()
+
+    def check(value):
+        def cases(*pch):
+            options = [f"-I{header.parent}", *more, *pch]
+            return [
+                storing(
+                    f"S{n}().f() + edited() + hidden++",
+                    "#include <bulk.h>\n",
+                    name="k.cu" if more else f"k{n}.cu",
+                    options=options,
+                    folder=rig.folder / "work",
+                )
+                for n in range(4)
+            ]
+
+        edited = f"inline __device__ int edited() {{ assert(threadIdx.x); return {value}; }}\n"
+        write(header, f"{bulk}{edited}namespace {{ __device__ int hidden; }}\n")
+        served = rig.served(rig.caller(cases("--pch", "--pch-verbose=true"), library))
+        assert served.answers == rig.raw(rig.caller(cases(), library))
+        assert served.counts == (0, 4, 0)
+
+    check(1)
+    assert rig.counter("warm_compiles") > 0
+    check(2)
+    assert list((rig.folder / "work").iterdir()) == []
+
+
+def test_calls_that_kiln_has_no_answer_to_find_the_program_compiled(rig):
+    served = rig.same(
+        rig.script("""
+for step in range(5):
+    program = nvrtc.create("__global__ void k(int* out) { *out = N; }")
+    nvrtc.library.nvrtcAddNameExpression(program, b"k")
+    say(nvrtc.symbol(program, "k"), len(nvrtc.output(program, "PTX")))
+    say(nvrtc.compile(program, ["-arch=sm_80", "-DN=1"]), nvrtc.symbol(program, "k"))
+    if step == 0: say(nvrtc.symbol(program, "other"))
+    if step == 1: say(nvrtc.library.nvrtcAddNameExpression(program, b"late"))
+    if step == 2: say(nvrtc.compile(program, ["-arch=sm_80", "-DN=2"]))
+    if step == 3: say(nvrtc.library.nvrtcGetPTXSize(program, None))
+    if step == 4: say(nvrtc.library.nvrtcGetPCHCreateStatus(program))
+    say(nvrtc.output(program, "PTX").decode(), nvrtc.symbol(program, "k"))
+    say(nvrtc.library.nvrtcDestroyProgram(ctypes.byref(program)))
+say(nvrtc.library.nvrtcDestroyProgram(None), nvrtc.library.nvrtcCompileProgram(None, 0, None))
+say(nvrtc.library.nvrtcCompileProgram(nvrtc.create(""), 1, None))
+""")
+    )
+    assert served.counts[:2] == (4, 1)
