@@ -13,7 +13,7 @@ kiln_folder(client/interpose/tally USES proto/values)
 kiln_folder(client/interpose AS kiln-run TYPE MODULE
   USES client/core client/interpose/audit client/interpose/tally)
 kiln_folder(client/cli AS kiln_cli TYPE EXECUTABLE
-  USES client/internal client/interpose/tally proto/archive
+  USES client/internal client/interpose/audit client/interpose/tally proto/archive
   LINKS CLI11::CLI11 nlohmann_json::nlohmann_json kiln_client kiln_client_core kiln_client_cuda)
 set_target_properties(kiln_cli PROPERTIES OUTPUT_NAME kiln)
 

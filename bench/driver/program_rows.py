@@ -11,7 +11,7 @@ from pathlib import Path
 from child import BenchError
 from daemon import Daemon
 from figures import Figure
-from rig import CUDA_CORE, CUPY, PYTORCH, Rig, installed_peers
+from rig import CUDA_CORE, CUPY, PYTORCH, Rig
 
 ALONE = "without Kiln"
 RANKS = 8
@@ -102,12 +102,10 @@ def programs(rig: Rig) -> Iterator[Figure]:
     """CuPy, PyTorch and cuDNN under `kiln run`. With no GPU, cuda.core alone."""
     yield never_compiling(rig)
     names = [name for name in (CUPY, PYTORCH) if name in rig.machine.peers]
-    if not names and CUDA_CORE in installed_peers():
-        names = [CUDA_CORE]
+    names = names or [CUDA_CORE]
     for name in names:
         yield from one_process(rig, name)
-    if names:
-        yield from many_ranks(rig, names[0])
+    yield from many_ranks(rig, names[0])
     if PYTORCH in names:
         daemon = rig.daemon()
         runs = [run(rig, "cuDNN", daemon, is_served=turn % 2 == 1) for turn in range(4)]

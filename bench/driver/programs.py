@@ -9,6 +9,7 @@ import sys
 import time
 import zlib
 from collections.abc import Callable
+from pathlib import Path
 
 Work = Callable[[], float]
 
@@ -90,17 +91,18 @@ def cudnn_attention() -> Work:
 
 def cuda_core_kernels() -> Work:
     """Eight plain kernels and two that use CUB. It needs no GPU."""
+    sys.path.append(str(Path(__file__).resolve().parents[2] / ".deps/python"))
     from cuda.core import Program, ProgramOptions
 
-    plain = "__global__ void k(float* x) { x[threadIdx.x] = powf(x[threadIdx.x], N); }"
+    plain = "__global__ void k(float* x) { x[threadIdx.x] = powf(x[threadIdx.x], NUMBER); }"
     with_cub = """#include <cub/block/block_reduce.cuh>
-        __global__ void k(int* x) { *x = cub::BlockReduce<int, 32 * N>().Sum(x[threadIdx.x]); }"""
+        __global__ void k(int* x) { *x = cub::BlockReduce<int, 32 * NUMBER>().Sum(x[threadIdx.x]); }"""
 
     def work() -> float:
         checksum = 0
         for number, text in enumerate([plain] * 8 + [with_cub] * 2, start=1):
             options = ProgramOptions(
-                arch="sm_90", include_path=sys.argv[2:], define_macro=f"N={number}"
+                arch="sm_90", include_path=sys.argv[2:], define_macro=f"NUMBER={number}"
             )
             checksum = zlib.crc32(Program(text, "c++", options).compile("cubin").code, checksum)
         return checksum

@@ -12,6 +12,7 @@
 #include "base/text.hpp"
 #include "client/cli/output.hpp"
 #include "client/internal/internal.hpp"
+#include "client/interpose/audit/wrapped.hpp"
 
 namespace kiln::cli {
 
@@ -32,13 +33,11 @@ std::map<std::string, std::string> variables_for_run(const Invocation& invocatio
                 [](const std::string& each) { return each.ends_with("/libkiln-audit.so"); });
   auditors.push_back(audit);
 
-  // With an audit library, the loader sizes static thread-local storage before it has seen the
-  // program's libraries. Those, such as jemalloc, must then fit in what it holds spare.
   constexpr std::string_view spare = "glibc.rtld.optional_static_tls=";
   std::vector<std::string> tunables = split(environment("GLIBC_TUNABLES"), ':');
   if (std::ranges::none_of(tunables,
                            [&](const std::string& each) { return each.starts_with(spare); }))
-    tunables.push_back(concat(spare, 65536));
+    tunables.push_back(concat(spare, interpose::spare_thread_storage));
 
   std::map<std::string, std::string> variables = {{"LD_AUDIT", join(auditors, ":")},
                                                   {"GLIBC_TUNABLES", join(tunables, ":")}};

@@ -5,6 +5,7 @@
 
 #include "base/process.hpp"
 #include "base/text.hpp"
+#include "proto/source/macro_includes.hpp"
 
 namespace kiln::interpose {
 namespace {
@@ -18,29 +19,60 @@ bool is_no_folder(const std::string& path) {
 
 }  // namespace
 
-CallFiles::CallFiles(const ProgramText& text, const proto::NvrtcCall& call,
-                     const proto::NvrtcOptions& options, proto::FileCache& cache)
-    : text_(text), options_(options), cache_(cache), locations_(call, options) {
-  const std::string& own_folder = locations_.values[Locations::name_folder];
-  foresee(own_folder, *text.source);
-  for (std::size_t i = 0; i < text.headers.size(); ++i) {
-    want(text.header_names[i]);
-    foresee(folder_of(text.header_names[i]), *text.headers[i]);
+proto::GathererPool::Loan KnownFiles::borrow(const std::string& includes,
+                                             std::vector<std::string> folders) {
+  constexpr std::size_t max_lists = 256;
+  proto::SourceSpec spec{.main = ".includes",
+                         .main_in_memory = true,
+                         .include_dirs = std::move(folders),
+                         .guesses = true};
+  {
+    const std::scoped_lock lock(mutex_);
+    if (lists_.size() == max_lists) lists_.clear();
+    proto::ContentsPtr& list = lists_[includes];
+    if (!list) list = std::make_shared<const proto::Contents>(includes);
+    spec.in_memory[spec.main] = list;
   }
-  if (proto::minds_named_file(options, text.source->text())) want(call.name);
+  return gatherers_.borrow(spec);
+}
+
+CallFiles::CallFiles(const proto::NvrtcCall& call, const proto::NvrtcOptions& options,
+                     KnownFiles& known)
+    : options_(options), known_(known), locations_(call, options) {
+  const std::string& own_folder = locations_.values[Locations::name_folder];
+  foresee(own_folder, call.source, call.header_names);
+  for (std::size_t i = 0; i < call.headers.size(); ++i) {
+    want(call.header_names[i]);
+    foresee(folder_of(call.header_names[i]), call.headers[i], call.header_names);
+  }
+  if (proto::minds_named_file(options, call.source)) want(call.name);
   for (const proto::NvrtcOptions::Value& file : options.pre_includes) {
     wanted_.insert(file.text);
     want(file.text);
     want(join_path(own_folder, file.text));
   }
+  for (const proto::NvrtcOptions::Value& macro : options.macros) {
+    std::string line = "#define " + macro.text;
+    std::ranges::replace(line, '=', ' ');
+    foresee(own_folder, line, {});
+  }
   gather();
 }
 
 // A guess saves a compile that would fail. The compiler's own look-ups decide.
-void CallFiles::foresee(std::string_view folder, const proto::Contents& text) {
-  for (const proto::Include& include : text.includes()) {
+void CallFiles::foresee(std::string_view folder, std::string_view text,
+                        std::span<const std::string> in_memory) {
+  for (const proto::Include& include : proto::scan_includes(text)) {
+    if (std::ranges::count(in_memory, include.name) > 0) continue;
+    wanted_.insert(include.name);
     if (include.quoted && !include.name.starts_with('/')) want(join_path(folder, include.name));
   }
+  const auto lines = proto::MacroLines::of(text);
+  for (const std::string_view macro : lines.definitions) {
+    if (proto::defines_a_path(macro)) macros_ += concat("#define ", macro, '\n');
+  }
+  for (const std::string_view operand : lines.includes)
+    macros_ += concat("#include ", operand, '\n');
 }
 
 // True if there is such a file, and it was not wanted before.
@@ -57,24 +89,16 @@ bool CallFiles::want(const std::string& path) {
 }
 
 void CallFiles::gather() {
-  proto::SourceSpec spec{.main = std::string(proto::call_source), .main_in_memory = true};
-  spec.in_memory[spec.main] = text_.source;
-  for (std::size_t i = 0; i < text_.headers.size(); ++i)
-    spec.in_memory[proto::call_header(i)] = text_.headers[i];
-  std::string includes;
+  std::string includes = macros_;
   for (const std::string& path : wanted_) includes += concat("#include \"", path, "\"\n");
-  if (!includes.empty())
-    spec.in_memory[".wanted"] = std::make_shared<const proto::Contents>(includes);
-
   folders_.assign(opened_.rbegin(), opened_.rend());
   for (const proto::NvrtcOptions::Value& folder : options_.include_dirs)
     folders_.push_back(folder.text);
-  spec.include_dirs = folders_;
-  gatherer_.emplace(spec, cache_);
+  gatherer_ = known_.borrow(includes, folders_);
 }
 
 void CallFiles::fill(proto::CompileRequest& request) const {
-  const proto::Gatherer& gatherer = gatherer_.value();
+  const proto::Gatherer& gatherer = *gatherer_;
   proto::NvrtcCall& call = request.call.value();
   request.sources = gatherer.sources();
   for (const std::string& folder : folders_) {
@@ -121,7 +145,7 @@ bool CallFiles::add_existing(std::span<const std::string> missing) {
   } else if (!stray.empty()) {
     throw Error(ErrorCode::not_found, concat("Kiln cannot follow the include of ", stray, '.'));
   }
-  return is_wanted || gatherer_.value().add_existing(in_trees);
+  return is_wanted || gatherer_->add_existing(in_trees);
 }
 
 }  // namespace kiln::interpose

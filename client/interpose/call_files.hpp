@@ -1,20 +1,30 @@
 #pragma once
 
-#include <optional>
+#include <mutex>
 
-#include "client/interpose/program_text.hpp"
-#include "proto/gather/gatherer.hpp"
+#include "proto/gather/gatherer_pool.hpp"
 #include "proto/wire/nvrtc_call.hpp"
 
 namespace kiln::interpose {
+
+/// What a process keeps from one call to the next. Thread-safe.
+class KnownFiles {
+ public:
+  /// For the files that `includes`, a run of directives, reaches through `folders`.
+  proto::GathererPool::Loan borrow(const std::string& includes, std::vector<std::string> folders);
+
+ private:
+  proto::GathererPool gatherers_{proto::Contents::Form::verbatim};
+  std::mutex mutex_;
+  std::map<std::string, proto::ContentsPtr> lists_;  // The pool knows a text only as one object.
+};
 
 /// Gathers the files that one call of NVRTC can reach. The working folder and the program's own are
 /// left out unless NVRTC finds something there, so that they stay out of the key.
 class CallFiles {
  public:
-  /// `call` has its name and its folders. All the arguments must outlive this. Throws Error.
-  CallFiles(const ProgramText& text, const proto::NvrtcCall& call,
-            const proto::NvrtcOptions& options, proto::FileCache& cache);
+  /// `options` and `known` must outlive this. Throws Error.
+  CallFiles(const proto::NvrtcCall& call, const proto::NvrtcOptions& options, KnownFiles& known);
 
   /// Sets the request's sources, and what its call says of them.
   void fill(proto::CompileRequest& request) const;
@@ -23,19 +33,20 @@ class CallFiles {
   bool add_existing(std::span<const std::string> missing);
 
  private:
-  void foresee(std::string_view folder, const proto::Contents& text);
+  void foresee(std::string_view folder, std::string_view text,
+               std::span<const std::string> in_memory);
   bool want(const std::string& path);
   void gather();
   [[nodiscard]] std::string path_of(const std::string& name) const;
 
-  const ProgramText& text_;
   const proto::NvrtcOptions& options_;
-  proto::FileCache& cache_;
+  KnownFiles& known_;
   proto::Locations locations_;
   std::set<std::string> opened_;  // Of those two folders.
-  std::set<std::string> wanted_;  // Files that no include spells, as an include would.
+  std::set<std::string> wanted_;  // As an include spells them.
+  std::string macros_;  // The directives of the call that may name headers through macros.
   std::vector<std::string> folders_;
-  std::optional<proto::Gatherer> gatherer_;
+  proto::GathererPool::Loan gatherer_;
 };
 
 }  // namespace kiln::interpose

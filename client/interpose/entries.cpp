@@ -78,18 +78,15 @@ class Programs {
 Word create(const Library& library, const Entry& entry, const Arguments& arguments) {
   const Word status = entry(arguments);
   if (integer(status) != 0) return status;
-  const auto verbatim = [](const char* text) {
-    return std::make_shared<const proto::Contents>(text, proto::Contents::Form::verbatim);
-  };
   try {
     const char* name = pointer<const char>(arguments[2]);
-    ProgramText text{.source = verbatim(pointer<const char>(arguments[1])),
+    ProgramText text{.source = pointer<const char>(arguments[1]),
                      .name = name != nullptr && *name != '\0' ? name : "default_program"};
     for (int i = 0; i < integer(arguments[3]); ++i) {
       const char* header = pointer<const char*>(arguments[4])[i];
       const char* header_name = pointer<const char*>(arguments[5])[i];
       if (header == nullptr || header_name == nullptr) return status;
-      text.headers.push_back(verbatim(header));
+      text.headers.emplace_back(header);
       text.header_names.emplace_back(header_name);
     }
     Programs::all().add({library.serial, *pointer<Word>(arguments[0])}, {.text = std::move(text)});

@@ -19,7 +19,7 @@ namespace {
 constexpr std::string_view fixed_folder = "/kiln-temporary";
 
 struct Shared {
-  proto::FileCache files{proto::Contents::Form::verbatim};
+  KnownFiles files;
   DaemonLine daemon;
   std::mutex mutex;
   std::map<std::uint64_t, proto::NvrtcCall> builds;  // By the library's serial.
@@ -106,10 +106,12 @@ ServedCompile serve_compile(const Library& library, const ProgramText& text,
   const proto::NvrtcOptions understood = understand(options, call);
   shared().daemon.require_hope();
   locate(call, text.name, understood);
+  call.source = text.source;
+  call.headers = text.headers;
   call.header_names = text.header_names;
   call.takes_a_hint = true;
 
-  CallFiles files(text, call, understood, shared().files);
+  CallFiles files(call, understood, shared().files);
   bool has_compiled = false;
   for (int round = 0; round < proto::limits::discovery_rounds; ++round) {
     proto::CompileRequest request{.kernels = text.expressions, .flags = options, .call = call};

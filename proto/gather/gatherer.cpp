@@ -21,7 +21,8 @@ bool climbs(std::string_view path) {
 
 }  // namespace
 
-Gatherer::Gatherer(const SourceSpec& spec, FileCache& files) : files_(&files) {
+Gatherer::Gatherer(const SourceSpec& spec, FileCache& files)
+    : files_(&files), guesses_(spec.guesses) {
   for (const auto& [name, contents] : spec.in_memory) add_in_memory(name, contents);
 
   if (spec.main_in_memory) {
@@ -350,22 +351,38 @@ void Gatherer::follow_includes() {
                   concat("The includes of ", main_, " are nested deeper than the limit of ",
                          limits::include_depth, "."));
     }
+    if (guesses_) to_guess_.insert(to_guess_.end(), to_follow_.begin(), to_follow_.end());
     for (const auto& [folder, contents] : std::exchange(to_follow_, {})) follow(folder, *contents);
+    if (to_follow_.empty() && guesses_) follow_guesses();
+  }
+}
+
+// Last, since the macros may be defined in any header.
+void Gatherer::follow_guesses() {
+  std::vector<const MacroLines*> texts;
+  for (const auto& [path, entry] : kept_) {
+    if (entry.contents) texts.push_back(&entry.contents->macro_lines());
+  }
+  MacroGuesses guesses(std::move(texts));
+  for (const auto& [folder, contents] : std::exchange(to_guess_, {})) {
+    for (const std::string_view operand : contents->macro_lines().includes) {
+      for (std::string& name : guesses.names_for(operand, contents->macro_lines()))
+        try_everywhere(folder, {.name = std::move(name), .quoted = true, .next = false});
+    }
   }
 }
 
 void Gatherer::follow(const std::string& folder, const Contents& contents) {
-  for (const Include& include : contents.includes()) {
-    // Past the limits there is no point in reading on; SourceSet::validate reports them.
-    if (kept_.size() > limits::source_entries || bytes_ > limits::source_bytes) return;
-    if (include.name.starts_with('/')) {
-      try_absolute_include(include.name);
-      continue;
-    }
-    if (include.quoted && try_include(folder, include.name) && !include.next) continue;
-    for (const std::string& dir : include_dirs_) {
-      if (try_include(dir, include.name) && !include.next) break;
-    }
+  for (const Include& include : contents.includes()) try_everywhere(folder, include);
+}
+
+void Gatherer::try_everywhere(const std::string& folder, const Include& include) {
+  // Past the limits there is no point in reading on; SourceSet::validate reports them.
+  if (kept_.size() > limits::source_entries || bytes_ > limits::source_bytes) return;
+  if (include.name.starts_with('/')) return try_absolute_include(include.name);
+  if (include.quoted && try_include(folder, include.name) && !include.next) return;
+  for (const std::string& dir : include_dirs_) {
+    if (try_include(dir, include.name) && !include.next) return;
   }
 }
 

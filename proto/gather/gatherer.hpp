@@ -5,6 +5,7 @@
 #include <set>
 #include <span>
 #include <string>
+#include <unordered_map>
 #include <vector>
 
 #include "proto/gather/file_cache.hpp"
@@ -19,6 +20,7 @@ struct SourceSpec {
   std::map<std::string, ContentsPtr> in_memory = {};  ///< By relative name; searched first.
   std::vector<std::string> include_dirs = {};
   std::vector<std::string> pre_includes = {};  ///< As nvcc's -include takes them.
+  bool guesses = false;  ///< Also gather the headers that macros seem to name.
 };
 
 /// Collects a source and the headers that it can reach into a SourceSet. It looks at each path
@@ -89,6 +91,8 @@ class Gatherer {
   void try_absolute_include(const std::string& path);
   void add_pre_include(const std::string& name);
   void follow_includes();
+  void follow_guesses();
+  void try_everywhere(const std::string& folder, const Include& include);
   void follow(const std::string& folder, const Contents& contents);
   bool add_if_exists(const std::string& path);
   bool add_asked_for(const Route& route, bool wants_folder);
@@ -102,7 +106,7 @@ class Gatherer {
   std::vector<std::pair<std::string, std::string>>
       spelled_roots_;       // With each one's real path, if any.
   bool repeatable_ = true;  // False if more than the paths in `nodes_` decided the result.
-  std::map<std::string, Node> nodes_;
+  std::unordered_map<std::string, Node> nodes_;
   std::map<std::string, ContentsPtr> in_memory_;
   std::map<std::string, SourceEntry, std::less<>> kept_;  // By real path.
   std::vector<std::string> anchors_;  // Kept folders whose parent was not kept at the time.
@@ -114,6 +118,8 @@ class Gatherer {
   std::set<std::string> roots_;  // Where the compiler may ask for more files.
   std::set<std::pair<std::string, std::string>> followed_;  // A file, and the folder it is seen in.
   std::vector<std::pair<std::string, ContentsPtr>> to_follow_;  // The next level of includes.
+  std::vector<std::pair<std::string, ContentsPtr>> to_guess_;   // Followed, but for their macros.
+  bool guesses_;
   std::vector<std::string> known_absent_;  // The last failed look-ups that were checked.
   bool has_own_cccl_ = false;
   std::size_t bytes_ = 0;

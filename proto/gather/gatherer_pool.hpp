@@ -35,6 +35,8 @@ class GathererPool {
     std::list<Kept> kept_;  // At most one, so that it moves in and out with no allocation.
   };
 
+  explicit GathererPool(Contents::Form form = Contents::Form::plain) : files_(form) {}
+
   /// For `spec` as the disk is now. Throws Error if the main file cannot be read.
   Loan borrow(const SourceSpec& spec);
 

@@ -57,6 +57,11 @@ const std::vector<Include>& Contents::includes() const {
   return includes_;
 }
 
+const MacroLines& Contents::macro_lines() const {
+  std::call_once(skimmed_, [&] { macro_lines_ = MacroLines::of(text_); });
+  return macro_lines_;
+}
+
 const Contents::Digest& Contents::digest(Digest (*hash)(std::string_view)) const {
   std::call_once(digested_, [&] { digest_ = hash(text_); });
   return digest_;

@@ -13,6 +13,7 @@
 #include <vector>
 
 #include "proto/source/include_scan.hpp"
+#include "proto/source/macro_includes.hpp"
 
 namespace kiln::proto {
 
@@ -33,6 +34,7 @@ class Contents {
   [[nodiscard]] std::uint64_t serial() const { return serial_; }
 
   [[nodiscard]] const std::vector<Include>& includes() const;
+  [[nodiscard]] const MacroLines& macro_lines() const;
 
   /// The daemon passes the hash function, since the client links none.
   [[nodiscard]] const Digest& digest(Digest (*hash)(std::string_view)) const;
@@ -43,6 +45,8 @@ class Contents {
   std::uint64_t serial_;
   mutable std::once_flag scanned_;
   mutable std::vector<Include> includes_;
+  mutable std::once_flag skimmed_;
+  mutable MacroLines macro_lines_;
   mutable std::once_flag digested_;
   mutable Digest digest_{};
 };

@@ -23,7 +23,7 @@ constexpr std::string_view other_settings =
     "modify-stack-limit jump-table-density jtd device-stack-protector frandom-seed std "
     "builtin-move-forward builtin-initializer-list warning-as-error Werror fmax-errors "
     "optimization-info opt-info diag-error diag-suppress diag-warn brief-diagnostics brief-diag "
-    "version-ident define-macro D undefine-macro U";
+    "version-ident undefine-macro U";
 constexpr std::string_view ptxas_switches =
     "v verbose O0 O1 O2 O3 O4 w disable-warnings Werror warning-as-error warn-* "
     "suppress-stack-size-warning preserve-relocs";
@@ -72,6 +72,8 @@ bool take_setting(NvrtcOptions& options, std::string_view name, std::size_t firs
     options.pre_includes.push_back(std::move(value));
   } else if (matches_any(name, "gpu-architecture arch")) {
     options.architectures.push_back(std::move(value));
+  } else if (matches_any(name, "define-macro D")) {
+    options.macros.push_back(std::move(value));
   } else if (matches_any(name, pch_settings)) {
     options.pch_words.push_back(first_word);
     return value.word == first_word && matches_any(value.text, "true false");

@@ -25,6 +25,7 @@ struct NvrtcOptions {
   std::vector<Value> include_dirs;
   std::vector<Value> pre_includes;
   std::vector<Value> architectures;
+  std::vector<Value> macros;           ///< As -D takes them.
   std::vector<std::size_t> pch_words;  ///< `--pch`, and the options that only tune it.
   bool precompiles = false;
   bool has_debug_information = false;

@@ -19,7 +19,7 @@ bool is_plain_path(std::string_view path) {
 }  // namespace
 
 std::string call_header(std::size_t index) {
-  return concat(".header", index);
+  return concat("@0/.header", index);
 }
 
 Locations::Locations(const NvrtcCall& call, const NvrtcOptions& options)

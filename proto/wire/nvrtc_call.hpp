@@ -11,8 +11,8 @@
 /// What the client, the daemon and the worker agree on about a program's own call of NVRTC.
 namespace kiln::proto {
 
-/// The names, in the first tree, of the texts that the program hands to NVRTC.
-inline constexpr std::string_view call_source = ".source";
+/// The entries that a task has for the texts that the program hands to NVRTC.
+inline constexpr std::string_view call_source = "@0/.source";
 std::string call_header(std::size_t index);
 
 /// The working folder of a call whose options do not show paths.

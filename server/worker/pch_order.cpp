@@ -1,8 +1,6 @@
 #include "server/worker/pch_order.hpp"
 
-#include "base/file.hpp"
 #include "base/text.hpp"
-#include "proto/values/limits.hpp"
 #include "server/worker/sandbox/file_view.hpp"
 
 namespace kiln::server {
@@ -11,13 +9,13 @@ std::string pch_option(const orders::OrderT& order) {
   return concat(order.precompiles ? "--create-pch=" : "--use-pch=", FileView::pch_path);
 }
 
-std::string main_text(const orders::OrderT& order) {
+std::string with_prefix(const orders::OrderT& order, std::string source) {
   // NVRTC writes the precompiled header at the first token that is no directive. Nothing after that
   // is wanted.
   constexpr std::string_view prefix_ending = "\ntypedef int kiln_end_of_prefix;\n#error\n";
-  std::string source = read_file(order.main, proto::limits::source_bytes).bytes;
   if (order.precompiles) source.replace(order.prefix_bytes, std::string::npos, prefix_ending);
-  return source.replace(0, order.prefix_bytes, order.prefix);
+  source.replace(0, order.prefix_bytes, order.prefix);
+  return source;
 }
 
 // What follows that line when a header is made is about the prefix's ending.

@@ -9,8 +9,8 @@ namespace kiln::server {
 
 std::string pch_option(const orders::OrderT& order);
 
-/// The main file, with the order's prefix in place of its own.
-std::string main_text(const orders::OrderT& order);
+/// The main file's text, with the order's prefix in place of its own.
+std::string with_prefix(const orders::OrderT& order, std::string source);
 
 /// Takes NVRTC's line about the precompiled header out of the log, and says whether it was there.
 /// `name` is the main file's, as NVRTC knows it.

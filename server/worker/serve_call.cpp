@@ -1,15 +1,11 @@
 #include "server/worker/serve_call.hpp"
 
-#include <unistd.h>
-
 #include <algorithm>
 #include <cstdlib>
 
 #include "base/text.hpp"
-#include "proto/values/limits.hpp"
 #include "proto/worker/channel.hpp"
 #include "proto/worker/clock_trap.hpp"
-#include "proto/worker/source_folder.hpp"
 #include "server/worker/hooks/path_uses.hpp"
 #include "server/worker/pch_order.hpp"
 
@@ -72,14 +68,14 @@ proto::Locations::Set probe(const Nvrtc& nvrtc, const std::string& first,
     return proto::SourceEntry{.contents = std::make_shared<const proto::Contents>(text),
                               .link = {}};
   };
-  const proto::SourceFolder folder(
-      {.entries = {{"@1", {}},
-                   {"@1/a.h", file("#pragma once\n" + first)},
-                   {"@2", {}},
-                   {"@2/b.h", file("#ifndef B\n#define B\n" + second + "\n#endif\n")}},
-       .main = {},
-       .include_dirs = {}});
-  if (::chdir(folder.path().c_str()) != 0) throw system_error("Cannot enter " + folder.path());
+  orders::OrderT order;
+  const Descriptor pack =
+      proto::pack_sources({{"@1", {}},
+                           {"@1/a.h", file("#pragma once\n" + first)},
+                           {"@2", {}},
+                           {"@2/b.h", file("#ifndef B\n#define B\n" + second + "\n#endif\n")}},
+                          order);
+  const proto::SourcePack files(order, pack.get());
   proto::NvrtcCall call;
   call.name = "/program/probe.cu";
   call.working_folder = call.shell_folder = proto::hidden_working_folder;
@@ -93,13 +89,12 @@ proto::Locations::Set probe(const Nvrtc& nvrtc, const std::string& first,
       "template <class T> __global__ void probe(T* x) { *x = 1; }\n#endif\n";
   const std::vector<std::string> texts = {"probe<int>", "", "c.h"};
 
-  CallerView view(call, proto::NvrtcOptions::read(options), {}, false);
+  CallerView view(call, proto::NvrtcOptions::read(options), order, files, false);
   const FileView::OverNvrtc hooks(view, -1, nullptr);
   const PathUses uses(view, first.empty());
   const int status =
       nvrtc.call({source, call.name, {&texts[0], 1}, {&texts[1], 1}, {&texts[2], 1}}, options)
           .result.status;
-  if (::chdir("/") != 0) throw system_error("Cannot leave " + folder.path());
   if (status != Nvrtc::success) return {};
   Locations::Set used;
   for (const Locations::Index location :
@@ -119,19 +114,17 @@ void prepare_for_calls(const Nvrtc& nvrtc) {
                        .size() == 3;
 }
 
-orders::ReportT serve_call(const Nvrtc& nvrtc, const orders::OrderT& order, int pch) {
+orders::ReportT serve_call(const Nvrtc& nvrtc, const orders::OrderT& order,
+                           const proto::SourcePack& files, int pch) {
   const auto call = proto::unpack<proto::NvrtcCall>(order.call);
   const auto given = proto::NvrtcOptions::read(order.options);
-  const std::string source = main_text(order);
+  const std::string source = with_prefix(order, files.text_of(order.main));
   std::vector<std::string> headers;
   for (std::size_t i = 0; i < call.header_names.size(); ++i)
-    headers.push_back(read_file("@0/" + proto::call_header(i), proto::limits::source_bytes).bytes);
+    headers.push_back(files.text_of(proto::call_header(i)));
   const Nvrtc::Input input{source, call.name, order.expressions, headers, call.header_names};
 
-  proto::SourceSet names;
-  for (std::size_t i = 0; i < order.alias_folders.size(); ++i)
-    names.aliases[order.alias_folders[i]] = order.alias_entries.at(i);
-  CallerView view(call, given, names, proto::minds_named_file(given, source));
+  CallerView view(call, given, order, files, proto::minds_named_file(given, source));
   note_inputs(view, input, order.options, given);
   if (!sees_path_uses) view.depend_on_all();
   ::setenv("PWD", call.shell_folder.c_str(), 1);

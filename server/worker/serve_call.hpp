@@ -1,5 +1,6 @@
 #pragma once
 
+#include "proto/worker/source_pack.hpp"
 #include "server/worker/tools/nvrtc.hpp"
 
 namespace kiln::server {
@@ -8,7 +9,8 @@ namespace kiln::server {
 /// `serve_call` depends on every location. Call it once, before any fork.
 void prepare_for_calls(const Nvrtc& nvrtc);
 
-/// Makes a program's own call of NVRTC. The working folder must hold the order's trees.
-orders::ReportT serve_call(const Nvrtc& nvrtc, const orders::OrderT& order, int pch);
+/// Makes a program's own call of NVRTC.
+orders::ReportT serve_call(const Nvrtc& nvrtc, const orders::OrderT& order,
+                           const proto::SourcePack& files, int pch);
 
 }  // namespace kiln::server

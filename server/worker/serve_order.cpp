@@ -64,7 +64,7 @@ std::vector<std::string> compile_with_nvrtc(const Nvrtc& nvrtc, const orders::Or
                                             FileWatch& watch, Dialect* dialect, int pch,
                                             orders::ReportT& report) {
   std::vector<std::string> options = nvrtc_options(order, watch.sources(), dialect, pch);
-  std::string source = main_text(order);
+  std::string source = with_prefix(order, read_file(order.main, proto::limits::source_bytes).bytes);
   if (auto guarded = dialect != nullptr ? dialect->guarded(order.main, source) : std::nullopt)
     source = std::move(*guarded);
 
@@ -94,15 +94,21 @@ void abridge(std::string& log) {
     log.replace(kept, log.size() - 2 * kept, "\n[The log is cut to its limit of 1 MiB.]\n");
 }
 
-orders::ReportT carry_out(const Nvrtc& nvrtc, const orders::OrderT& order, int pch) {
-  if (::chdir(order.folder.c_str()) != 0) throw system_error(concat("Cannot enter ", order.folder));
+orders::ReportT carry_out(const Nvrtc& nvrtc, const orders::OrderT& order,
+                          std::span<const Descriptor> files) {
+  const bool is_call = !order.call.empty();
+  const int pch = files.size() > (is_call ? 1 : 0) ? files.back().get() : -1;
+  if (!is_call && ::chdir(order.folder.c_str()) != 0)
+    throw system_error(concat("Cannot enter ", order.folder));
   cap_memory(order.memory_limit);
   if (!order.nvcc) {
     confine_to(access_for(order));
     catch_fatal_signals();
     limit_system_calls(Starts::nothing);
   }
-  if (!order.call.empty()) return serve_call(nvrtc, order, pch);
+  if (is_call)
+    return serve_call(nvrtc, order, proto::SourcePack(order, files.empty() ? -1 : files[0].get()),
+                      pch);
 
   std::vector<std::string> host_dirs;
   if (order.nvcc) {
@@ -148,8 +154,7 @@ void serve_order(const Nvrtc& nvrtc, int line) {
   orders::ReportT report;
   try {
     const std::string bytes = read_until_closed(line, Deadline::max()).value_or("");
-    report = carry_out(nvrtc, proto::unpack<orders::OrderT>(bytes),
-                       descriptors->empty() ? -1 : descriptors->front().get());
+    report = carry_out(nvrtc, proto::unpack<orders::OrderT>(bytes), *descriptors);
   } catch (const std::bad_alloc&) {
     report.out_of_memory = true;
   } catch (const std::exception& error) {

@@ -5,6 +5,7 @@
 #include "base/quantity.hpp"
 #include "base/text.hpp"
 #include "client/interpose/tally/tally.hpp"
+#include "proto/source/macro_includes.hpp"
 #include "proto/values/features.hpp"
 #include "proto/values/nvrtc_options.hpp"
 #include "proto/values/target.hpp"
@@ -110,6 +111,26 @@ Inputs call_option_seeds() {
   return seeds;
 }
 
+bool macro_guesses(std::string_view input) {
+  const auto lines = proto::MacroLines::of(input);
+  std::ignore = std::ranges::count_if(lines.definitions, proto::defines_a_path);
+  proto::MacroGuesses guesses({&lines});
+  bool any = false;
+  for (const std::string_view operand : lines.includes) {
+    for (const std::string& name : guesses.names_for(operand, {})) {
+      require(!name.empty() && name.size() <= 1024, "a guess is a name of bounded length");
+      any = true;
+    }
+  }
+  return any;
+}
+
+Inputs macro_guess_seeds() {
+  return {
+      "#define ROOT a/PART\n#define PART b\n#define PART c\n#define AT(x) <ROOT/x>\n"
+      "#define NAME \\\n \"d.h\" // Text\n#include AT(e.h)\n#include NAME\n"};
+}
+
 bool tallies(std::string_view input) {
   const auto tally = interpose::Tally::read(std::string(input));
   require(tally.seconds_saved >= 0, "no time is lost");
@@ -142,6 +163,7 @@ std::vector<Target> text_targets() {
            }},
           {"flags", flags, flag_seeds},
           {"call_options", call_options, call_option_seeds},
+          {"macro_guesses", macro_guesses, macro_guess_seeds},
           {"tallies", tallies, [] { return Inputs{"H1200\nC0\nPThe daemon is busy.\n"}; }},
           {"manifests", manifests, manifest_seeds}};
 }

@@ -31,6 +31,7 @@ PIECES = [
     ("#include <crlf.h>", "CRLF + text[1]"),
     ("#include <marked.h>", "MARKED"),
     ("#define NAMED <by_macro.h>\n#include NAMED", "BY_MACRO"),
+    ("#define Q(x) #x\n#define IN(a, b) Q(a.b)\n#include IN(by_macro, h)", "BY_MACRO"),
     ('#if __has_include("plain.h")\n#define HAS 1\n#else\n#define HAS 0\n#endif', "HAS"),
     ('#include "memory.h"', "MEMORY"),
     ('#include "sub/memory.h"', "NEAR"),

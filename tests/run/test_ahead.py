@@ -8,7 +8,10 @@ from rig import HERE, NVRTC_12, case, eventually, storing, write
 
 
 def program(rig, install, target="sm_80", hashed="0"):
-    write(rig.folder / install / "a.h", '#define NAME "b.h"\n#include NAME\n')
+    write(
+        rig.folder / install / "a.h",
+        "#define Q(x) #x\n#define IN(a, b) Q(a.b)\n#include IN(b, h)\n",
+    )
     write(rig.folder / install / "b.h", "#define B 2\n")
     options = [f"-I{rig.folder / install}"]
     cases = [

@@ -74,12 +74,18 @@ for target, more in [("cubin", {}), ("ltoir", {"link_time_optimization": True})]
     assert rig.same([sys.executable, "-c", script]).counts == (0, 2, 0)
 
 
-def test_the_toolkits_headers_give_the_same_bytes(rig):
-    include = Path(NVRTC).resolve().parents[1] / "include"
-    before = "#include <cuda_fp16.h>\n#include <cuda/std/array>\n"
+@pytest.mark.parametrize("library", [NVRTC, NEWEST_NVRTC])
+def test_cub_gives_the_same_bytes_in_one_compile_though_macros_name_its_headers(rig, library):
+    include = Path(library).resolve().parents[1] / "include"
+    before = "#include <cuda_fp16.h>\n#include <cub/block/block_reduce.cuh>\n"
     options = [f"-I{include}", f"-I{include}/cccl"]
-    each = storing("cuda::std::array<int, 2>{1, 2}[*out]", before, options=options)
-    assert rig.counts(each, each) == (1, 1, 0)
+    each = storing("cub::BlockReduce<int, 64>().Sum(*out)", before, options=options)
+    served = rig.same(rig.caller([each, each], library))
+    assert (served.answers[0]["status"], served.counts, rig.counter("compiles")) == (
+        0,
+        (1, 1, 0),
+        1,
+    )
 
 
 def test_an_nvrtc_that_has_no_build_id_is_served(rig):

@@ -122,6 +122,12 @@ def test_a_header_that_a_macro_names_anywhere_is_sent_only_to_the_users_own_daem
     before = "#define QUOTE(x) #x\n#define IN(x) QUOTE(x)\n#include IN(AT/a.h)\n#include IN(AT/b.h)"
     each = storing("A + B", before, options=["-D", f"AT={rig.folder}/far"])
     assert rig.counts(each, each) == (1, 1, 0)
+    assert rig.counter("compiles") == 1  # The client has guessed both.
+
+    each = storing(
+        "A", f"#define QUOTE(x) #x\n#define IN(a, b) QUOTE(a/b)\n#include IN({rig.folder}/far, a.h)"
+    )
+    assert rig.counts(each, each) == (1, 1, 0)
     assert "cannot follow" in rig.same(rig.caller([each]), KILN_DAEMON_USER="65534").reasons
 
 

@@ -184,6 +184,19 @@ def test_a_preloaded_library_with_static_thread_local_storage(rig):
     assert rig.same(rig.caller([case("")]), LD_PRELOAD=preload).counts == (0, 1, 0)
 
 
+def test_a_thread_with_a_small_stack_starts(rig):
+    rig.same(
+        rig.script("""
+import threading
+threading.stack_size(32768)
+thread = threading.Thread(target=say, args=["started"])
+thread.start()
+thread.join()
+say(ctypes.CDLL(None).pthread_attr_setstacksize(ctypes.create_string_buffer(64), ctypes.c_size_t(1)))
+""")
+    )
+
+
 def test_an_audit_library_that_lacks_its_other_half_passes_all_through(rig):
     alone = shutil.copy(BUILD / "lib/kiln/libkiln-audit.so", rig.folder)
     tunables = "glibc.rtld.optional_static_tls=65536"

@@ -11,6 +11,10 @@
 /// which answers the calls.
 namespace kiln::interpose {
 
+/// With an audit library, the loader sizes static thread-local storage before it has seen the
+/// program's libraries. Those, such as jemalloc, must then fit in what it is told to hold spare.
+inline constexpr std::size_t spare_thread_storage = 65536;
+
 using Word = std::uintptr_t;
 
 /// NVRTC's functions take only pointers and integers, and none takes so many. A function ignores

@@ -6,6 +6,32 @@
 #include "server/daemon/process/log.hpp"
 
 namespace kiln::server {
+namespace {
+
+// The program's own texts become entries, as the code for precompiled headers expects.
+Task task_for_call(const Job& job) {
+  proto::NvrtcCall call = *job.call;
+  proto::SourceEntries::Map entries = job.sources.entries.map();
+  const auto add = [&](std::string_view path, std::string& text) {
+    entries[std::string(path)] = {.contents = std::make_shared<const proto::Contents>(
+                                      std::exchange(text, {}), proto::Contents::Form::verbatim),
+                                  .link = {}};
+  };
+  add(proto::call_source, call.source);
+  for (std::size_t i = 0; i < call.headers.size(); ++i) add(proto::call_header(i), call.headers[i]);
+
+  Task task{.sources = job.sources,
+            .options = {},
+            .names = job.kernels,
+            .added_options = job.options,
+            .call = std::make_shared<const proto::NvrtcCall>(std::move(call))};
+  task.sources.entries = proto::SourceEntries(std::move(entries));
+  task.sources.main = proto::call_source;
+  task.sources.validate();
+  return task;
+}
+
+}  // namespace
 
 Compiled compile_call(const Job& job, const Toolchain& toolchain, const RunTask& run) {
   if (toolchain.toolkit.nvrtc.empty()) {
@@ -13,11 +39,7 @@ Compiled compile_call(const Job& job, const Toolchain& toolchain, const RunTask&
                 concat("The daemon does not have the program's build of NVRTC ", toolchain.name(),
                        ". Name its toolkit with kilnd's --toolkit."));
   }
-  const orders::ReportT report = run({.sources = job.sources,
-                                      .options = {},
-                                      .names = job.kernels,
-                                      .added_options = job.options,
-                                      .call = job.call});
+  const orders::ReportT report = run(task_for_call(job));
   Compiled compiled{.artifact = {}, .keep = Keep::disk, .used_pch = report.used_pch};
   proto::Artifact& artifact = compiled.artifact;
   artifact.toolchain = toolchain.name();

@@ -46,6 +46,7 @@ JobSummary summary_of_call(const Job& job) {
   const std::string& file_name = locations.values[Locations::file_name];
   Hasher hasher;
   hasher.add(call.build).add(sources_digest(job.sources)).add(call.header_names);
+  hasher.add(call.source).add(call.headers);
   hasher.add(file_name.substr(std::min(file_name.rfind('.'), file_name.size())));
   hasher.add(call.name_is_a_hash ? 1U : 0U).add(call.name_is_in_working_folder ? 1U : 0U);
   hasher.add(call.folder_entries).add(call.dated_files);

@@ -44,7 +44,7 @@ Digest context_of_call(const Task& task) {
   call.takes_a_hint = false;
   Hasher hasher;
   for (std::size_t i = 0; i < call.header_names.size(); ++i)
-    hasher.add(digest_of(*task.sources.resolve("@0/" + proto::call_header(i)).entry->contents));
+    hasher.add(digest_of(*task.sources.resolve(proto::call_header(i)).entry->contents));
   return hasher.add(proto::pack(call)).finish();
 }
 

@@ -8,17 +8,10 @@ namespace kiln::server {
 namespace {
 
 bool is_well_formed(const proto::SourceSet& sources, const proto::NvrtcCall& call) {
-  const auto is_file = [&](const std::string& path) {
-    const auto found = sources.entries.find(path);
-    return found != sources.entries.end() && found->second.contents;
-  };
-  for (std::size_t i = 0; i < call.header_names.size(); ++i) {
-    if (!is_file("@0/" + proto::call_header(i))) return false;
-  }
   const auto is_entry = [&](const std::string& path) { return sources.entries.contains(path); };
-  return sources.main == concat("@0/", proto::call_source) && sources.places.empty() &&
-         call.working_folder.starts_with('/') && call.shell_folder.starts_with('/') &&
-         call.folders.size() == call.folder_entries.size() &&
+  return folder_of(sources.main) == "@0" && call.headers.size() == call.header_names.size() &&
+         sources.places.empty() && call.working_folder.starts_with('/') &&
+         call.shell_folder.starts_with('/') && call.folders.size() == call.folder_entries.size() &&
          call.dated_files.size() == call.dates.size() &&
          call.dates.size() <= sources.entries.size() &&
          std::ranges::all_of(call.folder_entries, is_entry) &&

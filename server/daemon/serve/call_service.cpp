@@ -4,6 +4,7 @@
 #include <boost/asio/detached.hpp>
 
 #include "proto/archive/records.hpp"
+#include "proto/values/limits.hpp"
 #include "server/daemon/key/call_key.hpp"
 #include "server/daemon/key/key.hpp"
 #include "server/daemon/resolve/call_job.hpp"
@@ -23,7 +24,9 @@ Async<proto::CompileReply> CallService::serve(const proto::CompileRequest& reque
 
   // Hashing much text could hold up other clients' hits.
   const auto hash = [&] { return sources_digest(job.sources); };
-  co_await run_on(store_.files(), io_, caller, hash);
+  if (!job.sources.entries.has_digest() &&
+      job.sources.entries.text_bytes() > proto::limits::mebibyte)
+    co_await run_on(store_.files(), io_, caller, hash);
 
   proto::CompileReply reply;
   while (true) {

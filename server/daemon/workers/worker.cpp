@@ -114,15 +114,15 @@ bool Worker::is_alive() const {
   return !wait_for(socket_.get(), POLLIN, Clock::now());
 }
 
-orders::ReportT Worker::run(const orders::OrderT& order, int pch, const CompileLimits& limits,
-                            MemoryBudget& budget, Deadline deadline,
+orders::ReportT Worker::run(const orders::OrderT& order, std::span<const int> files,
+                            const CompileLimits& limits, MemoryBudget& budget, Deadline deadline,
                             const std::stop_token& stop) && {
   const auto pid = read_status(Clock::now() + fork_server_timeout);
   if (!pid) throw ForkServerLost();
   pid_ = *pid;
 
   // If the worker is dead these fail, and the wait below finds out how it died.
-  if (proto::send_descriptors(socket_.get(), std::span(&pch, pch >= 0 ? 1 : 0)))
+  if (proto::send_descriptors(socket_.get(), files))
     proto::send_all(socket_.get(), proto::pack(order), deadline);
   ::shutdown(socket_.get(), SHUT_WR);
   const std::string bytes = await_report(order, limits, budget, deadline, stop);

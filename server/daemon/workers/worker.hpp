@@ -24,11 +24,12 @@ class Worker {
   /// False if the process has died while it waited for an order.
   [[nodiscard]] bool is_alive() const;
 
-  /// Blocks until the compile ends. `header` is a precompiled header's descriptor, or -1. Throws
+  /// Blocks until the compile ends. `files` are the descriptors that go with the order. Throws
   /// Error if the compile crashes or passes a limit; the process is gone by then. Also throws
   /// PreemptedForMemory. `deadline` is where the request's time limit ends.
-  orders::ReportT run(const orders::OrderT& order, int pch, const CompileLimits& limits,
-                      MemoryBudget& budget, Deadline deadline, const std::stop_token& stop) &&;
+  orders::ReportT run(const orders::OrderT& order, std::span<const int> files,
+                      const CompileLimits& limits, MemoryBudget& budget, Deadline deadline,
+                      const std::stop_token& stop) &&;
 
  private:
   std::string await_report(const orders::OrderT& order, const CompileLimits& limits,

@@ -3,6 +3,7 @@
 #include <malloc.h>
 
 #include "proto/worker/channel.hpp"
+#include "proto/worker/source_pack.hpp"
 #include "server/daemon/process/log.hpp"
 #include "server/daemon/workers/fork_server.hpp"
 
@@ -67,9 +68,12 @@ WorkerPool::StagedTask::StagedTask(WorkerPool& pool, std::shared_ptr<Server> ser
       pool_(pool),
       server_(std::move(server)),
       task_(std::move(task)),
-      folder_(task_.sources),
       order_(order_for(task_, server_->toolchain())) {
-  order_.folder = folder_.path();
+  if (task_.call) {
+    pack_ = proto::pack_sources(task_.sources.entries, order_);
+  } else {
+    order_.folder = folder_.emplace(task_.sources).path();
+  }
   order_.memory_limit = pool_.limits_.memory;
 }
 
@@ -92,8 +96,10 @@ Worker WorkerPool::StagedTask::another_worker() {
 
 orders::ReportT WorkerPool::StagedTask::execute(Worker worker, const orders::OrderT& order, int pch,
                                                 const std::stop_token& stop, Deadline deadline) {
+  std::vector<int> files = {pack_.get(), pch};
+  std::erase(files, -1);
   orders::ReportT report =
-      std::move(worker).run(order, pch, pool_.limits_, pool_.memory_, deadline, stop);
+      std::move(worker).run(order, files, pool_.limits_, pool_.memory_, deadline, stop);
   if (!toolchain().still_holds(report.lookups->toolchain)) throw ToolchainChanged();
   return report;
 }

@@ -24,7 +24,7 @@ class WorkerPool {
   class Server;
 
  public:
-  /// A task whose files are on disk, so that it can run any number of times on the workers of one
+  /// A task whose files are laid out, so that it can run any number of times on the workers of one
   /// fork server.
   class StagedTask {
    public:
@@ -57,8 +57,9 @@ class WorkerPool {
     WorkerPool& pool_;
     std::shared_ptr<Server> server_;
     Task task_;
-    proto::SourceFolder folder_;
     orders::OrderT order_;
+    std::optional<proto::SourceFolder> folder_;
+    Descriptor pack_;  // In place of the folder, for a call.
     std::optional<Worker> reserved_;
   };
 

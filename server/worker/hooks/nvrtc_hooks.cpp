@@ -93,6 +93,7 @@ std::FILE* watched_open(const char* path, const char* mode) {
   if (mode[0] != 'r' && std::strcmp(path, FileView::pch_path) != 0)
     return ::fdopen(scratch_file(), mode);
   const std::string real = real_path_of(path, true);
+  if (const auto text = active.watch->text_of(real)) return file_with(*text);
   if (const auto text = text_in_dialect(path, real)) return file_with(*text);
   std::FILE* file = real_open(real.c_str(), mode);
   if (file == nullptr) active.watch->note_failure(errno);
@@ -103,16 +104,17 @@ int watched_stat(const char* path, struct stat* status) {
   if (active.watch == nullptr) return ::fstatat(AT_FDCWD, path, status, 0);
 
   const std::string real = real_path_of(path, false);
-  if (::fstatat(AT_FDCWD, real.c_str(), status, 0) != 0) {
+  const bool is_in_trees = real.starts_with('.');
+  if (is_in_trees ? !active.watch->status_of(real, *status)
+                  : ::fstatat(AT_FDCWD, real.c_str(), status, 0) != 0) {
     active.watch->note_failure(errno);
     return -1;
   }
   // `#pragma once` goes by inode number, and a precompiled header remembers the numbers from the
   // folder that it was made in. So a file's number follows from its name.
-  if (!real.starts_with('/')) {
+  if (is_in_trees) {
     status->st_dev = 0;
     status->st_ino = fnv1a(real);
-    active.watch->disguise(real, *status);
   }
   return 0;
 }

@@ -2,11 +2,10 @@
 
 #include <algorithm>
 #include <cctype>
-#include <cerrno>
+#include <cstring>
 
 #include "base/file.hpp"
 #include "base/text.hpp"
-#include "proto/values/limits.hpp"
 
 namespace kiln::server {
 namespace {
@@ -29,8 +28,9 @@ bool has_word(std::string_view text, std::string_view word) {
 }  // namespace
 
 CallerView::CallerView(const proto::NvrtcCall& call, const proto::NvrtcOptions& options,
-                       const proto::SourceSet& names, bool minds_named_file)
-    : call_(call), locations_(call, options), minds_named_file_(minds_named_file) {
+                       const orders::OrderT& order, const proto::SourcePack& files,
+                       bool minds_named_file)
+    : call_(call), files_(files), locations_(call, options), minds_named_file_(minds_named_file) {
   for (Locations::Index location = 0; location < locations_.values.size(); ++location) {
     const bool is_absolute = locations_.is_absolute_folder(location);
     if (location == Locations::shell_folder || location == Locations::file_name) continue;
@@ -42,7 +42,8 @@ CallerView::CallerView(const proto::NvrtcCall& call, const proto::NvrtcOptions& 
     }
     if (is_absolute || !root.entry.empty()) roots_.push_back(std::move(root));
   }
-  for (const auto& [folder, entry] : names.aliases) roots_.push_back({plain(folder), entry});
+  for (std::size_t i = 0; i < order.alias_folders.size(); ++i)
+    roots_.push_back({plain(order.alias_folders[i]), order.alias_entries.at(i)});
   std::ranges::stable_sort(roots_, std::greater(),
                            [](const Root& root) { return root.path.size(); });
   add_descents();
@@ -90,15 +91,11 @@ std::string CallerView::admit(std::string path, bool opening) {
     if (is_programs) return folder_for(path, "./@0");
   }
 
-  const std::string real = look_up(path, opening || !is_named_file || minds_named_file_);
-  if (opening && !real.empty() && read_.insert(real).second) {
-    try {
-      note_read(read_file(real, proto::limits::source_bytes).bytes);
-    } catch (const std::exception&) {
-      depend_on_all();  // No exception can pass through NVRTC.
-    }
-  }
-  return real;
+  std::string real = look_up(path, opening || !is_named_file || minds_named_file_);
+  if (!opening) return real;
+  const auto text = text_of(real);
+  if (text && read_.insert(real).second) note_read(*text);
+  return text ? real : "";
 }
 
 std::string CallerView::look_up(const std::string& path, bool is_recorded) {
@@ -107,12 +104,12 @@ std::string CallerView::look_up(const std::string& path, bool is_recorded) {
     if (!is_within(path, root.path)) continue;
     if (innermost == nullptr) innermost = &root;
     const std::string name = concat(root.entry, rest_of(path, root.path));
-    std::string real = root.entry.empty() ? "" : find_in_trees(name);
-    if (real.empty() || real == "." || is_within(real, "./@0")) continue;
+    const auto file = root.entry.empty() ? std::nullopt : files_.find(name);
+    if (!file) continue;
     if (is_recorded && root.path != innermost->path)
       used_.insert({root.location, innermost->location});
     if (is_recorded) lookups_.insert(name);
-    return real;
+    return "./" + file->path;
   }
   if (!is_recorded) return {};
   if (innermost == nullptr) {
@@ -125,23 +122,38 @@ std::string CallerView::look_up(const std::string& path, bool is_recorded) {
   return {};
 }
 
-void CallerView::disguise(const std::string& real, struct stat& status) const {
+std::optional<std::string_view> CallerView::text_of(const std::string& real) const {
+  const auto file = real.starts_with("./") ? files_.find(real.substr(2)) : std::nullopt;
+  return file ? file->text : std::nullopt;
+}
+
+bool CallerView::status_of(const std::string& real, struct stat& status) const {
+  const auto text = text_of(real);
+  status = {};
+  status.st_mode = text ? S_IFREG | 0644 : S_IFDIR | 0755;
+  status.st_nlink = 1;
+  status.st_size = std::ssize(text.value_or(""));
   constexpr std::int64_t second = 1'000'000'000;
   const auto known = dates_.find(real);
   const std::int64_t date = known != dates_.end() ? known->second : 0;
   status.st_mtim = {.tv_sec = date / second, .tv_nsec = date % second};
+  return true;
 }
 
 void CallerView::note_shown(std::string_view text) {
   for (Locations::Index location = 0; location < locations_.values.size(); ++location) {
-    if (text.find(locations_.values[location]) != std::string_view::npos) used_.insert(location);
+    const std::string& path = locations_.values[location];
+    if (text.size() >= path.size() &&
+        ::memmem(text.data(), text.size(), path.data(), path.size()) != nullptr)
+      used_.insert(location);
   }
 }
 
 void CallerView::note_read(std::string_view text) {
   note_shown(text);
   // Nothing else shows that this one is used.
-  if (text.find("__builtin_FILE_NAME") != std::string_view::npos)
+  constexpr std::string_view builtin = "__builtin_FILE_NAME";
+  if (::memmem(text.data(), text.size(), builtin.data(), builtin.size()) != nullptr)
     used_.insert(Locations::file_name);
   for (const Descent& descent : descents_) {
     if (has_word(text, descent.name)) used_.insert({descent.outer, descent.inner});

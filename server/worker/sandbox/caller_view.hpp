@@ -5,7 +5,7 @@
 #include <vector>
 
 #include "proto/wire/nvrtc_call.hpp"
-#include "proto/worker/orders_generated.h"
+#include "proto/worker/source_pack.hpp"
 #include "server/worker/sandbox/file_view.hpp"
 
 namespace kiln::server {
@@ -14,12 +14,13 @@ namespace kiln::server {
 /// NVRTC looks for, and which of the call's locations the result comes to depend on.
 class CallerView : public FileView {
  public:
-  /// `call` must outlive it.
+  /// `call` and `files` must outlive it. `order` has the aliases.
   CallerView(const proto::NvrtcCall& call, const proto::NvrtcOptions& options,
-             const proto::SourceSet& names, bool minds_named_file);
+             const orders::OrderT& order, const proto::SourcePack& files, bool minds_named_file);
 
   std::string admit(std::string path, bool opening) override;
-  void disguise(const std::string& real, struct stat& status) const override;
+  bool status_of(const std::string& real, struct stat& status) const override;
+  [[nodiscard]] std::optional<std::string_view> text_of(const std::string& real) const override;
   [[nodiscard]] std::string_view working_folder() const override { return call_.working_folder; }
   [[nodiscard]] bool fixes_process_id() const override { return false; }
 
@@ -60,6 +61,7 @@ class CallerView : public FileView {
   std::string look_up(const std::string& path, bool is_recorded);
 
   const proto::NvrtcCall& call_;
+  const proto::SourcePack& files_;
   proto::Locations locations_;
   bool minds_named_file_;
   std::vector<Root> roots_;  // The innermost first.

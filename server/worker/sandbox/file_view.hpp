@@ -2,6 +2,7 @@
 
 #include <sys/stat.h>
 
+#include <optional>
 #include <string>
 #include <string_view>
 
@@ -9,7 +10,7 @@ namespace kiln::server {
 
 class Dialect;
 
-/// The file system as one compile sees it. The real working folder holds the request's trees.
+/// The file system as one compile sees it.
 class FileView {
  public:
   /// The name by which NVRTC reaches the precompiled header.
@@ -25,7 +26,7 @@ class FileView {
     ~OverNvrtc();
   };
 
-  FileView();
+  FileView() = default;
   FileView(const FileView&) = delete;
   FileView& operator=(const FileView&) = delete;
   virtual ~FileView() = default;
@@ -34,8 +35,13 @@ class FileView {
   /// may not see it. `opening` tells a read from a stat.
   virtual std::string admit(std::string path, bool opening) = 0;
 
-  /// Sets the time and the size that the compiler is to see of a file of the trees.
-  virtual void disguise(const std::string& real, struct stat& status) const = 0;
+  /// As stat(2), for a file or folder of the trees.
+  virtual bool status_of(const std::string& real, struct stat& status) const = 0;
+
+  /// The text of a file of the trees, if the view holds that. Else the file is on disk.
+  [[nodiscard]] virtual std::optional<std::string_view> text_of(const std::string& /*real*/) const {
+    return std::nullopt;
+  }
 
   [[nodiscard]] virtual std::string_view working_folder() const = 0;
   [[nodiscard]] virtual bool fixes_process_id() const { return true; }
@@ -44,14 +50,10 @@ class FileView {
   void note_failure(int error);
 
  protected:
-  /// "./@0/x.h" for a name that leads to that entry. Empty if it leads to none.
-  std::string find_in_trees(const std::string& name);
-
   /// Throws Error if a fault, such as EMFILE, hid a file that may exist.
   void require_no_fault() const;
 
  private:
-  std::string folder_;
   int fault_ = 0;
 };
 

@@ -1,5 +1,7 @@
 #include "server/worker/sandbox/file_watch.hpp"
 
+#include <fcntl.h>
+
 #include <algorithm>
 #include <cerrno>
 
@@ -22,7 +24,8 @@ FileWatch::FileWatch(proto::SourceSet sources, std::vector<std::string> toolchai
     : sources_(std::move(sources)),
       absolute_names_{sources_.in_place(sources_.main)},
       toolchain_dirs_(std::move(toolchain_dirs)),
-      host_dirs_(std::move(host_dirs)) {}
+      host_dirs_(std::move(host_dirs)),
+      folder_(real_path(".").value_or("")) {}
 
 std::string FileWatch::admit(std::string path, bool opening) {
   if (is_within(path, stand_in_folder) || path == last_folder) {
@@ -101,11 +104,20 @@ orders::LookupsT FileWatch::lookups() const {
   return lookups;
 }
 
+std::string FileWatch::find_in_trees(const std::string& name) {
+  const auto real = real_path(join_path(folder_, name));
+  if (!real) note_failure(errno);
+  if (!real || !is_within(*real, folder_)) return {};
+  return "." + real->substr(folder_.size());
+}
+
 // A line table records a file's time and size, and 0 is unknown. The user's file can differ in size
 // from this one, by its line ends, and a debugger would then take it for another.
-void FileWatch::disguise(const std::string& /*real*/, struct stat& status) const {
+bool FileWatch::status_of(const std::string& real, struct stat& status) const {
+  if (::fstatat(AT_FDCWD, real.c_str(), &status, 0) != 0) return false;
   status.st_mtim = {};
   if (!sources_.places.empty()) status.st_size = 0;
+  return true;
 }
 
 std::string_view FileWatch::working_folder() const {

@@ -32,7 +32,7 @@ class FileWatch : public FileView {
   void hide_main() { hidden_ = find_in_trees(sources_.main); }
 
   std::string admit(std::string path, bool opening) override;
-  void disguise(const std::string& real, struct stat& status) const override;
+  bool status_of(const std::string& real, struct stat& status) const override;
   [[nodiscard]] std::string_view working_folder() const override;
 
   /// Throws Error if a fault, such as EMFILE, hid a file that may exist.
@@ -47,6 +47,7 @@ class FileWatch : public FileView {
  private:
   std::string look_up(const std::string& name, bool opening);
   std::string look_up_outside(const std::string& name);
+  std::string find_in_trees(const std::string& name);
 
   proto::SourceSet sources_;
   // By which the compiler has reached the request's files. Of two that start alike, the longer is
@@ -54,6 +55,7 @@ class FileWatch : public FileView {
   std::set<std::string, std::greater<>> absolute_names_;
   std::vector<std::string> toolchain_dirs_;
   std::vector<std::string> host_dirs_;
+  std::string folder_;
   std::set<std::string> source_lookups_;
   std::set<std::string> toolchain_lookups_;
   std::map<std::string, std::uint64_t> host_lookups_;
