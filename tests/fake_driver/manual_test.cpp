@@ -35,7 +35,7 @@ constexpr auto cudaGetErrorString = [](cudaError_t) { return "A CUDA error"; };
 // NOLINTEND(*-identifier-naming)
 
 namespace readme {
-#include "manual/README-2.inc"
+#include "manual/README-3.inc"
 }  // namespace readme
 
 namespace first_kernel {
