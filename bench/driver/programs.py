@@ -1,4 +1,4 @@
-"""Programs that compile with NVRTC and know nothing of Kiln. Usage: programs.py NAME [INCLUDE_DIR]...
+"""Programs that call NVRTC and know nothing of Kiln. Usage: programs.py NAME [INCLUDE_DIR]...
 
 Each prints a line when its imports are done, waits for a line, and then prints a checksum of its
 results and the seconds that they took.
@@ -96,7 +96,9 @@ def cuda_core_kernels() -> Work:
 
     plain = "__global__ void k(float* x) { x[threadIdx.x] = powf(x[threadIdx.x], NUMBER); }"
     with_cub = """#include <cub/block/block_reduce.cuh>
-        __global__ void k(int* x) { *x = cub::BlockReduce<int, 32 * NUMBER>().Sum(x[threadIdx.x]); }"""
+        __global__ void k(int* x) {
+          *x = cub::BlockReduce<int, 32 * NUMBER>().Sum(x[threadIdx.x]);
+        }"""
 
     def work() -> float:
         checksum = 0

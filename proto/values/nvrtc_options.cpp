@@ -1,6 +1,7 @@
 #include "proto/values/nvrtc_options.hpp"
 
 #include <algorithm>
+#include <utility>
 
 #include "base/text.hpp"
 
@@ -108,7 +109,8 @@ bool take_option(NvrtcOptions& options, std::span<const std::string> words, std:
   if (take_switch(options, name, at)) return true;
   // Not every release takes the next word for a value, so that word must not be an option too.
   const bool takes_options = matches_any(name, "ptxas-options Xptxas");
-  if (++at == words.size() || (words[at].starts_with('-') && !takes_options)) return false;
+  ++at;
+  if (at == words.size() || (words[at].starts_with('-') && !takes_options)) return false;
   return take_setting(options, name, first, value_at(words, at, 0));
 }
 

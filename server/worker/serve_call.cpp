@@ -87,14 +87,15 @@ proto::Locations::Set probe(const Nvrtc& nvrtc, const std::string& first,
       "#include <a.h>\n#include \"b.h\"\n#include <b.h>\n#include <c.h>\n"
       "#if __has_include(\"a.h\") && !__has_include(<none.h>)\n"
       "template <class T> __global__ void probe(T* x) { *x = 1; }\n#endif\n";
-  const std::vector<std::string> texts = {"probe<int>", "", "c.h"};
+  const std::vector<std::string> expressions = {"probe<int>"};
+  const std::vector<std::string> headers = {""};
+  const std::vector<std::string> header_names = {"c.h"};
 
   CallerView view(call, proto::NvrtcOptions::read(options), order, files, false);
   const FileView::OverNvrtc hooks(view, -1, nullptr);
   const PathUses uses(view, first.empty());
   const int status =
-      nvrtc.call({source, call.name, {&texts[0], 1}, {&texts[1], 1}, {&texts[2], 1}}, options)
-          .result.status;
+      nvrtc.call({source, call.name, expressions, headers, header_names}, options).result.status;
   if (status != Nvrtc::success) return {};
   Locations::Set used;
   for (const Locations::Index location :
@@ -120,6 +121,7 @@ orders::ReportT serve_call(const Nvrtc& nvrtc, const orders::OrderT& order,
   const auto given = proto::NvrtcOptions::read(order.options);
   const std::string source = with_prefix(order, files.text_of(order.main));
   std::vector<std::string> headers;
+  headers.reserve(call.header_names.size());
   for (std::size_t i = 0; i < call.header_names.size(); ++i)
     headers.push_back(files.text_of(proto::call_header(i)));
   const Nvrtc::Input input{source, call.name, order.expressions, headers, call.header_names};

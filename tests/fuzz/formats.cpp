@@ -14,6 +14,7 @@
 #include "proto/wire/frame.hpp"
 #include "server/daemon/key/key.hpp"
 #include "server/daemon/process/log.hpp"
+#include "server/daemon/resolve/call_job.hpp"
 #include "server/daemon/serve/sizes.hpp"
 #include "server/daemon/store/bundle/bundles.hpp"
 #include "server/daemon/store/fleet/sealed_entry.hpp"
@@ -48,9 +49,11 @@ void require_to_stay_in_its_folder(const proto::SourceSet& sources) {
 
 void use(const proto::Message& message) {
   accepts([&] { server::require_within_limits(message.body); });
-  if (const auto* request = std::get_if<proto::CompileRequest>(&message.body);
-      request != nullptr && request->sources)
-    require_to_stay_in_its_folder(*request->sources);
+  if (const auto* request = std::get_if<proto::CompileRequest>(&message.body)) {
+    if (request->sources) require_to_stay_in_its_folder(*request->sources);
+    if (const auto& call = request->call)
+      accepts([&] { server::JobSummary::of(server::job_for_call(*request, *call)); });
+  }
   if (const auto* reply = std::get_if<proto::CompileReply>(&message.body))
     accepts([&] { proto::decode_artifact(*reply->artifact); });
 
@@ -92,11 +95,12 @@ Inputs frame_seeds() {
     for (std::size_t at = 0; at < hex.size(); at += 2)
       bytes += static_cast<char>(std::stoi(std::string(hex.substr(at, 2)), nullptr, 16));
   }
-  proto::Encoder encoder;
-  std::string& conversation = seeds.emplace_back();
-  for (const cli::RecordedRequest& each :
-       cli::read_recordings(std::array{fixture("v1.recording")})) {
-    for (const unsigned id : {1U, 2U}) conversation += encoder.frame({id, each.request});
+  for (const char* name : {"v1.recording", "calls.recording"}) {
+    proto::Encoder encoder;
+    std::string& conversation = seeds.emplace_back();
+    for (const cli::RecordedRequest& each : cli::read_recordings(std::array{fixture(name)})) {
+      for (const unsigned id : {1U, 2U}) conversation += encoder.frame({id, each.request});
+    }
   }
   return seeds;
 }

@@ -5,6 +5,7 @@ import shlex
 import signal
 
 import pytest
+
 from rig import KILN, eventually, storing
 
 BOTH = pytest.mark.parametrize("flags", [[], ["--stats"]])

@@ -3,6 +3,7 @@
 import os
 
 import pytest
+
 from rig import NEWEST_NVRTC, NVRTC, NVRTC_12, storing, write
 
 HIT, MISS = (1, 0, 0), (0, 1, 0)
@@ -86,7 +87,8 @@ header = {str(header)!r} + str(os.getpid())
 for value in (1, 2, 1):
     with open(header, "w") as file: file.write(f"#define A {{value}}")
     os.utime(header, (1, 1))
-    program = nvrtc.create(f'#include "{{header}}"\\n__global__ void k(int* out) {{{{ *out = A; }}}}')
+    kernel = "__global__ void k(int* out) {{ *out = A; }}"
+    program = nvrtc.create(f'#include "{{header}}"\\n{{kernel}}')
     say(nvrtc.compile(program), nvrtc.output(program, "PTX").decode())
 """)
     )

@@ -51,7 +51,8 @@ say(nvrtc.library.nvrtcSetFlowCallback(program, cancel, None), nvrtc.compile(pro
 
 private = nvrtc.library["__nvrtcCPEx"]
 say(private(ctypes.byref(program), b"", b"k.cu", 0, None, None, -1, None, None))
-say(private(ctypes.byref(program), b"__global__ void k() {}", b"k.cu", 0, None, None, 0, None, None))
+source = b"__global__ void k() {}"
+say(private(ctypes.byref(program), source, b"k.cu", 0, None, None, 0, None, None))
 say(nvrtc.compile(program), nvrtc.output(program, "PTX").decode())
 """)
     )
@@ -79,6 +80,24 @@ def test_a_daemon_that_never_answers_is_waited_for_once(bare):
                 connections += 1
         except BlockingIOError:
             assert 0 < connections < 10
+
+
+def test_a_daemon_of_the_first_release_is_sent_no_call(bare):
+    welcome = bytes.fromhex(
+        "68000000140000004b494c4e00000a001a000c00070008000a000000000000021c0000000807060504030201"
+        "0000000000000a001000040008000c000a000000010000001c00000004000000010000000400000004000000"
+        "2f6c69620000000005000000302e312e30000000"
+    )
+    with socket.socket(socket.AF_UNIX) as listener:
+        listener.bind(str(bare.socket))
+        listener.listen(64)
+        process = bare.begin(bare.caller(SOME[:1]))
+        with listener.accept()[0] as connection:
+            connection.sendall(welcome)
+            served = bare.finish(process)
+            assert b"__global__" not in connection.recv(1 << 20)
+    assert served.answers == bare.raw(bare.caller(SOME[:1]))
+    assert "too old" in served.reasons
 
 
 def test_a_daemon_that_freezes_is_left_and_used_again_once_it_thaws(rig):
@@ -128,7 +147,8 @@ import atexit, subprocess, threading
 def check(value): say(f"{value};" in nvrtc.ptx(value))
 atexit.register(check, 7001)
 before = nvrtc.create("__global__ void k() {}")
-threads = [threading.Thread(target=lambda n=n: [check(1000 + n * 10 + i) for i in range(5)]) for n in range(4)]
+def work(first): return [check(first + i) for i in range(5)]
+threads = [threading.Thread(target=work, args=[1000 + 10 * n]) for n in range(4)]
 for thread in threads: thread.start()
 for child in range(4):
     if os.fork() == 0:
@@ -192,7 +212,8 @@ threading.stack_size(32768)
 thread = threading.Thread(target=say, args=["started"])
 thread.start()
 thread.join()
-say(ctypes.CDLL(None).pthread_attr_setstacksize(ctypes.create_string_buffer(64), ctypes.c_size_t(1)))
+attributes = ctypes.create_string_buffer(64)
+say(ctypes.CDLL(None).pthread_attr_setstacksize(attributes, ctypes.c_size_t(1)))
 """)
     )
 
