@@ -44,6 +44,7 @@ add_dependencies(kiln_cli kiln kiln-run)
 
 # What `kiln run` puts into other people's programs.
 kiln_private_module(kiln-audit NEEDS_ONLY_LIBC)
+target_compile_options(kiln-audit PRIVATE -O2)  # Else unreachable checks would need libstdc++.
 kiln_private_module(kiln-run)
 target_link_options(kiln-run PRIVATE LINKER:--gc-sections,-z,nodelete
   LINKER:--version-script=${CMAKE_CURRENT_SOURCE_DIR}/interpose/exports.map)

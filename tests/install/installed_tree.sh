@@ -32,7 +32,7 @@ case $promise in
     [[ -z $strays ]] || fail "Not Kiln's to ship:" "$strays"
     paths=$(readelf --dynamic "$prefix"/bin/kiln{,d,-worker} "$libdir/libkiln.so" "$prefix"/lib/kiln/*.so)
     [[ $paths == *"soname: [libkiln.so.${version%.*}]"* ]] || fail "No versioned soname:" "$paths"
-    ! grep -E 'R(UN)?PATH.*[[:]/' <<<"$paths" || fail "A library path is absolute."
+    ! grep -E 'R(UN)?PATH.*(\[|:)/' <<<"$paths" || fail "A library path is absolute."
     needs=$(readelf --dynamic "$prefix/lib/kiln/libkiln-audit.so" | grep NEEDED | grep -v 'lib\(c\|dl\).so' || true)
     [[ -z $needs ]] || fail "Every process under kiln run would load more:" "$needs"
     ! grep -rIF -e "$checkout/" -e "$build/" -e /first/ "$libdir" || fail "These name an old place."

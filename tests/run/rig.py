@@ -18,6 +18,8 @@ OLDEST_NVRTC = str(DEPS / "oldest-cuda/nvidia/cuda_nvrtc/lib/libnvrtc.so.12")
 NEWEST_NVRTC = str(DEPS / "newest-cuda/nvidia/cu13/lib/libnvrtc.so.13")
 KERNEL = "\n__global__ void k(int* out) { *out = VALUE; }\n"
 IS_SANITIZED = "asan" in os.environ.get("LD_PRELOAD", "")
+# AddressSanitizer makes the loader ignore the RUNPATH by which NVRTC finds its builtins.
+ON_THE_PATH = [NVRTC, NVRTC_12, OLDEST_NVRTC, NEWEST_NVRTC] if IS_SANITIZED else [NVRTC]
 
 
 def eventually(condition):
@@ -71,7 +73,7 @@ class Rig:
         self.files = 0
         self.environment = {
             **{k: v for k, v in os.environ.items() if not k.startswith("KILN_")},
-            "LD_LIBRARY_PATH": str(Path(NVRTC).parent),
+            "LD_LIBRARY_PATH": ":".join(str(Path(each).parent) for each in ON_THE_PATH),
             "PYTHONPATH": f"{HERE}:{os.environ['PYTHONPATH']}",
             "XDG_RUNTIME_DIR": str(folder),
             "KILN_CACHE_DIR": str(folder / "cache"),
