@@ -82,10 +82,11 @@ FileContents read_file(const std::string& path, std::size_t limit) {
   };
   check_size(static_cast<std::size_t>(status.st_size));
 
-  // Read to the end, not to st_size: files in /proc and /sys misreport theirs.
-  FileContents contents{.bytes = std::string(static_cast<std::size_t>(status.st_size) + 1, '\0'),
-                        .stamp = FileStamp::of(status),
-                        .owner = status.st_uid};
+  // Read to the end, not to st_size: files in /proc and /sys misreport theirs. Some give nothing to
+  // a second read.
+  const std::size_t room = status.st_size > 0 ? static_cast<std::size_t>(status.st_size) + 1 : 4096;
+  FileContents contents{
+      .bytes = std::string(room, '\0'), .stamp = FileStamp::of(status), .owner = status.st_uid};
   std::size_t filled = 0;
   while (true) {
     if (filled == contents.bytes.size()) contents.bytes.resize(2 * filled + 4096);

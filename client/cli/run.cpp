@@ -1,14 +1,16 @@
 #include <fcntl.h>
+#include <poll.h>
 #include <sys/prctl.h>
 #include <sys/resource.h>
+#include <sys/socket.h>
 #include <sys/wait.h>
 #include <unistd.h>
 
 #include <csignal>
 #include <cstring>
-#include <filesystem>
 #include <iomanip>
 #include <iostream>
+#include <set>
 #include <sstream>
 
 #include <nlohmann/json.hpp>
@@ -59,8 +61,49 @@ int become(const std::vector<std::string>& command) {
   return status;
 }
 
-// Gives the wait(2) status. A terminal's own signals reach both processes, and job control stops
-// both.
+// A signal to the whole process group, or to every process of a job, has reached the program too.
+// So a process that does nothing else reports each signal that it gets, and those are not passed
+// on.
+class Witness {
+ public:
+  explicit Witness(const sigset_t& blocked) {
+    auto [ours, theirs] = socket_pair(SOCK_STREAM);
+    pid_ = ::fork();
+    if (pid_ < 0) throw system_error("Cannot start a process");
+    if (pid_ == 0) {
+      ::prctl(PR_SET_PDEATHSIG, SIGKILL);
+      ::prctl(PR_SET_NAME, "signal-witness");  // So that `pkill kiln` is no such signal.
+      while (true) {
+        const auto number = static_cast<char>(::sigwaitinfo(&blocked, nullptr));
+        if (::send(theirs.get(), &number, 1, MSG_NOSIGNAL) != 1) ::_exit(0);
+      }
+    }
+    reports_ = std::move(ours);
+  }
+  Witness(const Witness&) = delete;
+  Witness& operator=(const Witness&) = delete;
+  ~Witness() {
+    ::kill(pid_, SIGKILL);
+    ::waitpid(pid_, nullptr, 0);
+  }
+
+  bool saw(int number) {
+    const Deadline deadline = Clock::now() + std::chrono::milliseconds(100);
+    for (char report = 0; !seen_.contains(number); seen_.insert(report)) {
+      if (!wait_for(reports_.get(), POLLIN, deadline) || ::recv(reports_.get(), &report, 1, 0) != 1)
+        return false;
+    }
+    seen_.erase(number);
+    return true;
+  }
+
+ private:
+  pid_t pid_ = 0;
+  Descriptor reports_;
+  std::set<int> seen_;
+};
+
+// Gives the wait(2) status. Job control stops all the processes by itself.
 int run_as_child(const std::vector<std::string>& command) {
   sigset_t awaited;
   sigset_t before;
@@ -69,6 +112,7 @@ int run_as_child(const std::vector<std::string>& command) {
   ::sigprocmask(SIG_BLOCK, &awaited, &before);
   const auto on_child = std::signal(SIGCHLD, SIG_DFL);
 
+  Witness witness(awaited);
   const pid_t child = ::fork();
   if (child < 0) throw system_error("Cannot start " + command[0]);
   if (child == 0) {
@@ -79,11 +123,8 @@ int run_as_child(const std::vector<std::string>& command) {
   }
   int status = 0;
   while (::waitpid(child, &status, WNOHANG) == 0) {
-    siginfo_t cause{};
-    const int number = ::sigwaitinfo(&awaited, &cause);
-    if (number > 0 && number != SIGCHLD &&
-        (cause.si_code != SI_KERNEL || number == SIGHUP || number == SIGALRM))
-      ::kill(child, number);
+    const int number = ::sigwaitinfo(&awaited, nullptr);
+    if (number > 0 && number != SIGCHLD && !witness.saw(number)) ::kill(child, number);
   }
   return status;
 }
@@ -140,8 +181,9 @@ int run_program(const Invocation& invocation, const std::vector<std::string>& co
   for (const auto& [name, value] : variables) ::setenv(name.c_str(), value.c_str(), 1);
   if (!prints_stats) return become(command);
 
-  std::string path =
-      std::filesystem::absolute(std::filesystem::temp_directory_path() / "kiln-run-XXXXXX");
+  const std::string folder = environment("TMPDIR");
+  const bool is_usable = folder.starts_with('/') && ::access(folder.c_str(), W_OK) == 0;
+  std::string path = join_path(is_usable ? folder : "/tmp", "kiln-run-XXXXXX");
   const Descriptor file(::mkostemp(path.data(), O_CLOEXEC));
   if (!file) throw system_error("Cannot create " + path);
   ::setenv(interpose::tally_variable, path.c_str(), 1);

@@ -3,6 +3,7 @@
 #include <unistd.h>
 
 #include <algorithm>
+#include <filesystem>
 #include <iostream>
 
 #include <nlohmann/json.hpp>
@@ -33,14 +34,25 @@ std::map<std::string, std::string> variables_for_run(const Invocation& invocatio
                 [](const std::string& each) { return each.ends_with("/libkiln-audit.so"); });
   auditors.push_back(audit);
 
-  constexpr std::string_view spare = "glibc.rtld.optional_static_tls=";
+  constexpr std::string_view spare = interpose::spare_storage_tunable;
   std::vector<std::string> tunables = split(environment("GLIBC_TUNABLES"), ':');
   if (std::ranges::none_of(tunables,
                            [&](const std::string& each) { return each.starts_with(spare); }))
-    tunables.push_back(concat(spare, interpose::spare_thread_storage));
+    tunables.push_back(concat(spare, 65536));
 
   std::map<std::string, std::string> variables = {{"LD_AUDIT", join(auditors, ":")},
                                                   {"GLIBC_TUNABLES", join(tunables, ":")}};
+  // The program may change its working folder.
+  for (const char* name : {"KILN_BUNDLE", "KILN_CACHE_DIR", "KILN_LIBRARY", "KILN_RECORD",
+                           "KILN_SOCKET", "KILN_TOOLKIT"}) {
+    std::vector<std::string> paths = split(environment(name), ':');
+    if (std::ranges::all_of(paths, [](const std::string& path) { return path.starts_with('/'); }))
+      continue;
+    const bool is_list = matches_any(name, "KILN_BUNDLE KILN_LIBRARY KILN_TOOLKIT");
+    if (!is_list) paths = {environment(name)};
+    for (std::string& path : paths) path = std::filesystem::absolute(path);
+    variables[name] = join(paths, ":");
+  }
   if (!invocation.client.socket.empty())
     variables["KILN_SOCKET"] = client::internal::socket_of(invocation.client);
   return variables;

@@ -114,8 +114,9 @@ class WarmUp {
         keep(std::move(entries));
         ++skipped_;
         progress_->step(task.label,
-                        result->refusal.empty() ? "skipped, since NVRTC gives the program an error"
-                                                : "skipped, since the program compiles it itself",
+                        result->refusal.empty()
+                            ? "skipped, since it ends in an error, which is kept for the program"
+                            : "skipped, since the program compiles it itself",
                         true);
         return true;
       }

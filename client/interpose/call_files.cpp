@@ -45,7 +45,8 @@ CallFiles::CallFiles(const proto::NvrtcCall& call, const proto::NvrtcOptions& op
     want(call.header_names[i]);
     foresee(folder_of(call.header_names[i]), call.headers[i], call.header_names);
   }
-  if (proto::minds_named_file(options, call.source)) want(call.name);
+  is_name_sought_ = proto::minds_named_file(options, call.source);
+  if (is_name_sought_) want(call.name);
   for (const proto::NvrtcOptions::Value& file : options.pre_includes) {
     wanted_.insert(file.text);
     want(file.text);
@@ -97,6 +98,28 @@ void CallFiles::gather() {
   gatherer_ = known_.borrow(includes, folders_);
 }
 
+// NVRTC takes an include of the program's own name for its source. So the result of a program with
+// another name does not hold for this one.
+bool CallFiles::spells_name(const proto::CompileRequest& request) const {
+  const std::string& name = locations_.values[Locations::file_name];
+  const auto spells = [&](std::string_view text) {
+    return text.find(name) != std::string_view::npos;
+  };
+  const auto is_or_includes_it = [&](const auto& file) {
+    const auto& [path, entry] = file;
+    return path.ends_with(name) ||
+           (entry.contents &&
+            std::ranges::any_of(entry.contents->includes(), [&](const proto::Include& each) {
+              return each.name.ends_with(name);
+            }));
+  };
+  const proto::NvrtcCall& call = request.call.value();
+  return spells(call.source) || std::ranges::any_of(call.headers, spells) ||
+         std::ranges::any_of(call.header_names, spells) ||
+         std::ranges::any_of(request.flags, spells) ||
+         std::ranges::any_of(gatherer_->sources().entries, is_or_includes_it);
+}
+
 void CallFiles::fill(proto::CompileRequest& request) const {
   const proto::Gatherer& gatherer = *gatherer_;
   proto::NvrtcCall& call = request.call.value();
@@ -107,6 +130,7 @@ void CallFiles::fill(proto::CompileRequest& request) const {
     call.folders.push_back(folder);
     call.folder_entries.push_back(std::move(entry));
   }
+  call.name_is_sought = is_name_sought_ || spells_name(request);
   if (!options_.shows_paths()) return;
 
   proto::SourceSet placed = gatherer.sources();
@@ -127,6 +151,14 @@ std::string CallFiles::path_of(const std::string& name) const {
 }
 
 bool CallFiles::add_existing(std::span<const std::string> missing) {
+  const auto is_own_name = [&](const std::string& path) {
+    return file_name_of(path) == locations_.values[Locations::file_name];
+  };
+  if (!is_name_sought_ && std::ranges::any_of(missing, is_own_name)) {
+    is_name_sought_ = true;
+    return true;
+  }
+
   std::vector<std::string> in_trees;
   std::string stray;
   bool is_wanted = false;

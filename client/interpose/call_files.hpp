@@ -29,7 +29,7 @@ class CallFiles {
   /// Sets the request's sources, and what its call says of them.
   void fill(proto::CompileRequest& request) const;
 
-  /// As Gatherer::add_existing.
+  /// As Gatherer::add_existing. It is also true if `fill` has more to say of the call.
   bool add_existing(std::span<const std::string> missing);
 
  private:
@@ -37,6 +37,7 @@ class CallFiles {
                std::span<const std::string> in_memory);
   bool want(const std::string& path);
   void gather();
+  [[nodiscard]] bool spells_name(const proto::CompileRequest& request) const;
   [[nodiscard]] std::string path_of(const std::string& name) const;
 
   const proto::NvrtcOptions& options_;
@@ -45,6 +46,7 @@ class CallFiles {
   std::set<std::string> opened_;  // Of those two folders.
   std::set<std::string> wanted_;  // As an include spells them.
   std::string macros_;  // The directives of the call that may name headers through macros.
+  bool is_name_sought_ = false;
   std::vector<std::string> folders_;
   proto::GathererPool::Loan gatherer_;
 };

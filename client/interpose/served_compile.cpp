@@ -47,9 +47,6 @@ Error refusal(const std::string& reason) {
 
 // Takes the options for precompiled headers out of `words`.
 proto::NvrtcOptions understand(std::vector<std::string>& words, proto::NvrtcCall& call) {
-  for (const char* name : proto::nvrtc_variables) {
-    if (std::getenv(name) != nullptr) throw refusal(concat(name, " is set."));
-  }
   const auto given = proto::NvrtcOptions::read(words);
   if (given.unknown || (!given.pch_words.empty() && (!given.precompiles || call.version < 12080))) {
     const std::string word = given.unknown ? *given.unknown : words[given.pch_words.front()];
@@ -97,6 +94,15 @@ void locate(proto::NvrtcCall& call, const std::string& name, const proto::NvrtcO
   call.shell_folder = follows_shell ? shell_folder : call.working_folder;
 }
 
+// A result for a hash may have been made under another hash.
+void restore_name(std::string& log, const proto::NvrtcCall& call, const std::string& name) {
+  const std::string start = concat(fixed_folder, '/');
+  if (!call.name_is_a_hash) return replace_all(log, start, concat(folder_of(name), '/'));
+  for (std::size_t at = log.find(start); at != std::string::npos;
+       at = log.find(start, at + name.size()))
+    log.replace(at, log.find_first_of("\"(:, \n", at) - at, name);
+}
+
 }  // namespace
 
 ServedCompile serve_compile(const Library& library, const ProgramText& text,
@@ -124,11 +130,14 @@ ServedCompile serve_compile(const Library& library, const ProgramText& text,
 
     proto::NvrtcResult& result = artifact.result.value();
     if (!result.refusal.empty()) throw refusal(result.refusal);
+    for (const std::string& name : result.variables) {
+      if (std::getenv(name.c_str()) != nullptr) throw refusal(name + " is set.");
+    }
     if (result.outputs.size() != result.output_names.size() ||
         result.symbols.size() != text.expressions.size() ||
         result.symbol_statuses.size() != text.expressions.size())
       throw Error(ErrorCode::protocol, "The daemon sent a malformed result.");
-    if (call.name != text.name) replace_all(result.outputs.at(0), call.name, text.name);
+    if (call.name != text.name) restore_name(result.outputs.at(0), call, text.name);
     tally_served(
         has_compiled ? Origin::compiled : reply.origin,
         reply.compile_time - std::chrono::ceil<std::chrono::microseconds>(Clock::now() - start));

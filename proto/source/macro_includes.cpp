@@ -70,6 +70,9 @@ MacroLines MacroLines::of(std::string_view text) {
   MacroLines lines{lines_after(text, "include "), lines_after(text, "define ")};
   std::erase_if(lines.includes,
                 [](std::string_view operand) { return !is_macro_name(first_name(operand)); });
+  // CCCL wraps __has_include in a macro.
+  for (const std::string_view rest : lines_after(text, "HAS_INCLUDE("))
+    lines.includes.push_back(rest.substr(0, rest.find(')')));
   return lines;
 }
 

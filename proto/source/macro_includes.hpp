@@ -11,7 +11,7 @@ namespace kiln::proto {
 
 /// The directives of one text that bear on a guess. They point into the text.
 struct MacroLines {
-  std::vector<std::string_view> includes;     ///< Each operand that starts with a macro.
+  std::vector<std::string_view> includes;     ///< Each operand that a scan of the includes misses.
   std::vector<std::string_view> definitions;  ///< What follows each `#define`.
 
   static MacroLines of(std::string_view text);

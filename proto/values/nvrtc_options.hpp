@@ -1,6 +1,5 @@
 #pragma once
 
-#include <array>
 #include <optional>
 #include <span>
 #include <string>
@@ -37,10 +36,5 @@ struct NvrtcOptions {
   /// Whether the code names its files and the working folder.
   [[nodiscard]] bool shows_paths() const { return has_debug_information || gives_ir; }
 };
-
-/// The environment variables that change what NVRTC does.
-inline constexpr std::array nvrtc_variables = {"DUMP_KNOBS_TO_FILE", "EDG_BASE",
-                                               "EDG_MODULES_PATH",   "NVRTCWIZ",
-                                               "NVRTC_APPEND_FLAGS", "NVVM_IR_VER_CHK"};
 
 }  // namespace kiln::proto

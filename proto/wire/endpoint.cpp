@@ -1,6 +1,7 @@
 #include "proto/wire/endpoint.hpp"
 
 #include <dlfcn.h>
+#include <fcntl.h>
 #include <sys/socket.h>
 #include <sys/stat.h>
 #include <unistd.h>
@@ -101,6 +102,9 @@ sockaddr_un socket_address(const std::string& path) {
 Descriptor try_connect(const std::string& path) {
   const sockaddr_un address = socket_address(path);
   Descriptor socket(::socket(AF_UNIX, SOCK_STREAM | SOCK_CLOEXEC | SOCK_NONBLOCK, 0));
+  // A program that has closed a standard stream may still write to it.
+  if (socket && socket.get() <= STDERR_FILENO)
+    socket = Descriptor(::fcntl(socket.get(), F_DUPFD_CLOEXEC, STDERR_FILENO + 1));
   if (!socket) throw system_error("Cannot make a socket");
   if (::connect(socket.get(), reinterpret_cast<const sockaddr*>(&address), sizeof address) != 0) {
     return {};

@@ -33,6 +33,7 @@ Locations::Locations(const NvrtcCall& call, const NvrtcOptions& options)
                              (location == file_name || is_absolute_folder(location));
     if (options.shows_paths() || !is_portable) always.insert(location);
   }
+  if (call.name_is_sought) always.insert(file_name);
 }
 
 bool Locations::is_absolute_folder(Index location) const {

@@ -8,7 +8,6 @@
 #include "base/sandbox_support.hpp"
 #include "base/shared_library.hpp"
 #include "base/text.hpp"
-#include "proto/values/nvrtc_options.hpp"
 #include "proto/worker/channel.hpp"
 #include "server/worker/fork_server.hpp"
 #include "server/worker/hooks/paging.hpp"
@@ -26,7 +25,6 @@ void answer(const std::string& bytes) {
 
 void open_compiler(const std::string& library, const std::string& builtins, std::string_view mode) {
   const bool serve = mode != "describe";
-  for (const char* name : proto::nvrtc_variables) ::unsetenv(name);
   std::optional<Nvrtc> nvrtc;
   orders::CompilerT compiler;
   try {

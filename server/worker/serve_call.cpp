@@ -1,11 +1,11 @@
 #include "server/worker/serve_call.hpp"
 
 #include <algorithm>
-#include <cstdlib>
 
 #include "base/text.hpp"
 #include "proto/worker/channel.hpp"
 #include "proto/worker/clock_trap.hpp"
+#include "server/worker/hooks/environment.hpp"
 #include "server/worker/hooks/path_uses.hpp"
 #include "server/worker/pch_order.hpp"
 
@@ -129,7 +129,7 @@ orders::ReportT serve_call(const Nvrtc& nvrtc, const orders::OrderT& order,
   CallerView view(call, given, order, files, proto::minds_named_file(given, source));
   note_inputs(view, input, order.options, given);
   if (!sees_path_uses) view.depend_on_all();
-  ::setenv("PWD", call.shell_folder.c_str(), 1);
+  show_shell_folder(call.shell_folder);
 
   Nvrtc::Answers answers;
   {
@@ -154,6 +154,7 @@ orders::ReportT serve_call(const Nvrtc& nvrtc, const orders::OrderT& order,
   if (result.status != Nvrtc::success && result.status != Nvrtc::invalid_option &&
       result.status != Nvrtc::compilation_failed)
     throw Error(ErrorCode::internal, concat("NVRTC gave status ", result.status));
+  result.variables = variables_asked_for();
   proto::Artifact artifact;
   artifact.result.emplace().refusal = refusal_of(result, view, given);
   if (artifact.result->refusal.empty()) artifact.result = std::move(result);

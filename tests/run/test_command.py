@@ -1,6 +1,7 @@
 """`kiln run` and `kiln env` themselves."""
 
 import json
+import os
 import shlex
 import signal
 
@@ -39,6 +40,32 @@ sys.exit(signal.sigwait([signal.SIG{name}]))
         process.stdout.readline()
         process.send_signal(number)
         assert process.wait(timeout=60) == number
+
+
+def test_a_signal_to_the_whole_group_arrives_once(bare):
+    # Signals of these numbers queue, and the lower number is delivered first.
+    script = """
+import signal
+numbers = [signal.SIGRTMIN, signal.SIGRTMIN + 1]
+signal.pthread_sigmask(signal.SIG_BLOCK, numbers)
+say()
+count = 0
+while signal.sigwait(numbers) == signal.SIGRTMIN: count += 1
+sys.exit(count)
+"""
+    with bare.launch(["setsid", KILN, "run", "--stats", "--", *bare.script(script)]) as process:
+        process.stdout.readline()
+        os.killpg(process.pid, signal.SIGRTMIN)
+        process.send_signal(signal.SIGRTMIN + 1)
+        assert process.wait(timeout=60) == 1
+
+
+def test_relative_paths_in_kilns_variables_hold_in_every_folder(bare):
+    script = (
+        f"cd {bare.folder} && {KILN} run --stats -- sh -c 'cd / && echo $KILN_BUNDLE $KILN_RECORD'"
+    )
+    done = bare.run(["sh", "-c", script], KILN_BUNDLE="a:/b", KILN_RECORD="c", TMPDIR="/absent")
+    assert done.stdout == f"{bare.folder}/a:/b {bare.folder}/c\n"
 
 
 def test_a_program_must_be_named_after_two_dashes(bare):

@@ -89,6 +89,12 @@ def test_cub_gives_the_same_bytes_in_one_compile_though_macros_name_its_headers(
     )
 
 
+def test_a_header_that_only_asks_for_another_through_a_macro_takes_one_compile(rig):
+    include = Path(NVRTC).resolve().parents[1] / "include"
+    each = storing(1, "#include <cuda/std/cstdint>", options=[f"-I{include}", f"-I{include}/cccl"])
+    assert (rig.counts(each), rig.counter("compiles")) == ((0, 1, 0), 1)
+
+
 def test_an_nvrtc_that_has_no_build_id_is_served(rig):
     # That release orders its code differently from one compile to the next, but not its LTO-IR.
     each = storing(1, options=["-dlto"])

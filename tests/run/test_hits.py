@@ -133,6 +133,37 @@ def test_a_header_that_a_macro_names_anywhere_is_sent_only_to_the_users_own_daem
     assert "cannot follow" in rig.same(rig.caller([each]), KILN_DAEMON_USER="65534").reasons
 
 
+def test_a_program_whose_name_an_include_has_does_not_get_anothers_result(rig):
+    write(rig.folder / "in/b.cu", "#define B 1")
+    write(
+        rig.folder / "in/asks.h",
+        "#if __has_include(<c.cu>)\n#define B 2\n#else\n#define B 3\n#endif",
+    )
+    write(
+        rig.folder / "in/pastes.h",
+        "#define IN(a) <a.cu>\n#if __has_include(IN(d))\n#define B 4\n#endif",
+    )
+    for header, name in [("b.cu", "b.cu"), ("asks.h", "c.cu"), ("pastes.h", "d.cu")]:
+        before = f"#include <{header}>\n#ifndef B\n#define B 0\n#endif"
+        cases = [
+            storing("B", before, name=each, options=[f"-I{rig.folder}/in"])
+            for each in ["a.cu", name]
+        ]
+        first, second = rig.same(rig.caller(cases)).answers
+        assert first["PTX"] != second["PTX"]
+
+
+def test_a_header_that_misreports_its_size_is_read_whole(rig):
+    assert rig.counts(storing('\n#include "/proc/sys/kernel/pid_max"\n')) == MISS
+
+
+def test_the_log_has_the_programs_own_hash(rig):
+    cases = [
+        storing("misspelt", name=f"{rig.folder}-{digit}/{digit * 40}.cubin.cu") for digit in "12"
+    ]
+    assert rig.counts(*cases) == (1, 1, 0)
+
+
 def test_eight_ranks_compile_each_kernel_once(rig):
     command = rig.caller([storing(value) for value in range(10)])
     ranks = [rig.begin(command) for _ in range(8)]

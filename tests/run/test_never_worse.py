@@ -6,6 +6,8 @@ import socket
 import subprocess
 import sys
 
+import pytest
+
 from rig import BUILD, KILN, NVRTC_12, case, eventually, storing, write
 
 SLOW = """
@@ -14,6 +16,7 @@ template <int D, int I> struct Fan {
 };
 template <int I> struct Fan<0, I> { static constexpr int sum = I; };
 """
+NVRTCS_VARIABLES = {"NV_NVVM_VERSION": "nvvm-latest", "LLVM_OVERRIDE_PRODUCER": "other"}
 SOME = [storing(value) for value in range(4)]
 
 
@@ -39,7 +42,18 @@ def test_the_clock_and_nvrtcs_own_variables_pass_through(rig):
     pasted = storing("sizeof(PASTE(__DA, TE__))", "#define PASTE(a, b) a##b")
     assert "__DATE__" in rig.same(rig.caller([pasted])).reasons
     assert rig.counts(storing(1, "#if 0\n__TIME__\n#endif")) == (0, 1, 0)
-    assert "NVRTC_APPEND_FLAGS" in rig.same(rig.caller(SOME), NVRTC_APPEND_FLAGS="-G").reasons
+    lto = rig.caller([storing(1, options=["-dlto"])])
+    assert rig.same(lto).counts == (0, 1, 0)
+    for name, value in NVRTCS_VARIABLES.items():
+        assert name in rig.same(lto, **{name: value}).reasons
+
+
+def test_the_daemons_environment_changes_no_result(bare):
+    environment = bare.environment
+    bare.environment = environment | NVRTCS_VARIABLES
+    bare.start()
+    bare.environment = environment
+    assert bare.counts(storing(1, options=["-dlto"]), storing(1)) == (0, 2, 0)
 
 
 def test_a_callback_and_a_private_entry_pass_through(rig):
@@ -193,6 +207,17 @@ for file in files: os.write(file, b"x")
     assert path.read_text() == "x" * 20
 
 
+def test_what_a_program_writes_to_a_closed_stream_does_not_reach_the_daemon(rig):
+    script = """
+import contextlib
+os.close(2)
+nvrtc.ptx(1)
+with contextlib.suppress(OSError): os.write(2, b"stray text")
+nvrtc.ptx(2)
+"""
+    assert rig.served(rig.script(script)).counts == (0, 2, 0)
+
+
 def test_a_preloaded_library_with_static_thread_local_storage(rig):
     source = write(
         rig.folder / "tls.c", "__thread char room[32768]; char* get(void) { return room; }"
@@ -204,9 +229,9 @@ def test_a_preloaded_library_with_static_thread_local_storage(rig):
     assert rig.same(rig.caller([case("")]), LD_PRELOAD=preload).counts == (0, 1, 0)
 
 
-def test_a_thread_with_a_small_stack_starts(rig):
-    rig.same(
-        rig.script("""
+@pytest.mark.parametrize("tunables", ["", "glibc.rtld.optional_static_tls=1000000"])
+def test_a_thread_with_a_small_stack_starts(rig, tunables):
+    script = """
 import threading
 threading.stack_size(32768)
 thread = threading.Thread(target=say, args=["started"])
@@ -214,8 +239,9 @@ thread.start()
 thread.join()
 attributes = ctypes.create_string_buffer(64)
 say(ctypes.CDLL(None).pthread_attr_setstacksize(attributes, ctypes.c_size_t(1)))
-""")
-    )
+"""
+    served = rig.served(rig.script(script), GLIBC_TUNABLES=tunables)
+    assert served.answers == rig.raw(rig.script(script))
 
 
 def test_an_audit_library_that_lacks_its_other_half_passes_all_through(rig):

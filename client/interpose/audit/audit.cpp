@@ -12,6 +12,7 @@
 #include <algorithm>
 #include <atomic>
 #include <climits>
+#include <cstdlib>
 #include <cstring>
 #include <string_view>
 #include <utility>
@@ -32,6 +33,7 @@ std::array<std::uintptr_t*, max_libraries> cookies;  // Null for a library that 
 std::uint64_t loads = 0;
 std::array<char, PATH_MAX> answering_library;
 std::atomic<Answer*> answer = nullptr;
+std::size_t spare_bytes = 0;
 int (*set_stack)(pthread_attr_t*, std::size_t) = nullptr;
 // NOLINTEND(*-avoid-non-const-global-variables)
 
@@ -90,11 +92,16 @@ void wrap(std::size_t index, const SymbolTable& table) {
 // A thread's static thread-local storage comes out of its stack, and `kiln run` makes that larger.
 int set_larger_stack(pthread_attr_t* attributes, std::size_t size) {
   const int status = set_stack(attributes, size);
-  if (status == 0) set_stack(attributes, std::max(size, size + spare_thread_storage));
+  if (status == 0) set_stack(attributes, std::max(size, size + spare_bytes));
   return status;
 }
 
 void enlarge_stacks(const SymbolTable& table) {
+  const char* tunables = std::getenv("GLIBC_TUNABLES");
+  const char* setting =
+      tunables != nullptr ? std::strstr(tunables, spare_storage_tunable) : nullptr;
+  if (setting == nullptr) return;
+  spare_bytes = std::strtoull(setting + std::strlen(spare_storage_tunable), nullptr, 0);
   for (Elf64_Sym& symbol : table.symbols()) {
     if (std::strcmp(table.function_name(symbol), "pthread_attr_setstacksize") == 0)
       set_stack = table.redirect(symbol, &set_larger_stack);

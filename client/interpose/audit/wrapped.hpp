@@ -13,7 +13,7 @@ namespace kiln::interpose {
 
 /// With an audit library, the loader sizes static thread-local storage before it has seen the
 /// program's libraries. Those, such as jemalloc, must then fit in what it is told to hold spare.
-inline constexpr std::size_t spare_thread_storage = 65536;
+inline constexpr const char* spare_storage_tunable = "glibc.rtld.optional_static_tls=";
 
 using Word = std::uintptr_t;
 

@@ -65,7 +65,8 @@ JobSummary summary_of_call(const Job& job) {
 
 std::string digest_of_locations(const Job& job, std::span<const Locations::Index> some) {
   Locations locations(*job.call, proto::NvrtcOptions::read(job.options));
-  if (job.call->name_is_a_hash) locations.values[Locations::file_name].clear();
+  if (job.call->name_is_a_hash && !job.call->name_is_sought)
+    locations.values[Locations::file_name].clear();
   Hasher hasher;
   for (const Locations::Index location : some)
     hasher.add(location).add(location < locations.values.size() ? locations.values[location] : "");
