@@ -1,16 +1,9 @@
 #include <fcntl.h>
-#include <poll.h>
-#include <sys/prctl.h>
-#include <sys/resource.h>
-#include <sys/socket.h>
 #include <sys/wait.h>
 #include <unistd.h>
 
-#include <csignal>
-#include <cstring>
 #include <iomanip>
 #include <iostream>
-#include <set>
 #include <sstream>
 
 #include <nlohmann/json.hpp>
@@ -19,6 +12,7 @@
 #include "base/process.hpp"
 #include "base/text.hpp"
 #include "client/cli/output.hpp"
+#include "client/cli/program.hpp"
 #include "client/cli/run_environment.hpp"
 #include "client/internal/internal.hpp"
 #include "client/interpose/tally/tally.hpp"
@@ -49,86 +43,6 @@ void start_daemon_on_the_side(const ClientOptions& options) try {
 } catch (const Error&) {  // NOLINT(bugprone-empty-catch): the program runs without a daemon.
 }
 
-// Gives the status that a shell would, if the program cannot be run.
-int become(const std::vector<std::string>& command) {
-  std::vector<char*> arguments;
-  arguments.reserve(command.size() + 1);
-  for (const std::string& word : command) arguments.push_back(const_cast<char*>(word.c_str()));
-  arguments.push_back(nullptr);
-  ::execvp(arguments[0], arguments.data());
-  const int status = errno == ENOENT ? 127 : 126;
-  print_message(printable(system_error("Cannot run " + command[0]).what()));
-  return status;
-}
-
-// A signal to the whole process group, or to every process of a job, has reached the program too.
-// So a process that does nothing else reports each signal that it gets, and those are not passed
-// on.
-class Witness {
- public:
-  explicit Witness(const sigset_t& blocked) {
-    auto [ours, theirs] = socket_pair(SOCK_STREAM);
-    pid_ = ::fork();
-    if (pid_ < 0) throw system_error("Cannot start a process");
-    if (pid_ == 0) {
-      ::prctl(PR_SET_PDEATHSIG, SIGKILL);
-      ::prctl(PR_SET_NAME, "signal-witness");  // So that `pkill kiln` is no such signal.
-      while (true) {
-        const auto number = static_cast<char>(::sigwaitinfo(&blocked, nullptr));
-        if (::send(theirs.get(), &number, 1, MSG_NOSIGNAL) != 1) ::_exit(0);
-      }
-    }
-    reports_ = std::move(ours);
-  }
-  Witness(const Witness&) = delete;
-  Witness& operator=(const Witness&) = delete;
-  ~Witness() {
-    ::kill(pid_, SIGKILL);
-    ::waitpid(pid_, nullptr, 0);
-  }
-
-  bool saw(int number) {
-    const Deadline deadline = Clock::now() + std::chrono::milliseconds(100);
-    for (char report = 0; !seen_.contains(number); seen_.insert(report)) {
-      if (!wait_for(reports_.get(), POLLIN, deadline) || ::recv(reports_.get(), &report, 1, 0) != 1)
-        return false;
-    }
-    seen_.erase(number);
-    return true;
-  }
-
- private:
-  pid_t pid_ = 0;
-  Descriptor reports_;
-  std::set<int> seen_;
-};
-
-// Gives the wait(2) status. Job control stops all the processes by itself.
-int run_as_child(const std::vector<std::string>& command) {
-  sigset_t awaited;
-  sigset_t before;
-  ::sigfillset(&awaited);
-  for (const int number : {SIGTSTP, SIGTTIN, SIGTTOU}) ::sigdelset(&awaited, number);
-  ::sigprocmask(SIG_BLOCK, &awaited, &before);
-  const auto on_child = std::signal(SIGCHLD, SIG_DFL);
-
-  Witness witness(awaited);
-  const pid_t child = ::fork();
-  if (child < 0) throw system_error("Cannot start " + command[0]);
-  if (child == 0) {
-    ::prctl(PR_SET_PDEATHSIG, SIGKILL);
-    std::signal(SIGCHLD, on_child);
-    ::sigprocmask(SIG_SETMASK, &before, nullptr);
-    ::_exit(become(command));
-  }
-  int status = 0;
-  while (::waitpid(child, &status, WNOHANG) == 0) {
-    const int number = ::sigwaitinfo(&awaited, nullptr);
-    if (number > 0 && number != SIGCHLD && !witness.saw(number)) ::kill(child, number);
-  }
-  return status;
-}
-
 void print_tally(const interpose::Tally& tally, bool json) {
   std::uint64_t passed = 0;
   for (const auto& [reason, count] : tally.passed_through) passed += count;
@@ -155,21 +69,6 @@ void print_tally(const interpose::Tally& tally, bool json) {
     for (const auto& [reason, count] : tally.passed_through)
       print_message(concat(count, " passed through: ", reason));
   }
-}
-
-// Whoever waits for this process then sees the program's own end.
-int end_as(int status) {
-  if (!WIFSIGNALED(status)) return WEXITSTATUS(status);
-  const int number = WTERMSIG(status);
-  const rlimit no_core{};
-  ::setrlimit(RLIMIT_CORE, &no_core);
-  std::signal(number, SIG_DFL);
-  ::raise(number);
-  sigset_t only;
-  ::sigemptyset(&only);
-  ::sigaddset(&only, number);
-  ::sigprocmask(SIG_UNBLOCK, &only, nullptr);
-  return 128 + number;
 }
 
 }  // namespace

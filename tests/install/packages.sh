@@ -57,6 +57,7 @@ check_deb() {
     ! ldd /usr/bin/kiln{,d,-worker} /usr/lib/libkiln.so /usr/lib/kiln/*.so | grep "not found" || exit 1
     kiln compile saxpy --target sm_86 -o saxpy.cubin
     [[ -s saxpy.cubin ]]
+    kiln run -- grep -q /usr/lib/kiln/libkiln-audit.so /proc/self/maps
     kiln stop'
   ! dpkg-deb --contents kiln.deb | grep -iE 'toolkits|nvrtc|libcud' || fail "NVIDIA's files are in it."
   ! file tree/usr/bin/kiln* tree/usr/lib/libkiln* tree/usr/lib/kiln/* | grep 'not stripped' || fail "Not stripped."

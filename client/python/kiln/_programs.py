@@ -8,7 +8,8 @@ from pathlib import Path
 
 def _become(name: str) -> None:
     program = Path(__file__).with_name("bin") / name
-    signal.signal(signal.SIGPIPE, signal.SIG_DFL)  # Python ignores it, and exec would keep that.
+    for number in (signal.SIGPIPE, signal.SIGXFSZ):
+        signal.signal(number, signal.SIG_DFL)  # Python ignores it, and exec would keep that.
     os.execv(program, [name, *sys.argv[1:]])
 
 
