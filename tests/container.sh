@@ -206,6 +206,7 @@ check_daemon_image() {
   start_daemon kiln
   expect "process 1 is kilnd, and not root" "$(in_daemon cat /proc/1/status | tr '\t\n' '  ')" \
     '^Name: kilnd .* Uid: 10001 10001 '
+  expect "it has kiln run" "$(in_daemon kiln run -- cat /proc/self/maps)" '/usr/lib/kiln/libkiln-audit.so'
   expect "the root is read-only" "$(in_daemon touch /tmp/probe)" 'Read-only file system'
 
   write_project 24

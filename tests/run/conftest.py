@@ -9,7 +9,7 @@ from rig import Rig
 @pytest.fixture
 def bare():
     """With no daemon. It is not under TMPDIR, which may be too deep for a socket's path."""
-    with tempfile.TemporaryDirectory(dir="/tmp") as folder:
+    with tempfile.TemporaryDirectory(dir="/tmp", ignore_cleanup_errors=True) as folder:
         rig = Rig(Path(folder))
         yield rig
         rig.close()

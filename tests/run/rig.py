@@ -77,7 +77,7 @@ class Rig:
             "PYTHONPATH": f"{HERE}:{os.environ['PYTHONPATH']}",
             "XDG_RUNTIME_DIR": str(folder),
             "KILN_CACHE_DIR": str(folder / "cache"),
-            "KILN_JOBS": "2",
+            "KILN_JOBS": "16",  # So that no compile waits for a slot, however slow the machine is.
             "KILN_SOCKET": str(self.socket),
         }
 

@@ -53,7 +53,7 @@ char* kiln_getenv(const char* name) {
     return kiln::server::variable_for_nvrtc(name);
 
   const std::size_t length = std::strlen(name);
-  for (char** setting = environ; setting != nullptr && *setting != nullptr; ++setting) {
+  for (char* const* setting = environ; setting != nullptr && *setting != nullptr; ++setting) {
     if (std::strncmp(*setting, name, length) == 0 && (*setting)[length] == '=')
       return *setting + length + 1;
   }
