@@ -9,10 +9,11 @@ HEADERS = {
     "plain.h": "#define PLAIN {n}\n",
     "once.h": "#pragma once\n__device__ int once() {{ return {n}; }}\n",
     "sub/climbs.h": '#include "../once.h"\n#include "near.h"\n',
-    "sub/near.h": "#define NEAR {n}\n",
+    "sub/near.h": "#undef NEAR\n#define NEAR ({n} + 1)\n",
+    "near.h": "#define FAR {n}\n#ifndef NEAR\n#define NEAR FAR\n#endif\n",
     "asserts.h": "__device__ void check(int x) {{ assert(x != {n}); }}\n",
     "length.h": "constexpr int length = sizeof(__FILE__);\n",
-    "builtin.h": "constexpr int letter = __builtin_FILE()[21];\n",
+    "builtin.h": "__device__ const char* path = __builtin_FILE();\n",
     "warns.h": "__device__ void warns() {{ int unused{n}; }}\n",
     "crlf.h": '#define CRLF \\\r\n {n}\r\n__device__ const char* text = R"(a\r\nb)";\r\n',
     "marked.h": "\ufeff#define MARKED {n}\n",
@@ -26,10 +27,9 @@ PIECES = [
     ("#include <once.h>\n#include <sub/climbs.h>", "once() + NEAR"),
     ('#include "asserts.h"', "(check(*out), 1)"),
     ("#include <length.h>", "length"),
-    ("#include <builtin.h>", "letter"),
+    ("#include <builtin.h>", "*path"),
     ("#include <warns.h>", "2"),
     ("#include <crlf.h>", "CRLF + text[1]"),
-    ("#include <marked.h>", "MARKED"),
     ("#define NAMED <by_macro.h>\n#include NAMED", "BY_MACRO"),
     ("#define Q(x) #x\n#define IN(a, b) Q(a.b)\n#include IN(by_macro, h)", "BY_MACRO"),
     ('#if __has_include("plain.h")\n#define HAS 1\n#else\n#define HAS 0\n#endif', "HAS"),
@@ -40,6 +40,7 @@ PIECES = [
     ("", "sinf(*out) / *out"),
 ]
 FAILURES = [
+    ("#include <marked.h>", "MARKED"),
     ("#include <broken.h>", "1"),
     ("#include <absent.h>", "1"),
     ("", "misspelt"),
@@ -80,9 +81,11 @@ def mix(top, count):
         value = " + ".join(value for _, value in pieces)
         source += f"template <class T> __global__ void k(T* out) {{ *out = {value}; }}\n"
         source += "__global__ void named() {}\n"
-        options = chance.choice(OUTPUT_OPTIONS) + chance.choice(OTHER_OPTIONS + [[]] * 6)
+        options = chance.choice(OUTPUT_OPTIONS) + chance.choice(
+            OTHER_OPTIONS[:-2] * 2 + OTHER_OPTIONS + [[]] * 10
+        )
         headers = {"memory.h": "#define MEMORY 5\n", "sub/memory.h": '#include "near.h"\n'}
-        expressions = chance.choice([["k<int>"], ["k<float>", "named"], ["k<int>"], ["absent"]])
+        expressions = chance.choice([["k<int>"], ["k<float>", "named"]] * 8 + [["absent"]])
         target = chance.choice(["sm_80", "compute_80", "sm_90"])
         for _ in range(2):  # The same compile from two places.
             folders = chance.sample([*places[:4], "../b", top / "absent"], chance.randint(1, 2))

@@ -31,7 +31,9 @@ COUNT = 1000 if "KILN_TEST_LONG" in os.environ else 20 if IS_SANITIZED else 80
 def test_a_seeded_mix_gives_the_same_bytes_cold_and_warm(rig, libraries):
     command = rig.caller(mix(rig.folder / "files", COUNT), *libraries)
     cold = rig.same(command)
-    assert {answer["status"] for answer in cold.answers} >= {0, 6}
+    statuses = [answer["status"] for answer in cold.answers]
+    assert statuses.count(0) > len(statuses) / 2
+    assert 6 in statuses
     assert list(cold.stats["reasons"]) in (
         [],
         ["Kiln leaves the option --no-such-option to NVRTC."],
