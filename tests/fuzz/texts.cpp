@@ -98,7 +98,8 @@ bool call_options(std::string_view input) {
   for (const std::string& word : words) {
     require(
         !matches_any(word.substr(0, word.find('=')),
-                     "-*create-pch -*use-pch -*pch-dir --time -time -*time-trace -*options-file"),
+                     "--create-pch -create-pch --use-pch -use-pch --pch-dir -pch-dir --time -time "
+                     "--fdevice-time-trace -fdevice-time-trace --options-file"),
         "an option that names a file is unknown");
   }
   return true;
