@@ -11,16 +11,14 @@
 #include <cstdlib>
 #include <cstring>
 
+#include "base/c_strings.hpp"
 #include "base/file.hpp"
 #include "base/text.hpp"
 
 namespace kiln {
 
 Process::Process(const std::vector<std::string>& command, StandardStreams streams) {
-  std::vector<char*> arguments;
-  arguments.reserve(command.size() + 1);
-  for (const std::string& word : command) arguments.push_back(const_cast<char*>(word.c_str()));
-  arguments.push_back(nullptr);
+  const std::vector<char*> arguments = c_strings(command);
 
   posix_spawn_file_actions_t actions;
   ::posix_spawn_file_actions_init(&actions);

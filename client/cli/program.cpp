@@ -10,6 +10,7 @@
 #include <csignal>
 #include <set>
 
+#include "base/c_strings.hpp"
 #include "base/descriptor.hpp"
 #include "base/text.hpp"
 #include "client/cli/output.hpp"
@@ -62,10 +63,7 @@ class Witness {
 }  // namespace
 
 int become(const std::vector<std::string>& command) {
-  std::vector<char*> arguments;
-  arguments.reserve(command.size() + 1);
-  for (const std::string& word : command) arguments.push_back(const_cast<char*>(word.c_str()));
-  arguments.push_back(nullptr);
+  const std::vector<char*> arguments = c_strings(command);
   ::execvp(arguments[0], arguments.data());
   const int status = errno == ENOENT ? 127 : 126;
   print_message(printable(system_error("Cannot run " + command[0]).what()));

@@ -12,6 +12,7 @@
 #include <mutex>
 #include <optional>
 
+#include "base/c_strings.hpp"
 #include "base/text.hpp"
 #include "client/interpose/served_compile.hpp"
 #include "client/interpose/tally/tally.hpp"
@@ -97,13 +98,11 @@ Word create(const Library& library, const Entry& entry, const Arguments& argumen
 
 void let_nvrtc_catch_up(const Library& library, Word handle, Program& program) {
   if (!std::exchange(program.nvrtc_is_behind, false)) return;
-  std::vector<const char*> options;
-  for (const std::string& option : program.served.value().options)
-    options.push_back(option.c_str());
+  const std::vector<std::string>& options = program.served.value().options;
   const auto* const compile = std::ranges::find_if(library.entries, [](const Entry& entry) {
     return entry.name != nullptr && std::string_view(entry.name) == "nvrtcCompileProgram";
   });
-  (*compile)({handle, options.size(), reinterpret_cast<Word>(options.data())});
+  (*compile)({handle, options.size(), reinterpret_cast<Word>(c_strings(options).data())});
 }
 
 // Nothing if NVRTC is to compile.

@@ -40,6 +40,12 @@ bool Locations::is_absolute_folder(Index location) const {
   return location != shell_folder && values.at(location).starts_with('/');
 }
 
+std::string comparable_path(std::string_view path) {
+  std::vector<std::string> names = split(path, '/');
+  std::erase(names, ".");
+  return '/' + join(names, "/");
+}
+
 bool minds_named_file(const NvrtcOptions& options, std::string_view source) {
   return options.shows_paths() || source.find("pragma once") != std::string_view::npos;
 }

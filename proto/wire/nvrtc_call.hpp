@@ -44,6 +44,10 @@ struct Locations {
   [[nodiscard]] bool is_absolute_folder(Index location) const;
 };
 
+/// An absolute path with no `.` and no doubled slash, in which releases of NVRTC differ. The key
+/// and the worker both compare folders in this form.
+std::string comparable_path(std::string_view path);
+
 /// Whether NVRTC's look at the file that has the program's name can change the result. It goes into
 /// a line table, and tells `#pragma once` which file the source is.
 bool minds_named_file(const NvrtcOptions& options, std::string_view source);

@@ -13,11 +13,9 @@ using proto::Locations;
 // a record means the same only where the folders lie within one another in the same way.
 void add_nesting(Hasher& hasher, const Locations& locations) {
   std::vector<std::string> folders;
-  for (const std::string& value : locations.values) {
-    std::vector<std::string> names = split(value, '/');
-    std::erase(names, ".");
-    folders.push_back(value.starts_with('/') ? '/' + join(names, "/") : "");
-  }
+  folders.reserve(locations.values.size());
+  for (const std::string& value : locations.values)
+    folders.push_back(value.starts_with('/') ? proto::comparable_path(value) : "");
   for (Locations::Index outer = Locations::name_folder; outer < folders.size(); ++outer) {
     for (Locations::Index inner = Locations::name_folder; inner < folders.size(); ++inner) {
       if (folders[outer].empty() || !is_within(folders[inner], folders[outer])) continue;

@@ -11,6 +11,21 @@
 #include "server/daemon/serve/reply.hpp"
 
 namespace kiln::server {
+namespace {
+
+// Ends the timer of a wait, however the wait ends.
+class StopAtEnd {
+ public:
+  explicit StopAtEnd(std::stop_source source) : source_(std::move(source)) {}
+  StopAtEnd(const StopAtEnd&) = delete;
+  StopAtEnd& operator=(const StopAtEnd&) = delete;
+  ~StopAtEnd() { source_.request_stop(); }
+
+ private:
+  std::stop_source source_;
+};
+
+}  // namespace
 
 // The first key leaves out the call's locations. If its result depends on some of them, and they
 // were others when it was compiled, the next key covers those.
@@ -65,6 +80,7 @@ Async<Found> CallService::fetch(const Job& job, const ToolchainPtr& toolchain, c
 
   const Digest key = make_key(request_digest(summary), toolchain->identity);
   std::stop_source waiting;
+  const StopAtEnd at_end{waiting};
   const std::stop_callback on_leaving(caller.gone, [&] { waiting.request_stop(); });
   if (const int patience = job.call->patience_ms; patience >= 0 && !warming) {
     asio::co_spawn(
@@ -74,22 +90,19 @@ Async<Found> CallService::fetch(const Job& job, const ToolchainPtr& toolchain, c
   const Caller waiter{.client_id = caller.client_id,
                       .owns_daemon = caller.owns_daemon,
                       .gone = waiting.get_token()};
-  std::exception_ptr failure;
   try {
     found = co_await store_.fetch(key, job, toolchain, waiter, warming);
   } catch (const Cancelled&) {
     if (caller.gone.stop_requested() || !waiting.stop_requested()) throw;
-    failure = std::make_exception_ptr(Error(ErrorCode::overloaded, "The daemon is busy."));
+    throw Error(ErrorCode::overloaded, "The daemon is busy.");
   } catch (const ToolchainChanged&) {
     builds_.forget(*toolchain);
-    failure = std::make_exception_ptr(Error(ErrorCode::not_found, "NVRTC's files have changed."));
+    throw Error(ErrorCode::not_found, "NVRTC's files have changed.");
   } catch (const Error& error) {
     if (error.code() == ErrorCode::not_found || error.code() == ErrorCode::internal)
       builds_.forget(*toolchain);
-    failure = std::current_exception();
+    throw;
   }
-  waiting.request_stop();
-  if (failure) std::rethrow_exception(failure);
   if (!found.artifact)
     throw Error(ErrorCode::not_found,
                 "The daemon does not have the result, and runs with --no-compile.");

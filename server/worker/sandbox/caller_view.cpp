@@ -65,12 +65,9 @@ void CallerView::add_descents() {
   }
 }
 
-// Absolute, with no `.` and no doubled slash. Releases of NVRTC differ in those.
 std::string CallerView::plain(std::string_view path) const {
-  std::vector<std::string> names =
-      split(path.starts_with('/') ? std::string(path) : join_path(call_.working_folder, path), '/');
-  std::erase(names, ".");
-  return '/' + join(names, "/");
+  return proto::comparable_path(path.starts_with('/') ? std::string(path)
+                                                      : join_path(call_.working_folder, path));
 }
 
 std::string CallerView::folder_for(const std::string& path, const char* if_not_gathered) const {

@@ -10,17 +10,11 @@
 #include <cerrno>
 #include <csignal>
 
+#include "base/c_strings.hpp"
 #include "base/descriptor.hpp"
 
 namespace kiln::server {
 namespace {
-
-std::vector<char*> pointers_to(const Words& words) {
-  std::vector<char*> pointers;
-  for (const std::string& word : words) pointers.push_back(const_cast<char*>(word.c_str()));
-  pointers.push_back(nullptr);
-  return pointers;
-}
 
 pid_t spawn(const Words& command, const Words& environment, int output, int socket) {
   posix_spawn_file_actions_t actions;
@@ -37,7 +31,7 @@ pid_t spawn(const Words& command, const Words& environment, int output, int sock
 
   pid_t pid = 0;
   const int failure = ::posix_spawn(&pid, command.at(0).c_str(), &actions, &attributes,
-                                    pointers_to(command).data(), pointers_to(environment).data());
+                                    c_strings(command).data(), c_strings(environment).data());
   ::posix_spawnattr_destroy(&attributes);
   ::posix_spawn_file_actions_destroy(&actions);
   errno = failure;

@@ -5,18 +5,12 @@
 
 #include <kiln/error.hpp>
 
+#include "base/c_strings.hpp"
 #include "base/shared_library.hpp"
 #include "base/text.hpp"
 
 namespace kiln::server {
 namespace {
-
-std::vector<const char*> c_strings(std::span<const std::string> words) {
-  std::vector<const char*> pointers;
-  pointers.reserve(words.size());
-  for (const std::string& word : words) pointers.push_back(word.c_str());
-  return pointers;
-}
 
 void* open_library(const std::string& path) {
   void* handle = ::dlopen(path.c_str(), RTLD_NOW | RTLD_LOCAL);
