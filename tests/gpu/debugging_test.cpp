@@ -45,7 +45,8 @@ extern "C" __global__ void fill(int* values) {
     const Finished finished = run(
         {"compute-sanitizer", "--strip-paths", "no", executable_path(),
          "--gtest_filter=DebuggingOnAGpu.ComputeSanitizer*"},
-        {"PLANTED_SOURCE=" + source, "PLANTED_FLAG=" + flag, "KILN_SOCKET=" + daemon().socket()});
+        {"PLANTED_SOURCE=" + source, "PLANTED_FLAG=" + flag, "KILN_SOCKET=" + daemon().socket(),
+         "GTEST_TOTAL_SHARDS=1", "GTEST_SHARD_INDEX=0"});
     EXPECT_SAYS(finished.out + finished.err, "Invalid __global__ write of size 4", header + ":6",
                 source + ":7");
   }
