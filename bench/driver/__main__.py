@@ -69,22 +69,24 @@ def parse_arguments() -> argparse.Namespace:
     return arguments
 
 
-def measure(name: str, rig: Rig) -> report.RowResult:
-    """Keeps the figures that came before a failure."""
-    print(f"{name}: ", end="", file=sys.stderr, flush=True)
-    result = report.RowResult(name, problems=rig.problems)
+def measure(name: str, rig: Rig, result: report.RowResult, save: Callable[[], None]) -> None:
+    """Saves and shows each figure as it comes, so that a run which is cut short leaves them."""
+    print(f"{name}:", file=sys.stderr)
     start = time.monotonic()
     try:
         with rig:
             for figure in ROWS[name](rig):
                 result.figures.append(figure)
+                result.seconds = time.monotonic() - start
+                save()
+                print(f"  {report.line_of(figure)}", file=sys.stderr)
     except Exception as error:
         result.problems.append(str(error) if isinstance(error, BenchError) else repr(error))
     result.seconds = time.monotonic() - start
+    save()
     took = [f"{result.seconds:.0f} s"] if result.figures or result.problems else []
     outcome = ", ".join(took + rig.notes) or "needs a GPU"
-    print(outcome, *result.problems, sep="\n  failed: ", file=sys.stderr)
-    return result
+    print(f"  {outcome}", *result.problems, sep="\n  failed: ", file=sys.stderr)
 
 
 def render(machine: Machine, results: list[report.RowResult], *, quick: bool) -> dict[str, str]:
@@ -93,8 +95,9 @@ def render(machine: Machine, results: list[report.RowResult], *, quick: bool) ->
     figures = [figure for result in results for figure in result.figures]
     kernels = [each for each in figures if isinstance(each, kernel_rows.KernelFigure)]
     others = [each for each in figures if not isinstance(each, kernel_rows.KernelFigure)]
+    parts = [f"{description}\n", report.markdown(others, kernels), report.remarks(results)]
     return {
-        "results.md": f"{description}\n\n{report.markdown(others, kernels)}",
+        "results.md": "\n".join(filter(None, parts)),
         "results.json": json.dumps(report.as_json(machine, results, quick=quick), indent=2) + "\n",
     }
 
@@ -119,15 +122,20 @@ def main() -> int:
     machine = Machine.of(build)
 
     results: list[report.RowResult] = []
+    files: dict[str, str] = {}
+
+    def save() -> None:
+        files.update(render(machine, results, quick=quick))
+        for file, content in files.items():
+            (output / file).write_text(content, "utf-8")
+
     # Not under TMPDIR, which may be too deep: a socket's path has at most 107 bytes.
     with tempfile.TemporaryDirectory(prefix="kiln-bench.", dir="/tmp") as folder:
         sources = Sources(Path(folder))
         for name in dict.fromkeys(arguments.rows or ROWS):
-            results.append(measure(name, Rig(build, machine, Path(folder), sources, quick=quick)))
-            # After every row, so that a run which is cut short leaves what it has.
-            files = render(machine, results, quick=quick)
-            for file, content in files.items():
-                (output / file).write_text(content, "utf-8")
+            rig = Rig(build, machine, Path(folder), sources, quick=quick)
+            results.append(report.RowResult(name, problems=rig.problems))
+            measure(name, rig, results[-1], save)
         # Before the folder goes: some disks take minutes to remove the big cache.
         print(files["results.md"], flush=True)
         written = [*files, *draw_charts(output / "results.json")]

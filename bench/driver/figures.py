@@ -30,6 +30,8 @@ class Figure:
     # The ratio is to the fastest of these peers, which by default are all.
     rivals: tuple[str, ...] = ()
     unit: Unit = "s"
+    # What shows that the right work was timed, such as a checksum.
+    remark: str = field(default="", kw_only=True)
 
     @property
     def median(self) -> float:

@@ -45,6 +45,10 @@ def cells_of(figure: Figure) -> list[str]:
     ]
 
 
+def line_of(figure: Figure) -> str:
+    return " | ".join(filter(None, [*cells_of(figure), figure.remark]))
+
+
 def kernel_cells_of(figure: KernelFigure) -> list[str]:
     times = {name: with_spread(samples, figure) for name, samples in figure.peers.items()}
     return [
@@ -63,6 +67,14 @@ def markdown(figures: list[Figure], kernels: list[KernelFigure]) -> str:
     kernel_heads = ["Case", "Kiln", "Bandwidth", "Fallback", "Peer", "Copy", "Speed"]
     tables = [[heads, *map(cells_of, figures)], [kernel_heads, *map(kernel_cells_of, kernels)]]
     return "\n".join(table(rows) for rows in tables if rows[1:])
+
+
+def remarks(results: list[RowResult]) -> str:
+    lines = [
+        f"{each.case}: {each.remark}" for row in results for each in row.figures if each.remark
+    ]
+    lines += [f"Failed in `{row.name}`: {problem}" for row in results for problem in row.problems]
+    return "".join(f"- {line}\n" for line in lines)
 
 
 def table(rows: list[list[str]]) -> str:
@@ -89,6 +101,7 @@ def figure_as_json(figure: Figure) -> dict[str, object]:
         "against": figure.rival,
         "ratio": figure.ratio,
         "comparison": figure.comparison(),
+        "remark": figure.remark,
         **extra,
     }
 
