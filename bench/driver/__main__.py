@@ -13,6 +13,7 @@ from collections.abc import Callable, Iterator
 from pathlib import Path
 
 import capacity_rows
+import cutlass_rows
 import fleet_rows
 import kernel_rows
 import load_rows
@@ -26,16 +27,24 @@ from rig import Machine, Rig
 from sources import Sources
 
 ROWS: dict[str, Callable[[Rig], Iterator[Figure]]] = {
-    "programs": program_rows.programs,
+    "cupy": program_rows.cupy,
+    "ranks": program_rows.ranks,
+    "pytorch": program_rows.pytorch,
+    "cudnn": program_rows.cudnn,
+    "cuda-core": program_rows.cuda_core,
+    "run-overhead": program_rows.run_overhead,
     "cached": load_rows.cached,
     "hit": overhead_rows.hit,
     "headers": overhead_rows.headers,
     "cold": load_rows.cold,
+    "cold-variants": load_rows.cold_variants,
+    "cutlass": cutlass_rows.cutlass,
     "first-compile": load_rows.first_compile,
     "host-code": nvcc_rows.host_code,
     "crowd": load_rows.crowd,
     "shared": fleet_rows.shared,
     "warm-up": capacity_rows.warm_up,
+    "instantiations": capacity_rows.instantiations,
     "launch": overhead_rows.launch,
     "kernels": kernel_rows.kernels,
     "memory": capacity_rows.memory,

@@ -1,26 +1,35 @@
 """How the daemon holds up with many kernels, many entries and many clients."""
 
+import contextlib
 import os
+import statistics
 import time
 from collections import defaultdict
 from collections.abc import Iterator
 
 from child import BenchError
 from figures import Figure, Samples
-from rig import Rig
+from rig import KILN, NVRTC, Rig
+
+
+@contextlib.contextmanager
+def pinned(cores: set[int]) -> Iterator[None]:
+    """The processes that start meanwhile inherit it."""
+    all_cores = os.sched_getaffinity(0)
+    os.sched_setaffinity(0, cores)
+    try:
+        yield
+    finally:
+        os.sched_setaffinity(0, all_cores)
 
 
 def time_warm_up(rig: Rig, count: int, cores: set[int]) -> float:
     paths = [job.path for job in rig.sources.several("plain", count)]
-    all_cores = os.sched_getaffinity(0)
-    os.sched_setaffinity(0, cores)  # The daemon and the command inherit it.
-    try:
+    with pinned(cores):
         daemon = rig.daemon("--jobs", str(len(cores)))
         start = time.perf_counter()
         daemon.command("warm", "--target", rig.machine.target, *paths)
         seconds = time.perf_counter() - start
-    finally:
-        os.sched_setaffinity(0, all_cores)
     if daemon.counter("compiles") != count:
         raise BenchError(f"Warming {count} kernels took {daemon.counter('compiles')} compiles")
     daemon.stop()
@@ -36,6 +45,24 @@ def warm_up(rig: Rig) -> Iterator[Figure]:
         [time_warm_up(rig, count, cores) for _ in range(rig.repeats(3, quick=1))],
         {"one core": [time_warm_up(rig, count, {min(cores)})]},
     )
+
+
+def instantiations(rig: Rig) -> Iterator[Figure]:
+    """32 instantiations of a CUB kernel, asked for together, on one core."""
+    jobs = rig.sources.instantiations()
+    # Not the core of `warm-up`, so that the two rows can run side by side.
+    with pinned({max(os.sched_getaffinity(0))}):
+        daemon = rig.daemon("--jobs", "1")
+        [nvrtc] = rig.loaders([NVRTC], daemon)
+        nvrtc.load([rig.sources.fresh("plain")])
+        alone = statistics.median(nvrtc.load(jobs[3 :: rig.repeats(11, quick=32)]))
+        kiln = rig.start_loader(
+            KILN, "kiln-all", rig.new_folder(), {"KILN_SOCKET": str(daemon.socket)}
+        )
+        kiln.read("ready")
+        together = kiln.load(jobs)
+    case = f"{len(jobs)} instantiations on one core, CUB"
+    yield Figure(case, together, {NVRTC: [alone * len(jobs)]})
 
 
 def big_cache(rig: Rig) -> Iterator[Figure]:
@@ -69,7 +96,7 @@ def big_cache(rig: Rig) -> Iterator[Figure]:
 
 
 def memory(rig: Rig) -> Iterator[Figure]:
-    """The daemon idle and with 1,000 clients; precompiled headers; idle workers."""
+    """The daemon idle and with 1,000 clients; warm headers; idle workers."""
     daemon = rig.daemon("--header-cache-size", str(256 << 20))
     job = rig.sources.fresh("plain")
     rig.compile(daemon, [job])
@@ -83,12 +110,12 @@ def memory(rig: Rig) -> Iterator[Figure]:
     clients.stop()
     yield Figure("Memory, growth with 1,000 clients", [more], unit="bytes")
 
-    # Each macro makes another prefix, and the four precompiled headers outgrow the bound.
+    # Each macro makes another prefix, and the warm headers of the four outgrow the bound.
     macros = [f"#define NDEBUG {number}\n" for number in range(4)]
     kind = "cooperative groups"
     rig.compile(daemon, *([rig.sources.fresh(kind, macro) for _ in range(2)] for macro in macros))
     held = daemon.counter("header_cache_bytes")
-    yield Figure("Memory, precompiled headers", [held], unit="bytes")
+    yield Figure("Memory, warm headers", [held], unit="bytes")
     yield Figure(
         "Memory, idle workers after eight compiles",
         [daemon.resident_bytes()[1]],

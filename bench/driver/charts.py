@@ -8,7 +8,7 @@ from typing import Any
 
 from figures import amount
 from kernel_cases import COPY, CUB, FALLBACK
-from rig import CUDA_CORE, CUPY, KILN, NVRTC, PYTORCH
+from rig import CUDA_CORE, CUPY, KILN, NVRTC, NVRTC_PCH, PYTORCH
 
 # Where ./dev installs matplotlib. On PYTHONPATH, that folder's NumPy would reach the peers too.
 sys.path.insert(0, str(Path(__file__).resolve().parents[2] / ".deps/python"))
@@ -23,6 +23,7 @@ BASELINE = "baseline"
 # Shapes as well as colours tell the contenders apart. Later ones are drawn on top.
 MARKERS = {
     NVRTC: ("s", "#3b82f6"),
+    NVRTC_PCH: ("P", "#1e40af"),
     CUB: ("s", "#3b82f6"),
     CUPY: ("^", "#12a37f"),
     CUDA_CORE: ("d", "#a565e8"),

@@ -3,14 +3,15 @@
 import functools
 import time
 from collections import defaultdict
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Collection, Iterator
 from concurrent.futures import ThreadPoolExecutor
 
 from child import BenchError
 from daemon import Daemon
 from figures import Figure, Samples
-from rig import CUPY, KILN, KILN_PYTHON, NVRTC, PYTHON_PEERS, PYTORCH, Rig
-from sources import KERNELS, Job
+from nvrtc_pch import PchLoader
+from rig import CUPY, KILN, KILN_PYTHON, NVRTC, NVRTC_PCH, PYTHON_PEERS, PYTORCH, Rig
+from sources import KERNELS, TYPEDEFS, Job
 
 Times = dict[str, Samples]  # By contender.
 SMALL_KINDS = ("plain", "cooperative groups", "CUB")
@@ -88,26 +89,26 @@ def cached(rig: Rig) -> Iterator[Figure]:
             yield Figure(f"{case} from Python, {kind}", times[kind][KILN_PYTHON], peers)
 
 
-def cold(rig: Rig) -> Iterator[Figure]:
-    """A source that is in no cache, with includes that the daemon has compiled before."""
-    cases: dict[str, Callable[[], Job]] = {
-        kind: functools.partial(rig.sources.fresh, kind) for kind in KERNELS
-    }
-    cases["CUB, new template argument"] = lambda: rig.sources.by_template_argument("CUB")
-    cases["cooperative groups, new -D"] = lambda: rig.sources.by_define("cooperative groups")
-
+def later_compiles(
+    rig: Rig, cases: dict[str, Callable[[], Job]], peers: list[str], with_pch: Collection[str]
+) -> Iterator[Figure]:
+    """`with_pch` names the cases in which NVRTC with its own `--pch` takes part."""
     daemon = rig.daemon()
     # Two of each, since it takes two to show what varies. All cases go at once: no clock runs.
+    pch_loaders = {case: PchLoader(rig, cases[case]()) for case in with_pch}
     with ThreadPoolExecutor() as pool:
-        starting = pool.submit(rig.loaders, [KILN, NVRTC, *rig.python_peers()], daemon)
+        starting = pool.submit(rig.loaders, [KILN, NVRTC, *peers], daemon)
         rig.compile(daemon, *([new_job(), new_job()] for new_job in cases.values()))
         loaders = starting.result()
+    for each in pch_loaders.values():
+        each.wait_until_ready()
     for loader in loaders:
         with rig.tolerating(loader.name):
             loader.load([rig.sources.fresh("plain")])
 
     for case, new_job in cases.items():
         times: Times = defaultdict(list)
+        pch = pch_loaders.get(case)
         for turn in range(rig.repeats(9 if case == "plain" else 3, quick=1)):
             job = new_job()
             # The slow kernels take the peers seconds and vary little, so they get fewer turns.
@@ -117,11 +118,40 @@ def cold(rig: Rig) -> Iterator[Figure]:
                     times[loader.name] += loader.load([job])
                 if loader.name == KILN:
                     daemon.wait_until_idle()
+            if pch:
+                times[NVRTC_PCH] += pch.load(job)
+        if pch:
+            rig.expect(pch.always_used_header, f"{case}: NVRTC used no precompiled header")
+            pch.stop()
         yield beside_peers(f"Later compile, {case}", times, (NVRTC,))
 
 
+def cold(rig: Rig) -> Iterator[Figure]:
+    """A source that is in no cache, with includes that the daemon has compiled before."""
+    cases: dict[str, Callable[[], Job]] = {
+        kind: functools.partial(rig.sources.fresh, kind) for kind in KERNELS
+    }
+    cases["CUB, new template argument"] = lambda: rig.sources.by_template_argument("CUB")
+    with_pch = list(cases)  # A new -D would make NVRTC build its precompiled header again.
+    cases["cooperative groups, new -D"] = lambda: rig.sources.by_define("cooperative groups")
+    return later_compiles(rig, cases, rig.python_peers(), with_pch)
+
+
+def cold_variants(rig: Rig) -> Iterator[Figure]:
+    """The same with code before the includes, and with -lineinfo."""
+    kinds = ("cooperative groups", "CUB")
+    fresh = rig.sources.fresh
+    cases: dict[str, Callable[[], Job]] = {
+        f"{kind}, code first": functools.partial(fresh, kind, TYPEDEFS) for kind in kinds
+    }
+    cases |= {
+        f"{kind}, -lineinfo": functools.partial(fresh, kind, flags=["-lineinfo"]) for kind in kinds
+    }
+    return later_compiles(rig, cases, [], with_pch=cases)
+
+
 def first_compile(rig: Rig) -> Iterator[Figure]:
-    """A new daemon's first compile, which has no precompiled header to use."""
+    """A new daemon's first compile, which has no warm headers."""
     daemon = rig.daemon()
     kiln, nvrtc = rig.loaders([KILN, NVRTC], daemon)
     nvrtc.load([rig.sources.fresh("plain")])

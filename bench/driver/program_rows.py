@@ -11,7 +11,7 @@ from pathlib import Path
 from child import BenchError
 from daemon import Daemon
 from figures import Figure
-from rig import CUDA_CORE, CUPY, PYTORCH, Rig
+from rig import CUDA_CORE, CUPY, LARGE_PCH_HEAP, NVRTC, NVRTC_PCH, PYTORCH, Rig
 
 ALONE = "without Kiln"
 RANKS = 8
@@ -22,13 +22,22 @@ class Run:
     checksums: set[str]
     seconds: float  # Of the slowest process.
     cpu_seconds: float  # Of them all, and of the daemon.
+    daemon_compiles: int
+    # Of the first process, and only from the CuPy program.
+    compile_seconds: list[float]
+    pch_uses: int
 
 
-def run(rig: Rig, name: str, daemon: Daemon, *, is_served: bool, ranks: int = 1) -> Run:
+def run(
+    rig: Rig, name: str, daemon: Daemon, *, is_served: bool, ranks: int = 1, with_pch: bool = False
+) -> Run:
     """As in a new container: the frameworks' own caches and the driver's are empty."""
     caches = rig.new_folder()
     variables = ("CUPY_CACHE_DIR", "PYTORCH_KERNEL_CACHE_PATH", "CUDA_CACHE_PATH")
     environment = daemon.environment | dict.fromkeys(variables, str(caches))
+    if with_pch:
+        environment |= LARGE_PCH_HEAP | {"BENCH_PCH_DIR": str(rig.new_folder())}
+    compiles_before = daemon.counter("compiles")
     program = [sys.executable, "-B", str(Path(__file__).with_name("programs.py")), name]
     command = [str(rig.kiln), "run", "--"] * is_served + program + rig.machine.include_dirs
     pipe = subprocess.PIPE
@@ -48,45 +57,124 @@ def run(rig: Rig, name: str, daemon: Daemon, *, is_served: bool, ranks: int = 1)
     if any(process.wait() for process in processes):
         raise BenchError(f"The {name} program failed")
     results = [json.loads(line) for line in lines]
+    daemon.wait_until_idle()
     return Run(
         {result["checksum"] for result in results},
         max(result["seconds"] for result in results),
         sum(result["cpu"] for result in results) + daemon.cpu_seconds() - before,
+        daemon.counter("compiles") - compiles_before,
+        results[0]["compile_seconds"],
+        results[0]["pch_uses"],
     )
 
 
-def compared(case: str, served: Run, alone: Run) -> Figure:
-    if served.checksums != alone.checksums:
-        raise BenchError(f"{case}: {served.checksums} under Kiln, and {alone.checksums} without")
-    return Figure(case, [served.seconds], {ALONE: [alone.seconds]})
+def checked(rig: Rig, case: str, served: Run, alone: Run) -> str:
+    """A remark with the checksum, which must be the same in both runs."""
+    ours, theirs = (" and ".join(sorted(each.checksums)) for each in (served, alone))
+    rig.expect(ours == theirs, f"{case}: the checksum is {ours}, but {theirs} {ALONE}")
+    return f"checksum {ours}, {served.daemon_compiles} compiles by the daemon"
+
+
+def compared(rig: Rig, case: str, served: Run, alone: Run) -> Figure:
+    remark = checked(rig, case, served, alone)
+    return Figure(case, [served.seconds], {ALONE: [alone.seconds]}, remark=remark)
+
+
+def in_new_container(rig: Rig, name: str, daemon: Daemon, alone: Run) -> Figure:
+    daemon.stop()
+    daemon.start()
+    served = run(rig, name, daemon, is_served=True)
+    rig.expect(served.daemon_compiles == 0, f"The daemon compiled again for the {name} program")
+    return compared(rig, f"Program in a new container, {name}", served, alone)
 
 
 def one_process(rig: Rig, name: str) -> Iterator[Figure]:
     daemon = rig.daemon()
     alone = run(rig, name, daemon, is_served=False)
-    yield compared(f"Program, all cold, {name}", run(rig, name, daemon, is_served=True), alone)
-    daemon.stop()
-    daemon.start()
-    warm = run(rig, name, daemon, is_served=True)
-    if daemon.counter("compiles") != 0:
-        raise BenchError(f"The daemon compiled again for the {name} program")
-    yield compared(f"Program in a new container, {name}", warm, alone)
+    yield compared(rig, f"Program, all cold, {name}", run(rig, name, daemon, is_served=True), alone)
+    yield in_new_container(rig, name, daemon, alone)
 
 
-def many_ranks(rig: Rig, name: str) -> Iterator[Figure]:
+def compiles_compared(rig: Rig, case: str, served: Run, peers: dict[str, Run]) -> Figure:
+    remark = f"{checked(rig, case, served, peers[NVRTC])}, {len(served.compile_seconds)} by CuPy"
+    if NVRTC_PCH in peers:
+        remark += f", of which {NVRTC_PCH} used a precompiled header in {peers[NVRTC_PCH].pch_uses}"
+    times = {name: [sum(each.compile_seconds)] for name, each in peers.items()}
+    return Figure(case, [sum(served.compile_seconds)], times, (NVRTC,), remark=remark)
+
+
+def cupy(rig: Rig) -> Iterator[Figure]:
+    """A CuPy program under `kiln run`, and the time in its compiles."""
+    if CUPY not in rig.machine.peers:
+        rig.notes.append("needs a GPU and CuPy")
+        return
+    daemon = rig.daemon()
+    alone = run(rig, CUPY, daemon, is_served=False)
+    peers = {NVRTC: alone}
+    cold = run(rig, CUPY, daemon, is_served=True)
+    yield compared(rig, "Program, all cold, CuPy", cold, alone)
+
+    with_pch = "The CuPy program with --pch"
+    try:
+        peers[NVRTC_PCH] = run(rig, CUPY, daemon, is_served=False, with_pch=True)
+        checked(rig, with_pch, peers[NVRTC_PCH], alone)
+    except BenchError:
+        rig.problems.append(f"{with_pch} failed")
+    yield compiles_compared(rig, "Program's compiles, new daemon, CuPy", cold, peers)
+
+    daemon.command("cache", "clear")
+    warm = run(rig, CUPY, daemon, is_served=True)
+    rig.expect(
+        warm.daemon_compiles == cold.daemon_compiles > 0,
+        f"The daemon compiled {cold.daemon_compiles} kernels for the CuPy program when it was new, "
+        f"and {warm.daemon_compiles} after its cache was cleared",
+    )
+    yield compiles_compared(rig, "Program's compiles, warm headers, CuPy", warm, peers)
+    yield in_new_container(rig, CUPY, daemon, alone)
+
+
+def pytorch(rig: Rig) -> Iterator[Figure]:
+    """PyTorch's special functions under `kiln run`."""
+    if PYTORCH in rig.machine.peers:
+        yield from one_process(rig, PYTORCH)
+    else:
+        rig.notes.append("needs a GPU and PyTorch")
+
+
+def cudnn(rig: Rig) -> Iterator[Figure]:
+    """cuDNN's attention, whose compiles `kiln run` passes through."""
+    if PYTORCH not in rig.machine.peers:
+        rig.notes.append("needs a GPU and PyTorch")
+        return
+    daemon = rig.daemon()
+    run(rig, "cuDNN", daemon, is_served=False)  # Brings cuDNN's libraries into the page cache.
+    alone = run(rig, "cuDNN", daemon, is_served=False)
+    served = run(rig, "cuDNN", daemon, is_served=True)
+    yield compared(rig, "Program that Kiln passes through, cuDNN", served, alone)
+
+
+def cuda_core(rig: Rig) -> Iterator[Figure]:
+    """A cuda.core program under `kiln run`, which needs no GPU."""
+    return one_process(rig, CUDA_CORE)
+
+
+def ranks(rig: Rig) -> Iterator[Figure]:
+    """Eight ranks of the CuPy program, or with no GPU of the cuda.core program."""
+    name = CUPY if CUPY in rig.machine.peers else CUDA_CORE
     daemon = rig.daemon()
     alone = run(rig, name, daemon, is_served=False, ranks=RANKS)
     served = run(rig, name, daemon, is_served=True, ranks=RANKS)
     case = f"Eight ranks, all cold, {name}"
-    yield compared(case, served, alone)
+    yield compared(rig, case, served, alone)
     yield Figure(f"{case}, CPU time", [served.cpu_seconds], {ALONE: [alone.cpu_seconds]})
     entries = len(json.loads(daemon.command("cache", "ls", "--json"))["entries"])
     yield Figure(
-        f"{case}, compiles", [daemon.counter("compiles")], {"kernels": [entries]}, unit="count"
+        f"{case}, compiles", [served.daemon_compiles], {"kernels": [entries]}, unit="count"
     )
 
 
-def never_compiling(rig: Rig) -> Figure:
+def run_overhead(rig: Rig) -> Iterator[Figure]:
+    """A program that never compiles, under `kiln run`."""
     daemon = rig.daemon()
     samples: dict[bool, list[float]] = {False: [], True: []}
     for _ in range(rig.repeats(31, quick=5)):
@@ -95,18 +183,4 @@ def never_compiling(rig: Rig) -> Figure:
             start = time.perf_counter()
             subprocess.run(command, env=daemon.environment, check=True)
             times.append(time.perf_counter() - start)
-    return Figure("Program that never compiles", samples[True], {ALONE: samples[False]})
-
-
-def programs(rig: Rig) -> Iterator[Figure]:
-    """CuPy, PyTorch and cuDNN under `kiln run`. With no GPU, cuda.core alone."""
-    yield never_compiling(rig)
-    names = [name for name in (CUPY, PYTORCH) if name in rig.machine.peers]
-    names = names or [CUDA_CORE]
-    for name in names:
-        yield from one_process(rig, name)
-    yield from many_ranks(rig, names[0])
-    if PYTORCH in names:
-        daemon = rig.daemon()
-        runs = [run(rig, "cuDNN", daemon, is_served=turn % 2 == 1) for turn in range(4)]
-        yield compared("Program that Kiln passes through, cuDNN", runs[3], runs[2])
+    yield Figure("Program that never compiles", samples[True], {ALONE: samples[False]})

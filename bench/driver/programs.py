@@ -1,25 +1,53 @@
 """Programs that call NVRTC and know nothing of Kiln. Usage: programs.py NAME [INCLUDE_DIR]...
 
 Each prints a line when its imports are done, waits for a line, and then prints a checksum of its
-results and the seconds that they took.
+results and the seconds that they took. The CuPy program also times its compiles, and gives them
+NVRTC's `--pch` if BENCH_PCH_DIR names a folder.
 """
 
 import json
+import os
 import sys
 import time
+import warnings
 import zlib
 from collections.abc import Callable
 from pathlib import Path
+from typing import Any
 
 Work = Callable[[], float]
+
+compile_seconds: list[float] = []
+compile_logs: list[str] = []
+
+
+def time_cupy_compiles() -> None:
+    """CuPy's only call of nvrtcCompileProgram is in this method, which also fetches the code."""
+    from cupy.cuda import compiler
+
+    original = compiler._NVRTCProgram.compile
+    pch_dir = os.environ.get("BENCH_PCH_DIR")
+    added = ("--pch", f"--pch-dir={pch_dir}") if pch_dir else ()
+
+    def timed(program: Any, options: tuple[str, ...] = (), log_stream: object = None) -> object:  # noqa: ANN401
+        start = time.perf_counter()
+        result = original(program, (*options, *added), log_stream)
+        compile_seconds.append(time.perf_counter() - start)
+        if pch_dir:
+            compile_logs.append(compiler.nvrtc.getProgramLog(program.ptr))
+        return result
+
+    compiler._NVRTCProgram.compile = timed
 
 
 def cupy_analysis() -> Work:
     """Finds the edges in an image, and takes statistics of them."""
+    warnings.simplefilter("ignore", FutureWarning)  # cupyx uses CuPy's own experimental parts.
     import cupy as cp
     from cupyx.scipy import ndimage, signal, special
 
     cp.cuda.runtime.free(0)
+    time_cupy_compiles()
 
     def work() -> float:
         image = (cp.arange(512 * 512, dtype=cp.float32).reshape(512, 512) % 97) / 97
@@ -126,4 +154,11 @@ if __name__ == "__main__":
     start, cpu_start = time.perf_counter(), time.process_time()
     result = prepared()
     seconds, cpu_seconds = time.perf_counter() - start, time.process_time() - cpu_start
-    print(json.dumps({"checksum": f"{result:.6g}", "seconds": seconds, "cpu": cpu_seconds}))
+    facts = {
+        "checksum": f"{result:.6g}",
+        "seconds": seconds,
+        "cpu": cpu_seconds,
+        "compile_seconds": compile_seconds,
+        "pch_uses": sum("using precompiled header" in log for log in compile_logs),
+    }
+    print(json.dumps(facts))

@@ -16,7 +16,10 @@ from sources import Job, Sources
 
 KILN, NVRTC, CUPY, CUDA_CORE, PYTORCH = "Kiln", "raw NVRTC", "CuPy", "cuda.core", "PyTorch"
 KILN_PYTHON = "Kiln from Python"
+NVRTC_PCH = "NVRTC --pch"
 PYTHON_PEERS = {CUPY: "cupy", CUDA_CORE: "cuda.core", PYTORCH: "torch"}
+# NVRTC makes no precompiled header that outgrows its heap, which by default has 256 MiB.
+LARGE_PCH_HEAP = {"NVRTC_PCH_HEAP_SIZE": str(1 << 30)}
 
 
 @dataclass(frozen=True)
@@ -102,6 +105,11 @@ class Rig(contextlib.ExitStack):
                 self.problems.append(str(error))
             self._failed_peers.add(contender)
 
+    def expect(self, condition: bool, problem: str) -> None:
+        """For a check whose failure spoils one figure: the row's other figures still count."""
+        if not condition:
+            self.problems.append(problem)
+
     def new_folder(self) -> Path:
         return Path(tempfile.mkdtemp(dir=self._folder))
 
@@ -154,21 +162,23 @@ class Rig(contextlib.ExitStack):
                 child.read("ready")
         return children
 
+    def start_loader(self, name: str, way: str, cache: Path, variables: dict[str, str]) -> Child:
+        """One in C++, which may not be ready yet."""
+        target = "device" if self.machine.gpu else self.machine.target
+        command: list[object] = [self._build / "tests/bench", "loads", way, target, cache]
+        return self._start(name, command, {"CUDA_CACHE_PATH": f"{cache}/driver"} | variables)
+
     def _loader(self, contender: str, daemon: Daemon) -> Child:
         # Each has a driver's cache of its own too, so that none gains from another's compile.
         cache = self._folder / contender.replace(" ", "-")
         cache.mkdir(exist_ok=True)
         environment = {"KILN_SOCKET": str(daemon.socket), "CUDA_CACHE_PATH": f"{cache}/driver"}
-        command: list[object]
-        if contender in (*PYTHON_PEERS, KILN_PYTHON):
-            program = Path(__file__).with_name("peers.py")
-            command = [sys.executable, program, contender, cache, self.machine.target]
-            command += self.machine.include_dirs
-        else:
+        if contender in (KILN, NVRTC):
             way = "kiln" if contender == KILN else "nvrtc"
-            target = "device" if self.machine.gpu else self.machine.target
-            command = [self._build / "tests/bench", "loads", way, target, cache]
-        return self._start(contender, command, environment)
+            return self.start_loader(contender, way, cache, environment)
+        program = Path(__file__).with_name("peers.py")
+        command: list[object] = [sys.executable, program, contender, cache, self.machine.target]
+        return self._start(contender, [*command, *self.machine.include_dirs], environment)
 
     def _start(self, name: str, command: list[object], environment: dict[str, str]) -> Child:
         child = Child(name, command, self._environment | environment)

@@ -2,6 +2,7 @@
 
 import itertools
 import random
+from collections.abc import Sequence
 from dataclasses import dataclass
 from pathlib import Path
 
@@ -44,6 +45,22 @@ extern "C" __global__ void subject(float* x) {
 }
 """
 
+# Each type and block size instantiates other templates of CUB's.
+CUB_TEMPLATE = """\
+#include <cub/block/block_reduce.cuh>
+
+template <class T, int Threads>
+__global__ void subject(const T* in, T* out) {
+  using Reduce = cub::BlockReduce<T, Threads>;
+  __shared__ typename Reduce::TempStorage storage;
+  const T sum = Reduce(storage).Sum(in[blockIdx.x * Threads + threadIdx.x]);
+  if (threadIdx.x == 0) out[blockIdx.x] = sum + VALUE;
+}
+"""
+
+# As code generators put before a fixed text.
+TYPEDEFS = "typedef float T;\ntypedef long long IndexT;\ntypedef int CountT;\n"
+
 # Like a template library: much to parse, of which a kernel uses little.
 STEP = """\
 template <class T, int Count = 4>
@@ -84,25 +101,36 @@ class Sources:
         self._numbers = itertools.count(random.randrange(1 << 20, 1 << 23))
         self._write_headers()
 
-    def fresh(self, kind: str, preamble: str = "") -> Job:
+    def fresh(self, kind: str, preamble: str = "", flags: Sequence[str] = ()) -> Job:
         """A new body, behind the same includes."""
         code = preamble + KERNELS[kind].replace("VALUE", str(next(self._numbers)))
-        return Job(self._write(code), include_dir=self._headers if kind == "500 headers" else None)
+        include_dir = self._headers if kind == "500 headers" else None
+        return Job(self.write(code, flags), include_dir=include_dir)
 
     def several(self, kind: str, count: int) -> list[Job]:
         return [self.fresh(kind) for _ in range(count)]
 
     def by_template_argument(self, kind: str) -> Job:
-        path = self._write(KERNELS[kind].replace('extern "C"', "template <int VALUE>"))
+        path = self.write(KERNELS[kind].replace('extern "C"', "template <int VALUE>"))
         return Job(path, kernel=f"subject<{next(self._numbers)}>")
 
     def by_define(self, kind: str) -> Job:
-        path = self._write(KERNELS[kind].replace("VALUE", "BENCH_OFFSET"))
+        path = self.write(KERNELS[kind].replace("VALUE", "BENCH_OFFSET"))
         return Job(path, define=f"BENCH_OFFSET={next(self._numbers)}")
 
-    def _write(self, code: str) -> Path:
+    def instantiations(self) -> list[Job]:
+        """32 of one new kernel template."""
+        path = self.write(CUB_TEMPLATE.replace("VALUE", str(next(self._numbers))))
+        types = ("int", "float", "double", "long long")
+        sizes = (32, 64, 96, 128, 192, 256, 512, 1024)
+        return [Job(path, f"subject<{name}, {size}>") for name in types for size in sizes]
+
+    def write(self, code: str, flags: Sequence[str] = ()) -> Path:
+        """Only Kiln's and NVRTC's loaders in C++ read the flags."""
         path = self._folder / f"kernel{next(self._numbers)}.cu"
         path.write_text(code)
+        if flags:
+            Path(f"{path}.flags").write_text("\n".join(flags))
         return path
 
     def _write_headers(self) -> None:

@@ -11,6 +11,13 @@ readonly root=$staging/kiln-gpu-tests
 mkdir -p "$root"/{build,libraries,old-targets}
 
 cp -a --parents dev README.md docs examples bench tests/gpu tests/python "$root"
+# The benchmark's `cutlass` row is left out where these are missing.
+readonly cutlass=.deps/cutlass/cutlass_library/source/include
+if [[ -d $cutlass ]]; then
+  mkdir -p "$root/${cutlass%/*}"
+  cp -a "$cutlass" "$root/$cutlass"
+  cp .deps/cutlass/*.dist-info/licenses/LICENSE.txt "$root/.deps/cutlass"
+fi
 (
   cd "$build"
   shopt -s nullglob
