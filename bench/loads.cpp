@@ -104,7 +104,9 @@ class ThroughNvrtc {
     if (!job.include_dir.empty()) options.push_back("-I" + job.include_dir);
     for (const std::string& folder : toolkit_.include_dirs) options.push_back("-I" + folder);
     if (!job.define.empty()) options.push_back("-D" + job.define);
-    const auto output = nvrtc_->compile(job.code, "source.cu", options, {&job.kernel, 1}).outputs;
+    std::ranges::move(nvrtc_->own_options(), std::back_inserter(options));
+    const auto output = nvrtc_->outputs_of(nvrtc_->call(
+        {.source = job.code, .name = "source.cu", .expressions = {&job.kernel, 1}}, options));
     if (!output.succeeded) throw std::runtime_error(output.log);
     // Only the log tells that NVRTC used a precompiled header. The driver looks for this file.
     if (uses_pch_) replace_file(join_path(folder_, "last.log"), output.log);

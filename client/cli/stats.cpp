@@ -83,8 +83,7 @@ void stats(const Invocation& invocation) {
       {{"Daemon", concat("pid ", counts.pid, ", ", counts.jobs, " compiles at once")},
        {"Load", concat("connections: ", counts.connections, ", compiles waiting: ", counts.queued,
                        ", in hand: ", show_bytes(counts.request_bytes))},
-       {"Compiles",
-        concat(counts.compiles, " (", counts.warm_compiles, " with precompiled headers)")},
+       {"Compiles", concat(counts.compiles, " (", counts.warm_compiles, " with warm headers)")},
        {"Hits", concat(counts.hits, origins.empty() ? "" : " (" + join(origins, ", ") + ")")},
        {"Errors", concat(counts.errors)},
        {"Time for a hit", describe(counts.hit_latencies)},
@@ -93,7 +92,7 @@ void stats(const Invocation& invocation) {
        {"Worker restarts", concat(counts.worker_restarts)},
        {"Disk cache", show_bytes(counts.cache_bytes)},
        {"Memory cache", show_bytes(counts.memory_cache_bytes)},
-       {"Precompiled headers", show_bytes(counts.header_cache_bytes)},
+       {"Warm headers", show_bytes(counts.header_cache_bytes)},
        {"Shared cache", counts.shared_cache.empty()
                             ? "off"
                             : concat(counts.shared_cache, "; errors: ", counts.shared_errors,

@@ -67,6 +67,11 @@ const Contents::Digest& Contents::digest(Digest (*hash)(std::string_view)) const
   return digest_;
 }
 
+unsigned Contents::marks(unsigned (*survey)(std::string_view)) const {
+  std::call_once(surveyed_, [&] { marks_ = survey(text_); });
+  return marks_;
+}
+
 void check_source_text(std::string_view text, std::string_view name) {
   const std::size_t nul = text.find('\0');
   if (nul == std::string_view::npos) return;

@@ -39,6 +39,9 @@ class Contents {
   /// The daemon passes the hash function, since the client links none.
   [[nodiscard]] const Digest& digest(Digest (*hash)(std::string_view)) const;
 
+  /// The same for the bits in which the daemon notes what a text spells.
+  [[nodiscard]] unsigned marks(unsigned (*survey)(std::string_view)) const;
+
  private:
   std::string text_;
   Form form_;
@@ -49,6 +52,8 @@ class Contents {
   mutable MacroLines macro_lines_;
   mutable std::once_flag digested_;
   mutable Digest digest_{};
+  mutable std::once_flag surveyed_;
+  mutable unsigned marks_ = 0;
 };
 
 using ContentsPtr = std::shared_ptr<const Contents>;

@@ -2,6 +2,7 @@
 
 #include <poll.h>
 #include <sys/socket.h>
+#include <unistd.h>
 
 #include <array>
 #include <cerrno>
@@ -35,20 +36,21 @@ std::uint64_t stamp_number(const std::optional<FileStamp>& stamp) {
   return stamp ? fnv1a({reinterpret_cast<const char*>(&*stamp), sizeof *stamp}) : 0;
 }
 
-bool send_descriptors(int socket, std::span<const int> descriptors) {
+bool send_packet(int line, Command command, int first, int second) {
+  const std::array descriptors = {first, second};
   Envelope envelope;
+  envelope.byte = static_cast<char>(command);
   cmsghdr* header = CMSG_FIRSTHDR(&envelope.message);
   header->cmsg_level = SOL_SOCKET;
   header->cmsg_type = SCM_RIGHTS;
-  header->cmsg_len = CMSG_LEN(descriptors.size_bytes());
+  header->cmsg_len = CMSG_LEN(sizeof descriptors);
   std::ranges::copy(descriptors, reinterpret_cast<int*>(CMSG_DATA(header)));
-  envelope.message.msg_controllen = descriptors.empty() ? 0 : CMSG_SPACE(descriptors.size_bytes());
-  return TEMP_FAILURE_RETRY(::sendmsg(socket, &envelope.message, MSG_NOSIGNAL | MSG_DONTWAIT)) == 1;
+  return TEMP_FAILURE_RETRY(::sendmsg(line, &envelope.message, MSG_NOSIGNAL | MSG_DONTWAIT)) == 1;
 }
 
-std::optional<std::vector<Descriptor>> receive_descriptors(int socket) {
+std::optional<Packet> receive_packet(int line) {
   Envelope envelope;
-  if (TEMP_FAILURE_RETRY(::recvmsg(socket, &envelope.message, MSG_CMSG_CLOEXEC)) != 1)
+  if (TEMP_FAILURE_RETRY(::recvmsg(line, &envelope.message, MSG_CMSG_CLOEXEC)) != 1)
     return std::nullopt;
 
   std::vector<Descriptor> descriptors;
@@ -58,7 +60,21 @@ std::optional<std::vector<Descriptor>> receive_descriptors(int socket) {
       descriptors.emplace_back(number);
     }
   }
-  return descriptors;
+  descriptors.resize(2);
+  return Packet{static_cast<Command>(envelope.byte), std::move(descriptors[0]),
+                std::move(descriptors[1])};
+}
+
+bool send_number(int socket, int number) {
+  return send_all(socket, {reinterpret_cast<const char*>(&number), sizeof number});
+}
+
+std::optional<int> receive_number(int socket, Deadline deadline) {
+  int number = 0;
+  if (!wait_for(socket, POLLIN, deadline) ||
+      TEMP_FAILURE_RETRY(::read(socket, &number, sizeof number)) != sizeof number)
+    return std::nullopt;
+  return number;
 }
 
 bool send_all(int socket, std::string_view bytes, Deadline deadline) {

@@ -41,7 +41,41 @@ bool includes_any(const proto::SourceSet& sources, bool (*is_wanted)(std::string
          });
 }
 
+bool has_clock_macro(std::string_view text) {
+  if (!proto::last_chance_of("__TIME", text) && !proto::last_chance_of("__DATE__", text))
+    return false;
+  Lexer lexer(text);
+  for (Token token = lexer.next(); token.kind != Token::Kind::end; token = lexer.next()) {
+    if (token.kind == Token::Kind::identifier && token.raw.starts_with('_') &&
+        (token.is("__TIME__") || token.is("__DATE__") || token.is("__TIMESTAMP__")))
+      return true;
+  }
+  return false;
+}
+
+// What is asked of every file of every request. Each text is searched once.
+constexpr unsigned clock_mark = 1U;
+constexpr unsigned nvrtc_mark = 2U;
+constexpr unsigned open_std_mark = 4U;
+
+bool has_mark(const proto::SourceEntry& entry, unsigned mark) {
+  const auto marks_of = [](std::string_view text) -> unsigned {
+    return (has_clock_macro(text) ? clock_mark : 0U) | (knows_nvrtc(text) ? nvrtc_mark : 0U) |
+           (text.find("using namespace std") != std::string_view::npos ? open_std_mark : 0U);
+  };
+  return entry.contents && (entry.contents->marks(marks_of) & mark) != 0;
+}
+
 }  // namespace
+
+bool spells_the_clock(const proto::SourceSet& sources, std::span<const std::string> options,
+                      std::span<const std::string> names) {
+  const auto in_word = [](const std::string& word) { return has_clock_macro(word); };
+  return std::ranges::any_of(
+             sources.entries,
+             [](const auto& entry) { return has_mark(entry.second, clock_mark); }) ||
+         std::ranges::any_of(options, in_word) || std::ranges::any_of(names, in_word);
+}
 
 bool knows_nvrtc(std::string_view text) {
   constexpr std::string_view macro = "__CUDACC_RTC";
@@ -64,8 +98,7 @@ std::vector<std::string> folders_that_know_nvrtc(const proto::SourceSet& sources
     const auto knows_it = [&](const std::string& path) {
       if (!is_within(path, folder)) return false;
       const auto file = sources.entries.find(path);
-      return file != sources.entries.end() && file->second.contents &&
-             knows_nvrtc(file->second.contents->text());
+      return file != sources.entries.end() && has_mark(file->second, nvrtc_mark);
     };
     if (!is_within(sources.main, folder) && std::ranges::any_of(files, knows_it))
       folders.push_back(folder);
@@ -85,8 +118,7 @@ bool includes_cccl(const proto::SourceSet& sources) {
 
 bool opens_std(const proto::SourceSet& sources) {
   return std::ranges::any_of(sources.entries, [](const auto& entry) {
-    return entry.second.contents && !is_in_cccl(entry.first) &&
-           entry.second.contents->text().find("using namespace std") != std::string::npos;
+    return has_mark(entry.second, open_std_mark) && !is_in_cccl(entry.first);
   });
 }
 

@@ -27,6 +27,10 @@ bool includes_cccl(const proto::SourceSet& sources);
 /// "@0/k.cu:9 launches a kernel", if the main file has host code that no conditional leaves out.
 std::string plain_host_code(const proto::SourceSet& sources);
 
+/// Whether any of these spells `__TIME__` or its like, so that no two compiles are equal.
+bool spells_the_clock(const proto::SourceSet& sources, std::span<const std::string> options,
+                      std::span<const std::string> names);
+
 /// Whether a file spells `using namespace std`.
 bool opens_std(const proto::SourceSet& sources);
 

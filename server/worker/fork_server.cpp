@@ -9,19 +9,15 @@
 #include <unistd.h>
 
 #include <csignal>
+#include <list>
 #include <map>
 
 #include "proto/worker/channel.hpp"
-#include "server/worker/hooks/paging.hpp"
-#include "server/worker/sandbox/file_watch.hpp"
+#include "server/worker/pause/paging.hpp"
 #include "server/worker/serve_order.hpp"
 
 namespace kiln::server {
 namespace {
-
-void tell(const Descriptor& status_socket, int number) {
-  proto::send_all(status_socket.get(), {reinterpret_cast<const char*>(&number), sizeof number});
-}
 
 class ForkServer {
  public:
@@ -39,14 +35,31 @@ class ForkServer {
     std::vector<pollfd> watched = {{control_, POLLIN, 0}, {exits_.get(), POLLIN, 0}};
     for (const auto& [pid, worker] : workers_)
       watched.push_back({worker.killed ? -1 : worker.status_socket.get(), POLLIN, 0});
+    for (const proto::Packet& birth : births_) watched.push_back({birth.first.get(), POLLIN, 0});
     if (::poll(watched.data(), watched.size(), -1) < 0) return errno == EINTR;
 
-    auto status_socket = watched.begin() + 2;
+    auto socket = watched.begin() + 2;
     for (auto& [pid, worker] : workers_) {
-      if ((status_socket++)->revents != 0) worker.killed = ::kill(-pid, SIGKILL) == 0;
+      if ((socket++)->revents != 0) worker.killed = ::kill(-pid, SIGKILL) == 0;
     }
+    births_.remove_if([&](proto::Packet& birth) {
+      if ((socket++)->revents == 0) return false;
+      const auto pid = proto::receive_number(birth.first.get(), Clock::now());
+      if (pid && is_new_child(*pid)) adopt(*pid, std::move(birth.second));
+      return true;
+    });
     if (watched[1].revents != 0) reap();
-    return watched[0].revents == 0 || fork_one();
+    if (watched[0].revents == 0) return true;
+
+    auto packet = proto::receive_packet(control_);
+    // With no descriptor to spare, the daemon sees its sockets close.
+    if (!packet || !packet->second) return packet.has_value();
+    if (packet->command == proto::Command::adopt) {
+      births_.push_back(std::move(*packet));
+    } else {
+      fork_one(std::move(*packet));
+    }
+    return true;
   }
 
  private:
@@ -55,32 +68,37 @@ class ForkServer {
     bool killed = false;
   };
 
-  bool fork_one() {
-    auto sockets = proto::receive_descriptors(control_);
-    if (!sockets) return false;
-    if (sockets->size() != 2)
-      return true;  // Out of descriptors; the daemon sees its sockets close.
-
+  void fork_one(proto::Packet packet) {
     const pid_t fork_server = ::getpid();
     const pid_t pid = ::fork();
-    if (pid == 0) {
-      ::prctl(PR_SET_PDEATHSIG, SIGKILL);
-      if (::getppid() != fork_server) ::_exit(1);
-      workers_.clear();
-      exits_.close();
-      sockets->back().close();
-      silence_standard_streams();
-      prepare_pages(sockets->front().get());
-      serve_order(nvrtc_, sockets->front().get());
-      ::_exit(0);
-    }
-    if (pid > 0) {
-      ::setpgid(pid,
-                pid);  // It gets no order, and so starts nothing, before the daemon has its id.
-      tell(sockets->back(), pid);
-      workers_[pid].status_socket = std::move(sockets->back());
-    }
-    return true;
+    if (pid > 0) adopt(pid, std::move(packet.second));
+    if (pid != 0) return;
+
+    ::prctl(PR_SET_PDEATHSIG, SIGKILL);
+    if (::getppid() != fork_server) ::_exit(1);
+    workers_.clear();
+    births_.clear();
+    exits_.close();
+    packet.second.close();
+    silence_standard_streams();
+    grow_heap();
+    prepare_pages(packet.first.get());
+    serve_orders(nvrtc_, std::move(packet.first));
+    ::_exit(0);
+  }
+
+  // The number comes from a process that has read a user's source.
+  [[nodiscard]] bool is_new_child(pid_t pid) const {
+    siginfo_t ignored{};
+    return pid > 0 && !workers_.contains(pid) &&
+           ::waitid(P_PID, static_cast<id_t>(pid), &ignored, WEXITED | WNOHANG | WNOWAIT) == 0;
+  }
+
+  // It gets no order, and so starts nothing, before the daemon has its id.
+  void adopt(pid_t pid, Descriptor status_socket) {
+    ::setpgid(pid, pid);
+    proto::send_number(status_socket.get(), pid);
+    workers_[pid].status_socket = std::move(status_socket);
   }
 
   // Standard input is the control socket, and what NVRTC prints can quote a user's source.
@@ -97,7 +115,8 @@ class ForkServer {
     }
     int status = 0;
     for (pid_t pid = 0; (pid = ::waitpid(-1, &status, WNOHANG)) > 0;) {
-      if (const auto worker = workers_.extract(pid)) tell(worker.mapped().status_socket, status);
+      if (const auto worker = workers_.extract(pid))
+        proto::send_number(worker.mapped().status_socket.get(), status);
     }
   }
 
@@ -105,27 +124,10 @@ class ForkServer {
   int control_;
   Descriptor exits_;
   std::map<pid_t, Worker> workers_;
+  std::list<proto::Packet> births_;  // Forks of paused workers, whose ids are still to come.
 };
 
 }  // namespace
-
-void warm_up(const Nvrtc& nvrtc) {
-  nvrtc.reserve_header_heap();
-
-  // /dev/null exists, so only a stand-in function can hide it.
-  const std::string main = "@0/warm.cu";
-  FileWatch watch({.entries = {}, .main = main, .include_dirs = {}}, {});
-  const FileView::OverNvrtc hooks(watch, -1, nullptr);
-  const Nvrtc::Output output = nvrtc.compile(
-      "#if __has_include(\"probe.h\") || __has_include(\"/dev/null\")\n#error unwatched\n#endif\n"
-      "__global__ void warm(float* x) { *x = expf(*x); }\n",
-      main, {});
-  if (!output.outputs.succeeded)
-    throw Error(ErrorCode::internal, "it cannot compile a trivial kernel", output.outputs.log);
-  if (watch.lookups().sources != std::vector<std::string>{"/dev/null", "@0/probe.h"}) {
-    throw Error(ErrorCode::internal, "Kiln cannot see which headers it reads");
-  }
-}
 
 void run_fork_server(const Nvrtc& nvrtc, int control) {
   // So that the daemon answers hits at once while every core compiles. Not the lowest priority,

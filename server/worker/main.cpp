@@ -10,8 +10,8 @@
 #include "base/text.hpp"
 #include "proto/worker/channel.hpp"
 #include "server/worker/fork_server.hpp"
-#include "server/worker/hooks/paging.hpp"
-#include "server/worker/serve_call.hpp"
+#include "server/worker/pause/paging.hpp"
+#include "server/worker/self_test.hpp"
 #include "server/worker/tools/detect_devices.hpp"
 #include "server/worker/tools/nvcc_description.hpp"
 
@@ -31,13 +31,11 @@ void open_compiler(const std::string& library, const std::string& builtins, std:
     if (::chdir("/") != 0) throw system_error("Cannot leave the working folder");
     refuse_outsize_pages();
     nvrtc.emplace(library, builtins);
-    if (serve) warm_up(*nvrtc);
-    if (mode == "serve-calls") prepare_for_calls(*nvrtc);
+    if (serve) test_nvrtc(*nvrtc, compiler);
     compiler.version = nvrtc->version();
     compiler.build_id = build_id_of(nvrtc->library());
     compiler.builtins_id = build_id_of(nvrtc->builtins());
     compiler.capabilities = nvrtc->capabilities();
-    compiler.precompiles = nvrtc->precompiles();
     compiler.confines = can_confine();
   } catch (const Error& error) {
     compiler.problem = error.what();
@@ -55,7 +53,7 @@ int run(const std::vector<std::string>& arguments) {
     answer(proto::pack(detect_devices()));
   } else if (arguments.size() == 3 && arguments[0] == "nvcc") {
     answer(proto::pack(describe_nvcc(arguments[1], arguments[2])));
-  } else if (arguments.size() == 3 && matches_any(arguments[0], "describe serve serve-calls")) {
+  } else if (arguments.size() == 3 && matches_any(arguments[0], "describe serve")) {
     open_compiler(arguments[1], arguments[2], arguments[0]);
   } else {
     std::fputs("kiln-worker is started by kilnd. Use kiln or kilnd instead.\n", stderr);

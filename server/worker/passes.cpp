@@ -1,10 +1,7 @@
 #include "server/worker/passes.hpp"
 
-#include <filesystem>
-
 #include "base/text.hpp"
 #include "proto/values/compiler_log.hpp"
-#include "proto/values/limits.hpp"
 #include "proto/wire/artifact.hpp"
 #include "proto/worker/channel.hpp"
 #include "server/worker/dialect/supplied_names.hpp"
@@ -18,27 +15,6 @@
 
 namespace kiln::server {
 namespace {
-
-namespace fs = std::filesystem;
-
-// The request's files, from the order's folder.
-proto::SourceSet sources_of(const orders::OrderT& order, const FileWatch& watch) {
-  proto::SourceEntries::Map entries;
-  for (const fs::directory_entry& found : fs::recursive_directory_iterator(order.folder)) {
-    const std::string path = found.path().lexically_relative(order.folder);
-    if (is_within(path, proto::scratch_folder)) continue;
-    proto::SourceEntry& entry = entries[path];
-    if (found.is_symlink()) {
-      entry.link = fs::read_symlink(found).lexically_relative(order.folder);
-    } else if (found.is_regular_file()) {
-      entry.contents = std::make_shared<const proto::Contents>(
-          read_file(found.path(), proto::limits::source_bytes).bytes);
-    }
-  }
-  proto::SourceSet sources = watch.sources();
-  sources.entries = proto::SourceEntries(std::move(entries));
-  return sources;
-}
 
 // A missing pre-include is reported in a form of its own, which nothing would take for an error.
 std::string with_a_position(std::string log) {
@@ -74,7 +50,7 @@ void finish_code(const orders::OrderT& order, const FileWatch& watch,
     facts.dump_files = dump_files_of(commands, outputs, passes.wants_ptx);
   if (outputs.succeeded) {
     if (passes.wants_ptx) outputs.cubin.clear();
-    const proto::SourceEntries files = sources_of(order, watch).entries;
+    const proto::SourceEntries files = watch.sources_read().entries;
     UserWords words(files, order.user_options);
     if (passes.prune && !proto::has_debug_information(order.options))
       prune(outputs.cubin, outputs.ptx, outputs.symbols, std::ref(words));
@@ -91,7 +67,7 @@ void finish_code(const orders::OrderT& order, const FileWatch& watch,
   };
   if (outputs.succeeded ? facts.kernels.empty()
                         : says("parsing name expression") || says(proto::kernel_names_file))
-    report.declared = declared_kernels(sources_of(order, watch));
+    report.declared = declared_kernels(watch.sources_read());
   report.facts = proto::encode_artifact(facts);
 }
 
@@ -101,7 +77,7 @@ void look_into_failure(const orders::OrderT& order, const FileWatch& watch, cons
   if (std::string stop = dialect.stop_in(log); !stop.empty()) report.stop = std::move(stop);
   if (!report.stop.empty()) return;
   auto amended = std::make_unique<orders::DialectT>(*order.dialect);
-  report.amendment = amend_names(*amended, sources_of(order, watch), log);
+  report.amendment = amend_names(*amended, watch.sources_read(), log);
   if (!report.amendment.empty()) report.amended = std::move(amended);
 }
 

@@ -85,7 +85,7 @@ std::string outcome(const Client& client, const Request& request) try {
 }
 
 Stats expect_fresh_results(const std::string& first_header, int edits) {
-  const Daemon daemon({"--jobs=1"});  // So that headers are precompiled before they are needed.
+  const Daemon daemon;
   const Daemon forgetful({"--cache-size=0", "--memory-cache-size=0", "--header-cache-size=0"});
   const Client client = daemon.client();
   Project project(first_header);

@@ -236,7 +236,7 @@ TEST_F(FileFaults, AKillAtAnyMomentLeavesASoundCacheAndNothingElse) {
     wire.send(0, proto::own_hello());
     for (unsigned id = 1; id <= 12; ++id) {
       const std::string headers =
-          kill % 4 == 1 ? "#include <cooperative_groups.h>\n" : "";  // To be precompiled.
+          kill % 4 == 1 ? "#include <cooperative_groups.h>\n" : "";  // To leave a snapshot.
       wire.send(id, wire_request(headers + sized(std::to_string(size + id))));
     }
     if (!at_an_operation) {

@@ -5,11 +5,12 @@
 #include "base/text.hpp"
 #include "proto/source/lexer.hpp"
 #include "proto/values/compiler_log.hpp"
-#include "server/daemon/pch/pch_plan.hpp"
-#include "server/daemon/pch/prefix.hpp"
+#include "proto/worker/source_pack.hpp"
+#include "server/daemon/snapshots/script.hpp"
 #include "server/scan/survey.hpp"
 #include "server/worker/dialect/dialect.hpp"
 #include "server/worker/dialect/supplied_names.hpp"
+#include "server/worker/pause/splices.hpp"
 #include "server/worker/signatures/declared_kernels.hpp"
 #include "server/worker/signatures/kernel_declarations.hpp"
 #include "server/worker/signatures/parameters.hpp"
@@ -31,6 +32,21 @@ server::Task task_of(const std::string& main, const std::string& header) {
   return task;
 }
 
+void require_parts_of_one_text(const server::Task& task) {
+  orders::OrderT order;
+  order.options = task.options;
+  proto::list_sources(task.sources, order);
+  const server::Script script(task, order, {}, {.shares_name = true, .opens_macros = true});
+  const auto text_of = [](const orders::OrderT& stage) {
+    return server::spliced(stage.source, stage).value_or("\r");
+  };
+  const std::string whole =
+      text_of(script.order_to_end(orders::Stage::last, script.open_options()));
+  require(whole != "\r", "the splices fit their source");
+  for (const server::Cut& cut : script.cuts())
+    require(whole.starts_with(text_of(script.order_up_to(cut))), "a part starts the whole text");
+}
+
 bool includes(std::string_view input) {
   const auto [main, header] = halves(input, "<header>");
   const server::Task task = task_of(main, header);
@@ -46,11 +62,8 @@ bool includes(std::string_view input) {
     require(last_chance && token.raw.data() <= text.data() + *last_chance,
             "the quick scan misses no include");
   }
-  std::ignore = server::MacroUse::of(task.sources, task.options, task.names);
-  for (const server::PchPlan& plan : server::plans_for(task, {})) {
-    require(plan.bytes <= text.size(), "a prefix lies in its source");
-    std::ignore = plan.resumption({});
-  }
+  std::ignore = server::spells_the_clock(task.sources, task.options, task.names);
+  require_parts_of_one_text(task);
   return !task.sources.main_contents().includes().empty();
 }
 

@@ -9,7 +9,6 @@
 #include "proto/values/features.hpp"
 #include "proto/values/nvrtc_options.hpp"
 #include "proto/values/target.hpp"
-#include "server/daemon/pch/pch_plan.hpp"
 #include "server/daemon/resolve/host_flags.hpp"
 #include "server/daemon/resolve/manifest.hpp"
 #include "server/daemon/resolve/options.hpp"
@@ -67,7 +66,8 @@ bool flags(std::string_view input) {
   if (!accepts(translate)) return false;
   for (const std::string& option : options) {
     require(option.find_first_of("\n\r") == std::string::npos, "an option is one line");
-    require(server::is_macro_option(option) || option.find_first_of("/. @") == std::string::npos,
+    require(matches_any(option, "--define-macro=* --undefine-macro=*") ||
+                option.find_first_of("/. @") == std::string::npos,
             "only a macro can hold a path");
   }
   return true;

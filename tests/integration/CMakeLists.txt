@@ -10,7 +10,7 @@ target_compile_definitions(integration_tests PRIVATE KILN_FIXTURES="${PROJECT_SO
 set(newest ${PROJECT_SOURCE_DIR}/.deps/newest-cuda)
 if(EXISTS ${newest})
   foreach(test
-      PrecompiledHeaders.AreNeverStale AnAddedMacro.*/1 PruningFor.GivesTheCubin*
+      Snapshots.AreNeverStale WarmEqualsCold.Over CcclsFolds.Give AnAddedMacro.*/1 PruningFor.GivesTheCubin*
       DebugInformation.NamesEach MissingFeature.EveryOtherIntrinsic
       DocumentedOptions.Reach DocumentedOptions.ThatNvcc Cache.APastedClock
       StandardHeaders.NvccsDialect StandardHeaders.TheToolkitsHeaders

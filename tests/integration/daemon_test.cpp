@@ -198,7 +198,7 @@ TEST_F(CopiedTree, AToolkitThatIsInstalledAfterTheErrorIsFoundWithoutARestart) {
   EXPECT_EQ(daemon.client().compile(request).toolchain(), "12.9");
 }
 
-TEST_F(CopiedTree, AToolchainHeaderThatChangesInsideAPrecompiledOneIsSeen) {
+TEST_F(CopiedTree, AToolchainHeaderThatChangesInsideASnapshotIsSeen) {
   const auto install = [&](const std::string& size) {
     tree.write("share/kiln/include/n.h",
                "#include <cuda/std/limits>\n#include <cuda/std/utility>\n#define N " + size + "\n");
@@ -206,6 +206,7 @@ TEST_F(CopiedTree, AToolchainHeaderThatChangesInsideAPrecompiledOneIsSeen) {
   install("3");
   const Daemon daemon({"--jobs=1"}, {}, tree.path("bin/kilnd"));
   EXPECT_EQ(size_in(daemon.client().compile(text_request("#include <n.h>\n" + sized("N")))), 3);
+  EXPECT_EQ(size_in(daemon.client().compile(text_request("#include <n.h>\n" + sized("N + 1")))), 4);
   ASSERT_EQ(daemon.stats().warm_compiles, 1);
   install("5");
   EXPECT_EQ(size_in(daemon.client().compile(text_request("#include <n.h>\n" + sized("N + 10")))),

@@ -129,29 +129,27 @@ TEST_F(OtherUsers, SeeOnlyTheirOwnRequestsAndCannotChangeTheCache) {
   EXPECT_EQ(listed({}), 3);
 }
 
-TEST_F(OtherUsers, GetAPrecompiledHeaderOnlyForRequestsThatHoldAllThatItsBuildCouldRead) {
+TEST_F(OtherUsers, GetASnapshotOnlyForRequestsThatHoldAllThatItCouldRead) {
   const Hosted daemon({}, {"--allow-user=7100", "--jobs=1", "--log-level=debug"});
   ASSERT_TRUE(daemon.listens()) << daemon.log();
   const TempDir dir;
   fs::permissions(dir.path(), fs::perms::all);
-  const auto builds_for = [&](const Words& user, const std::string& top, const char* size,
-                              const char* late) {
+  const auto is_cold_for = [&](const Words& user, const std::string& top, const char* size,
+                               const char* late) {
     for (const std::string& file :
          {dir.write("late.h", late), dir.write("k.cu", top + "#include <cuda/std/limits>\n" +
                                                            sized(size) + "#include \"late.h\"\n")})
       fs::permissions(file, fs::perms::all);
     const std::size_t start = daemon.log().size();
     EXPECT_EQ(daemon.kiln(user, {"compile", dir.path("k.cu"), "--target=sm_80"}).status, 0);
-    const std::string log = daemon.log().substr(start);
-    EXPECT_SAYS(log, "with precompiled headers");
-    return log.find("Precompiling") != std::string::npos;
+    return daemon.log().find("with warm headers", start) == std::string::npos;
   };
-  EXPECT_TRUE(builds_for(as(7100), "", "1", ""));
-  EXPECT_FALSE(builds_for(as(7100), "", "2", ""));
-  EXPECT_TRUE(builds_for(as(7100), "", "3", "// edited"));
-  EXPECT_TRUE(builds_for(as(7100), "// edited\n", "4", ""));
-  EXPECT_TRUE(builds_for({}, "", "5", ""));
-  EXPECT_FALSE(builds_for({}, "// edited\n", "6", "// edited"));
+  EXPECT_TRUE(is_cold_for(as(7100), "", "1", ""));
+  EXPECT_FALSE(is_cold_for(as(7100), "", "2", ""));
+  EXPECT_TRUE(is_cold_for(as(7100), "", "3", "// edited"));
+  EXPECT_TRUE(is_cold_for(as(7100), "// edited\n", "4", ""));
+  EXPECT_TRUE(is_cold_for({}, "", "5", ""));
+  EXPECT_FALSE(is_cold_for({}, "// edited\n", "6", "// edited"));
 }
 
 TEST_F(OtherUsers, GetALibraryKernelsCodeInADumpButNotItsSources) {

@@ -174,7 +174,7 @@ TEST_F(NvrtcDialect, ARawStringKeepsTheBlanksAfterItsBackslash) {
             ' ');
 }
 
-TEST_F(NvrtcDialect, ADoubtInAHeaderIsNotPrecompiledAway) {
+TEST_F(NvrtcDialect, ADoubtInAHeaderIsNotLostInASnapshot) {
   dir.write("old.h",
             "#include <cuda_fp16.h>\n#define V __GNUC__\n#if V < 5\n#define OLD\n#endif\n");
   for (const char* size : {"1", "2", "3", "4"}) {

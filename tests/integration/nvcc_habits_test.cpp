@@ -120,7 +120,7 @@ TEST(Help, KeepsWarmHeadersAndHits) {
   };
   EXPECT_EQ(size_in(compile("1")), 1);
   EXPECT_EQ(size_in(compile("2")), 2);
-  EXPECT_EQ(daemon.stats().warm_compiles, 2);
+  EXPECT_EQ(daemon.stats().warm_compiles, 1);
   EXPECT_EQ(compile("2").origin(), Origin::memory);
 }
 

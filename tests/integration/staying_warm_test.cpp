@@ -15,7 +15,7 @@ namespace {
 
 const std::string big = "#include <big.h>\n";
 
-// Just enough to be worth precompiling.
+// Just enough to be worth a snapshot.
 std::string bulk() {
   std::string text =
       "#define GLUE(a, b) a##b\n#define JOIN(a, b) GLUE(a, b)\n"
@@ -36,13 +36,11 @@ class StayingWarm : public ::testing::Test {
     return made;
   }
 
-  // Says whether it was warm, and whether a header was built for it.
+  // Says whether it was warm.
   std::string compile(const std::string& code, Words defines = {}) {
     const Stats before = daemon.stats();
     last.emplace(daemon.client().compile(request(code, std::move(defines))));
-    const Stats after = daemon.stats();
-    if (after.warm_compiles == before.warm_compiles) return "cold";
-    return after.header_cache_bytes == before.header_cache_bytes ? "reused" : "built";
+    return daemon.stats().warm_compiles == before.warm_compiles ? "cold" : "warm";
   }
 
   // As `compile`, with the size of `expression` in front.
@@ -56,19 +54,19 @@ class StayingWarm : public ::testing::Test {
   TempDir dir;
   std::string toolchain;
   std::optional<Artifact> last;
-  Daemon daemon{{"--jobs", "1"}};  // So headers are built ahead of the compile, and not beside it.
+  Daemon daemon;
 };
 
 TEST_F(StayingWarm, WhenAMacroThatNoHeaderExpandsChangesOrIsAdded) {
   dir.write("include/big.h", bulk() + "#ifdef TILE\n#define SEEN 100\n#endif\n");
-  EXPECT_EQ(size_of(big, "TILE + SEEN", {"TILE=1"}), "101 built");
-  EXPECT_EQ(size_of(big, "TILE + SEEN", {"TILE=2"}), "102 reused");
-  EXPECT_EQ(size_of(big, "TILE + ROWS + SEEN", {"ROWS=4 * 5", "TILE"}), "121 reused");
-  EXPECT_EQ(size_of(big + "#ifndef SEEN\n#define SEEN 7\n#endif\n", "SEEN"), "7 built");
+  EXPECT_EQ(size_of(big, "TILE + SEEN", {"TILE=1"}), "101 cold");
+  EXPECT_EQ(size_of(big, "TILE + SEEN", {"TILE=2"}), "102 warm");
+  EXPECT_EQ(size_of(big, "TILE + ROWS + SEEN", {"ROWS=4 * 5", "TILE"}), "121 warm");
+  EXPECT_EQ(size_of(big + "#ifndef SEEN\n#define SEEN 7\n#endif\n", "SEEN"), "7 cold");
 
   const auto tuned = [](int rows) { return concat("#define ROWS ", rows, " // tuned\n", big); };
-  EXPECT_EQ(size_of(tuned(3), "ROWS + __LINE__"), "6 built");
-  EXPECT_EQ(size_of(tuned(40), "ROWS + __LINE__"), "43 reused");
+  EXPECT_EQ(size_of(tuned(3), "ROWS + __LINE__"), "6 cold");
+  EXPECT_EQ(size_of(tuned(40), "ROWS + __LINE__"), "43 warm");
 }
 
 TEST_F(StayingWarm, GivesTheBytesAndTheLogOfAColdCompile) {
@@ -89,8 +87,8 @@ template <int N> __global__ void k(TYPE* out) {
 template __global__ void k<1>(TYPE*);
 )";
   const Words defines = {"TILE=(4 + 4)", "TYPE=unsigned int", "EXTRA=EXTRA"};
-  ASSERT_EQ(compile(body, {"TILE=2", "TYPE=int"}), "built");
-  ASSERT_EQ(compile(body, defines), "reused");
+  ASSERT_EQ(compile(body, {"TILE=2", "TYPE=int"}), "cold");
+  ASSERT_EQ(compile(body, defines), "warm");
 
   const Daemon fresh;
   const Artifact cold = fresh.client().compile(request(body, defines));
@@ -102,21 +100,21 @@ template __global__ void k<1>(TYPE*);
 
 TEST_F(StayingWarm, NeverHidesAValueFromAHeaderThatPastesItsName) {
   dir.write("include/big.h", bulk() + "constexpr int N = sizeof(TEXT(JOIN(TI, LE)));\n");
-  EXPECT_EQ(size_of(big, "N", {"TILE=1"}), "2 built");
-  EXPECT_EQ(size_of(big, "N", {"TILE=100"}), "4 built");
-  EXPECT_EQ(size_of("#define TILE 10\n" + big, "N"), "3 built");
+  EXPECT_EQ(size_of(big, "N", {"TILE=1"}), "2 cold");
+  EXPECT_EQ(size_of(big, "N", {"TILE=100"}), "4 cold");
+  EXPECT_EQ(size_of("#define TILE 10\n" + big, "N"), "3 cold");
 }
 
 TEST_F(StayingWarm, LeavesRedefinitionsAsAColdCompileHasThem) {
   EXPECT_EQ(size_of(big + "#define TILE 3\n", "TILE", {"TILE=3"}), "3 cold");
   EXPECT_EQ(artifact().log(), "");
-  EXPECT_EQ(size_of(big + "#define TILE 4\n", "TILE", {"TILE=3"}), "4 cold");
+  EXPECT_EQ(size_of(big + "#define TILE 4\n", "TILE", {"TILE=3"}), "4 warm");
   EXPECT_SAYS(artifact().log(), "k.cu:2: warning", "redefinition");
 
   dir.write("include/big.h", bulk() + "#define TILE 3\n#undef ROWS\n#define ROWS 20\n");
-  EXPECT_EQ(size_of(big, "TILE", {"TILE=3"}), "3 built");
+  EXPECT_EQ(size_of(big, "TILE", {"TILE=3"}), "3 cold");
   EXPECT_EQ(artifact().log(), "");
-  EXPECT_EQ(size_of(big, "ROWS", {"ROWS=5"}), "20 built");
+  EXPECT_EQ(size_of(big, "ROWS", {"ROWS=5"}), "20 cold");
 }
 
 // NOLINTNEXTLINE(misc-multiple-inheritance): GoogleTest's way to add parameters to a fixture.
@@ -139,15 +137,15 @@ TEST_P(AnAddedMacro, IsNotSetBehindTheBackOfAHeaderThatAsksForIt) {
   const auto seen = [](const std::string& name) {
     return concat("#ifdef ", name, "\n#define SEEN 10\n#else\n#define SEEN 20\n#endif\n");
   };
-  ASSERT_EQ(size_of(big, "N"), "4 built");
-  EXPECT_EQ(size_of(big, "N + UNKNOWN", {"UNKNOWN=5"}), "9 reused");
-  EXPECT_EQ(size_of(big, "N", {"ASKED"}), "1 built");
-  EXPECT_EQ(size_of(big, "N", {"TESTED"}), "2 built");
-  EXPECT_EQ(size_of(big, "N", {"PASTED"}), "3 built");
-  EXPECT_EQ(size_of(big + seen("REMOVED"), "SEEN", {"REMOVED"}), "20 built");
+  ASSERT_EQ(size_of(big, "N"), "4 cold");
+  EXPECT_EQ(size_of(big, "N + UNKNOWN", {"UNKNOWN=5"}), "9 warm");
+  EXPECT_EQ(size_of(big, "N", {"ASKED"}), "1 cold");
+  EXPECT_EQ(size_of(big, "N", {"TESTED"}), "2 cold");
+  EXPECT_EQ(size_of(big, "N", {"PASTED"}), "3 cold");
+  EXPECT_EQ(size_of(big + seen("REMOVED"), "SEEN", {"REMOVED"}), "20 cold");
   // push_macro would leave no trace of its macro in the header, but NVRTC ignores it.
   const std::string popping = "struct Own;\n#undef PUSHED\n#pragma pop_macro(\"PUSHED\")\n";
-  EXPECT_EQ(size_of(big + popping + seen("PUSHED"), "SEEN", {"PUSHED=\"fixed\""}), "20 built");
+  EXPECT_EQ(size_of(big + popping + seen("PUSHED"), "SEEN", {"PUSHED=\"fixed\""}), "20 cold");
 }
 
 INSTANTIATE_TEST_SUITE_P(Toolchains, AnAddedMacro, ::testing::Values("12", "13"));
@@ -158,17 +156,17 @@ TEST_F(StayingWarm, WhileTheLastHeaderIsEditedOrUsesAChangingMacro) {
     dir.write("mine.h", "constexpr int N = " + value + ";\n");
     return size_of(top, "N", std::move(defines));
   };
-  EXPECT_EQ(edited("1"), "1 built");
-  EXPECT_EQ(edited("2"), "2 built");
-  EXPECT_EQ(edited("3"), "3 reused");
-  EXPECT_EQ(edited("TILE", {"TILE=4"}), "4 reused");
-  EXPECT_EQ(edited("TILE", {"TILE=5"}), "5 reused");
+  EXPECT_EQ(edited("1"), "1 cold");
+  EXPECT_EQ(edited("2"), "2 warm");
+  EXPECT_EQ(edited("3"), "3 warm");
+  EXPECT_EQ(edited("TILE", {"TILE=4"}), "4 warm");
+  EXPECT_EQ(edited("TILE", {"TILE=5"}), "5 warm");
 }
 
-TEST_F(StayingWarm, WhenTheLastHeaderCannotBePrecompiled) {
+TEST_F(StayingWarm, WhenTheLastHeaderLeavesANamespaceOpen) {
   dir.write("opens.h", "namespace inner {\n");
-  EXPECT_EQ(size_of(big + "#include \"opens.h\"\n}\n", "1"), "1 built");
-  EXPECT_EQ(size_of(big + "#include \"opens.h\"\n}\n", "2"), "2 reused");
+  EXPECT_EQ(size_of(big + "#include \"opens.h\"\n}\n", "1"), "1 cold");
+  EXPECT_EQ(size_of(big + "#include \"opens.h\"\n}\n", "2"), "2 warm");
 }
 
 TEST_F(StayingWarm, WhileAnUnrelatedFolderIsDiscovered) {
@@ -185,7 +183,7 @@ TEST_F(StayingWarm, EndsWhenIdleAndBeginsAgainOnDemand) {
   const Daemon resting({"--jobs", "1"}, {"KILN_IDLE_RELEASE=0.05"});
   for (const unsigned size : {1U, 2U}) {
     EXPECT_EQ(size_in(resting.client().compile(request(big + sized(concat(size)), {}))), size);
-    EXPECT_EQ(resting.stats().warm_compiles, size);
+    EXPECT_TRUE(resting.wait_for_log("A snapshot of", 2 * size));
     EXPECT_TRUE(eventually([&] {
       return resting.stats().header_cache_bytes == 0 &&
              children_of(resting.program().pid()).empty();

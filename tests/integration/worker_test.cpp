@@ -155,13 +155,15 @@ TEST(Worker, AnAbandonedCompileRunsOnUntilItsSlotIsWantedOrTheDaemonStops) {
   EXPECT_FALSE(left.is_alive());
 }
 
-TEST(Worker, AHeaderThatTakesTooLongLeavesTheCompileItsTime) {
-  const Daemon daemon({"--jobs=1", "--compile-timeout=16"});
-  const HeldCompile header_build(daemon);
-  Request request = text_request("#include <cuda_fp16.h>\n" + sized("3"));
-  request.timeout = std::chrono::seconds(16);
-  EXPECT_EQ(size_in(daemon.client().compile(request)), 3);
-  EXPECT_FALSE(header_build.is_alive());
+TEST(Worker, WaitingForAnotherCompilesHeadersLeavesACompileItsTime) {
+  const Daemon daemon({"--jobs=2", "--compile-timeout=16"});
+  const HeldCompile held(daemon);
+  auto stuck = ask(daemon, text_request("#include <cuda_fp16.h>\n" + sized("2")));
+  held.wait_for_start();
+  EXPECT_EQ(size_in(daemon.client().compile(text_request("#include <cuda_fp16.h>\n" + sized("3")))),
+            3);
+  held.release();
+  EXPECT_EQ(size_in(stuck.get()), 2);
 }
 
 TEST(Worker, WhenMemoryIsShortTheLaterCompileWaitsAndIsNotLost) {

@@ -40,7 +40,9 @@ RawOutput raw_nvrtc_output(const std::string& source, const std::string& target,
       continue;
     options.push_back("--gpu-architecture=" + target);
     for (const std::string& dir : toolkit.include_dirs) options.push_back("--include-path=" + dir);
-    orders::OutputsT output = nvrtc.compile(source, "source.cu", options).outputs;
+    std::ranges::move(nvrtc.own_options(), std::back_inserter(options));
+    orders::OutputsT output =
+        nvrtc.outputs_of(nvrtc.call({.source = source, .name = "source.cu"}, options));
     if (!output.succeeded) throw std::runtime_error(output.log);
     return {.cubin = std::move(output.cubin), .ptx = std::move(output.ptx)};
   }

@@ -32,7 +32,7 @@ template <int I> struct Fan<0, I> { static constexpr int sum = I; };
 )" + storing("Fan<24, 0>::sum + " + std::to_string(variety));
 }
 
-/// Enough declarations to be worth precompiling, at a fraction of the cost of a real library.
+/// Enough declarations to be worth a snapshot, at a fraction of the cost of a real library.
 inline std::string bulk() {
   std::string text;
   for (int i = 0; i < 4000; ++i) {

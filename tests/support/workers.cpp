@@ -1,21 +1,28 @@
 #include "tests/support/workers.hpp"
 
+#include <algorithm>
 #include <csignal>
 #include <filesystem>
 #include <fstream>
+#include <sstream>
 #include <stdexcept>
 
 namespace kiln::test {
 namespace {
 
+std::string limits_of(int pid) {
+  std::stringstream text;
+  text << std::ifstream("/proc/" + std::to_string(pid) + "/limits").rdbuf();
+  return text.str();
+}
+
 // A fork that is frozen before it has tied its life to the fork server's would outlive it. It
-// silences its streams just after. One that has had its order has moved to that order's folder.
+// silences its streams just after. One that has had an order has lowered its limits.
 bool awaits_an_order(int fork, int fork_server) {
-  const auto link = [](int pid, const char* name) {
-    std::error_code gone;
-    return std::filesystem::read_symlink("/proc/" + std::to_string(pid) + name, gone);
-  };
-  return link(fork, "/fd/0") == "/dev/null" && link(fork, "/cwd") == link(fork_server, "/cwd");
+  std::error_code gone;
+  return std::filesystem::read_symlink("/proc/" + std::to_string(fork) + "/fd/0", gone) ==
+             "/dev/null" &&
+         limits_of(fork) == limits_of(fork_server);
 }
 
 // The daemon has other workers, which look for GPUs and for nvcc.
@@ -32,9 +39,13 @@ Workers Workers::of(const Daemon& daemon) {
   Workers workers;
   const bool found = eventually([&] {
     for (const int child : children_of(daemon.program().pid())) {
-      const std::vector<int> forks = forks_of(child);
-      if (forks.size() == 1 && awaits_an_order(forks.front(), child))
-        workers = {.fork_server = child, .next_fork = forks.front()};
+      std::vector<int> paused = forks_of(child);
+      const auto next =
+          std::ranges::find_if(paused, [&](int fork) { return awaits_an_order(fork, child); });
+      if (next == paused.end()) continue;
+      const int next_fork = *next;
+      paused.erase(next);
+      workers = {.fork_server = child, .next_fork = next_fork, .paused = std::move(paused)};
     }
     return workers.fork_server != 0;
   });
@@ -43,9 +54,14 @@ Workers Workers::of(const Daemon& daemon) {
 }
 
 HeldCompile::HeldCompile(const Daemon& daemon)
-    : daemon_(daemon),
-      fork_(Workers::of(daemon).next_fork),
-      compiles_before_(daemon.stats().compiles) {
+    : daemon_(daemon), compiles_before_(daemon.stats().compiles) {
+  const bool is_alone = eventually([&] {
+    const Workers workers = Workers::of(daemon);
+    fork_ = workers.next_fork;
+    for (const int fork : workers.paused) ::kill(fork, SIGKILL);
+    return workers.paused.empty();
+  });
+  if (!is_alone) throw std::runtime_error("The daemon keeps its snapshots");
   signal(SIGSTOP);
 }
 

@@ -8,14 +8,14 @@ namespace kiln::test {
 struct Workers {
   int fork_server = 0;
   int next_fork = 0;
+  std::vector<int> paused;  ///< The snapshots and their spares.
 
   /// The daemon must be idle, and must have compiled with no other toolchain.
   static Workers of(const Daemon& daemon);
 };
 
 /// Freezes the process that will run the daemon's next compile, so that a test decides how long
-/// that compile lasts. If a free slot precompiles the source's includes meanwhile, that goes on,
-/// since the daemon sets the waiting worker aside for the compile first.
+/// that compile lasts. It first kills the snapshots, so that the compile starts in that process.
 class HeldCompile {
  public:
   explicit HeldCompile(const Daemon& daemon);
@@ -29,7 +29,7 @@ class HeldCompile {
 
  private:
   const Daemon& daemon_;
-  int fork_;
+  int fork_ = 0;
   std::uint64_t compiles_before_;
 };
 

@@ -1,63 +1,83 @@
 #include <gtest/gtest.h>
 
 #include "proto/values/compiler_log.hpp"
-#include "server/daemon/pch/prefix.hpp"
+#include "proto/worker/source_pack.hpp"
+#include "server/daemon/snapshots/script.hpp"
+#include "server/scan/survey.hpp"
 
 namespace kiln::server {
 namespace {
 
 using Names = std::vector<std::string>;
 
-TEST(Prefixes, EndAfterEachIncludeOutsideConditionsLongestFirst) {
+TEST(Prefixes, EndAfterEachIncludeOutsideConditions) {
   for (const auto& [source, rests] : std::vector<std::pair<std::string, Names>>{
            {"// note\n#include <a>\n#include \"b\" // b\nint x;",
-            {"int x;", "#include \"b\" // b\nint x;"}},
+            {"#include \"b\" // b\nint x;", "int x;"}},
            {"#define N 1\n#include <a>\n#define M 2\n", {"#define M 2\n"}},
            {"#if A\n#ifdef B\n#include <a>\n#endif\n#endif\nx", {"x"}},
            {"#include <a> /* two\nlines */\nx", {"x"}},
            {"#include MACRO\nx\n#include <b>", {"x\n#include <b>"}},
-           {"#ifndef GUARD\n#include <a>\nint x;\n#endif", {}},
+           {"#ifndef GUARD\n#include <a>\nint x;\n#endif\ny", {"y"}},
            {"#line 7\n#include <a>\n", {}},
-           {"int x;\n#include <a>\n", {}},
+           {"int x;\n#include <a>\ny", {"y"}},
+           {"auto s = R\"(\n#include <a>\n)\";\n", {}},
            {"", {}}}) {
     Names found;
-    for (const Prefix& prefix : prefixes_of(source, "a.cu"))
-      found.push_back(source.substr(prefix.bytes));
+    for (const Prefix& prefix : prefixes_of(source)) found.push_back(source.substr(prefix.bytes));
     EXPECT_EQ(found, rests) << source;
   }
 }
 
-TEST(Prefixes, AreSharedBetweenFilesOnlyIfTheyAreTheSamePlainIncludes) {
-  const auto identity = [](std::string_view source, std::string_view name = "a.cu") {
-    return prefixes_of(source, name).at(0).identity;
-  };
-  const std::string plain = identity("#include <a>\n#include <b>\nint x;");
-  EXPECT_EQ(identity("// other\n# include <a>\n\n#include <b>\nint y;", "b.cu"), plain);
-  EXPECT_NE(identity("#include <b>\n#include <a>\n"), plain);
-  EXPECT_NE(identity("#include \"a\"\n#include <b>\n"), plain);
-
-  const std::string defined = identity("#define N 1\n#include <a>\nint x;");
-  EXPECT_EQ(identity("#define N 1\n#include <a>\nint y;"), defined);
-  EXPECT_NE(identity("#define N 2\n#include <a>\n"), defined);
-  EXPECT_NE(identity("#define N 1\n#include <a>\n", "b.cu"), defined);
+Digest key_of_prefix(const std::string& source, const std::string& name = "a.cu",
+                     Names options = {}, bool keys_own_text = false) {
+  Task task{.sources = {}, .options = std::move(options), .names = {}};
+  task.sources.main = "@0/" + name;
+  task.sources.entries = {
+      {"@0", {}}, {task.sources.main, {std::make_shared<const proto::Contents>(source), ""}}};
+  orders::OrderT order;
+  order.options = task.options;
+  proto::list_sources(task.sources, order);
+  return Script(task, order, {},
+                {.shares_name = true, .opens_macros = true, .keys_own_text = keys_own_text})
+      .last_prefix()
+      .key;
 }
 
-TEST(MacroUse, IsSeenInFilesOptionsAndExpressionsButNotInComments) {
+TEST(Scripts, SharePrefixesThatDifferOnlyInNameCommentsAndUnusedValues) {
+  const Digest plain = key_of_prefix("#include <a>\n#include <b>\nint x;");
+  EXPECT_EQ(key_of_prefix("// other\n# include <a>\n\n#include <b>\nint y;", "b.cu"), plain);
+  EXPECT_NE(key_of_prefix("#include <b>\n#include <a>\n"), plain);
+  EXPECT_NE(key_of_prefix("#include \"a\"\n#include <b>\n"), plain);
+
+  EXPECT_EQ(key_of_prefix("#define N 1\n#include <a>\nint x;"),
+            key_of_prefix("#define N 2\n#include <a>\nint y;", "b.cu"));
+  EXPECT_NE(key_of_prefix("#define N 1\nint a[N];\n#include <a>\n"),
+            key_of_prefix("#define N 2\nint a[N];\n#include <a>\n"));
+  EXPECT_NE(key_of_prefix("int a[N];\n#include <a>\n", "a.cu", {"--define-macro=N=1"}),
+            key_of_prefix("int a[N];\n#include <a>\n", "a.cu", {"--define-macro=N=2"}));
+}
+
+TEST(Scripts, ShareNoCodeThatLineInformationWouldPlaceAndNothingThatAGuestCouldHideIn) {
+  const std::string code = "int x;\n#include <a>\n";
+  const Names lines = {"--generate-line-info"};
+  EXPECT_EQ(key_of_prefix(code), key_of_prefix(code, "b.cu"));
+  EXPECT_NE(key_of_prefix(code, "a.cu", lines), key_of_prefix(code, "b.cu", lines));
+  EXPECT_NE(key_of_prefix("// 1\n#include <a>\n", "a.cu", {}, true),
+            key_of_prefix("// 2\n#include <a>\n", "a.cu", {}, true));
+}
+
+TEST(TheClock, IsSeenInFilesOptionsAndExpressionsButNotInComments) {
   const auto in_header = [](const char* text) {
     proto::SourceSet sources;
     sources.entries = {{"@0/a.h", {std::make_shared<const proto::Contents>(text), ""}}};
-    return MacroUse::of(sources, {}, {});
+    return spells_the_clock(sources, {}, {});
   };
   for (const char* text : {"__TIME__", "f(__DATE__)", "__TIME\\\nSTAMP__"})
-    EXPECT_TRUE(in_header(text).clock) << text;
-  EXPECT_FALSE(in_header("/* __TIME__ */ \"__DATE__\" MY__TIME__ __BASE_FILE__").clock);
-  EXPECT_TRUE(in_header("__BASE_FILE__").base_file);
-  EXPECT_FALSE(in_header("__FILE__").base_file);
-
-  const MacroUse use =
-      MacroUse::of({}, Names{"--define-macro=NOW=__TIME__"}, Names{"k<sizeof(__BASE_FILE__)>"});
-  EXPECT_TRUE(use.clock);
-  EXPECT_TRUE(use.base_file);
+    EXPECT_TRUE(in_header(text)) << text;
+  EXPECT_FALSE(in_header("/* __TIME__ */ \"__DATE__\" MY__TIME__ __BASE_FILE__"));
+  EXPECT_TRUE(spells_the_clock({}, Names{"--define-macro=NOW=__TIME__"}, {}));
+  EXPECT_TRUE(spells_the_clock({}, {}, Names{"k<sizeof(__DATE__)>"}));
 }
 
 TEST(CompilerLog, GivesPositionsAsEditorsReadThemAndDropsBoilerplate) {

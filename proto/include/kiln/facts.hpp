@@ -155,7 +155,7 @@ struct Stats {
   std::uint32_t pid = 0;
   std::uint32_t jobs = 0;           ///< How many compiles can run at once.
   std::uint64_t compiles = 0;       ///< Compiles that were run, failed ones too.
-  std::uint64_t warm_compiles = 0;  ///< Those of them that used precompiled headers.
+  std::uint64_t warm_compiles = 0;  ///< Those of them that used warm headers.
   std::uint64_t hits = 0;           ///< Requests that got code with no compile of their own.
   std::uint64_t errors = 0;         ///< Requests that got an error.
   std::uint64_t cache_bytes = 0;

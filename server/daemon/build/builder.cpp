@@ -1,17 +1,17 @@
 #include "server/daemon/build/builder.hpp"
 
 #include "server/daemon/build/call_plan.hpp"
-#include "server/daemon/pch/pch_policy.hpp"
 #include "server/daemon/process/log.hpp"
+#include "server/daemon/snapshots/warm_compile.hpp"
 
 namespace kiln::server {
 
-Builder::Builder(unsigned jobs, const CompileLimits& limits, const PchLimits& pch,
+Builder::Builder(unsigned jobs, const CompileLimits& limits, const SnapshotLimits& snapshots,
                  Toolchains& toolchains, std::string memo_folder)
     : toolchains_(toolchains),
       host_(std::move(memo_folder)),
-      pch_store_(pch.bytes),
-      workers_(jobs, limits, pch.idle, [this] { pch_store_.clear(); }) {}
+      snapshots_(snapshots.bytes),
+      workers_(jobs, limits, snapshots.idle, [this] { snapshots_.clear(); }) {}
 
 void Builder::prepare() {
   proto::SourceFolder::sweep();
@@ -25,14 +25,21 @@ Compiled Builder::build(const Job& job, const ToolchainPtr& toolchain, uid_t use
                         const std::stop_token& stop) try {
   ++compiles_;
   const IdleTimer::Busy busy = workers_.keep_busy();
-  Spent spent;
+  TimeLeft time{.to_compile = workers_.limits().time, .to_wait = workers_.limits().time / 4};
+  bool was_warm = false;
   const RunTask run = [&](const Task& task) {
-    return workers_.run(task, toolchain, stop,
-                        [&](const auto& staged) { return compile(staged, user, stop, spent); });
+    return workers_.run(task, toolchain, stop, [&](WorkerPool::StagedTask& staged) {
+      TimeLeft left = time;  // A compile that must start again is not charged for this try.
+      TaskResult result = compile_warm(snapshots_, staged, user, stop, left);
+      time = left;
+      was_warm = result.was_warm;
+      return std::move(result.report);
+    });
   };
   Compiled compiled =
       job.call ? compile_call(job, *toolchain, run) : compile_job(job, *toolchain, host_, run);
-  if (compiled.used_pch) ++compiles_with_pch_;
+  compiled.was_warm = was_warm;
+  if (was_warm) ++warm_compiles_;
   return compiled;
 } catch (const ToolchainChanged&) {
   toolchains_.replace(*toolchain);
@@ -45,39 +52,12 @@ Compiled Builder::build(const Job& job, const ToolchainPtr& toolchain, uid_t use
   throw;
 }
 
-orders::ReportT Builder::compile(const std::shared_ptr<WorkerPool::StagedTask>& staged, uid_t user,
-                                 const std::stop_token& stop, Spent& spent) {
-  const auto policy = std::make_shared<PchPolicy>(pch_store_, workers_, staged, user);
-  const auto limit = workers_.limits().time;
-  try {
-    // A source may be fine though its PCH takes too long, so that has a time limit of its own.
-    const auto begun = Clock::now();
-    const PchStore::Lookup pch = policy->obtain(stop, begun + limit / 4 - spent.precompiling);
-    const auto start = Clock::now();
-    spent.precompiling += start - begun;
-
-    const Deadline deadline = start + limit - spent.compiling;
-    orders::OrderT order = staged->order();
-    order.expressions = staged->task().names;
-    std::optional<orders::ReportT> report = policy->compile_with(pch, order, stop, deadline);
-    if (!report) {
-      report = staged->execute(staged->next_worker(), order, -1, stop, deadline);
-      policy->note_compiled_without();
-    }
-    spent.compiling += Clock::now() - start;
-    return std::move(*report);
-  } catch (...) {
-    policy->abandon();  // Whatever stopped this compile may lie in its headers.
-    throw;
-  }
-}
-
 void Builder::add_to(Stats& stats) {
   stats.jobs = slots().capacity();
   stats.queued = slots().waiting();
   stats.compiles = compiles_;
-  stats.warm_compiles = compiles_with_pch_;
-  stats.header_cache_bytes = pch_store_.bytes();
+  stats.warm_compiles = warm_compiles_;
+  stats.header_cache_bytes = snapshots_.bytes();
   stats.worker_restarts = workers_.lost_workers();
 }
 

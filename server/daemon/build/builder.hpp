@@ -6,19 +6,18 @@
 #include <stop_token>
 
 #include "server/daemon/build/plan.hpp"
-#include "server/daemon/pch/pch_store.hpp"
+#include "server/daemon/snapshots/snapshot_store.hpp"
 #include "server/daemon/toolchain/toolchains.hpp"
 #include "server/daemon/workers/worker_pool.hpp"
 
 namespace kiln::server {
 
-/// Compiles jobs: it runs the tasks of each job's plan on the workers, with precompiled headers.
-/// Thread-safe.
+/// Compiles jobs: it runs the tasks of each job's plan on the workers, from snapshots. Thread-safe.
 class Builder {
  public:
   /// `memo_folder`, unless empty, keeps the digests of nvcc's programs for the next daemon.
-  Builder(unsigned jobs, const CompileLimits& limits, const PchLimits& pch, Toolchains& toolchains,
-          std::string memo_folder);
+  Builder(unsigned jobs, const CompileLimits& limits, const SnapshotLimits& snapshots,
+          Toolchains& toolchains, std::string memo_folder);
 
   /// Does ahead of the first job what that would otherwise wait for. Blocks.
   void prepare();
@@ -36,20 +35,11 @@ class Builder {
   void add_to(Stats& stats);
 
  private:
-  /// What a job has used of its time limit, and of the further time that precompiling may take.
-  struct Spent {
-    Clock::duration compiling{};
-    Clock::duration precompiling{};
-  };
-
-  orders::ReportT compile(const std::shared_ptr<WorkerPool::StagedTask>& staged, uid_t user,
-                          const std::stop_token& stop, Spent& spent);
-
   Toolchains& toolchains_;
   Host host_;
-  PchStore pch_store_;
+  SnapshotStore snapshots_;
   std::atomic<std::uint64_t> compiles_ = 0;
-  std::atomic<std::uint64_t> compiles_with_pch_ = 0;
+  std::atomic<std::uint64_t> warm_compiles_ = 0;
   WorkerPool workers_;  // Last, so that its tasks end before what they use.
 };
 

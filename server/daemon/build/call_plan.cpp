@@ -8,7 +8,7 @@
 namespace kiln::server {
 namespace {
 
-// The program's own texts become entries, as the code for precompiled headers expects.
+// The program's own texts become entries, like any source's.
 Task task_for_call(const Job& job) {
   proto::NvrtcCall call = *job.call;
   proto::SourceEntries::Map entries = job.sources.entries.map();
@@ -40,7 +40,7 @@ Compiled compile_call(const Job& job, const Toolchain& toolchain, const RunTask&
                        ". Name its toolkit with kilnd's --toolkit."));
   }
   const orders::ReportT report = run(task_for_call(job));
-  Compiled compiled{.artifact = {}, .keep = Keep::disk, .used_pch = report.used_pch};
+  Compiled compiled{.artifact = {}, .keep = Keep::disk};
   proto::Artifact& artifact = compiled.artifact;
   artifact.toolchain = toolchain.name();
   artifact.result = proto::decode_artifact(report.facts).result;

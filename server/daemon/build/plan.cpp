@@ -10,7 +10,6 @@
 #include "server/daemon/build/advice.hpp"
 #include "server/daemon/build/outcome.hpp"
 #include "server/daemon/build/tasks.hpp"
-#include "server/daemon/pch/prefix.hpp"
 #include "server/daemon/toolchain/linked_headers.hpp"
 #include "server/scan/survey.hpp"
 
@@ -31,7 +30,6 @@ constexpr std::string_view headers_of_any_host =
 struct Attempt {
   Task task;
   proto::Artifact artifact = {};
-  bool used_pch = false;
 
   /// Why it is not nvcc's answer, as a clause that starts with a place: "@0/k.cu:3 launches a
   /// kernel". Empty if it is, errors and all.
@@ -62,7 +60,7 @@ class Plan {
         toolchain_(toolchain),
         host_(host),
         run_(run),
-        reads_clock_(MacroUse::of(job.sources, job.options, job.kernels).clock) {}
+        reads_clock_(spells_the_clock(job.sources, job.options, job.kernels)) {}
 
   Compiled carry_out() {
     Attempt attempt = job_.switches.compiler == Compiler::nvcc ? with_nvcc({}) : with_nvrtc();
@@ -70,8 +68,7 @@ class Plan {
     place_ptxas_errors(attempt);
     list_further_headers(attempt);
 
-    Compiled compiled{
-        .artifact = std::move(attempt.artifact), .keep = Keep::disk, .used_pch = attempt.used_pch};
+    Compiled compiled{.artifact = std::move(attempt.artifact), .keep = Keep::disk};
     proto::Artifact& artifact = compiled.artifact;
     artifact.missing.assign(missing_.begin(), missing_.end());
     if (nvcc_) host_.bind(artifact, toolchain_, *nvcc_, host_lookups_);
@@ -126,7 +123,6 @@ class Plan {
       report = run(attempt.task);
 
     attempt.artifact = make_artifact(job_, toolchain_, report);
-    attempt.used_pch = report.used_pch;
     if (!amendment.empty()) attempt.artifact.notes.push_back(amendment);
     if (!job_.switches.strict) judge(attempt, report);
     return attempt;

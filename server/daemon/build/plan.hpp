@@ -18,7 +18,7 @@ enum class Keep : std::uint8_t {
 struct Compiled {
   proto::Artifact artifact;  ///< All but its key.
   Keep keep = Keep::never;
-  bool used_pch = false;  ///< It used a precompiled header.
+  bool was_warm = false;  ///< A snapshot spared its last task some of its source.
 };
 
 using RunTask = std::function<orders::ReportT(const Task&)>;

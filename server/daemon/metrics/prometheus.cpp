@@ -65,8 +65,7 @@ std::string prometheus_text(const Stats& stats) {
   page.single("compile_saved_seconds_total", "What compiling each hit afresh would have taken.",
               stats.seconds_saved);
   page.single("compiles_total", "Compiles that were run, failed ones too.", stats.compiles);
-  page.single("warm_compiles_total", "Compiles that used precompiled headers.",
-              stats.warm_compiles);
+  page.single("warm_compiles_total", "Compiles that used warm headers.", stats.warm_compiles);
   page.single("jobs", "Compiles that can run at once.", stats.jobs);
   page.single("queue_depth", "Compiles that wait for their turn.", stats.queued);
   page.single("worker_restarts_total", "Workers that died or were killed at a limit.",

@@ -94,7 +94,8 @@ void refuse_unmapped(const char* flag, const char* kind, const std::set<id_t>& i
 std::size_t connections_that_fit(unsigned jobs) {
   rlimit files{};
   ::getrlimit(RLIMIT_NOFILE, &files);
-  const rlim_t reserve = std::min<rlim_t>(128 + rlim_t{8} * jobs, files.rlim_max * 3 / 4);
+  const rlim_t reserve = std::min<rlim_t>(
+      128 + 2 * (max_snapshots + max_spares) + rlim_t{12} * jobs, files.rlim_max * 3 / 4);
   return files.rlim_max - reserve;
 }
 
@@ -117,8 +118,8 @@ class Flags {
     add("--memory-cache-size", "SIZE", settings_.memory_cache_size,
         "The memory cache's bound [256M]")
         ->transform(size);
-    header_size_ = add("--header-cache-size", "SIZE", settings_.pch.bytes,
-                       "The bound on precompiled headers, which are kept in memory [1G, at most an "
+    header_size_ = add("--header-cache-size", "SIZE", settings_.snapshots.bytes,
+                       "The bound on warm headers, which are kept in memory [8G, at most an "
                        "eighth of the memory]")
                        ->transform(size);
     add_list("--library", profile_.libraries, "A folder of kernels to serve by name");
@@ -152,7 +153,7 @@ class Flags {
         "For the requests and replies in hand; beyond it, large requests wait [1G]")
         ->transform(size);
     add("--idle-release", "SECONDS", idle_release_,
-        "Drop workers and precompiled headers after so long with no compile; 0 for never [600]")
+        "Drop workers and warm headers after so long with no compile; 0 for never [600]")
         ->check(seconds);
     idle_ = add("--idle-exit", "SECONDS", idle_exit_,
                 "Exit after so long with no request; 0 for never [0, or 600 with --detach]")
@@ -281,7 +282,7 @@ class Flags {
     settings_.cache_dir =
         settings_.cache_dir.empty() ? default_cache_dir() : absolute_path(settings_.cache_dir);
     settings_.limits.time = to_duration(compile_timeout_);
-    settings_.pch.idle = to_duration(idle_release_);
+    settings_.snapshots.idle = to_duration(idle_release_);
     settings_.idle_exit = to_duration(idle_->empty() && settings_.detach ? 600 : idle_exit_);
     settings_.log_level = levels_.at(log_level_);
     settings_.log_format = log_format_ == "json" ? log::Format::json : log::Format::text;
@@ -293,11 +294,12 @@ class Flags {
         std::min(settings_.max_connections, connections_that_fit(settings_.jobs));
     if (settings_.request_memory < mebibyte)
       throw CLI::ValidationError("--request-memory must be 1M or more");
-    if (header_size_->empty()) settings_.pch.bytes = std::min(gibibyte, machine.memory / 8);
+    if (header_size_->empty())
+      settings_.snapshots.bytes = std::min(8 * gibibyte, machine.memory / 8);
     CompileLimits& limits = settings_.limits;
     if (limits.total_memory == 0)
       limits.total_memory =
-          machine.memory_for_compiles(settings_.pch.bytes + settings_.memory_cache_size);
+          machine.memory_for_compiles(settings_.snapshots.bytes + settings_.memory_cache_size);
     limits.memory = std::min(limits.memory, limits.total_memory);
   }
 

@@ -22,7 +22,7 @@ struct Settings {
   std::string cache_dir;  ///< Empty if there is no place for one.
   std::uint64_t cache_size = 0;
   std::uint64_t memory_cache_size = 0;
-  PchLimits pch;
+  SnapshotLimits snapshots;
   std::vector<std::string> libraries;
   std::vector<std::string> toolkits;
   bool toolkit_search = true;  ///< In the usual places, after `toolkits`.

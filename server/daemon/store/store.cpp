@@ -6,9 +6,9 @@
 #include <boost/asio/detached.hpp>
 
 #include "server/daemon/key/key.hpp"
-#include "server/daemon/pch/prefix.hpp"
 #include "server/daemon/store/local/history.hpp"
 #include "server/daemon/store/local/maintenance.hpp"
+#include "server/scan/survey.hpp"
 
 namespace kiln::server {
 namespace {
@@ -22,7 +22,7 @@ Job job_for_dump_files(Job job) {
 // Code that reads the clock is never kept, so waiting for another node's would gain nothing.
 bool is_for_the_fleet(const Job& job) {
   if (job.call) return true;
-  return !job.switches.dump_only && !MacroUse::of(job.sources, job.options, job.kernels).clock;
+  return !job.switches.dump_only && !spells_the_clock(job.sources, job.options, job.kernels);
 }
 
 Digest key_of(const Job& job, const Toolchain& toolchain) {
@@ -70,7 +70,8 @@ Store::Store(asio::io_context& io, const Settings& settings, const Bundles& bund
       bundles_(bundles),
       memory_(settings.memory_cache_size),
       disk_(settings.cache_dir, settings.cache_size),
-      builder_(settings.jobs, settings.limits, settings.pch, toolchains, settings.memo_folder()) {
+      builder_(settings.jobs, settings.limits, settings.snapshots, toolchains,
+               settings.memo_folder()) {
   if (settings.shared) shared_.emplace(*settings.shared);
   if (settings.no_compile) return;
   files_.submit([this] { builder_.prepare(); });
@@ -311,7 +312,7 @@ Found Store::compile(const Flight& flight) {
 
   log::info(found.artifact->failed ? "Could not compile " : "Compiled ", describe(job), " in ",
             time / std::chrono::milliseconds(1), " ms",
-            compiled.used_pch ? ", with precompiled headers" : "",
+            compiled.was_warm ? ", with warm headers" : "",
             compiled.artifact.compiler == "nvcc" ? ", with nvcc" : "",
             found.why_compiled.empty() ? "" : ". ", found.why_compiled);
   return found;

@@ -30,7 +30,6 @@ ToolchainPtr ProgramBuilds::find(const proto::NvrtcCall& call, bool may_load) {
   }
   toolchain->toolkit = toolkit;
   if (own != state->usable.end()) toolchain->version = (*own)->version;
-  toolchain->precompiles = toolchain->version >= 12080;
   return known_[call.build] = toolchain;
 }
 

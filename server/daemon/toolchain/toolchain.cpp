@@ -96,7 +96,6 @@ ToolchainPtr Toolchain::identify(const Toolkit& toolkit, const std::string& memo
   toolchain->version = compiler.version;
   toolchain->build = concat(compiler.build_id, '+', compiler.builtins_id);
   toolchain->capabilities = compiler.capabilities;
-  toolchain->precompiles = compiler.precompiles;
   toolchain->confines = compiler.confines;
   return toolchain;
 } catch (const Error& error) {

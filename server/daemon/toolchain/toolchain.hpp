@@ -21,7 +21,6 @@ struct Toolchain {
   std::vector<int> capabilities;
   std::string build;          ///< As NvrtcCall has it.
   bool serves_calls = false;  ///< It is a program's NVRTC, and has no headers.
-  bool precompiles = false;
   bool confines = false;
   std::vector<std::string> include_dirs;
   std::vector<std::string> linked_headers;     ///< Files outside those folders that links lead to.

@@ -110,7 +110,7 @@ void Toolchains::identify() {
 
   const std::vector<ToolchainPtr> earlier = state_ ? state_->usable : std::vector<ToolchainPtr>();
   for (ToolchainPtr& each : found->usable) {
-    // One that has not changed keeps its worker and its precompiled headers.
+    // One that has not changed keeps its worker and its snapshots.
     const auto same = std::ranges::find_if(earlier, [&](const ToolchainPtr& old) {
       return old->toolkit == each->toolkit && old->identity == each->identity &&
              old->stamps == each->stamps && old->folder_stamps == each->folder_stamps;

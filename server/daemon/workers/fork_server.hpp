@@ -21,8 +21,11 @@ class ForkServer {
   /// A worker that was made ahead of time, if there is one. Throws ForkServerLost.
   Worker take_worker();
 
+  [[nodiscard]] const orders::CompilerT& compiler() const { return compiler_; }
+
  private:
-  Descriptor control_;
+  Worker::Control control_;
+  orders::CompilerT compiler_;
   std::optional<WorkerProgram> program_;
   std::mutex mutex_;
   std::optional<Worker> spare_;

@@ -5,7 +5,7 @@
 #include <sys/wait.h>
 #include <unistd.h>
 
-#include <array>
+#include <csignal>
 #include <filesystem>
 #include <fstream>
 #include <sstream>
@@ -24,7 +24,7 @@ using namespace std::chrono_literals;
 constexpr auto check_interval = 20ms;
 constexpr auto fork_server_timeout = 10s;
 
-// Resident memory that is not backed by a file, so not NVRTC's code or a precompiled header.
+// Resident memory that is not backed by a file, so not NVRTC's code.
 std::uint64_t private_memory(int pid) try {
   std::istringstream fields(read_file(concat("/proc/", pid, "/statm"), 4096).bytes);
   std::uint64_t mapped = 0;
@@ -101,31 +101,52 @@ Error out_of_time(const CompileLimits& limits) {
 
 }  // namespace
 
-Worker::Worker(int control) {
-  auto [socket, their_socket] = socket_pair(SOCK_STREAM);
+Worker::Worker(const Control& control, int parent_line) : control_(control) {
+  using proto::Command;
+  using proto::send_packet;
+  auto [line, their_line] = socket_pair(SOCK_SEQPACKET);
   auto [status_socket, their_status_socket] = socket_pair(SOCK_SEQPACKET);
-  if (!proto::send_descriptors(control, std::array{their_socket.get(), their_status_socket.get()}))
-    throw ForkServerLost();
-  socket_ = std::move(socket);
+  line_ = std::move(line);
   status_socket_ = std::move(status_socket);
+  if (!control) throw ForkServerLost();
+  if (parent_line < 0) {
+    if (!send_packet(control->get(), Command::fork, their_line.get(), their_status_socket.get()))
+      throw ForkServerLost();
+    return;
+  }
+  const auto [for_fork, for_server] = socket_pair(SOCK_SEQPACKET);
+  if (!send_packet(control->get(), Command::adopt, for_server.get(), their_status_socket.get()) ||
+      !send_packet(parent_line, Command::fork, their_line.get(), for_fork.get()))
+    throw ForkServerLost();
+}
+
+Worker Worker::fork() const {
+  return {control_.lock(), line_.get()};
 }
 
 bool Worker::is_alive() const {
-  return !wait_for(socket_.get(), POLLIN, Clock::now());
+  return !wait_for(line_.get(), POLLIN, Clock::now());
 }
 
-orders::ReportT Worker::run(const orders::OrderT& order, std::span<const int> files,
-                            const CompileLimits& limits, MemoryBudget& budget, Deadline deadline,
-                            const std::stop_token& stop) && {
-  const auto pid = read_status(Clock::now() + fork_server_timeout);
-  if (!pid) throw ForkServerLost();
-  pid_ = *pid;
+std::uint64_t Worker::memory() const {
+  return private_memory(pid_);
+}
+
+orders::ReportT Worker::run(const orders::OrderT& order, int headers, const CompileLimits& limits,
+                            MemoryBudget& budget, Deadline deadline, const std::stop_token& stop) {
+  if (pid_ == 0) {
+    pid_ =
+        proto::receive_number(status_socket_.get(), Clock::now() + fork_server_timeout).value_or(0);
+  }
+  if (pid_ == 0) throw ForkServerLost();
 
   // If the worker is dead these fail, and the wait below finds out how it died.
-  if (proto::send_descriptors(socket_.get(), files))
-    proto::send_all(socket_.get(), proto::pack(order), deadline);
-  ::shutdown(socket_.get(), SHUT_WR);
-  const std::string bytes = await_report(order, limits, budget, deadline, stop);
+  auto [socket, their_socket] = socket_pair(SOCK_STREAM);
+  proto::send_packet(line_.get(), proto::Command::order, their_socket.get(), headers);
+  their_socket.close();
+  proto::send_all(socket.get(), proto::pack(order), deadline);
+  ::shutdown(socket.get(), SHUT_WR);
+  const std::string bytes = await_report(socket.get(), order, limits, budget, deadline, stop);
 
   orders::ReportT report;
   try {
@@ -135,19 +156,26 @@ orders::ReportT Worker::run(const orders::OrderT& order, std::span<const int> fi
     if (!status) throw ForkServerLost();
     if (*status == W_EXITCODE(proto::out_of_memory_status, 0)) throw out_of_memory(limits);
     if (*status == W_EXITCODE(proto::out_of_stack_status, 0)) throw out_of_stack();
-    throw crash(*status);
+    const int signal = WEXITSTATUS(*status) - proto::first_signal_status;
+    // The pause may be what made it fault.
+    if (order.stage != orders::Stage::whole &&
+        (*status == W_EXITCODE(proto::declined_status, 0) || signal > 0 ||
+         (WIFSIGNALED(*status) && WTERMSIG(*status) == SIGSEGV)))
+      throw Declined();
+    throw crash(signal > 0 ? W_EXITCODE(0, signal) : *status);
   }
   if (report.out_of_memory) throw out_of_memory(limits);
   if (!report.problem.empty())
     throw Error(ErrorCode::internal, "The worker failed: " + report.problem);
   if (report.signal != 0) throw crash(W_EXITCODE(0, report.signal));
-  if (!report.outputs || !report.lookups) throw crash(0);
+  if (order.stage == orders::Stage::identifiers) return report;
+  if (!report.lookups || (!report.outputs && order.stage != orders::Stage::part)) throw crash(0);
   return report;
 }
 
-std::string Worker::await_report(const orders::OrderT& order, const CompileLimits& limits,
-                                 MemoryBudget& budget, Deadline deadline,
-                                 const std::stop_token& stop) {
+std::string Worker::await_report(int socket, const orders::OrderT& order,
+                                 const CompileLimits& limits, MemoryBudget& budget,
+                                 Deadline deadline, const std::stop_token& stop) {
   const auto give_up = [&](const auto& reason) {
     kill();
     throw reason;  // NOLINT(misc-throw-by-value-catch-by-reference): it copies the caller's
@@ -157,8 +185,8 @@ std::string Worker::await_report(const orders::OrderT& order, const CompileLimit
   std::string bytes;
   std::vector<char> chunk(std::size_t{64} * 1024);
   while (true) {
-    if (wait_for(socket_.get(), POLLIN, std::min(deadline, Clock::now() + check_interval))) {
-      const ssize_t count = TEMP_FAILURE_RETRY(::read(socket_.get(), chunk.data(), chunk.size()));
+    if (wait_for(socket, POLLIN, std::min(deadline, Clock::now() + check_interval))) {
+      const ssize_t count = TEMP_FAILURE_RETRY(::read(socket, chunk.data(), chunk.size()));
       if (count <= 0) return bytes;
       bytes.append(chunk.data(), static_cast<std::size_t>(count));
     } else if (const std::uint64_t memory = memory_in_use(pid_, order); memory > limits.memory) {
@@ -175,18 +203,10 @@ std::string Worker::await_report(const orders::OrderT& order, const CompileLimit
   }
 }
 
-std::optional<int> Worker::read_status(Deadline deadline) {
-  int number = 0;
-  if (!wait_for(status_socket_.get(), POLLIN, deadline)) return std::nullopt;
-  if (TEMP_FAILURE_RETRY(::read(status_socket_.get(), &number, sizeof number)) != sizeof number)
-    return std::nullopt;
-  return number;
-}
-
-// Gives the wait status, unless the worker server is gone.
+// Gives the wait status, unless the fork server is gone.
 std::optional<int> Worker::kill() {
   ::shutdown(status_socket_.get(), SHUT_WR);
-  return read_status(Clock::now() + fork_server_timeout);
+  return proto::receive_number(status_socket_.get(), Clock::now() + fork_server_timeout);
 }
 
 }  // namespace kiln::server

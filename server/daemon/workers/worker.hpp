@@ -1,7 +1,7 @@
 #pragma once
 
+#include <memory>
 #include <optional>
-#include <span>
 #include <stop_token>
 
 #include "base/descriptor.hpp"
@@ -12,33 +12,46 @@
 
 namespace kiln::server {
 
-/// Thrown when a worker is lost together with its worker server, through no fault of the request.
+/// Thrown when a worker is lost together with the process that it came from, through no fault of
+/// the request.
 struct ForkServerLost : std::exception {};
 
-/// One process that will run one compile. Destroying this kills it, and what it has started.
+/// Thrown when an order cannot follow from a paused compile. The worker is gone.
+struct Declined : std::exception {};
+
+/// One process that will run one compile, or some stages of it. Destroying this kills it, and what
+/// it has started, but not its forks.
 class Worker {
  public:
-  /// Asks the worker server at `control` for a worker, without waiting for it. Throws
-  /// ForkServerLost.
-  explicit Worker(int control);
+  using Control = std::shared_ptr<const Descriptor>;
+
+  /// Asks the fork server at `control` for a worker, without waiting for it. Throws ForkServerLost.
+  explicit Worker(const Control& control) : Worker(control, -1) {}
+
+  /// The same for a copy of this worker, which must be paused. Any thread can ask.
+  [[nodiscard]] Worker fork() const;
 
   /// False if the process has died while it waited for an order.
   [[nodiscard]] bool is_alive() const;
 
-  /// Blocks until the compile ends. `files` are the descriptors that go with the order. Throws
-  /// Error if the compile crashes or passes a limit; the process is gone by then. Also throws
-  /// PreemptedForMemory. `deadline` is where the request's time limit ends.
-  orders::ReportT run(const orders::OrderT& order, std::span<const int> files,
-                      const CompileLimits& limits, MemoryBudget& budget, Deadline deadline,
-                      const std::stop_token& stop) &&;
+  /// The resident memory of one that has had an order.
+  [[nodiscard]] std::uint64_t memory() const;
+
+  /// Blocks until the worker has carried out `order`, with the source pack `headers`. Throws Error
+  /// if the compile crashes or passes a limit; the process is gone by then. Also throws Declined
+  /// and PreemptedForMemory. `deadline` is where the request's time limit ends.
+  orders::ReportT run(const orders::OrderT& order, int headers, const CompileLimits& limits,
+                      MemoryBudget& budget, Deadline deadline, const std::stop_token& stop);
 
  private:
-  std::string await_report(const orders::OrderT& order, const CompileLimits& limits,
+  Worker(const Control& control, int parent_line);
+
+  std::string await_report(int socket, const orders::OrderT& order, const CompileLimits& limits,
                            MemoryBudget& budget, Deadline deadline, const std::stop_token& stop);
-  std::optional<int> read_status(Deadline deadline);
   std::optional<int> kill();
 
-  Descriptor socket_;
+  std::weak_ptr<const Descriptor> control_;
+  Descriptor line_;
   Descriptor status_socket_;
   int pid_ = 0;
 };

@@ -2,6 +2,7 @@
 
 #include <malloc.h>
 
+#include "proto/wire/nvrtc_call.hpp"
 #include "proto/worker/channel.hpp"
 #include "proto/worker/source_pack.hpp"
 #include "server/daemon/process/log.hpp"
@@ -17,7 +18,7 @@ std::unique_ptr<Table> copy_of(const std::optional<Table>& table) {
 
 orders::OrderT order_for(const Task& task, const Toolchain& toolchain) {
   orders::OrderT order;
-  order.main = task.sources.main;
+  proto::list_sources(task.sources, order);
   order.source_dirs = task.sources.include_dirs;
   order.pre_includes = task.sources.pre_includes;
   for (const auto& [spelled, folder] : task.sources.aliases) {
@@ -29,7 +30,10 @@ orders::OrderT order_for(const Task& task, const Toolchain& toolchain) {
   order.options.insert(order.options.end(), task.options.begin(), task.options.end());
   order.user_options = task.options;
   order.nvcc = copy_of(task.nvcc);
-  if (task.call) order.call = proto::pack(*task.call);
+  if (task.call) {
+    order.minds_named_file =
+        proto::minds_named_file(proto::NvrtcOptions::read(order.options), order.source);
+  }
   order.dialect = copy_of(task.dialect);
   order.passes = std::make_unique<orders::PassesT>(task.passes);
   order.reads_clock = task.reads_clock;
@@ -68,12 +72,9 @@ WorkerPool::StagedTask::StagedTask(WorkerPool& pool, std::shared_ptr<Server> ser
       pool_(pool),
       server_(std::move(server)),
       task_(std::move(task)),
-      order_(order_for(task_, server_->toolchain())) {
-  if (task_.call) {
-    pack_ = proto::pack_sources(task_.sources.entries, order_);
-  } else {
-    order_.folder = folder_.emplace(task_.sources).path();
-  }
+      order_(order_for(task_, server_->toolchain())),
+      pack_(pool.packs_.pack_for(task_.sources)) {
+  if (task_.nvcc) order_.folder = folder_.emplace(task_.sources).path();
   order_.memory_limit = pool_.limits_.memory;
 }
 
@@ -85,22 +86,24 @@ std::uint64_t WorkerPool::StagedTask::server_number() const {
   return server_->number();
 }
 
-Worker WorkerPool::StagedTask::next_worker() {
-  std::optional<Worker> reserved = std::exchange(reserved_, std::nullopt);
-  return reserved ? std::move(*reserved) : another_worker();
+const orders::CompilerT& WorkerPool::StagedTask::compiler() {
+  return server_->started().compiler();
 }
 
-Worker WorkerPool::StagedTask::another_worker() {
+Worker WorkerPool::StagedTask::new_worker() {
   return server_->started().take_worker();
 }
 
-orders::ReportT WorkerPool::StagedTask::execute(Worker worker, const orders::OrderT& order, int pch,
-                                                const std::stop_token& stop, Deadline deadline) {
-  std::vector<int> files = {pack_.get(), pch};
-  std::erase(files, -1);
+orders::ReportT WorkerPool::StagedTask::execute(Worker& worker, const orders::OrderT& order,
+                                                const std::stop_token& stop,
+                                                Clock::duration& time_left) {
+  const Deadline deadline = Clock::now() + time_left;
   orders::ReportT report =
-      std::move(worker).run(order, files, pool_.limits_, pool_.memory_, deadline, stop);
-  if (!toolchain().still_holds(report.lookups->toolchain)) throw ToolchainChanged();
+      worker.run(order, pack_->file.get(), pool_.limits_, pool_.memory_, deadline, stop);
+  time_left = deadline - Clock::now();
+  // The last stage lists what all stages have read.
+  if (report.lookups && !toolchain().still_holds(report.lookups->toolchain))
+    throw ToolchainChanged();
   return report;
 }
 
@@ -118,7 +121,8 @@ orders::ReportT WorkerPool::run(const Task& task, const ToolchainPtr& toolchain,
     if (stop.stop_requested()) throw Cancelled();
     const std::shared_ptr<Server> server = server_for(toolchain);
     try {
-      return compile(std::make_shared<StagedTask>(*this, server, task));
+      StagedTask staged(*this, server, task);
+      return compile(staged);
     } catch (const PreemptedForMemory&) {
       log::info("Memory is short, so ", file_name_of(task.sources.main),
                 " waits for another compile to end");
@@ -163,12 +167,13 @@ std::shared_ptr<WorkerPool::Server> WorkerPool::server_for(const ToolchainPtr& t
 
 void WorkerPool::release_memory() {
   on_release_();
+  packs_.clear();
   {
     const std::scoped_lock lock(mutex_);
     servers_.clear();
   }
   ::malloc_trim(0);
-  log::debug("Released the idle workers and their precompiled headers");
+  log::debug("Released the idle workers and their snapshots");
 }
 
 }  // namespace kiln::server

@@ -14,6 +14,7 @@
 #include "server/daemon/workers/idle_timer.hpp"
 #include "server/daemon/workers/limits.hpp"
 #include "server/daemon/workers/memory_budget.hpp"
+#include "server/daemon/workers/pack_cache.hpp"
 #include "server/daemon/workers/task.hpp"
 #include "server/daemon/workers/worker.hpp"
 
@@ -39,18 +40,19 @@ class WorkerPool {
     /// No two fork servers of a daemon have the same number.
     [[nodiscard]] std::uint64_t server_number() const;
 
-    /// Sets a worker aside for `next_worker`. It is the one that was forked ahead of time, and so
-    /// starts fastest. These two are for the request's own thread.
-    void reserve_worker() { reserved_ = next_worker(); }
-    Worker next_worker();
+    /// Of all the task's files but the main one.
+    [[nodiscard]] const Digest& headers_digest() const { return pack_->digest; }
 
-    /// For any thread.
-    Worker another_worker();
+    [[nodiscard]] bool has_idle_slot() const { return pool_.slots_.has_a_free_thread(); }
 
-    /// Blocks while `worker` carries out `order`. `pch` is a precompiled header's descriptor, or
-    /// -1. Throws what Worker::run does, and ToolchainChanged.
-    orders::ReportT execute(Worker worker, const orders::OrderT& order, int pch,
-                            const std::stop_token& stop, Deadline deadline);
+    /// These two start the fork server if need be.
+    const orders::CompilerT& compiler();
+    Worker new_worker();
+
+    /// Blocks while `worker` carries out `order`, and takes that time from `time_left`. Throws what
+    /// Worker::run does, and ToolchainChanged.
+    orders::ReportT execute(Worker& worker, const orders::OrderT& order,
+                            const std::stop_token& stop, Clock::duration& time_left);
 
    private:
     IdleTimer::Busy busy_;
@@ -58,19 +60,17 @@ class WorkerPool {
     std::shared_ptr<Server> server_;
     Task task_;
     orders::OrderT order_;
-    std::optional<proto::SourceFolder> folder_;
-    Descriptor pack_;  // In place of the folder, for a call.
-    std::optional<Worker> reserved_;
+    std::shared_ptr<const PackCache::Pack> pack_;
+    std::optional<proto::SourceFolder> folder_;  // For nvcc.
   };
 
-  using Compile = std::function<orders::ReportT(const std::shared_ptr<StagedTask>&)>;
+  using Compile = std::function<orders::ReportT(StagedTask&)>;
 
   /// After `idle_release` with no compile it ends the fork servers and calls `on_release`.
   WorkerPool(unsigned jobs, const CompileLimits& limits, std::chrono::milliseconds idle_release,
              std::function<void()> on_release);
   WorkerPool(const WorkerPool&) = delete;
   WorkerPool& operator=(const WorkerPool&) = delete;
-  ~WorkerPool() { closing_.request_stop(); }
 
   /// Stages `task` and gives it to `compile`. It does so again if the fork server is lost, or the
   /// compile had to make room in memory for older ones.
@@ -87,7 +87,6 @@ class WorkerPool {
   [[nodiscard]] IdleTimer::Busy keep_busy() { return IdleTimer::Busy(idle_); }
 
   [[nodiscard]] const CompileLimits& limits() const { return limits_; }
-  [[nodiscard]] std::stop_token closing() const { return closing_.get_token(); }
 
   /// The fork servers that died, and the workers that crashed or were killed at a limit.
   [[nodiscard]] std::uint64_t lost_workers() const { return lost_workers_; }
@@ -103,7 +102,7 @@ class WorkerPool {
   std::vector<std::shared_ptr<Server>> servers_;
   std::uint64_t servers_started_ = 0;
   std::atomic<std::uint64_t> lost_workers_ = 0;
-  std::stop_source closing_;
+  PackCache packs_;
   IdleTimer idle_;
   WorkQueue slots_;  // Last, so that its tasks end before what they use.
 };

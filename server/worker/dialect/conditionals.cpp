@@ -159,12 +159,12 @@ void Conditionals::guard_arguments(Tokens tokens, Edits& edits) {
     const PlacedToken& callee = tokens[at];
     if (!callee.is_word() || !tokens[at + 1].is("(") || tokens[at - 1].is("#")) continue;
     const auto is_lower = [](char letter) { return letter >= 'a' && letter <= 'z'; };
-    if (std::ranges::any_of(callee.raw, is_lower) && !own_names_.contains(callee.text())) continue;
     const Tokens call = tokens.part(at + 1, tokens.after(at + 1));
     for (std::size_t word = 1; word < call.size(); word = call.after(word)) {
       if (!call[word - 1].is_among("( ,") || !call[word + 1].is_among(", )")) continue;
       const std::string macro = host_macro_behind(call[word]);
       if (macro.empty()) continue;
+      if (std::ranges::any_of(callee.raw, is_lower) && !is_own(callee.text())) break;
       edits.insert(callee, edits.marker_for(callee, depends_on(macro)) + "/0*");
       break;
     }
@@ -177,15 +177,46 @@ std::string Conditionals::host_macro_behind(const PlacedToken& word) {
   if (kind != nvcc_defines && kind != nvcc_may_define) return {};
   const MacroKind listed = kind_of_macro(word.text());  // A stand-in may define a header's.
   const bool is_only_nvccs = listed != header_may_define && listed != cccl_may_define;
-  return is_only_nvccs && !word.is_among("FP_* __SIZEOF_* __*_TYPE__") &&
-                 !own_names_.contains(word.text())
+  return is_only_nvccs && !word.is_among("FP_* __SIZEOF_* __*_TYPE__") && !is_own(word.text())
              ? word.text()
              : "";
 }
 
+bool Conditionals::is_own(const std::string& name) {
+  const bool is_found = own_names_.contains(name);
+  if (!headers_names_.contains(name)) (is_found ? found_own_ : found_not_own_).insert(name);
+  return is_found;
+}
+
+void Conditionals::begin_headers() {
+  has_guarded_a_header_ = false;
+  aliases_before_headers_ = aliases_;
+  found_own_.clear();
+  found_not_own_.clear();
+  headers_names_.clear();
+}
+
+bool Conditionals::take_over(const Conditionals& earlier) {
+  if (!earlier.has_guarded_a_header_) return true;
+  const auto is_own_here = [&](const std::string& name) { return own_names_.contains(name); };
+  if (aliases_ != earlier.aliases_before_headers_ ||
+      !std::ranges::all_of(earlier.found_own_, is_own_here) ||
+      std::ranges::any_of(earlier.found_not_own_, is_own_here))
+    return false;
+  has_guarded_a_header_ = true;
+  aliases_ = earlier.aliases_;
+  found_own_ = earlier.found_own_;
+  found_not_own_ = earlier.found_not_own_;
+  headers_names_ = earlier.headers_names_;
+  own_names_.insert(headers_names_.begin(), headers_names_.end());
+  return true;
+}
+
 void Conditionals::guard(const TokenizedFile& file, Edits& edits, std::set<std::string>& probed) {
+  has_guarded_a_header_ = true;
   for (const Tokens directive : file.directives) {
     if (!directive[0].is("define")) continue;
+    headers_names_.insert(directive[1].text());
     own_names_.insert(directive[1].text());
     if (directive.size() != 3) continue;
     if (std::string macro = host_macro_behind(directive[2]); !macro.empty())

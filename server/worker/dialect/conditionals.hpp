@@ -1,5 +1,6 @@
 #pragma once
 
+#include <map>
 #include <set>
 #include <string>
 #include <unordered_map>
@@ -28,7 +29,16 @@ class Conditionals {
   /// For a source that the two compilers do not read under quite the same standard.
   void doubt_language_features() { doubts_features_ = true; }
 
+  /// The options and the main file have been guarded, and only headers follow.
+  void begin_headers();
+
+  /// As Dialect::take_over.
+  [[nodiscard]] bool take_over(const Conditionals& earlier);
+
  private:
+  using Aliases = std::map<std::string, std::string>;
+
+  bool is_own(const std::string& name);
   MacroKind kind_of(const PlacedToken& token);
   std::string defined_test(const PlacedToken& name, Edits& edits);
   [[nodiscard]] bool asks_the_front_end(Tokens tokens, std::size_t at) const;
@@ -38,12 +48,19 @@ class Conditionals {
   void guard_value(Tokens directive, std::size_t at, Edits& edits);
   void guard_body(Tokens directive, Edits& edits);
 
-  const orders::DialectT& dialect_;
+  orders::DialectT dialect_;
   bool doubts_features_ = false;
   bool has_cxx17_ = true;
   std::unordered_map<std::string, MacroKind> kinds_;
   std::set<std::string> own_names_;  // The macros that an option or a file so far defines,
-  std::unordered_map<std::string, std::string> aliases_;  // and those that stand for one of nvcc's.
+  Aliases aliases_;                  // and those that stand for one of nvcc's.
+
+  // What the headers' guards have depended on.
+  bool has_guarded_a_header_ = false;
+  Aliases aliases_before_headers_;
+  std::set<std::string> found_own_;
+  std::set<std::string> found_not_own_;
+  std::set<std::string> headers_names_;
 };
 
 }  // namespace kiln::server

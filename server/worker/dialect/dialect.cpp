@@ -1,7 +1,6 @@
 #include "server/worker/dialect/dialect.hpp"
 
 #include <algorithm>
-#include <charconv>
 
 #include "base/file.hpp"
 #include "base/text.hpp"
@@ -154,21 +153,45 @@ std::optional<std::string> Dialect::guarded(const std::string& path, std::string
   return edits.applied_to(text);
 }
 
+bool Dialect::leaves_alone(const std::string& macro) {
+  const std::string line = concat("#define ", macro, '\n');
+  return conditionals_.kind_of(macro.substr(0, macro.find(' '))) == MacroKind::agrees &&
+         !Dialect(*this).guarded("<command-line>", line);
+}
+
+bool Dialect::take_over(const Dialect& earlier) {
+  // What the earlier stage said of its part of the main file, this one has said again.
+  const auto is_of_main = [&](const Doubt& doubt) { return doubt.file == earlier.main_; };
+  std::ranges::remove_copy_if(earlier.doubts_, std::back_inserter(doubts_), is_of_main);
+  for (const auto& file : earlier.has_doubts_) {
+    if (file.first != earlier.main_) has_doubts_.insert(file);
+  }
+  line_names_.insert(earlier.line_names_.begin(), earlier.line_names_.end());
+  probed_.insert(earlier.probed_.begin(), earlier.probed_.end());
+  spared_ = earlier.spared_;
+  return conditionals_.take_over(earlier.conditionals_);
+}
+
+std::string Dialect::guarded_main(const std::string& text) {
+  std::string result = guarded(main_, text).value_or(text);
+  conditionals_.begin_headers();
+  return result;
+}
+
 std::string Dialect::stop_in(std::string_view log) const {
   for (const proto::Diagnostic& error : proto::errors_in(log)) {
     const Doubt* found = nullptr;
     if (error.text.find(variadic_check) != std::string::npos)
       return concat(error.file, ':', error.line,
                     " uses a variadic macro that NVRTC could expand differently");
-    if (const std::size_t at = error.text.find(Edits::marker_prefix); at != std::string::npos) {
-      std::size_t number = doubts_.size();
-      std::from_chars(error.text.data() + at + Edits::marker_prefix.size(),
-                      error.text.data() + error.text.size(), number);
-      // A macro from a precompiled header has a number from the compile that made it.
-      if (number >= doubts_.size())
+    if (error.text.find(Edits::marker_prefix) != std::string::npos) {
+      const auto doubt = std::ranges::find_if(doubts_, [&](const Doubt& each) {
+        return error.text.find(each.marker()) != std::string::npos;
+      });
+      if (doubt == doubts_.end())
         return concat(error.file, ':', error.line,
                       " uses a macro that NVRTC would read differently");
-      found = &doubts_[number];
+      found = &*doubt;
     } else if (error.text.starts_with("division by zero")) {
       const auto doubt = std::ranges::find_if(doubts_, [&](const Doubt& each) {
         return each.in_condition && each.line == error.line &&

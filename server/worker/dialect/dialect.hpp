@@ -30,6 +30,16 @@ class Dialect {
   /// What NVRTC is to read for the file `path` of the trees. Nothing if that is `text` as it is.
   std::optional<std::string> guarded(const std::string& path, std::string_view text);
 
+  /// The same for the main file, or its start. It comes before any other file.
+  std::string guarded_main(const std::string& text);
+
+  /// Whether a `#define` of "NAME VALUE" means the same wherever it stands.
+  bool leaves_alone(const std::string& macro);
+
+  /// Goes on with the headers that an earlier stage of this compile has read. It comes right after
+  /// `guarded_main`. False if one of those would have been guarded otherwise for this main file.
+  [[nodiscard]] bool take_over(const Dialect& earlier);
+
   /// "@0/k.cu:3 depends on ...", if an error in the tidied `log` is a stop. Else nothing.
   [[nodiscard]] std::string stop_in(std::string_view log) const;
 
@@ -41,7 +51,7 @@ class Dialect {
   void add_lookups(orders::LookupsT& lookups) const;
 
  private:
-  const orders::DialectT& settings_;
+  orders::DialectT settings_;
   std::string main_;
   bool is_cxx20_;
   bool is_iso_;             // With any -std, nvcc leaves GNU's dialect for ISO's.

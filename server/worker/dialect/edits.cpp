@@ -3,13 +3,18 @@
 #include <algorithm>
 #include <utility>
 
+#include "base/hash.hpp"
 #include "base/text.hpp"
 
 namespace kiln::server {
 
+std::string Doubt::marker() const {
+  return concat(Edits::marker_prefix, fnv1a(concat(file, '\n', line, what)), '_');
+}
+
 std::string Edits::marker_for(const PlacedToken& token, std::string what) {
   doubts_.push_back({.file = file_, .line = token.line, .what = std::move(what)});
-  return concat(marker_prefix, doubts_.size() - 1);
+  return doubts_.back().marker();
 }
 
 std::string Edits::division_for(const PlacedToken& token, std::string what) {

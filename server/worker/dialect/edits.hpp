@@ -14,12 +14,15 @@ struct Doubt {
   unsigned line = 0;
   std::string what;           ///< As in "k.cu:3 `what`".
   bool in_condition = false;  ///< Then its error is a division by zero, and else it names a marker.
+
+  /// The same in every compile, whatever doubts come before it.
+  [[nodiscard]] std::string marker() const;
 };
 
 /// The changes that NVRTC gets to one file. None of them moves a line.
 class Edits {
  public:
-  /// New doubts are added to `doubts`, which numbers them for a whole compile.
+  /// New doubts are added to `doubts`.
   Edits(std::string file, std::vector<Doubt>& doubts) : file_(std::move(file)), doubts_(doubts) {}
 
   /// A name that nothing declares, and that leads back to this doubt from an error.
@@ -35,7 +38,7 @@ class Edits {
   [[nodiscard]] bool empty() const { return edits_.empty(); }
   [[nodiscard]] std::string applied_to(std::string_view text);
 
-  /// What the name of every marker starts with. The doubt's number follows.
+  /// What the name of every marker starts with.
   static constexpr std::string_view marker_prefix = "__kiln_doubt_";
 
  private:

@@ -2,6 +2,7 @@
 // it looks with. It defines those that would make two runs differ too.
 
 #include <fcntl.h>
+#include <stdio_ext.h>
 #include <sys/mman.h>
 #include <sys/stat.h>
 #include <sys/syscall.h>
@@ -21,9 +22,6 @@
 #include "base/text.hpp"
 #include "proto/values/limits.hpp"
 #include "proto/worker/clock_trap.hpp"
-#include "server/scan/stand_ins.hpp"
-#include "server/worker/dialect/dialect.hpp"
-#include "server/worker/hooks/paging.hpp"
 #include "server/worker/sandbox/file_view.hpp"
 
 namespace kiln::server {
@@ -31,55 +29,50 @@ namespace {
 
 struct Hooked {
   FileView* watch = nullptr;
-  int pch = -1;
-  Dialect* dialect = nullptr;
+  FileView::OverNvrtc::Reader reader;
   bool reads_clock = false;
 };
 
 // The hooks have no argument to carry it in.
 Hooked active;  // NOLINT(*-avoid-non-const-global-variables)
 
-bool is_supplied_header(std::string_view path) {
-  return active.dialect != nullptr && path == concat(stand_in_folder, '/', supplied_header);
-}
-
-std::string real_path_of(const char* path, bool opening) {
-  if (active.pch >= 0 && std::strcmp(path, FileView::pch_path) == 0)
-    return concat("/proc/self/fd/", active.pch);
-  return active.watch->admit(path, opening);
-}
-
+// With no descriptor behind it, the stream has a position of its own in each fork of a paused
+// compile.
 std::FILE* file_with(std::string_view text) {
-  std::FILE* file = ::fdopen(::memfd_create("source", MFD_CLOEXEC), "w+");
-  if (file != nullptr && std::fwrite(text.data(), 1, text.size(), file) == text.size() &&
-      std::fseek(file, 0, SEEK_SET) == 0)
-    return file;
-  active.watch->note_failure(ENOMEM);
+  std::FILE* file = ::fmemopen(nullptr, text.size() + 1, "w+");
+  if (file == nullptr || std::fwrite(text.data(), 1, text.size(), file) != text.size() ||
+      std::fseek(file, 0, SEEK_SET) != 0)
+    throw std::bad_alloc();
+  ::__fsetlocking(file, FSETLOCKING_BYCALLER);  // NVRTC reads a character at a time.
+  return file;
+}
+
+std::optional<std::string> text_on_disk(const std::string& real) {
+  struct stat status{};
+  if (::fstatat(AT_FDCWD, real.c_str(), &status, 0) != 0) active.watch->note_failure(errno);
+  if (!S_ISREG(status.st_mode)) return std::nullopt;
+  return read_file(real, proto::limits::source_bytes).bytes;
+}
+
+// No exception can pass through NVRTC.
+std::FILE* open_in_view(const char* path) try {
+  const std::string real = active.watch->admit(path, true);
+  std::optional<std::string> text;
+  if (real.starts_with('.')) {
+    text = active.watch->text_of(real);
+  } else if (!real.empty()) {
+    text = text_on_disk(real);
+  }
+  errno = ENOENT;
+  if (!text) return nullptr;
+  return file_with(active.reader ? active.reader(path, real, std::move(*text)) : *text);
+} catch (const std::exception&) {
+  active.watch->note_failure(errno == ENOENT || errno == 0 ? ENOMEM : errno);
   return nullptr;
 }
 
-// Nothing if NVRTC is to read the file as it is. No exception can pass through NVRTC.
-std::optional<std::string> text_in_dialect(const char* path, const std::string& real) try {
-  if (is_supplied_header(path)) return active.dialect->supplied();
-  if (active.dialect == nullptr || !real.starts_with("./")) return std::nullopt;
-  return active.dialect->guarded(real.substr(2),
-                                 read_file(real, proto::limits::source_bytes).bytes);
-} catch (const Error&) {
-  return std::nullopt;  // It is no file, and opening it says so.
-} catch (const std::exception&) {
-  active.watch->note_failure(ENOMEM);
-  return std::nullopt;
-}
-
-// With precompiled headers NVRTC wants a scratch file in /tmp, and deletes it at once.
-int scratch_file() {
-  const int scratch = ::memfd_create("nvrtc", MFD_CLOEXEC);
-  note_scratch_file(scratch);
-  return scratch;
-}
-
 int watched_mkstemp(char* pattern) {
-  return active.watch != nullptr ? scratch_file() : ::mkostemp(pattern, 0);
+  return active.watch != nullptr ? ::memfd_create("nvrtc", MFD_CLOEXEC) : ::mkostemp(pattern, 0);
 }
 
 std::FILE* watched_open(const char* path, const char* mode) {
@@ -89,37 +82,27 @@ std::FILE* watched_open(const char* path, const char* mode) {
     return function;
   }();
   if (active.watch == nullptr) return real_open(path, mode);
-
-  if (mode[0] != 'r' && std::strcmp(path, FileView::pch_path) != 0)
-    return ::fdopen(scratch_file(), mode);
-  const std::string real = real_path_of(path, true);
-  if (const auto text = active.watch->text_of(real)) return file_with(*text);
-  if (const auto text = text_in_dialect(path, real)) return file_with(*text);
-  std::FILE* file = real_open(real.c_str(), mode);
-  if (file == nullptr) active.watch->note_failure(errno);
-  return file;
+  return mode[0] == 'r' ? open_in_view(path) : ::fdopen(::memfd_create("nvrtc", MFD_CLOEXEC), mode);
 }
 
 int watched_stat(const char* path, struct stat* status) {
   if (active.watch == nullptr) return ::fstatat(AT_FDCWD, path, status, 0);
 
-  const std::string real = real_path_of(path, false);
+  const std::string real = active.watch->admit(path, false);
   const bool is_in_trees = real.starts_with('.');
   if (is_in_trees ? !active.watch->status_of(real, *status)
                   : ::fstatat(AT_FDCWD, real.c_str(), status, 0) != 0) {
     active.watch->note_failure(errno);
     return -1;
   }
-  // `#pragma once` goes by inode number, and a precompiled header remembers the numbers from the
-  // folder that it was made in. So a file's number follows from its name.
   if (is_in_trees) {
     status->st_dev = 0;
-    status->st_ino = fnv1a(real);
+    status->st_ino = fnv1a(active.watch->identity_of(real));
   }
   return 0;
 }
 
-// NVRTC removes its scratch file, and a precompiled header that is in the way of a new one.
+// NVRTC removes its scratch files.
 int watched_remove(const char* path) {
   if (active.watch != nullptr || ::unlinkat(AT_FDCWD, path, 0) == 0) return 0;
   return errno == EISDIR ? ::unlinkat(AT_FDCWD, path, AT_REMOVEDIR) : -1;
@@ -157,8 +140,8 @@ pid_t watched_getpid() {
 
 }  // namespace
 
-FileView::OverNvrtc::OverNvrtc(FileView& watch, int pch, Dialect* dialect, bool reads_clock) {
-  active = {.watch = &watch, .pch = pch, .dialect = dialect, .reads_clock = reads_clock};
+FileView::OverNvrtc::OverNvrtc(FileView& watch, Reader reader, bool reads_clock) {
+  active = {.watch = &watch, .reader = std::move(reader), .reads_clock = reads_clock};
 }
 
 FileView::OverNvrtc::~OverNvrtc() {

@@ -17,14 +17,15 @@ namespace {
 
 // The hooks have no argument to carry it in.
 // NOLINTBEGIN(*-avoid-non-const-global-variables)
-thread_local CallerView* told = nullptr;  // The front end runs on the thread that calls NVRTC.
+thread_local const PathUses::Listener* told =
+    nullptr;  // The front end runs on the thread that calls NVRTC.
 bool is_learning = false;
 std::set<const void*> harmless_copiers;  // NOLINT(cert-err58-cpp)
 // NOLINTEND(*-avoid-non-const-global-variables)
 
 std::size_t watched_length(const char* text) {
   const std::size_t length = std::strlen(text);
-  if (text[0] == '"' && told != nullptr) told->note_shown({text, length});
+  if (text[0] == '"' && told != nullptr) (*told)({text, length});
   return length;
 }
 
@@ -35,7 +36,7 @@ char* watched_copy(char* to, const char* from) {
     if (is_learning) {
       if (text.starts_with('/')) harmless_copiers.insert(copier);
     } else if (!harmless_copiers.contains(copier)) {
-      told->note_shown(text);
+      (*told)(text);
     }
   }
   return static_cast<char*>(std::memmove(to, from, text.size() + 1));
@@ -48,7 +49,7 @@ T* at_address(Elf64_Addr address) {
 
 }  // namespace
 
-// Defining the two functions in kiln-worker would slow every other compile too.
+// Defining the two functions in kiln-worker would slow Kiln's own code too.
 void PathUses::watch(void* library) {
   link_map* map = nullptr;
   if (::dlinfo(library, RTLD_DI_LINKMAP, static_cast<void*>(&map)) != 0) return;
@@ -74,8 +75,8 @@ void PathUses::watch(void* library) {
   }
 }
 
-PathUses::PathUses(CallerView& view, bool is_harmless) {
-  told = &view;
+PathUses::PathUses(Listener listener, bool is_harmless) : listener_(std::move(listener)) {
+  told = &listener_;
   is_learning = is_harmless;
 }
 

@@ -1,10 +1,11 @@
 #pragma once
 
-#include "server/worker/sandbox/caller_view.hpp"
+#include <functional>
+#include <string_view>
 
 namespace kiln::server {
 
-/// Tells a view when NVRTC makes a string of a file's path, as `__FILE__` and `__builtin_FILE()`
+/// Tells when NVRTC makes a string of a file's path, as `__FILE__` and `__builtin_FILE()`
 /// do. The code can depend on such a string without holding it, as through `sizeof`.
 ///
 /// NVRTC lets nothing redefine those, so this watches two of its calls into the C library. It takes
@@ -15,12 +16,21 @@ class PathUses {
   /// Routes those calls of `library` here, for the rest of the process's life.
   static void watch(void* library);
 
-  /// While this lives, `view` is told. With `is_harmless`, the compile is known to use no path, and
-  /// so shows which copies to pass over in later ones.
-  PathUses(CallerView& view, bool is_harmless);
+  /// Gets each text that may be such a string, and many that are not.
+  using Listener = std::function<void(std::string_view)>;
+
+  /// Whether this NVRTC has been seen to use paths in these ways.
+  static inline bool are_seen = false;
+
+  /// While this lives, `listener` is told. With `is_harmless`, the compile is known to use no path,
+  /// and so shows which copies to pass over in later ones.
+  explicit PathUses(Listener listener, bool is_harmless = false);
   PathUses(const PathUses&) = delete;
   PathUses& operator=(const PathUses&) = delete;
   ~PathUses();
+
+ private:
+  Listener listener_;
 };
 
 }  // namespace kiln::server

@@ -61,7 +61,7 @@ Access access_for(const orders::OrderT& order) {
   Access access{.readable = order.include_dirs};
   access.readable.insert(access.readable.end(), order.linked_headers.begin(),
                          order.linked_headers.end());
-  access.readable.push_back(order.folder);
+  if (order.nvcc) access.readable.push_back(order.folder);
   return access;
 }
 

@@ -15,7 +15,7 @@ struct Access {
   std::string scratch = {};  ///< A folder in which it can make, write and remove files.
 };
 
-/// The order's folder and the toolchain's headers.
+/// The toolchain's headers, and for nvcc the order's folder.
 Access access_for(const orders::OrderT& order);
 
 /// From now on this process, and any that it starts, has `access` and can connect to nothing, as

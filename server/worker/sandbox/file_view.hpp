@@ -2,25 +2,24 @@
 
 #include <sys/stat.h>
 
+#include <functional>
 #include <optional>
 #include <string>
 #include <string_view>
 
 namespace kiln::server {
 
-class Dialect;
-
 /// The file system as one compile sees it.
 class FileView {
  public:
-  /// The name by which NVRTC reaches the precompiled header.
-  static constexpr const char* pch_path = "/kiln.pch";
-
   /// While this lives, NVRTC's look-ups go through `watch`; nvrtc_hooks.cpp has the way.
   class OverNvrtc {
    public:
-    /// `pch` is the precompiled header's descriptor, or -1. `dialect` may be null.
-    OverNvrtc(FileView& watch, int pch, Dialect* dialect, bool reads_clock = false);
+    /// Gives the text that NVRTC is to read for a file. It gets the path by which NVRTC opens the
+    /// file, where that really is, and the file's own text.
+    using Reader = std::function<std::string(std::string_view, const std::string&, std::string)>;
+
+    explicit OverNvrtc(FileView& watch, Reader reader = {}, bool reads_clock = false);
     OverNvrtc(const OverNvrtc&) = delete;
     OverNvrtc& operator=(const OverNvrtc&) = delete;
     ~OverNvrtc();
@@ -38,10 +37,11 @@ class FileView {
   /// As stat(2), for a file or folder of the trees.
   virtual bool status_of(const std::string& real, struct stat& status) const = 0;
 
-  /// The text of a file of the trees, if the view holds that. Else the file is on disk.
-  [[nodiscard]] virtual std::optional<std::string_view> text_of(const std::string& /*real*/) const {
-    return std::nullopt;
-  }
+  /// The text of a file of the trees. Nothing for a folder.
+  [[nodiscard]] virtual std::optional<std::string_view> text_of(const std::string& real) const = 0;
+
+  /// What `#pragma once` knows a file of the trees by, in place of an inode.
+  [[nodiscard]] virtual std::string_view identity_of(const std::string& real) const { return real; }
 
   [[nodiscard]] virtual std::string_view working_folder() const = 0;
   [[nodiscard]] virtual bool fixes_process_id() const { return true; }

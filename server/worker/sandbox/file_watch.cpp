@@ -1,9 +1,6 @@
 #include "server/worker/sandbox/file_watch.hpp"
 
-#include <fcntl.h>
-
 #include <algorithm>
-#include <cerrno>
 
 #include "base/file.hpp"
 #include "base/text.hpp"
@@ -19,18 +16,50 @@ constexpr std::string_view trees_in_alias = "/kiln/@";
 
 }  // namespace
 
-FileWatch::FileWatch(proto::SourceSet sources, std::vector<std::string> toolchain_dirs,
-                     std::vector<std::string> host_dirs)
-    : sources_(std::move(sources)),
-      absolute_names_{sources_.in_place(sources_.main)},
-      toolchain_dirs_(std::move(toolchain_dirs)),
-      host_dirs_(std::move(host_dirs)),
-      folder_(real_path(".").value_or("")) {}
+FileWatch::FileWatch(const orders::OrderT& order, const proto::SourcePack& files)
+    : order_(order), files_(files) {
+  follow_order();
+  if (!order.nvcc) return;
+  host_dirs_ = order.nvcc->own_headers;
+  host_dirs_.insert(host_dirs_.end(), order.nvcc->host_headers.begin(),
+                    order.nvcc->host_headers.end());
+}
+
+void FileWatch::follow_order() {
+  absolute_names_.erase(sources_.in_place(sources_.main));
+  sources_ = {.entries = {},
+              .main = order_.main,
+              .include_dirs = order_.source_dirs,
+              .pre_includes = order_.pre_includes,
+              .places = order_.places};
+  for (std::size_t i = 0; i < order_.alias_folders.size(); ++i)
+    sources_.aliases[order_.alias_folders[i]] = order_.alias_entries.at(i);
+  // The compilers write a quote into the PTX as it is, and ptxas then fails.
+  for (std::string& place : sources_.places) {
+    if (place.find('"') != std::string::npos) place.clear();
+  }
+  absolute_names_.insert(sources_.in_place(sources_.main));
+}
+
+proto::SourceSet FileWatch::sources_read() const {
+  proto::SourceEntries::Map entries;
+  for (std::size_t i = 0; i < order_.paths.size(); ++i) {
+    const std::string& path = order_.paths[i];
+    if (path == files_.main() || read_.contains(path)) {
+      entries[path].contents = std::make_shared<const proto::Contents>(files_.text_of(path));
+    } else if (order_.sizes[i] < 0) {
+      entries[path].link = order_.links[i];
+    }
+  }
+  proto::SourceSet read = sources_;
+  read.entries = proto::SourceEntries(std::move(entries));
+  return read;
+}
 
 std::string FileWatch::admit(std::string path, bool opening) {
   if (is_within(path, stand_in_folder) || path == last_folder) {
     // Kiln's own headers are the first of the toolchain's folders.
-    std::string folder = join_path(toolchain_dirs_.front(), "stand-ins");
+    std::string folder = join_path(order_.include_dirs.front(), "stand-ins");
     if (path == stand_in_folder || path == last_folder) return folder;
     const auto file = stand_in_for(std::string_view(path).substr(stand_in_folder.size() + 1));
     if (!file) return {};
@@ -38,7 +67,9 @@ std::string FileWatch::admit(std::string path, bool opening) {
   }
   if (is_within(path, last_folder)) {
     unfound_.insert(path.substr(last_folder.size() + 1));
-    return skips_missing_ ? join_path(toolchain_dirs_.front(), "stand-ins/empty.h") : "";
+    return order_.skips_missing_headers
+               ? join_path(order_.include_dirs.front(), "stand-ins/empty.h")
+               : "";
   }
   if (path == working_folder_alias) return opening ? "" : ".";
   if (path.starts_with(trees_in_alias)) {
@@ -51,12 +82,10 @@ std::string FileWatch::admit(std::string path, bool opening) {
 }
 
 std::string FileWatch::look_up(const std::string& name, bool opening) {
-  const std::string in_trees = sources_.in_trees(name);
+  std::string in_trees = sources_.in_trees(name);
+  if (!opening && in_trees == order_.name) in_trees = sources_.main;
   std::string found = in_trees.starts_with('@') ? find_in_trees(in_trees) : "";
-  if (opening && !found.empty() && found == hidden_) {
-    note_failure(EACCES);
-    return {};
-  }
+  if (opening && text_of(found)) read_.insert(found.substr(2));
   if (name.starts_with('/')) {
     // A tree can hold the toolkit's folder, as a project holds its virtual environment, or lie in
     // it. What was sent comes first.
@@ -80,7 +109,7 @@ std::string FileWatch::look_up_outside(const std::string& name) {
     if (const auto real = real_path(name); real != real_path(normal)) normal = real.value_or("");
   }
   const auto holds = [&](const std::string& dir) { return is_within(normal, dir); };
-  if (std::ranges::any_of(toolchain_dirs_, holds)) {
+  if (std::ranges::any_of(order_.include_dirs, holds)) {
     toolchain_lookups_.insert(normal);
   } else if (std::ranges::any_of(host_dirs_, holds)) {
     if (!host_lookups_.contains(normal))
@@ -104,19 +133,27 @@ orders::LookupsT FileWatch::lookups() const {
   return lookups;
 }
 
-std::string FileWatch::find_in_trees(const std::string& name) {
-  const auto real = real_path(join_path(folder_, name));
-  if (!real) note_failure(errno);
-  if (!real || !is_within(*real, folder_)) return {};
-  return "." + real->substr(folder_.size());
+std::string FileWatch::find_in_trees(const std::string& name) const {
+  const auto file = files_.find(name);
+  return file ? "./" + file->path : "";
+}
+
+std::optional<std::string_view> FileWatch::text_of(const std::string& real) const {
+  const auto file = real.starts_with("./") ? files_.find(real.substr(2)) : std::nullopt;
+  return file ? file->text : std::nullopt;
+}
+
+// A snapshot has seen another request's main file.
+std::string_view FileWatch::identity_of(const std::string& real) const {
+  return real == "./" + files_.main() ? "the main file" : std::string_view(real);
 }
 
 // A line table records a file's time and size, and 0 is unknown. The user's file can differ in size
 // from this one, by its line ends, and a debugger would then take it for another.
 bool FileWatch::status_of(const std::string& real, struct stat& status) const {
-  if (::fstatat(AT_FDCWD, real.c_str(), &status, 0) != 0) return false;
-  status.st_mtim = {};
-  if (!sources_.places.empty()) status.st_size = 0;
+  status = {};
+  status.st_mode = text_of(real) ? S_IFREG | 0644 : S_IFDIR | 0755;
+  status.st_nlink = 1;
   return true;
 }
 

@@ -6,33 +6,36 @@
 #include <vector>
 
 #include "proto/source/source_set.hpp"
-#include "proto/worker/orders_generated.h"
+#include "proto/worker/source_pack.hpp"
 #include "server/worker/sandbox/file_view.hpp"
 
 namespace kiln::server {
 
 /// Stands between a compiler and the file system, and records what the compiler looks for.
 ///
-/// The compiler sees the working folder, which holds the request's trees, the toolchain's folders
-/// and, for nvcc, the system's headers. The trees also show at their aliases and places, and
-/// nothing else exists. It sees them the same way in every compile, so the working folder has a
-/// fixed name.
+/// The compiler sees the request's trees in a working folder with a fixed name, the toolchain's
+/// folders and, for nvcc, the system's headers. The trees also show at their aliases and places,
+/// and nothing else exists.
 class FileWatch : public FileView {
  public:
-  /// `sources` needs no entries.
-  FileWatch(proto::SourceSet sources, std::vector<std::string> toolchain_dirs,
-            std::vector<std::string> host_dirs = {});
+  /// Both must outlive it. They may change to those of a later stage, if `follow_order` is then
+  /// called.
+  FileWatch(const orders::OrderT& order, const proto::SourcePack& files);
+  void follow_order();
 
+  /// How the request's files are named. It has no entries.
   [[nodiscard]] const proto::SourceSet& sources() const { return sources_; }
 
-  /// From now on, a header that NVRTC finds nowhere is an empty file.
-  void skip_missing_headers() { skips_missing_ = true; }
+  /// The same, with the main file and the files that the compiler has opened as its entries.
+  [[nodiscard]] proto::SourceSet sources_read() const;
 
-  /// From now on, it is a fault to open the main file.
-  void hide_main() { hidden_ = find_in_trees(sources_.main); }
+  /// Whether the compiler has opened the main file, whose text it is also handed.
+  [[nodiscard]] bool has_opened_main() const { return read_.contains(files_.main()); }
 
   std::string admit(std::string path, bool opening) override;
   bool status_of(const std::string& real, struct stat& status) const override;
+  [[nodiscard]] std::optional<std::string_view> text_of(const std::string& real) const override;
+  [[nodiscard]] std::string_view identity_of(const std::string& real) const override;
   [[nodiscard]] std::string_view working_folder() const override;
 
   /// Throws Error if a fault, such as EMFILE, hid a file that may exist.
@@ -47,21 +50,20 @@ class FileWatch : public FileView {
  private:
   std::string look_up(const std::string& name, bool opening);
   std::string look_up_outside(const std::string& name);
-  std::string find_in_trees(const std::string& name);
+  [[nodiscard]] std::string find_in_trees(const std::string& name) const;
 
+  const orders::OrderT& order_;
+  const proto::SourcePack& files_;
   proto::SourceSet sources_;
   // By which the compiler has reached the request's files. Of two that start alike, the longer is
   // first.
   std::set<std::string, std::greater<>> absolute_names_;
-  std::vector<std::string> toolchain_dirs_;
   std::vector<std::string> host_dirs_;
-  std::string folder_;
+  std::set<std::string> read_;
   std::set<std::string> source_lookups_;
   std::set<std::string> toolchain_lookups_;
   std::map<std::string, std::uint64_t> host_lookups_;
   std::set<std::string> unfound_;
-  std::string hidden_;
-  bool skips_missing_ = false;
 };
 
 }  // namespace kiln::server

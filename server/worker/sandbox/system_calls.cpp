@@ -8,6 +8,7 @@
 #include <unistd.h>
 
 #include <cerrno>
+#include <csignal>
 #include <memory>
 
 #include "base/descriptor.hpp"
@@ -52,57 +53,91 @@ scmp_arg_cmp equals(unsigned argument, int value) {
           .datum_b = 0};
 }
 
+// Calls that no rule names get the default action.
+class Filter {
+ public:
+  explicit Filter(std::uint32_t default_action)
+      : context_(::seccomp_init(default_action), &::seccomp_release) {
+    if (!context_) check(-ENOMEM);
+    // Or else Linux before 5.16 slows the compile with a mitigation for processes that hold
+    // secrets.
+    ::seccomp_attr_set(context_.get(), SCMP_FLTATR_CTL_SSB, 1);
+  }
+
+  void add(std::uint32_t action, const char* name, std::initializer_list<scmp_arg_cmp> tests = {}) {
+    const int number = ::seccomp_syscall_resolve_name(name);
+    if (number < 0) return;  // This architecture has no such call.
+    check(::seccomp_rule_add_array(context_.get(), action, number,
+                                   static_cast<unsigned>(tests.size()), tests.begin()));
+  }
+
+  void load() { check(::seccomp_load(context_.get())); }
+
+ private:
+  std::unique_ptr<void, decltype(&::seccomp_release)> context_;
+};
+
+// A filter is inherited, and asking the kernel again takes calls that the first one forbids.
+bool can_filter() {
+  static const bool answer = has_seccomp();
+  return answer;
+}
+
 }  // namespace
 
 void limit_system_calls(Starts starts) {
-  if (!has_seccomp()) return;
-  const std::unique_ptr<void, decltype(&::seccomp_release)> filter(
-      ::seccomp_init(SCMP_ACT_ERRNO(EPERM)), &::seccomp_release);
-  if (!filter) check(-ENOMEM);
-  // Or else Linux before 5.16 slows the compile with a mitigation for processes that hold secrets.
-  ::seccomp_attr_set(filter.get(), SCMP_FLTATR_CTL_SSB, 1);
-
-  const auto add = [&](std::uint32_t action, const char* name,
-                       std::initializer_list<scmp_arg_cmp> tests) {
-    const int number = ::seccomp_syscall_resolve_name(name);
-    if (number < 0) return;  // This architecture has no such call.
-    check(::seccomp_rule_add_array(filter.get(), action, number,
-                                   static_cast<unsigned>(tests.size()), tests.begin()));
-  };
-  for (const std::string& name : split(harmless, ' ')) add(SCMP_ACT_ALLOW, name.c_str(), {});
+  if (!can_filter()) return;
+  Filter filter(SCMP_ACT_ERRNO(EPERM));
+  for (const std::string& name : split(harmless, ' ')) filter.add(SCMP_ACT_ALLOW, name.c_str());
 
   // Before its third version, Landlock lets a file that is opened for reading be truncated.
   for (const auto& [name, flags] : {std::pair("open", 1U), std::pair("openat", 2U)}) {
-    add(SCMP_ACT_ALLOW, name, {bits_are(flags, O_TRUNC, 0)});
+    filter.add(SCMP_ACT_ALLOW, name, {bits_are(flags, O_TRUNC, 0)});
     for (const unsigned mode : {O_WRONLY, O_RDWR})
-      add(SCMP_ACT_ALLOW, name, {bits_are(flags, O_ACCMODE, mode)});
+      filter.add(SCMP_ACT_ALLOW, name, {bits_are(flags, O_ACCMODE, mode)});
   }
   // Some of its other commands send signals.
   for (const int command : {F_GETFD, F_SETFD, F_GETFL, F_DUPFD_CLOEXEC})
-    add(SCMP_ACT_ALLOW, "fcntl", {equals(1, command)});
-  add(SCMP_ACT_ALLOW, "prlimit64", {equals(0, 0), equals(2, 0)});
-  add(SCMP_ACT_ALLOW, "tgkill", {equals(0, ::getpid())});
+    filter.add(SCMP_ACT_ALLOW, "fcntl", {equals(1, command)});
+  filter.add(SCMP_ACT_ALLOW, "prlimit64", {equals(0, 0), equals(2, 0)});
 
+  // A fork must not signal the process that it came from.
+  if (starts == Starts::forks) {
+    filter.add(SCMP_ACT_ALLOW, "clone", {equals(0, CLONE_PARENT | SIGCHLD)});
+    for (const char* name : {"recvmsg", "seccomp"}) filter.add(SCMP_ACT_ALLOW, name);
+  } else {
+    filter.add(SCMP_ACT_ALLOW, "tgkill", {equals(0, ::getpid())});
+  }
+  if (starts != Starts::nothing) {
+    filter.add(SCMP_ACT_ALLOW, "prctl", {equals(0, PR_SET_PDEATHSIG), equals(1, SIGKILL)});
+    filter.add(SCMP_ACT_ALLOW, "prctl", {equals(0, PR_SET_NO_NEW_PRIVS)});
+  }
   if (starts == Starts::programs) {
-    for (const std::string& name : split(for_programs, ' ')) add(SCMP_ACT_ALLOW, name.c_str(), {});
+    for (const std::string& name : split(for_programs, ' '))
+      filter.add(SCMP_ACT_ALLOW, name.c_str());
     if (landlock_version() > 0) {
-      for (const char* name : {"unlink", "unlinkat"}) add(SCMP_ACT_ALLOW, name, {});
+      for (const char* name : {"unlink", "unlinkat"}) filter.add(SCMP_ACT_ALLOW, name);
     }
     constexpr scmp_datum_t leaves = CLONE_PARENT | CLONE_NEWNS | CLONE_NEWUSER | CLONE_NEWPID |
                                     CLONE_NEWNET | CLONE_NEWIPC | CLONE_NEWUTS | CLONE_NEWCGROUP;
-    add(SCMP_ACT_ALLOW, "clone", {bits_are(0, leaves, 0)});
+    filter.add(SCMP_ACT_ALLOW, "clone", {bits_are(0, leaves, 0)});
     // Such a pair is connected for good, so it reaches no other socket.
-    add(SCMP_ACT_ALLOW, "socketpair",
-        {equals(0, AF_UNIX), equals(1, SOCK_SEQPACKET | SOCK_CLOEXEC)});
-    for (const int option : {PR_SET_PDEATHSIG, PR_SET_NO_NEW_PRIVS})
-      add(SCMP_ACT_ALLOW, "prctl", {equals(0, option)});
-    add(SCMP_ACT_ALLOW, "fcntl", {equals(1, F_DUPFD)});
+    filter.add(SCMP_ACT_ALLOW, "socketpair",
+               {equals(0, AF_UNIX), equals(1, SOCK_SEQPACKET | SOCK_CLOEXEC)});
+    filter.add(SCMP_ACT_ALLOW, "fcntl", {equals(1, F_DUPFD)});
   }
 
   // A filter cannot read clone3's flags. Without it, the C library starts threads with clone.
-  add(SCMP_ACT_ALLOW, "clone", {bits_are(0, CLONE_THREAD, CLONE_THREAD)});
-  add(SCMP_ACT_ERRNO(ENOSYS), "clone3", {});
-  check(::seccomp_load(filter.get()));
+  filter.add(SCMP_ACT_ALLOW, "clone", {bits_are(0, CLONE_THREAD, CLONE_THREAD)});
+  filter.add(SCMP_ACT_ERRNO(ENOSYS), "clone3");
+  filter.load();
+}
+
+void forbid_forks() {
+  if (!can_filter()) return;
+  Filter filter(SCMP_ACT_ALLOW);
+  filter.add(SCMP_ACT_ERRNO(EPERM), "clone", {bits_are(0, CLONE_THREAD, 0)});
+  filter.load();
 }
 
 }  // namespace kiln::server

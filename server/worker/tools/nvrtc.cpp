@@ -44,9 +44,6 @@ Nvrtc::Nvrtc(const std::string& library, const std::string& builtins)
     require(concat("nvrtcGet", name, "Size").c_str(), getter.size);
     getters_.push_back(std::move(getter));
   }
-  if (bind_symbol(library_, "nvrtcSetPCHHeapSize", set_header_heap_)) {
-    require("nvrtcGetPCHCreateStatus", header_status_);
-  }
 }
 
 int Nvrtc::version() const {
@@ -64,17 +61,13 @@ std::vector<int> Nvrtc::capabilities() const {
   return list;
 }
 
-void Nvrtc::reserve_header_heap() const {
-  if (precompiles()) set_header_heap_(header_heap_bytes);
-}
-
 std::vector<std::string> Nvrtc::own_options() const {
   if (version() < 12090) return {};
   return {"--no-cache",         // Else NVRTC loads the driver, for the driver's cache.
           "--frandom-seed=1"};  // Else names in anonymous namespaces differ by process.
 }
 
-Nvrtc::Answers Nvrtc::call(const Input& input, std::span<const std::string> options) const {
+proto::NvrtcResult Nvrtc::call(const Input& input, std::span<const std::string> options) const {
   const auto check = [&](int status) {
     if (status != success) throw Error(ErrorCode::internal, describe_result_(status));
   };
@@ -82,14 +75,14 @@ Nvrtc::Answers Nvrtc::call(const Input& input, std::span<const std::string> opti
   check(create_(&program, input.source.c_str(), input.name.c_str(),
                 static_cast<int>(input.headers.size()), c_strings(input.headers).data(),
                 c_strings(input.header_names).data()));
-  const std::unique_ptr<Program*, decltype(destroy_)> owner(&program, destroy_);
+  const std::unique_ptr<Program*, decltype(destroy_)> owner(input.takes_over ? nullptr : &program,
+                                                            destroy_);
   for (const std::string& expression : input.expressions)
     check(add_expression_(program, expression.c_str()));
+  if (input.takes_over) input.takes_over(program);
 
-  Answers answers;
-  proto::NvrtcResult& result = answers.result;
+  proto::NvrtcResult result;
   result.status = compile_(program, static_cast<int>(options.size()), c_strings(options).data());
-  answers.pch_created = precompiles() && header_status_(program) == success;
   for (const Getter& getter : getters_) {
     std::size_t size = 0;
     check(getter.size(program, &size));
@@ -101,20 +94,11 @@ Nvrtc::Answers Nvrtc::call(const Input& input, std::span<const std::string> opti
     result.symbol_statuses.push_back(lowered_name_(program, expression.c_str(), &symbol));
     result.symbols.emplace_back(symbol != nullptr ? symbol : "");
   }
-  return answers;
+  return result;
 }
 
-Nvrtc::Output Nvrtc::compile(const std::string& source, const std::string& name,
-                             std::span<const std::string> options,
-                             std::span<const std::string> expressions) const {
-  std::vector<std::string> words = own_options();
-  words.insert(words.end(), options.begin(), options.end());
-  auto [result, pch_created] =
-      call({.source = source, .name = name, .expressions = expressions}, words);
-
-  Output output{
-      .outputs = {}, .out_of_memory = result.status == out_of_memory, .pch_created = pch_created};
-  orders::OutputsT& outputs = output.outputs;
+orders::OutputsT Nvrtc::outputs_of(proto::NvrtcResult result) const {
+  orders::OutputsT outputs;
   outputs.succeeded = result.status == success;
   outputs.log = std::move(result.outputs.at(0));
   std::erase(outputs.log, '\0');
@@ -124,10 +108,10 @@ Nvrtc::Output Nvrtc::compile(const std::string& source, const std::string& name,
     outputs.cubin = std::move(result.outputs.at(2));
     outputs.symbols = std::move(result.symbols);
   } else if (result.status != compilation_failed && result.status != invalid_option &&
-             !output.out_of_memory && outputs.log.empty()) {
+             result.status != out_of_memory && outputs.log.empty()) {
     throw Error(ErrorCode::internal, describe_result_(result.status));
   }
-  return output;
+  return outputs;
 }
 
 }  // namespace kiln::server

@@ -1,6 +1,7 @@
 #pragma once
 
 #include <cstddef>
+#include <functional>
 #include <span>
 #include <string>
 #include <vector>
@@ -13,24 +14,16 @@ namespace kiln::server {
 /// One NVRTC library, opened at run time and never closed.
 class Nvrtc {
  public:
-  struct Output {
-    orders::OutputsT outputs;
-    bool out_of_memory = false;
-    bool pch_created = false;
-  };
-
   /// What nvrtcCreateProgram and nvrtcAddNameExpression take.
   struct Input {
-    const std::string& source;
-    const std::string& name;
+    std::string source;
+    std::string name;
     std::span<const std::string> expressions = {};
     std::span<const std::string> headers = {};
     std::span<const std::string> header_names = {};
-  };
 
-  struct Answers {
-    proto::NvrtcResult result;  ///< All but its locations. The log is the first output.
-    bool pch_created = false;
+    /// If set, it gets the program before the compile, and the program is never destroyed.
+    std::function<void(void*)> takes_over = {};
   };
 
   /// Values of nvrtcResult.
@@ -39,9 +32,6 @@ class Nvrtc {
   static constexpr int invalid_option = 5;
   static constexpr int compilation_failed = 6;
 
-  /// Address space only. The default of 256 MiB is too small for CUTLASS.
-  static constexpr std::size_t header_heap_bytes = std::size_t{1} << 30U;
-
   /// Throws Error if either file cannot be loaded.
   Nvrtc(const std::string& library, const std::string& builtins);
 
@@ -49,21 +39,16 @@ class Nvrtc {
   [[nodiscard]] void* library() const { return library_; }
   [[nodiscard]] void* builtins() const { return builtins_; }
   [[nodiscard]] std::vector<int> capabilities() const;
-  [[nodiscard]] bool precompiles() const { return set_header_heap_ != nullptr; }
 
-  /// Fixes the addresses at which precompiled headers live. Forks made after this can use each
-  /// other's headers.
-  void reserve_header_heap() const;
-
-  /// Those that `compile` puts before the caller's.
+  /// Those that make a compile independent of the process and the machine.
   [[nodiscard]] std::vector<std::string> own_options() const;
 
-  [[nodiscard]] Output compile(const std::string& source, const std::string& name,
-                               std::span<const std::string> options,
-                               std::span<const std::string> expressions = {}) const;
+  /// Compiles, and gives every answer that NVRTC then has. The log is the first output.
+  [[nodiscard]] proto::NvrtcResult call(const Input& input,
+                                        std::span<const std::string> options) const;
 
-  /// Compiles with these options alone, and gives every answer that NVRTC then has.
-  [[nodiscard]] Answers call(const Input& input, std::span<const std::string> options) const;
+  /// What a task needs of those. Throws Error if the compile failed for no reason that it gives.
+  [[nodiscard]] orders::OutputsT outputs_of(proto::NvrtcResult result) const;
 
  private:
   struct Program;
@@ -89,8 +74,6 @@ class Nvrtc {
   int (*compile_)(Program*, int, const char* const*) = nullptr;
   const char* (*describe_result_)(int) = nullptr;
   std::vector<Getter> getters_;
-  int (*set_header_heap_)(std::size_t) = nullptr;
-  int (*header_status_)(Program*) = nullptr;
 };
 
 }  // namespace kiln::server

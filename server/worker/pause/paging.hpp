@@ -8,10 +8,13 @@ namespace kiln::server {
 /// pages of some Arm machines it is 512 MiB, which each heap of each worker would take at once.
 void refuse_outsize_pages();
 
-/// Readies this worker's memory for a compile. Stops early once `line` can be read.
-void prepare_pages(int line);
+/// Makes malloc serve everything from one stretch of huge pages, and give none of it back.
+void grow_heap();
 
-/// `descriptor` is the empty file from which NVRTC will map its heap, 64 KiB at a time.
-void note_scratch_file(int descriptor);
+/// Gives back the heap that was taken ahead, so that forks do not share its pages.
+void release_spare_heap();
+
+/// Readies a new fork's memory for a compile. Stops early once `line` can be read.
+void prepare_pages(int line);
 
 }  // namespace kiln::server

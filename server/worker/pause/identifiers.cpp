@@ -1,13 +1,11 @@
-#include "server/worker/tools/pch_identifiers.hpp"
-
-#include <sys/mman.h>
-#include <unistd.h>
+#include "server/worker/pause/identifiers.hpp"
 
 #include <algorithm>
 #include <string_view>
 #include <utility>
 
 #include "base/hash.hpp"
+#include "server/worker/pause/heap.hpp"
 
 namespace kiln::server {
 namespace {
@@ -22,18 +20,14 @@ bool continues_name(char c) {
 
 }  // namespace
 
-// The file is an image of the compiler's heap. The symbol table in it has each identifier that was
-// ever looked up, as a C string on an 8-byte boundary. NVIDIA does not document that, so it is
-// trusted only for the releases that the tests cover. Names with a leading underscore are left out.
-std::vector<std::uint64_t> identifiers_in_pch(int file, int nvrtc_version) {
-  const off_t size = ::lseek(file, 0, SEEK_END);
-  if (nvrtc_version < 12090 || nvrtc_version > 13050 || size <= 0) return {};
-  const auto length = static_cast<std::size_t>(size);
-  // Left mapped: the worker is about to exit.
-  const void* image = ::mmap(nullptr, length, PROT_READ, MAP_PRIVATE | MAP_POPULATE, file, 0);
-  if (image == MAP_FAILED) return {};
-
-  const std::string_view bytes(static_cast<const char*>(image), length);
+// The compiler's symbol table has each identifier that was ever looked up, as a C string on an
+// 8-byte boundary. NVIDIA does not document that, so it is trusted only for the releases that the
+// tests cover. Names with a leading underscore are left out.
+std::vector<std::uint64_t> identifiers_met(int nvrtc_version) {
+  if (nvrtc_version < 12090 || nvrtc_version > 13050) return {};
+  const std::span<const std::uintptr_t> heap = heap_words();
+  const std::size_t length = heap.size_bytes();
+  const std::string_view bytes(reinterpret_cast<const char*>(heap.data()), length);
   std::vector<std::uint64_t> hashes;
   // Small integers look like short names, and come by the million.
   std::vector<std::uint64_t> recent(std::size_t{1} << 14U);

@@ -4,8 +4,9 @@
 
 #include <csignal>
 #include <filesystem>
-#include <future>
+#include <thread>
 
+#include "base/text.hpp"
 #include "tests/support/errors.hpp"
 #include "tests/support/raw_nvrtc.hpp"
 #include "tests/support/requests.hpp"
@@ -14,10 +15,13 @@
 namespace kiln::test {
 namespace {
 
-class PrecompiledHeaders : public ::testing::Test {
+class Snapshots : public ::testing::Test {
  protected:
-  // With one job, headers are precompiled ahead of the compile and not beside it.
+  // Naming the kernel makes another request, which leaves the snapshot if there is none.
   Artifact compile_warm(const Request& request) {
+    Request earlier = request;
+    earlier.kernels = {"k"};
+    std::ignore = client.compile(earlier);
     const std::uint64_t before = daemon.stats().warm_compiles;
     Artifact artifact = client.compile(request);
     EXPECT_GT(daemon.stats().warm_compiles, before);
@@ -32,7 +36,7 @@ class PrecompiledHeaders : public ::testing::Test {
 
   TempDir dir;
   int kernels = 0;
-  Daemon daemon{{"--jobs", "1"}};
+  Daemon daemon;
   Client client = daemon.client();
 };
 
@@ -56,7 +60,7 @@ extern "C" __global__ void k(float* x) {
               instructions_of(compile_with_raw_nvrtc(source("greater"), "sm_90a")));
 }
 
-TEST_F(PrecompiledHeaders, FollowAbsoluteIncludesAndPreIncludes) {
+TEST_F(Snapshots, FollowAbsoluteIncludesAndPreIncludes) {
   const auto big = [](const std::string& n) {
     return "#pragma once\n" + bulk() + "#define N " + n + '\n';
   };
@@ -74,14 +78,12 @@ TEST_F(PrecompiledHeaders, FollowAbsoluteIncludesAndPreIncludes) {
   }
 }
 
-TEST_F(PrecompiledHeaders, AreNeverStale) {
+TEST_F(Snapshots, AreNeverStale) {
   const std::string includes = "#include <big.h>\n";
   dir.write("include/big.h", bulk() + "#include \"sub/n.h\"\n");
   dir.write("include/sub/n.h", "#define N 3\n");
   EXPECT_EQ(size_in(compile_warm(next_kernel(includes))), 3);
-  const std::uint64_t one_header = daemon.stats().header_cache_bytes;
   EXPECT_EQ(size_in(compile_warm(next_kernel(includes, "N + 1"))), 4);
-  EXPECT_EQ(daemon.stats().header_cache_bytes, one_header);
 
   const auto modified = std::filesystem::last_write_time(dir.path("include/sub/n.h"));
   std::filesystem::last_write_time(dir.write("include/sub/n.h", "#define N 5\n"), modified);
@@ -94,7 +96,7 @@ TEST_F(PrecompiledHeaders, AreNeverStale) {
   EXPECT_EQ(size_in(compile_warm(shadowed)), 9);
 }
 
-TEST_F(PrecompiledHeaders, DoNotHideALookUpThatFailedInsideThem) {
+TEST_F(Snapshots, DoNotHideALookUpThatFailedInsideThem) {
   const std::string includes = "#include <big.h>\n";
   dir.write("include/big.h", bulk() + R"(#define TUNING "tuning.h"
 #if __has_include(TUNING)
@@ -110,7 +112,7 @@ TEST_F(PrecompiledHeaders, DoNotHideALookUpThatFailedInsideThem) {
   EXPECT_EQ(size_in(compile_warm(second)), 5);
 }
 
-TEST_F(PrecompiledHeaders, AreNotSharedBetweenMacrosTargetsOrFeatures) {
+TEST_F(Snapshots, AreNotSharedBetweenMacrosTargetsOrFeatures) {
   dir.write("include/big.h", bulk() + R"(#ifndef M
 #define M 1
 #endif
@@ -128,19 +130,18 @@ constexpr int N = M + 10 * KILN_HAS_CLUSTERS + 100 * (__CUDA_ARCH__ == 800);
   EXPECT_EQ(size_in(client.compile(request)), 103);
 }
 
-TEST_F(PrecompiledHeaders, KeepPragmaOnceTheHeadersWarningsAndTheLinesOfErrors) {
+TEST_F(Snapshots, KeepPragmaOnceTheHeadersWarningsAndTheLinesOfErrors) {
   dir.write("include/big.h", "#pragma once\n#warning careful\nconstexpr int N = 3;\n" + bulk());
   const std::string includes = "#include <big.h>\n";
   std::ignore = compile_warm(next_kernel(includes));
   const Artifact again = compile_warm(next_kernel(includes + "struct Own;\n" + includes));
   EXPECT_SAYS(again.log(), dir.path("include/big.h:2: warning"), "careful");
-  EXPECT_EQ(again.log().find("precompiled"), std::string::npos) << again.log();
 
   EXPECT_ERROR(client.compile(next_kernel(includes + "\n\n", "absent")), compile_failed,
                dir.path("k3.cu:4: error"), "\"absent\"");
 }
 
-TEST_F(PrecompiledHeaders, KeepPragmaOnceForAFileWithTwoNames) {
+TEST_F(Snapshots, KeepPragmaOnceForAFileWithTwoNames) {
   dir.write("real/big.h", "#pragma once\nconstexpr int N = 3;\n" + bulk());
   std::filesystem::create_directory(dir.path("include"));
   dir.link("include/big.h", "../real/big.h");
@@ -152,36 +153,79 @@ TEST_F(PrecompiledHeaders, KeepPragmaOnceForAFileWithTwoNames) {
   }
 }
 
-TEST_F(PrecompiledHeaders, ThatCannotBeBuiltOrUsedCostNoRequest) {
+TEST_F(Snapshots, ThatDieCostNoRequest) {
   dir.write("include/big.h", "constexpr int N = 3;\n" + bulk());
-  const auto compile_though_the_first_fork_dies = [&](const std::string& target) {
-    Request request = next_kernel("#include <big.h>\n");
-    request.target = target;
-    const HeldCompile held(daemon);
-    auto artifact = std::async([&] { return client.compile(request); });
-    held.wait_for_start();
-    held.signal(SIGKILL);
-    EXPECT_EQ(size_in(artifact.get()), 3);
-  };
-  compile_though_the_first_fork_dies("sm_80");
   std::ignore = compile_warm(next_kernel("#include <big.h>\n"));
-  compile_though_the_first_fork_dies("sm_90a");
-  EXPECT_EQ(daemon.stats().warm_compiles, 1);
+  const std::vector<int> paused = Workers::of(daemon).paused;
+  ASSERT_FALSE(paused.empty());
+  for (const int fork : paused) ::kill(fork, SIGKILL);
+  ASSERT_TRUE(eventually([&] { return daemon.stats().header_cache_bytes == 0; }));
+  EXPECT_EQ(size_in(compile_warm(next_kernel("#include <big.h>\n"))), 3);
 }
 
-TEST_F(PrecompiledHeaders, StayWithinTheirBound) {
-  dir.write("include/big.h", bulk());
-  std::ignore = compile_warm(next_kernel("#include <big.h>\n", "1"));
-  const std::uint64_t bound = daemon.stats().header_cache_bytes * 3 / 2;
-
-  const Daemon small({"--jobs", "1", "--header-cache-size", std::to_string(bound)});
-  for (const char* target : {"sm_80", "sm_90a"}) {
-    Request request = next_kernel("#include <big.h>\n", "1");
-    request.target = target;
-    std::ignore = small.client().compile(request);
+TEST_F(Snapshots, AreMadeOnceForRequestsThatComeTogether) {
+  dir.write("include/big.h", "constexpr int N = 3;\n" + bulk());
+  const Daemon wide({"--jobs=4"});
+  std::vector<Request> requests;
+  requests.reserve(4);
+  for (int i = 0; i < 4; ++i) requests.push_back(next_kernel("#include <big.h>\n"));
+  {
+    std::vector<std::jthread> askers;
+    askers.reserve(requests.size());
+    for (const Request& request : requests)
+      askers.emplace_back([&] { EXPECT_EQ(size_in(wide.client().compile(request)), 3); });
   }
-  EXPECT_EQ(small.stats().warm_compiles, 2);
-  EXPECT_LE(small.stats().header_cache_bytes, bound);
+  EXPECT_EQ(wide.stats().warm_compiles, 3);
+}
+
+TEST_F(Snapshots, CoverCodeBeforeTheIncludesLineInformationAndAPastedPreamble) {
+  dir.write("include/big.h", "constexpr int N = sizeof(Real);\n" + bulk());
+  const auto is_warm = [&](const Request& request) {
+    const std::uint64_t before = daemon.stats().warm_compiles;
+    EXPECT_EQ(size_in(client.compile(request)), 8);
+    return daemon.stats().warm_compiles > before;
+  };
+  const std::string code_first = "typedef double Real;\n#include <big.h>\n";
+  EXPECT_FALSE(is_warm(next_kernel(code_first)));
+  EXPECT_TRUE(is_warm(next_kernel(code_first)));
+
+  dir.write("include/all.h", code_first);
+  for (const bool is_second : {false, true}) {
+    Request request = next_kernel("#include <all.h>\n");
+    request.flags = {"-lineinfo"};
+    EXPECT_EQ(is_warm(request), is_second);
+  }
+
+  // The second shows what the sources share.
+  for (const char* size : {"8", "4 + 4", "2 * 4"})
+    EXPECT_EQ(is_warm(text_request(bulk() + sized(size))), size[0] == '2');
+}
+
+TEST_F(Snapshots, StayWithinTheirBoundAndARotationThatDoesNotFitKeepsMostOfThem) {
+  dir.write("include/big.h", bulk());
+  const auto compile = [&](const Daemon& server, int prefix) {
+    std::ignore = server.client().compile(
+        next_kernel(concat("struct P", prefix, ";\n#include <big.h>\n"), "1"));
+  };
+  const auto resident = [](const Daemon& server) {
+    std::uint64_t bytes = 0;
+    for (const int fork : Workers::of(server).paused)
+      bytes += 1024 * static_cast<std::uint64_t>(std::max(0L, status_field(fork, "RssAnon")));
+    return bytes;
+  };
+  const Daemon probe;
+  compile(probe, 0);
+  const std::uint64_t bound = probe.stats().header_cache_bytes * 2;
+
+  const Daemon small({"--header-cache-size", std::to_string(bound)});
+  constexpr int prefixes = 7;
+  for (int turn = 0; turn < 3 * prefixes; ++turn) {
+    compile(small, turn % prefixes);
+    EXPECT_LE(small.stats().header_cache_bytes, bound);
+  }
+  EXPECT_TRUE(eventually([&] { return resident(small) <= bound; }));
+  EXPECT_GE(small.stats().warm_compiles, 4);
+  EXPECT_LT(small.stats().warm_compiles, 2 * prefixes);
 }
 
 }  // namespace

@@ -1,0 +1,179 @@
+#include "server/daemon/snapshots/staged_run.hpp"
+
+#include <algorithm>
+
+#include "base/file.hpp"
+#include "server/daemon/process/log.hpp"
+
+namespace kiln::server {
+namespace {
+
+using orders::Stage;
+
+// A compile's heap grows with the time that it has taken, and does so alike in every run. So that
+// is the measure of what a snapshot would save.
+bool is_worth_keeping(std::uint64_t heap, std::uint64_t heap_at_last_snapshot, bool is_shared) {
+  constexpr std::uint64_t least = std::uint64_t{512} * 1024;
+  return heap >= heap_at_last_snapshot + std::max(least, is_shared ? 0 : heap_at_last_snapshot / 4);
+}
+
+class StagedRun {
+ public:
+  StagedRun(SnapshotStore& store, WorkerPool::StagedTask& staged, const Script& script,
+            const std::stop_token& stop, TimeLeft& time)
+      : store_(store),
+        staged_(staged),
+        script_(script),
+        cuts_(script.cuts()),
+        stop_(stop),
+        time_(time) {
+    std::vector<Digest> keys;
+    keys.reserve(cuts_.size());
+    for (const Cut& cut : cuts_) keys.push_back(cut.key);
+    asked_ = store_.note_asked(keys);
+    for (std::size_t at = 0; at < cuts_.size(); ++at) {
+      if (asked_[at] != 0) last_shared_ = at;
+    }
+  }
+
+  std::optional<TaskResult> carry_out() {
+    try {
+      return run();
+    } catch (const Declined&) {
+      note_declined();
+    } catch (const ForkServerLost&) {
+      if (!snapshot_) throw;
+      store_.drop(snapshot_);
+    }
+    log::debug("No snapshot could serve ", file_name_of(staged_.order().main));
+    return std::nullopt;
+  }
+
+ private:
+  TaskResult run() {
+    claim_the_way();
+    const bool is_warm = snapshot_ && next_ > 1;
+    Worker worker = snapshot_ ? snapshot_->take_worker() : staged_.new_worker();
+    const bool adds_macros = snapshot_ && snapshot_->open_options() != script_.open_options();
+    for (bool has_ended = false; next_ < cuts_.size() && !adds_macros && !has_ended; ++next_) {
+      if (!is_a_stop(next_)) continue;
+      is_at_a_stop_ = true;
+      orders::ReportT report = execute(worker, script_.order_up_to(cuts_[next_]));
+      is_at_a_stop_ = false;
+      has_ended = report.has_ended;
+      if (!has_ended) leave_snapshot(worker, std::move(report));
+    }
+    claim_.reset();
+
+    // A spare's work would slow this compile if the two had to share a core.
+    if (snapshot_ && staged_.has_idle_slot()) store_.give_spare(snapshot_);
+    const orders::OrderT order = script_.order_to_end(
+        Stage::last, adds_macros ? snapshot_->open_options() : script_.open_options());
+    TaskResult result{.report = execute(worker, order), .was_warm = is_warm};
+    if (snapshot_) store_.give_spare(snapshot_);
+    return result;
+  }
+
+  // Of the cuts after the includes, only the last that an earlier source had too is of use.
+  [[nodiscard]] bool is_a_stop(std::size_t at) const {
+    return at == 0 ||
+           ((cuts_[at].ends_a_prefix || at == last_shared_) && !store_.is_refused(cuts_[at].key));
+  }
+
+  // Finds the best snapshot. If another compile is reading the same includes, this waits for it.
+  void claim_the_way() {
+    const auto start = Clock::now();
+    do {
+      find_snapshot();
+      const std::size_t first = std::max<std::size_t>(next_, 1);
+      if (first >= cuts_.size() || !cuts_[first].ends_a_prefix) break;
+      claim_ = store_.claim(cuts_[first].key, stop_, start + time_.to_wait);
+      if (claim_ && find_snapshot()) claim_.reset();
+    } while (!claim_ && Clock::now() < start + time_.to_wait);
+    time_.to_wait -= Clock::now() - start;
+  }
+
+  // True if it has found a better one than it had.
+  bool find_snapshot() {
+    for (std::size_t at = cuts_.size(); at-- > next_;) {
+      for (SnapshotPtr& snapshot : store_.find(cuts_[at].key)) {
+        if (!snapshot->holds_for(staged_.task().sources) || !suits_macros(*snapshot, cuts_[at]))
+          continue;
+        snapshot_ = std::move(snapshot);
+        snapshot_at_ = at;
+        next_ = at + 1;
+        store_.note_used(snapshot_);
+        return true;
+      }
+    }
+    return false;
+  }
+
+  // A macro that a snapshot was made without can be defined after it, if it never met that name.
+  bool suits_macros(Snapshot& snapshot, const Cut& cut) {
+    std::vector<std::string> added = script_.open_options();
+    if (added == snapshot.open_options()) return true;
+    if (!script_.can_add_macros_at(cut, snapshot.open_options())) return false;
+    std::erase_if(added, [&](const std::string& name) {
+      return std::ranges::binary_search(snapshot.open_options(), name);
+    });
+    return snapshot.has_met_none_of(added, [&](Worker& worker) {
+      orders::OrderT order;
+      order.stage = Stage::identifiers;
+      return execute(worker, order);
+    });
+  }
+
+  // The paused worker becomes the snapshot, and `worker` a fork of it.
+  void leave_snapshot(Worker& worker, orders::ReportT report) {
+    const bool is_shared = next_ == last_shared_;
+    if (!is_worth_keeping(report.heap_bytes, snapshot_ ? snapshot_->heap_bytes() : 0, is_shared) ||
+        !store_.has_room(worker.memory(), asked_[next_]))
+      return;
+    snapshot_ = std::make_shared<Snapshot>(std::move(worker), std::move(report),
+                                           staged_.task().sources, script_.open_options());
+    snapshot_at_ = next_;
+    worker = snapshot_->take_worker();
+    store_.offer(cuts_[next_].key, snapshot_, asked_[next_]);
+    log::debug("A snapshot of ", file_name_of(staged_.order().main), " after ", cuts_[next_].bytes,
+               " bytes takes ", snapshot_->bytes(), " bytes");
+  }
+
+  // A part that was declined would be so again. After a prefix, the rest may be at fault instead.
+  void note_declined() {
+    if (is_at_a_stop_ && !script_.has_open_macros()) {
+      for (const Cut& cut : std::span(cuts_).subspan(std::max<std::size_t>(next_, 1)))
+        store_.refuse(cut.key);
+    }
+    if (snapshot_at_ > 0 && !cuts_[snapshot_at_].ends_a_prefix)
+      store_.refuse(cuts_[snapshot_at_].key);
+  }
+
+  orders::ReportT execute(Worker& worker, const orders::OrderT& order) {
+    return staged_.execute(worker, order, stop_, time_.to_compile);
+  }
+
+  SnapshotStore& store_;
+  WorkerPool::StagedTask& staged_;
+  const Script& script_;
+  const std::vector<Cut>& cuts_;
+  const std::stop_token& stop_;
+  TimeLeft& time_;
+  std::vector<SnapshotStore::Time> asked_;
+  std::size_t last_shared_ = 0;
+  SnapshotPtr snapshot_;  // The last one on the way.
+  std::size_t snapshot_at_ = 0;
+  std::size_t next_ = 0;  // The first cut that the compile has not reached.
+  bool is_at_a_stop_ = false;
+  std::unique_ptr<SnapshotStore::Claim> claim_;
+};
+
+}  // namespace
+
+std::optional<TaskResult> run_in_stages(SnapshotStore& store, WorkerPool::StagedTask& staged,
+                                        const Script& script, const std::stop_token& stop,
+                                        TimeLeft& time) {
+  return StagedRun(store, staged, script, stop, time).carry_out();
+}
+
+}  // namespace kiln::server
