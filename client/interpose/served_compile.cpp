@@ -52,7 +52,6 @@ proto::NvrtcOptions understand(std::vector<std::string>& words, proto::NvrtcCall
     const std::string word = given.unknown ? *given.unknown : words[given.pch_words.front()];
     throw refusal(concat("Kiln leaves the option ", word.substr(0, word.find('=')), " to NVRTC."));
   }
-  call.precompiles = given.precompiles;
   for (const std::size_t word : std::views::reverse(given.pch_words))
     words.erase(words.begin() + static_cast<std::ptrdiff_t>(word));
   return proto::NvrtcOptions::read(words);

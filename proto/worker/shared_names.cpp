@@ -1,25 +1,46 @@
 #include "proto/worker/shared_names.hpp"
 
+#include <algorithm>
+#include <cctype>
+
 #include "base/file.hpp"
 #include "base/text.hpp"
 
 namespace kiln::proto {
+namespace {
 
-std::string_view hash_in(std::string_view path) {
-  const std::string_view file = file_name_of(path);
-  return file.substr(0, file.find_first_not_of("0123456789abcdef"));
+// "_4_k_cu_" for "k.cu".
+std::string in_a_symbol(std::string_view file) {
+  std::string word(file);
+  std::ranges::replace_if(word, [](unsigned char each) { return std::isalnum(each) == 0; }, '_');
+  return concat('_', file.size(), '_', word, '_');
 }
 
-std::string shared_name_for(const NvrtcCall& call) {
-  const std::string_view file = file_name_of(call.name);
-  std::string name = call.name.substr(0, call.name.size() - file.size());
-  if (!call.name_is_a_hash)
-    return concat(name, "kiln-main", file.substr(std::min(file.rfind('.'), file.size())));
+}  // namespace
 
-  constexpr std::string_view digits = "c0ffee5eed1e55ca11ab1efacade0f0ddba11";
-  const std::size_t length = hash_in(file).size();
-  for (std::size_t i = 0; i < length; ++i) name += digits[i % digits.size()];
-  return concat(name, file.substr(length));
+std::string shared_name_for(std::string_view name) {
+  constexpr std::string_view letters = "Zq7kilnWx";
+  const std::string_view file = file_name_of(name);
+  std::string shared(name);
+  for (std::size_t i = 0; i < std::min(file.rfind('.'), file.size()); ++i)
+    shared[name.size() - file.size() + i] = letters[i % letters.size()];
+  return shared;
+}
+
+// No offset in a cubin moves, since the names are equally long.
+bool restore_own_name(NvrtcResult& result, std::string_view own) {
+  constexpr std::string_view lead = "_00000000";
+  const std::string_view file = file_name_of(own);
+  const std::string shared = shared_name_for(file);
+  const std::string mark = in_a_symbol(shared);
+  replace_all(result.outputs.at(0), shared, file);
+  for (std::vector<std::string>* texts : {&result.outputs, &result.symbols}) {
+    for (std::string& text : *texts) {
+      replace_all(text, concat(lead, mark), concat(lead, in_a_symbol(file)));
+      if (text.find(mark) != std::string::npos) return false;
+    }
+  }
+  return true;
 }
 
 }  // namespace kiln::proto

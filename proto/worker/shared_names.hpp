@@ -3,20 +3,21 @@
 #include <string>
 #include <string_view>
 
-#include "proto/wire/messages.hpp"
+#include "proto/wire/artifact.hpp"
 
-/// A snapshot keeps the name under which NVRTC began the compile. So sources are compiled under one
+/// A snapshot keeps the name under which NVRTC began the compile. So sources are compiled under a
 /// shared name, where the result can then be made what it would be under their own.
 namespace kiln::proto {
 
 /// The entry that stands for a request's main file, in that file's folder.
 inline constexpr std::string_view shared_main_name = "kiln-main.cu";
 
-/// The name that stands for a call's, in the same folder. A hash is replaced by one of its length,
-/// so that it can be put back into symbols.
-std::string shared_name_for(const NvrtcCall& call);
+/// The name that stands for a call's. It has the same folder, length and extension.
+std::string shared_name_for(std::string_view name);
 
-/// The hexadecimal digits that the file name in `path` starts with.
-std::string_view hash_in(std::string_view path);
+/// Puts `own` in place of its shared name in the log and in the symbols of what has internal
+/// linkage. NVRTC must have read that name nowhere, and have made no string of it. False if it is
+/// also in a symbol of an unknown form.
+bool restore_own_name(NvrtcResult& result, std::string_view own);
 
 }  // namespace kiln::proto

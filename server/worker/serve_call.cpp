@@ -51,13 +51,6 @@ void note_outputs(CallerView& view, const proto::NvrtcResult& result) {
     view.depend_on(Locations::file_name);
 }
 
-// Messages and the names of symbols are then all that have the hash, and only as text.
-void restore_hash(proto::NvrtcResult& result, std::string_view shared, std::string_view own) {
-  for (std::vector<std::string>* texts : {&result.outputs, &result.symbols}) {
-    for (std::string& text : *texts) replace_all(text, proto::hash_in(shared), proto::hash_in(own));
-  }
-}
-
 std::string refusal_of(const proto::NvrtcResult& result, const CallerView& view,
                        const proto::NvrtcOptions& given) {
   if (result.status != Nvrtc::success && proto::clock_trap::shows_in(result.outputs.at(0)))
@@ -86,8 +79,6 @@ orders::ReportT serve_call(const Nvrtc& nvrtc, Stages& stages) {
   if (!PathUses::are_seen) view.depend_on_all();
   show_shell_folder(call.shell_folder);
 
-  const std::string_view file_name = file_name_of(call.name);
-  bool uses_name = false;
   CcclUnrolling unrolling;
   proto::NvrtcResult result;
   {
@@ -96,16 +87,14 @@ orders::ReportT serve_call(const Nvrtc& nvrtc, Stages& stages) {
           if (!order.keeps_unrolling) unrolling.shorten(path, text);
           return text;
         });
-    const PathUses uses([&](std::string_view text) {
-      view.note_shown(text);
-      uses_name = uses_name || text.find(file_name) != std::string_view::npos;
-    });
+    const PathUses uses(std::bind_front(&CallerView::note_shown, &view));
     result = stages.compile(
         input, options_for_call(nvrtc, order, given),
         {.source = [&] { return order.source; }, .lookups = [&] { return view.lookups(); }});
   }
   view.note_read(order.source);
   for (const std::string& expression : order.expressions) view.note_read(expression);
+  const bool has_met_name = view.depends_on(Locations::file_name);
   note_outputs(view, result);
 
   orders::ReportT report;
@@ -116,8 +105,13 @@ orders::ReportT serve_call(const Nvrtc& nvrtc, Stages& stages) {
   report.lookups = std::make_unique<orders::LookupsT>(view.lookups());
   if (report.out_of_memory) return report;
   if (order.own_name != call.name) {
-    report.needs_own_name = call.name_is_a_hash ? uses_name : view.depends_on(Locations::file_name);
-    if (call.name_is_a_hash) restore_hash(result, call.name, order.own_name);
+    // NVRTC takes an include of the program's name for its source.
+    const auto seeks_own_name = [&](const std::string& path) {
+      return file_name_of(path) == file_name_of(order.own_name);
+    };
+    report.needs_own_name = has_met_name ||
+                            std::ranges::any_of(report.lookups->sources, seeks_own_name) ||
+                            !proto::restore_own_name(result, order.own_name);
   }
 
   if (result.status != Nvrtc::success && result.status != Nvrtc::invalid_option &&

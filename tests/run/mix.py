@@ -98,3 +98,38 @@ def mix(top, count):
             cases.append(case(source, name, options + includes, headers, expressions, folder))
             cases[-1]["options"][0] = f"-arch={target}"
     return cases
+
+
+def shared_starts(top, count):
+    """Runs of compiles that start alike under changing names, as generated sources do."""
+    chance = random.Random(int(os.environ.get("KILN_TEST_SEED", "1")))
+    for name, text in HEADERS.items():
+        write(top / name, text.format(n=1))
+    bulk = "".join(f"struct S{n} {{ __device__ int f() {{ return {n}; }} }};\n" for n in range(600))
+    write(top / "bulk.h", bulk)
+    starts = [
+        "#include <bulk.h>\n",
+        "typedef float Real;\r\n#include <bulk.h>\r\n#include <warns.h>\r\n",
+        "__device__ int external;\nnamespace { struct A {}; __device__ A a; }\n#include <bulk.h>\n",
+        "__device__ void early() {\n  int unused;\n}\n#include <bulk.h>\n",
+        "constexpr int length_here = sizeof(__FILE__);\n#include <bulk.h>\n",
+        "namespace left_open {\n#include <bulk.h>\n}\nusing namespace left_open;\n",
+        bulk,
+    ]
+    ends = ["\n"] * 12 + ["", "\n/*", "\n#if 1\n", "\nvoid f() {", "\\"]
+
+    cases = []
+    for run in range(count // 5):
+        options = [f"-I{top}", *chance.choice(OUTPUT_OPTIONS), *chance.choice(OTHER_OPTIONS[:-2])]
+        same_name = chance.choice(["k.cu", "", None, None])
+        for _ in range(5):
+            lines, value = chance.choice(PIECES[:11] + PIECES[13:] * 3 + FAILURES[1:3])
+            source = (
+                f"{starts[run % len(starts)]}{lines}\n__global__ void named() {{}}\n"
+                f"template <class T> __global__ void k(T* out) {{ *out = S7().f() + {value}; }}"
+                f"{chance.choice(ends)}"
+            )
+            name = f"{chance.getrandbits(24):06x}.cu" if same_name is None else same_name
+            expressions = chance.choice([[], ["k<int>"], ["named", "k<char>", "named"], ["no"]])
+            cases.append(case(source, name, options, None, expressions, top / "sub"))
+    return cases

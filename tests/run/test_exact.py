@@ -7,7 +7,7 @@ from pathlib import Path
 
 import pytest
 
-from mix import mix
+from mix import mix, shared_starts
 from rig import (
     IS_SANITIZED,
     NEWEST_NVRTC,
@@ -42,6 +42,14 @@ def test_a_seeded_mix_gives_the_same_bytes_cold_and_warm(rig, libraries):
     warm = rig.served(command)
     assert warm.answers == cold.answers
     assert warm.counts == (cold.counts[0] + cold.counts[1], 0, cold.counts[2])
+
+
+@pytest.mark.parametrize("library", [NVRTC, NEWEST_NVRTC, NVRTC_12])
+def test_sources_that_start_alike_give_the_same_bytes_from_snapshots(rig, library):
+    cases = shared_starts(rig.folder / "files", COUNT // 2)
+    served = rig.same(rig.caller(cases, library))
+    assert served.counts[2] == 0
+    assert rig.counter("warm_compiles") > len(cases) / 5
 
 
 def test_the_mix_gives_the_same_bytes_while_daemons_are_killed(rig):
@@ -91,6 +99,27 @@ def test_cub_gives_the_same_bytes_in_one_compile_though_macros_name_its_headers(
     )
 
 
+@pytest.mark.parametrize("library", [NVRTC, NEWEST_NVRTC])
+@pytest.mark.parametrize("output", ["-dlto", "-G", "-lineinfo"])
+def test_cccls_shorter_folds_show_in_no_output(rig, library, output):
+    include = Path(library).resolve().parents[1] / "include"
+    before = """#include <cuda/std/__type_traits/type_list.h>
+using namespace cuda::std;
+struct Pair { template <class A, class B> using __call = __type_list<A, typename B::value_type>; };
+template <class T> __noinline__ __device__ int size() { return __PRETTY_FUNCTION__[threadIdx.x]; }
+template <class... T> using Twice = __type_list<T..., T...>;
+using A = true_type;
+"""
+    options = [f"-I{include}", f"-I{include}/cccl", output]
+    cases = [
+        storing(f"size<__type_fold_left<Twice<A, A, A, A, A, A, {last}>, A, Pair>>()", before)
+        for last in ["A", "int"]
+    ]
+    for each in cases:
+        each["options"] += options
+    assert [answer["status"] for answer in rig.same(rig.caller(cases, library)).answers] == [0, 6]
+
+
 def test_a_header_that_only_asks_for_another_through_a_macro_takes_one_compile(rig):
     include = Path(NVRTC).resolve().parents[1] / "include"
     each = storing(1, "#include <cuda/std/cstdint>", options=[f"-I{include}", f"-I{include}/cccl"])
@@ -105,7 +134,7 @@ def test_an_nvrtc_that_has_no_build_id_is_served(rig):
 
 @pytest.mark.parametrize("library", [NVRTC, NEWEST_NVRTC, NVRTC_12])
 @pytest.mark.parametrize("more", [[], ["-lineinfo"]])
-def test_pch_is_served_by_kilns_headers_and_gives_what_a_plain_compile_does(rig, library, more):
+def test_pch_is_served_warm_and_gives_what_a_plain_compile_does(rig, library, more):
     bulk = "".join(
         f"struct S{n} {{ __device__ int f() {{ return {n}; }} }};\n" for n in range(4000)
     )

@@ -41,7 +41,7 @@ Script::Script(const Task& task, const orders::OrderT& order, const Digest& cont
       name_(order.main) {
   std::string shared = join_path(folder_of(order.main), proto::shared_main_name);
   if (task.call) {
-    call_name_ = choices.shares_name ? proto::shared_name_for(*task.call) : task.call->name;
+    call_name_ = choices.shares_name ? proto::shared_name_for(task.call->name) : task.call->name;
   } else if (choices.shares_name && can_share_name(task, shared)) {
     name_ = std::move(shared);
     while (bare_includes_ < prefixes_.size() && !prefixes_[bare_includes_].plain_include.empty())

@@ -18,7 +18,6 @@ Digest context_of_call(const Task& task) {
   call.name = folder_of(call.name);
   call.patience_ms = 0;
   call.takes_a_hint = false;
-  call.precompiles = false;
   Hasher hasher;
   for (std::size_t i = 0; i < call.header_names.size(); ++i)
     hasher.add(digest_of(*task.sources.resolve(proto::call_header(i)).entry->contents));
