@@ -1,7 +1,6 @@
 #include "proto/gather/gatherer.hpp"
 
 #include <algorithm>
-#include <cerrno>
 #include <charconv>
 
 #include "base/descriptor.hpp"
@@ -27,12 +26,12 @@ Gatherer::Gatherer(const SourceSpec& spec, FileCache& files)
 
   if (spec.main_in_memory) {
     keep_folder(std::string(memory_root));
-    keep(walk(std::string(memory_root), spec.main));
+    keep(lookups_.walk(std::string(memory_root), spec.main));
     main_ = join_path(memory_root, normal_path(spec.main));
   } else {
     const std::string_view spelled_folder = folder_of(spec.main);
     const auto folder = add_root(spelled_folder.empty() ? "." : std::string(spelled_folder));
-    const Route route = folder ? walk(*folder, file_name_of(spec.main)) : Route{};
+    const Route route = folder ? lookups_.walk(*folder, file_name_of(spec.main)) : Route{};
     if (!folder || route.kind != Node::Kind::file) {
       read_file(spec.main, limits::source_bytes);  // Throws, with the system's reason.
       throw Error(ErrorCode::not_found, concat("Cannot read ", spec.main, "."));
@@ -54,7 +53,8 @@ Gatherer::Gatherer(const SourceSpec& spec, FileCache& files)
     }
   }
   // The caller chose these, so there is no need to wait until the compiler asks for them.
-  for (const auto& [name, contents] : spec.in_memory) keep(walk(std::string(memory_root), name));
+  for (const auto& [name, contents] : spec.in_memory)
+    keep(lookups_.walk(std::string(memory_root), name));
   for (const std::string& name : spec.pre_includes) add_pre_include(name);
 
   follow_includes();
@@ -70,14 +70,12 @@ std::vector<std::string> Gatherer::tree_folders() const {
 }
 
 std::string Gatherer::entry_of(const std::string& include_dir) const {
-  for (const auto& [spelled, real] : spelled_roots_) {
-    if (spelled == include_dir && !real.empty()) return name_of(real);
-  }
-  return {};
+  const std::string real = lookups_.root_of(include_dir);
+  return real.empty() ? "" : name_of(real);
 }
 
 bool Gatherer::add_existing(std::span<const std::string> missing) {
-  // Its look-ups are among `nodes_`, so an unchanged gatherer would find what it found before.
+  // Its look-ups are among `lookups_`, so an unchanged gatherer would find what it found before.
   if (std::ranges::equal(missing, known_absent_)) return false;
 
   bool added = false;
@@ -105,7 +103,7 @@ bool Gatherer::add_existing(std::span<const std::string> missing) {
 void Gatherer::drop_toolkit_lookups(std::vector<std::string>& missing,
                                     std::span<const std::uint64_t> toolkit_folders) {
   const auto is_toolkits = [&](const std::string& folder) {
-    const FileStamp& stamp = look(folder).stamp;
+    const FileStamp& stamp = lookups_.look(folder).stamp;
     for (std::size_t at = 0; at + 1 < toolkit_folders.size(); at += 2) {
       if (toolkit_folders[at] == stamp.device && toolkit_folders[at + 1] == stamp.inode)
         return true;
@@ -120,7 +118,8 @@ void Gatherer::drop_toolkit_lookups(std::vector<std::string>& missing,
       // The compiler searched the later folders before the toolkit.
       const auto comes_first = [&](const std::string& later) {
         return !is_toolkits(later) &&
-               walk(later, std::string_view(path).substr(folder.size())).kind != Node::Kind::absent;
+               lookups_.walk(later, std::string_view(path).substr(folder.size())).kind !=
+                   Node::Kind::absent;
       };
       return std::ranges::none_of(std::span(include_dirs_).subspan(dir + 1), comes_first);
     });
@@ -138,24 +137,16 @@ void Gatherer::add_in_memory(const std::string& name, const ContentsPtr& content
   }
   check_source_text(contents->text(), name);
 
-  if (!nodes_.emplace(path, Node{.kind = Node::Kind::file}).second)
-    throw refuse("the name is taken");
+  if (!lookups_.add_in_memory(path, Node::Kind::file)) throw refuse("the name is taken");
   in_memory_[path] = contents;
   for (auto folder = folder_of(path); !folder.empty(); folder = folder_of(folder)) {
-    const Node& node = nodes_.emplace(folder, Node{.kind = Node::Kind::folder}).first->second;
-    if (node.kind != Node::Kind::folder) throw refuse("another file has the name of its folder");
+    if (!lookups_.add_in_memory(folder, Node::Kind::folder))
+      throw refuse("another file has the name of its folder");
   }
 }
 
-std::optional<std::string> Gatherer::find_root(const std::string& folder) {
-  auto root = real_path(folder);
-  if (root && look(*root).kind != Node::Kind::folder) root.reset();
-  spelled_roots_.emplace_back(folder, root.value_or(""));
-  return root;
-}
-
 std::optional<std::string> Gatherer::add_root(const std::string& folder) {
-  auto root = find_root(folder);
+  auto root = lookups_.find_root(folder);
   if (!root) return std::nullopt;
   keep_folder(*root);
   roots_.insert(*root);
@@ -164,96 +155,14 @@ std::optional<std::string> Gatherer::add_root(const std::string& folder) {
 
 bool Gatherer::holds_cccl(const std::string& folder) {
   const auto has = [&](std::string_view name) {
-    return walk(folder, name).kind == Node::Kind::file;
+    return lookups_.walk(folder, name).kind == Node::Kind::file;
   };
   return (has("nv/target") || has("cub/version.cuh") || has("thrust/version.h")) &&
          !has("cuda_runtime.h") && !has("../cuda_runtime.h");
 }
 
-Gatherer::Node Gatherer::Node::at(const std::string& path) {
-  struct stat status{};
-  if (!fresh_status(path, status, false)) return {.settled = errno == ENOENT};
-
-  Node node{.kind = Kind::other, .stamp = FileStamp::of(status)};
-  if (S_ISLNK(status.st_mode)) {
-    node.link = real_path(path).value_or("");
-    node.kind = node.link.empty() ? Kind::absent : Kind::link;
-    return node;
-  }
-  if (S_ISDIR(status.st_mode)) node.kind = Kind::folder;
-  if (S_ISREG(status.st_mode)) node.kind = Kind::file;
-  node.settled = node.stamp.is_settled();
-  node.has_other_names = status.st_nlink > 1;
-  return node;
-}
-
-const Gatherer::Node& Gatherer::look(const std::string& path) {
-  const auto [found, is_new] = nodes_.try_emplace(path);
-  Node& node = found->second;
-  if (!is_new || !path.starts_with('/')) return node;
-  node = Node::at(path);
-  if (node.kind == Node::Kind::absent && !nodes_.contains(std::string(folder_of(path))))
-    node.settled = false;
-  return node;
-}
-
 bool Gatherer::is_current() {
-  if (!repeatable_) return false;
-  const auto is_watched_by_folder = [](const Node& node) {
-    return node.kind == Node::Kind::absent && node.settled;
-  };
-
-  // Most look-ups fail, and a name cannot appear in a folder without changing the folder's stamp.
-  bool folders_are_unchanged = true;
-  repeatable_ = false;
-  for (auto& [path, node] : nodes_) {
-    if (!path.starts_with('/') || is_watched_by_folder(node)) continue;
-    struct stat status{};
-    if (node.settled && fresh_status(path, status, false) && FileStamp::of(status) == node.stamp)
-      continue;
-    const Node now = Node::at(path);
-    if (now.kind != node.kind || now.link != node.link) return false;
-    if (node.kind == Node::Kind::file) return false;
-    if (node.kind != Node::Kind::folder) continue;
-    folders_are_unchanged = false;
-    node = now;
-  }
-  const auto has_appeared = [&](const auto& each) {
-    return is_watched_by_folder(each.second) && !is_watched_by_folder(Node::at(each.first));
-  };
-  if (!folders_are_unchanged && std::ranges::any_of(nodes_, has_appeared)) return false;
-  return repeatable_ = still_has_roots(folders_are_unchanged);
-}
-
-// The working folder can change, and so can a link on the way to a root.
-bool Gatherer::still_has_roots(bool folders_are_unchanged) {
-  return std::ranges::all_of(spelled_roots_, [&](const auto& root) {
-    const auto& [spelled, real] = root;
-    if (real.empty()) return !stamp_of(spelled);
-    return folders_are_unchanged ? stamp_of(spelled) == look(real).stamp
-                                 : real_path(spelled) == real;
-  });
-}
-
-Gatherer::Route Gatherer::walk(const std::string& start, std::string_view relative) {
-  Route route{.kind = Node::Kind::folder, .end = start};
-  for (const std::string& component : split(relative, '/')) {
-    if (route.kind != Node::Kind::folder) {
-      route.kind = Node::Kind::absent;
-      break;
-    }
-    if (component == ".") continue;
-
-    route.folder = route.end;
-    route.end =
-        component == ".." ? std::string(folder_of(route.end)) : join_path(route.end, component);
-    if (const Node& node = look(route.end); node.kind == Node::Kind::link) {
-      route.steps.push_back(std::exchange(route.end, node.link));
-    }
-    route.kind = look(route.end).kind;
-    if (route.kind == Node::Kind::folder) route.steps.push_back(route.end);
-  }
-  return route;
+  return repeatable_ = repeatable_ && lookups_.is_current();
 }
 
 void Gatherer::keep(const Route& route) {
@@ -262,7 +171,7 @@ void Gatherer::keep(const Route& route) {
       const auto in_memory = in_memory_.find(route.end);
       const ContentsPtr contents = in_memory != in_memory_.end()
                                        ? in_memory->second
-                                       : files_->read(route.end, look(route.end).stamp);
+                                       : files_->read(route.end, lookups_.look(route.end).stamp);
       keep_folder(std::string(folder_of(route.end)));
       kept_[route.end].contents = contents;
       bytes_ += contents->text().size();
@@ -274,10 +183,10 @@ void Gatherer::keep(const Route& route) {
   }
 
   for (const std::string& step : route.steps) {
-    const Node& node = look(step);
+    const Node& node = lookups_.look(step);
     if (node.kind == Node::Kind::folder) {
       keep_folder(step);
-    } else if (kept_.contains(node.link) || look(node.link).kind == Node::Kind::folder) {
+    } else if (kept_.contains(node.link) || lookups_.look(node.link).kind == Node::Kind::folder) {
       kept_[step].link = node.link;
     }
   }
@@ -290,10 +199,10 @@ void Gatherer::keep_folder(const std::string& folder) {
 
 // True if the compiler's search would end here.
 bool Gatherer::try_include(const std::string& folder, const std::string& name) {
-  const Route route = walk(folder, name);
+  const Route route = lookups_.walk(folder, name);
   // Keeping the folders of a failed search saves a round trip, but a needless step above a tree's
   // top would bring that folder's own name into the key.
-  if (route.kind != Node::Kind::file && climbs(name)) return false;
+  if (route.kind != Node::Kind::file && (route.steps.empty() || climbs(name))) return false;
   try {
     keep(route);
   } catch (const Error&) {
@@ -306,9 +215,9 @@ bool Gatherer::try_include(const std::string& folder, const std::string& name) {
 
 // An alias stands for the way to the file's folder, so the route has none of those steps.
 Gatherer::Route Gatherer::walk_absolute(const std::string& path) {
-  const Route way = walk("/", folder_of(path));
+  const Route way = lookups_.walk("/", folder_of(path));
   if (way.kind != Node::Kind::folder) return {};
-  Route route = walk(way.end, file_name_of(path));
+  Route route = lookups_.walk(way.end, file_name_of(path));
   route.steps.insert(route.steps.begin(), way.end);
   return route;
 }
@@ -329,10 +238,11 @@ void Gatherer::try_absolute_include(const std::string& path) {
 // which searches the include folders and then the toolkit.
 void Gatherer::add_pre_include(const std::string& name) {
   const std::string_view spelled_folder = folder_of(name);
-  const auto folder = find_root(spelled_folder.empty() ? "." : std::string(spelled_folder));
-  Route route = folder ? walk(*folder, file_name_of(name)) : Route{};
+  const auto folder =
+      lookups_.find_root(spelled_folder.empty() ? "." : std::string(spelled_folder));
+  Route route = folder ? lookups_.walk(*folder, file_name_of(name)) : Route{};
   for (const std::string& dir : include_dirs_) {
-    if (route.kind != Node::Kind::file && !name.starts_with('/')) route = walk(dir, name);
+    if (route.kind != Node::Kind::file && !name.starts_with('/')) route = lookups_.walk(dir, name);
   }
   if (route.kind != Node::Kind::file) {
     pre_includes_.emplace_back(name, false);
@@ -381,6 +291,7 @@ void Gatherer::try_everywhere(const std::string& folder, const Include& include)
   if (kept_.size() > limits::source_entries || bytes_ > limits::source_bytes) return;
   if (include.name.starts_with('/')) return try_absolute_include(include.name);
   if (include.quoted && try_include(folder, include.name) && !include.next) return;
+  if (!searched_.insert(concat(include.next ? '+' : '-', include.name)).second) return;
   for (const std::string& dir : include_dirs_) {
     if (try_include(dir, include.name) && !include.next) return;
   }
@@ -406,7 +317,7 @@ bool Gatherer::add_if_exists(const std::string& path) {
   }
 
   const std::string_view relative = std::string_view(path).substr(slash + 1);
-  const Route route = walk(trees_[tree], relative);
+  const Route route = lookups_.walk(trees_[tree], relative);
   const bool wants_folder = path.ends_with('/');
   const bool added = add_asked_for(route, wants_folder);
   // A header under an allowed folder may sit in a subfolder that is a link to elsewhere.

@@ -5,10 +5,11 @@
 #include <set>
 #include <span>
 #include <string>
-#include <unordered_map>
+#include <unordered_set>
 #include <vector>
 
 #include "proto/gather/file_cache.hpp"
+#include "proto/gather/lookups.hpp"
 #include "proto/source/source_set.hpp"
 
 namespace kiln::proto {
@@ -57,33 +58,12 @@ class Gatherer {
                             std::span<const std::uint64_t> toolkit_folders);
 
  private:
-  // What is at one real path.
-  struct Node {
-    enum class Kind : std::uint8_t { absent, folder, file, link, other };
-    Kind kind = Kind::absent;
-    FileStamp stamp = {};
-    std::string link = {};  // A link's final target.
-    bool settled = false;   // Any change will show in `stamp`; if absent, in that of its folder.
-    bool has_other_names = false;
+  using Node = Lookups::Node;
+  using Route = Lookups::Route;
 
-    static Node at(const std::string& path);
-  };
-
-  // The way to a path, as far as it exists.
-  struct Route {
-    Node::Kind kind = Node::Kind::absent;  // Of its end; never a link.
-    std::string end = {};
-    std::string folder = {};  // Where the last name stood, which for a link is not `end`'s folder.
-    std::vector<std::string> steps = {};  // Each folder and link on the way.
-  };
-
-  bool still_has_roots(bool folders_are_unchanged);
   void add_in_memory(const std::string& name, const ContentsPtr& contents);
-  std::optional<std::string> find_root(const std::string& folder);
   std::optional<std::string> add_root(const std::string& folder);
   bool holds_cccl(const std::string& folder);
-  const Node& look(const std::string& path);
-  Route walk(const std::string& start, std::string_view relative);
   void keep(const Route& route);
   void keep_folder(const std::string& folder);
   bool try_include(const std::string& folder, const std::string& name);
@@ -103,10 +83,8 @@ class Gatherer {
                        const std::map<std::string, std::string>& real_paths);
 
   FileCache* files_;
-  std::vector<std::pair<std::string, std::string>>
-      spelled_roots_;       // With each one's real path, if any.
-  bool repeatable_ = true;  // False if more than the paths in `nodes_` decided the result.
-  std::unordered_map<std::string, Node> nodes_;
+  Lookups lookups_;
+  bool repeatable_ = true;  // False if more than `lookups_` decided the result.
   std::map<std::string, ContentsPtr> in_memory_;
   std::map<std::string, SourceEntry, std::less<>> kept_;  // By real path.
   std::vector<std::string> anchors_;  // Kept folders whose parent was not kept at the time.
@@ -117,6 +95,8 @@ class Gatherer {
   std::map<std::string, std::string> aliases_;              // To real paths.
   std::set<std::string> roots_;  // Where the compiler may ask for more files.
   std::set<std::pair<std::string, std::string>> followed_;  // A file, and the folder it is seen in.
+  std::unordered_set<std::string>
+      searched_;  // The includes that the include folders were searched for.
   std::vector<std::pair<std::string, ContentsPtr>> to_follow_;  // The next level of includes.
   std::vector<std::pair<std::string, ContentsPtr>> to_guess_;   // Followed, but for their macros.
   bool guesses_;

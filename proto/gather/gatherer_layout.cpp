@@ -36,7 +36,7 @@ void Gatherer::lay_out() {
   std::map<std::string, std::string> real_paths;
   for (const auto& [path, entry] : kept_) {
     const std::string name = name_of(path);
-    if (entry.contents && look(path).has_other_names) real_paths[name] = path;
+    if (entry.contents && lookups_.look(path).has_other_names) real_paths[name] = path;
     entries[name] = {.contents = entry.contents,
                      .link = entry.link.empty() ? "" : name_of(entry.link)};
     auto parent = folder_of(name);
@@ -58,7 +58,7 @@ void Gatherer::join_hard_links(SourceEntries::Map& entries,
   for (const auto& [name, path] : real_paths) {
     const std::string& text = entries[name].contents->text();
     if (text.find("once") == std::string::npos) continue;
-    const FileStamp& stamp = look(path).stamp;
+    const FileStamp& stamp = lookups_.look(path).stamp;
     const std::string& first =
         first_names.try_emplace({stamp.device, stamp.inode}, name).first->second;
     if (first != name && entries[first].contents->text() == text)

@@ -1,0 +1,123 @@
+#include "proto/gather/lookups.hpp"
+
+#include <algorithm>
+#include <cerrno>
+#include <utility>
+
+#include "base/text.hpp"
+
+namespace kiln::proto {
+namespace {
+
+using Node = Lookups::Node;
+
+Node node_at(const std::string& path) {
+  struct stat status{};
+  if (!fresh_status(path, status, false)) return {.settled = errno == ENOENT};
+
+  Node node{.kind = Node::Kind::other, .stamp = FileStamp::of(status)};
+  if (S_ISLNK(status.st_mode)) {
+    node.link = real_path(path).value_or("");
+    node.kind = node.link.empty() ? Node::Kind::absent : Node::Kind::link;
+    return node;
+  }
+  if (S_ISDIR(status.st_mode)) node.kind = Node::Kind::folder;
+  if (S_ISREG(status.st_mode)) node.kind = Node::Kind::file;
+  node.settled = node.stamp.is_settled();
+  node.has_other_names = status.st_nlink > 1;
+  return node;
+}
+
+bool is_no_name(const Node& node) {
+  return node.kind == Node::Kind::absent && node.settled;
+}
+
+}  // namespace
+
+bool Lookups::add_in_memory(std::string_view path, Node::Kind kind) {
+  const auto [found, is_new] = nodes_.emplace(path, Node{.kind = kind});
+  return is_new || (kind == Node::Kind::folder && found->second.kind == kind);
+}
+
+const Node& Lookups::look(const std::string& path) {
+  // Never destroyed, since a client can be used while its process exits.
+  static const Node& nothing = *new Node();
+  if (const auto found = nodes_.find(path); found != nodes_.end()) return found->second;
+  if (!path.starts_with('/') || absent_.contains(path)) return nothing;
+
+  Node node = node_at(path);
+  if (is_no_name(node) && nodes_.contains(std::string(folder_of(path)))) {
+    absent_.insert(path);
+    return nothing;
+  }
+  if (node.kind == Node::Kind::absent) node.settled = false;
+  return nodes_.emplace(path, std::move(node)).first->second;
+}
+
+Lookups::Route Lookups::walk(const std::string& start, std::string_view relative) {
+  Route route{.kind = Node::Kind::folder, .end = start};
+  for (const std::string& component : split(relative, '/')) {
+    if (route.kind != Node::Kind::folder) {
+      route.kind = Node::Kind::absent;
+      break;
+    }
+    if (component == ".") continue;
+
+    route.folder = std::move(route.end);
+    route.end = component == ".." ? std::string(folder_of(route.folder))
+                                  : join_path(route.folder, component);
+    const Node& node = look(route.end);
+    route.kind = node.kind;
+    if (node.kind == Node::Kind::link) {
+      route.steps.push_back(std::exchange(route.end, node.link));
+      route.kind = look(route.end).kind;
+    }
+    if (route.kind == Node::Kind::folder) route.steps.push_back(route.end);
+  }
+  return route;
+}
+
+std::optional<std::string> Lookups::find_root(const std::string& folder) {
+  auto root = real_path(folder);
+  if (root && look(*root).kind != Node::Kind::folder) root.reset();
+  roots_.emplace_back(folder, root.value_or(""));
+  return root;
+}
+
+std::string Lookups::root_of(const std::string& folder) const {
+  for (const auto& [spelled, real] : roots_) {
+    if (spelled == folder && !real.empty()) return real;
+  }
+  return {};
+}
+
+bool Lookups::is_current() {
+  bool folders_are_unchanged = true;
+  for (auto& [path, node] : nodes_) {
+    if (!path.starts_with('/')) continue;
+    struct stat status{};
+    if (node.settled && fresh_status(path, status, false) && FileStamp::of(status) == node.stamp)
+      continue;
+    const Node now = node_at(path);
+    if (now.kind != node.kind || now.link != node.link) return false;
+    if (node.kind == Node::Kind::file) return false;
+    if (node.kind != Node::Kind::folder) continue;
+    folders_are_unchanged = false;
+    node = now;
+  }
+  const auto has_appeared = [](const std::string& path) { return !is_no_name(node_at(path)); };
+  if (!folders_are_unchanged && std::ranges::any_of(absent_, has_appeared)) return false;
+  return still_has_roots(folders_are_unchanged);
+}
+
+// The working folder can change, and so can a link on the way to a root.
+bool Lookups::still_has_roots(bool folders_are_unchanged) {
+  return std::ranges::all_of(roots_, [&](const auto& root) {
+    const auto& [spelled, real] = root;
+    if (real.empty()) return !stamp_of(spelled);
+    return folders_are_unchanged ? stamp_of(spelled) == look(real).stamp
+                                 : real_path(spelled) == real;
+  });
+}
+
+}  // namespace kiln::proto

@@ -1,0 +1,60 @@
+#pragma once
+
+#include <optional>
+#include <string>
+#include <unordered_map>
+#include <unordered_set>
+#include <vector>
+
+#include "base/file.hpp"
+
+namespace kiln::proto {
+
+/// What was found at each path that a Gatherer looked at. It looks at a path once, so it stands for
+/// one moment. A path that is not absolute names a file or folder in memory.
+class Lookups {
+ public:
+  /// What is at one real path.
+  struct Node {
+    enum class Kind : std::uint8_t { absent, folder, file, link, other };
+    Kind kind = Kind::absent;
+    FileStamp stamp = {};
+    std::string link = {};  ///< A link's final target.
+    bool settled = false;   ///< Any change will show in `stamp`; if absent, in that of its folder.
+    bool has_other_names = false;
+  };
+
+  /// The way to a path, as far as it exists.
+  struct Route {
+    Node::Kind kind = Node::Kind::absent;  ///< Of its end; never a link.
+    std::string end = {};
+    std::string folder = {};  ///< Where the last name stood; for a link, not `end`'s folder.
+    std::vector<std::string> steps = {};  ///< Each folder and link on the way.
+  };
+
+  /// False if the path is taken, unless by a folder and for one.
+  bool add_in_memory(std::string_view path, Node::Kind kind);
+
+  const Node& look(const std::string& path);
+  Route walk(const std::string& start, std::string_view relative);
+
+  /// The real path of a folder as the user spells it. Nothing if there is no such folder.
+  std::optional<std::string> find_root(const std::string& folder);
+
+  /// What `find_root` gave for that folder; else empty.
+  [[nodiscard]] std::string root_of(const std::string& folder) const;
+
+  /// Whether every look-up would find the same now. It costs a stat for each path that exists.
+  [[nodiscard]] bool is_current();
+
+ private:
+  bool still_has_roots(bool folders_are_unchanged);
+
+  std::unordered_map<std::string, Node> nodes_;
+  // Most look-ups fail, and a name cannot appear in a folder without changing the folder's stamp.
+  // So these, whose folders are among `nodes_`, need no watching of their own.
+  std::unordered_set<std::string> absent_;
+  std::vector<std::pair<std::string, std::string>> roots_;  // With each one's real path, if any.
+};
+
+}  // namespace kiln::proto
