@@ -120,6 +120,7 @@ void Connection::accept_welcome(proto::Body body) {
                        ") chose protocol version ", welcome_.version, ", and this client (Kiln ",
                        proto::release(), ") speaks version ", proto::protocol_version, "."));
   }
+  encoder_.adapt_to(welcome_);
   welcomed_ = true;
 }
 

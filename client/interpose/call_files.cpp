@@ -19,25 +19,8 @@ bool is_no_folder(const std::string& path) {
 
 }  // namespace
 
-proto::GathererPool::Loan KnownFiles::borrow(const std::string& includes,
-                                             std::vector<std::string> folders) {
-  constexpr std::size_t max_lists = 256;
-  proto::SourceSpec spec{.main = ".includes",
-                         .main_in_memory = true,
-                         .include_dirs = std::move(folders),
-                         .guesses = true};
-  {
-    const std::scoped_lock lock(mutex_);
-    if (lists_.size() == max_lists) lists_.clear();
-    proto::ContentsPtr& list = lists_[includes];
-    if (!list) list = std::make_shared<const proto::Contents>(includes);
-    spec.in_memory[spec.main] = list;
-  }
-  return gatherers_.borrow(spec);
-}
-
 CallFiles::CallFiles(const proto::NvrtcCall& call, const proto::NvrtcOptions& options,
-                     KnownFiles& known)
+                     proto::GathererPool& known)
     : options_(options), known_(known), locations_(call, options) {
   const std::string& own_folder = locations_.values[Locations::name_folder];
   foresee(own_folder, call.source, call.header_names);
@@ -95,7 +78,13 @@ void CallFiles::gather() {
   folders_.assign(opened_.rbegin(), opened_.rend());
   for (const proto::NvrtcOptions::Value& folder : options_.include_dirs)
     folders_.push_back(folder.text);
-  gatherer_ = known_.borrow(includes, folders_);
+  const std::string main = ".includes";
+  gatherer_ =
+      known_.borrow({.main = main,
+                     .main_in_memory = true,
+                     .in_memory = {{main, std::make_shared<const proto::Contents>(includes)}},
+                     .include_dirs = folders_,
+                     .guesses = true});
 }
 
 // NVRTC takes an include of the program's own name for its source. So the result of a program with

@@ -1,30 +1,17 @@
 #pragma once
 
-#include <mutex>
-
 #include "proto/gather/gatherer_pool.hpp"
 #include "proto/wire/nvrtc_call.hpp"
 
 namespace kiln::interpose {
-
-/// What a process keeps from one call to the next. Thread-safe.
-class KnownFiles {
- public:
-  /// For the files that `includes`, a run of directives, reaches through `folders`.
-  proto::GathererPool::Loan borrow(const std::string& includes, std::vector<std::string> folders);
-
- private:
-  proto::GathererPool gatherers_{proto::Contents::Form::verbatim};
-  std::mutex mutex_;
-  std::map<std::string, proto::ContentsPtr> lists_;  // The pool knows a text only as one object.
-};
 
 /// Gathers the files that one call of NVRTC can reach. The working folder and the program's own are
 /// left out unless NVRTC finds something there, so that they stay out of the key.
 class CallFiles {
  public:
   /// `options` and `known` must outlive this. Throws Error.
-  CallFiles(const proto::NvrtcCall& call, const proto::NvrtcOptions& options, KnownFiles& known);
+  CallFiles(const proto::NvrtcCall& call, const proto::NvrtcOptions& options,
+            proto::GathererPool& known);
 
   /// Sets the request's sources, and what its call says of them.
   void fill(proto::CompileRequest& request) const;
@@ -41,7 +28,7 @@ class CallFiles {
   [[nodiscard]] std::string path_of(const std::string& name) const;
 
   const proto::NvrtcOptions& options_;
-  KnownFiles& known_;
+  proto::GathererPool& known_;
   proto::Locations locations_;
   std::set<std::string> opened_;  // Of those two folders.
   std::set<std::string> wanted_;  // As an include spells them.

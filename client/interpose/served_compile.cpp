@@ -19,7 +19,7 @@ namespace {
 constexpr std::string_view fixed_folder = "/kiln-temporary";
 
 struct Shared {
-  KnownFiles files;
+  proto::GathererPool files{proto::Contents::Form::verbatim};
   DaemonLine daemon;
   std::mutex mutex;
   std::map<std::uint64_t, proto::NvrtcCall> builds;  // By the library's serial.

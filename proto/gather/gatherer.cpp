@@ -13,6 +13,10 @@ namespace {
 // Stands in for a real folder. Every real one starts with a slash, so nothing clashes with it.
 constexpr std::string_view memory_root = "memory";
 
+std::string memory_path(const std::string& name) {
+  return normal_path(join_path(memory_root, name));
+}
+
 bool climbs(std::string_view path) {
   const std::vector<std::string> components = split(path, '/');
   return std::ranges::find(components, "..") != components.end();
@@ -59,6 +63,17 @@ Gatherer::Gatherer(const SourceSpec& spec, FileCache& files)
 
   follow_includes();
   lay_out();
+}
+
+void Gatherer::take_texts(const SourceSpec& spec) {
+  SourceEntries::Texts texts;
+  for (const auto& [name, contents] : spec.in_memory) {
+    const std::string path = memory_path(name);
+    if (in_memory_.at(path) == contents) continue;
+    check_source_text(contents->text(), name);
+    texts[name_of(path)] = kept_[path].contents = in_memory_[path] = contents;
+  }
+  if (!texts.empty()) sources_.entries = sources_.entries.with_texts(std::move(texts));
 }
 
 std::vector<std::string> Gatherer::tree_folders() const {
@@ -131,7 +146,7 @@ void Gatherer::add_in_memory(const std::string& name, const ContentsPtr& content
     return Error(ErrorCode::invalid_argument,
                  concat("'", name, "' cannot name an in-memory file: ", why, "."));
   };
-  const std::string path = normal_path(join_path(memory_root, name));
+  const std::string path = memory_path(name);
   if (name.starts_with('/') || climbs(name) || path == memory_root) {
     throw refuse("use a relative name with no '..'");
   }

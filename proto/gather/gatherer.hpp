@@ -37,6 +37,10 @@ class Gatherer {
   /// Whether a new one would gather the same. It costs about one stat for each file.
   [[nodiscard]] bool is_current();
 
+  /// Puts the in-memory texts of `spec` in place of its own. Their names and includes must be the
+  /// same. Throws Error if they cannot be sources.
+  void take_texts(const SourceSpec& spec);
+
   [[nodiscard]] const SourceSet& sources() const { return sources_; }
 
   /// The real folder of each tree in `sources()`; empty for the tree of in-memory files.

@@ -10,14 +10,24 @@ namespace {
 
 constexpr std::size_t max_idle = 64;
 
-// Equal only for equal specs. An in-memory file counts by its object, which the gatherer keeps
-// alive.
+// All that a gatherer goes by of a text.
+std::string outline_of(const Contents& text, bool guesses) {
+  if (guesses) return text.text();
+  std::string outline;
+  for (const Include& each : text.includes())
+    outline += concat(each.name.size(), each.quoted ? '"' : '<', each.next ? '+' : '-', each.name);
+  return outline;
+}
+
+// Equal only for specs that reach the same files.
 std::string name_of(const SourceSpec& spec) {
   std::string name = concat(spec.main.size(), spec.main_in_memory ? '+' : '-', spec.main);
   for (const std::string& folder : spec.include_dirs) name += concat(folder.size(), '/', folder);
   for (const std::string& file : spec.pre_includes) name += concat(file.size(), '<', file);
-  for (const auto& [file, contents] : spec.in_memory)
-    name += concat(file.size(), '=', file, contents->serial(), ';');
+  for (const auto& [file, contents] : spec.in_memory) {
+    const std::string outline = outline_of(*contents, spec.guesses);
+    name += concat(file.size(), '=', file, outline.size(), spec.guesses ? '?' : ':', outline);
+  }
   return name;
 }
 
@@ -46,6 +56,7 @@ GathererPool::Loan GathererPool::borrow(const SourceSpec& spec) {
     taken.push_back(
         {.name = std::move(name), .gatherer = std::make_unique<Gatherer>(spec, files_)});
   }
+  taken.front().gatherer->take_texts(spec);
   Loan loan;
   loan.pool_ = this;
   loan.kept_ = std::move(taken);

@@ -41,8 +41,16 @@ void require_absolute(std::string_view path) {
 }
 
 bool is_folder(const SourceEntries& entries, std::string_view path) {
-  const auto found = entries.find(path);
-  return found != entries.end() && found->second.is_folder();
+  const auto found = entries.original().find(path);
+  return found != entries.original().end() && found->second.is_folder();
+}
+
+void require_within_limits(std::size_t entries, std::size_t bytes) {
+  if (entries <= limits::source_entries && bytes <= limits::source_bytes) return;
+  throw Error(ErrorCode::limit_exceeded,
+              concat("The source and its headers are ", entries, " files and folders of ", bytes,
+                     " bytes in all; the limits are ", limits::source_entries, " and ",
+                     limits::source_bytes, "."));
 }
 
 }  // namespace
@@ -141,49 +149,96 @@ SourceEntries::SourceEntries() {
 SourceEntries::SourceEntries(Map map) : shared_(std::make_shared<Shared>()) {
   shared_->map = std::move(map);
   shared_->serial = next_serial();
-  for (const auto& [path, entry] : shared_->map)
+  constexpr std::size_t bytes_of_an_entry = 128;
+  for (const auto& [path, entry] : shared_->map) {
     shared_->text_bytes += entry.contents ? entry.contents->text().size() : 0;
+    shared_->list_bytes += bytes_of_an_entry + path.size() + entry.link.size();
+  }
 }
 
-const Contents::Digest& SourceEntries::digest(Contents::Digest (*hash)(const Map&)) const {
+SourceEntries SourceEntries::with_texts(Texts texts) const {
+  texts.insert(new_texts().begin(), new_texts().end());
+  const SourceEntries& old = original();
+  std::size_t bytes = old.text_bytes();
+  for (const auto& [path, text] : texts) {
+    const auto file = old.find(path);
+    require(text && file != old.end() && file->second.contents, path, "is not a file");
+    bytes += text->text().size() - file->second.contents->text().size();
+  }
+  require_within_limits(size(), bytes);
+  std::erase_if(texts, [&](const auto& each) {
+    return old.find(each.first)->second.contents == each.second;
+  });
+  if (texts.empty()) return old;
+
+  SourceEntries changed{Map()};
+  changed.shared_->original = std::make_unique<const SourceEntries>(old);
+  changed.shared_->new_texts = std::move(texts);
+  changed.shared_->text_bytes = bytes;
+  changed.shared_->list_bytes = old.list_bytes();
+  return changed;
+}
+
+const SourceEntries& SourceEntries::original() const {
+  return shared_->original ? *shared_->original : *this;
+}
+
+const SourceEntries::Map& SourceEntries::map() const {
+  if (!shared_->original) return shared_->map;
+  std::call_once(shared_->mapped, [&] {
+    shared_->map = original().shared_->map;
+    for (const auto& [path, text] : new_texts()) shared_->map[path].contents = text;
+  });
+  return shared_->map;
+}
+
+const Contents::Digest& SourceEntries::digest(
+    Contents::Digest (*hash)(const SourceEntries&)) const {
   std::call_once(shared_->digested, [&] {
-    shared_->digest = hash(map());
+    shared_->digest = hash(*this);
     shared_->has_digest = true;
+    original().shared_->texts_have_digests = true;
   });
   return shared_->digest;
 }
 
+std::size_t SourceEntries::bytes_to_hash() const {
+  if (shared_->has_digest) return 0;
+  if (!original().shared_->texts_have_digests) return list_bytes() + text_bytes();
+  std::size_t bytes = list_bytes();
+  for (const auto& [path, text] : new_texts()) bytes += text->text().size();
+  return bytes;
+}
+
+// with_texts has checked all in which its result differs from the original.
 void SourceEntries::validate() const {
-  if (shared_->is_valid) return;
-  for (const auto& [path, entry] : map()) {
+  const SourceEntries& entries = original();
+  if (entries.shared_->is_valid) return;
+  for (const auto& [path, entry] : entries) {
     require_plain(path);
     const std::string_view name = file_name_of(path);
     if (name.size() == path.size()) {
       require(is_tree_name(path) && entry.is_folder(), path, "is not in a tree");
     } else {
-      require(is_folder(*this, folder_of(path)), path, "is not in a folder of the request");
+      require(is_folder(entries, folder_of(path)), path, "is not in a folder of the request");
       require(!name.empty() && name != "." && name != "..", path, "is not a plain name");
     }
     if (!entry.link.empty()) {
-      const auto target = find(entry.link);
-      require(!entry.contents && target != end() && target->second.link.empty(), path,
+      const auto target = entries.find(entry.link);
+      require(!entry.contents && target != entries.end() && target->second.link.empty(), path,
               "does not link to a file or folder of the request");
     }
   }
-  if (size() > limits::source_entries || text_bytes() > limits::source_bytes) {
-    throw Error(ErrorCode::limit_exceeded,
-                concat("The source and its headers are ", size(), " files and folders of ",
-                       text_bytes(), " bytes in all; the limits are ", limits::source_entries,
-                       " and ", limits::source_bytes, "."));
-  }
-  shared_->is_valid = true;
+  require_within_limits(entries.size(), entries.text_bytes());
+  entries.shared_->is_valid = true;
 }
 
 void SourceSet::validate() const {
   entries.validate();
-  const auto found = entries.find(main);
-  require(found != entries.end() && (found->second.contents || resolve(main).entry->contents), main,
-          "is not a file");
+  const auto found = entries.original().find(main);
+  require(found != entries.original().end() &&
+              (found->second.contents || resolve(main).entry->contents),
+          main, "is not a file");
   for (const std::string& folder : include_dirs)
     require(is_folder(entries, folder), folder, "is not a folder");
 

@@ -74,36 +74,58 @@ struct SourceEntry {
 class SourceEntries {
  public:
   using Map = std::map<std::string, SourceEntry, std::less<>>;
+  using Texts = std::map<std::string, ContentsPtr, std::less<>>;
 
   SourceEntries();
   explicit SourceEntries(Map map);
   SourceEntries(std::initializer_list<Map::value_type> entries) : SourceEntries(Map(entries)) {}
 
-  [[nodiscard]] const Map& map() const { return shared_->map; }
+  /// The same, but for the texts of some files. It costs nothing for the other entries until `map`
+  /// or an iterator is asked for. Throws Error if a path is not a file's.
+  [[nodiscard]] SourceEntries with_texts(Texts texts) const;
+
+  /// What `with_texts` made these entries of. Any others are their own original.
+  [[nodiscard]] const SourceEntries& original() const;
+  [[nodiscard]] const Texts& new_texts() const { return shared_->new_texts; }
+
+  [[nodiscard]] const Map& map() const;
   [[nodiscard]] Map::const_iterator begin() const { return map().begin(); }
   [[nodiscard]] Map::const_iterator end() const { return map().end(); }
   [[nodiscard]] Map::const_iterator find(std::string_view path) const { return map().find(path); }
-  [[nodiscard]] bool contains(std::string_view path) const { return map().contains(path); }
-  [[nodiscard]] std::size_t size() const { return map().size(); }
-  [[nodiscard]] bool empty() const { return map().empty(); }
+  [[nodiscard]] bool contains(std::string_view path) const {
+    return original().map().contains(path);
+  }
+  [[nodiscard]] std::size_t size() const { return original().map().size(); }
+  [[nodiscard]] bool empty() const { return size() == 0; }
   [[nodiscard]] std::size_t text_bytes() const { return shared_->text_bytes; }
+
+  /// About how much memory `map` takes, without the texts.
+  [[nodiscard]] std::size_t list_bytes() const { return shared_->list_bytes; }
 
   /// As for Contents.
   [[nodiscard]] std::uint64_t serial() const { return shared_->serial; }
-  [[nodiscard]] const Contents::Digest& digest(Contents::Digest (*hash)(const Map&)) const;
-  [[nodiscard]] bool has_digest() const { return shared_->has_digest; }
+  [[nodiscard]] const Contents::Digest& digest(
+      Contents::Digest (*hash)(const SourceEntries&)) const;
+
+  /// About how much `digest` has yet to read.
+  [[nodiscard]] std::size_t bytes_to_hash() const;
 
   /// The part of SourceSet::validate that concerns the entries alone.
   void validate() const;
 
  private:
   struct Shared {
+    std::unique_ptr<const SourceEntries> original;
+    Texts new_texts;
+    std::once_flag mapped;  // With an original, `map` is filled on first use.
     Map map;
     std::uint64_t serial = 0;
     std::size_t text_bytes = 0;
+    std::size_t list_bytes = 0;
     std::atomic<bool> is_valid = false;
     std::once_flag digested;
     std::atomic<bool> has_digest = false;
+    std::atomic<bool> texts_have_digests = false;  // All but a few, at least.
     Contents::Digest digest{};
   };
 

@@ -26,6 +26,11 @@ TargetRequest read_target(const fb::TargetRequest* table) {
   return request;
 }
 
+ContentsPtr read_text(const fb::SourceEntry& entry) {
+  const auto form = entry.verbatim() ? Contents::Form::verbatim : Contents::Form::plain;
+  return std::make_shared<const Contents>(read(entry.text()), form);
+}
+
 ContentsPtr read_contents(const fb::SourceEntry& entry, Decoder::SourceCache& cache) {
   if (entry.text() != nullptr) {
     cache.bytes += entry.text()->size();
@@ -34,8 +39,7 @@ ContentsPtr read_contents(const fb::SourceEntry& entry, Decoder::SourceCache& ca
                   concat("Received more source text than a connection may hold: ",
                          limits::source_bytes, " bytes in ", limits::source_entries, " files."));
     }
-    const auto form = entry.verbatim() ? Contents::Form::verbatim : Contents::Form::plain;
-    return cache.texts.emplace_back(std::make_shared<const Contents>(read(entry.text()), form));
+    return cache.texts.emplace_back(read_text(entry));
   }
   if (entry.text_id() > cache.texts.size()) {
     throw Error(ErrorCode::protocol, "Received a request for a file that was never sent.");
@@ -43,22 +47,12 @@ ContentsPtr read_contents(const fb::SourceEntry& entry, Decoder::SourceCache& ca
   return entry.text_id() == 0 ? nullptr : cache.texts[entry.text_id() - 1];
 }
 
-SourceSet read_sources(const fb::Sources& table, Decoder::SourceCache& cache) {
-  if (table.forget()) cache = {.generation = cache.generation + 1};
-  SourceSet sources{.entries = {},
-                    .main = read(table.main()),
-                    .include_dirs = read(table.include_dirs()),
-                    .pre_includes = read(table.pre_includes()),
-                    .places = read(table.places())};
-  const std::vector<std::string> folders = read(table.alias_folders());
-  const std::vector<std::string> targets = read(table.alias_entries());
-  for (std::size_t i = 0; i < std::min(folders.size(), targets.size()); ++i)
-    sources.aliases[folders[i]] = targets[i];
+SourceEntries read_entries(const fb::Sources& table, Decoder::SourceCache& cache) {
   if (table.list_id() > cache.lists.size()) {
     throw Error(ErrorCode::protocol, "Received a request for a list of files that was never sent.");
   }
-  if (table.list_id() > 0) sources.entries = cache.lists[table.list_id() - 1];
-  if (table.entries() == nullptr) return sources;
+  if (table.entries() == nullptr)
+    return table.list_id() > 0 ? cache.lists[table.list_id() - 1] : SourceEntries();
 
   SourceEntries::Map entries;
   std::size_t name_bytes = 0;
@@ -69,18 +63,41 @@ SourceSet read_sources(const fb::Sources& table, Decoder::SourceCache& cache) {
     name_bytes += path.size() + value.link.size();
     entries.emplace_hint(entries.end(), std::move(path), std::move(value));
   }
-  sources.entries = SourceEntries(std::move(entries));
+  SourceEntries list(std::move(entries));
   if (table.keep_list()) {
-    cache.listed += std::max<std::size_t>(1, sources.entries.size());
+    cache.listed += std::max<std::size_t>(1, list.size());
     if (cache.listed > limits::source_entries ||
-        name_bytes > sources.entries.size() * 2 * limits::path_bytes) {
+        name_bytes > list.size() * 2 * limits::path_bytes) {
       throw Error(ErrorCode::protocol,
                   concat("Received lists of more than the ", limits::source_entries,
                          " files that a connection may hold."));
     }
     cache.name_bytes += name_bytes;
-    cache.lists.push_back(sources.entries);
+    cache.lists.push_back(list);
   }
+  return list;
+}
+
+SourceSet read_sources(const fb::Sources& table, Decoder::SourceCache& cache) {
+  if (table.forget()) cache = {.generation = cache.generation + 1};
+  SourceSet sources{.entries = read_entries(table, cache),
+                    .main = read(table.main()),
+                    .include_dirs = read(table.include_dirs()),
+                    .pre_includes = read(table.pre_includes()),
+                    .places = read(table.places())};
+  const std::vector<std::string> folders = read(table.alias_folders());
+  const std::vector<std::string> targets = read(table.alias_entries());
+  for (std::size_t i = 0; i < std::min(folders.size(), targets.size()); ++i)
+    sources.aliases[folders[i]] = targets[i];
+  if (table.new_texts() == nullptr) return sources;
+
+  SourceEntries::Texts texts;
+  for (const fb::SourceEntry* entry : *table.new_texts()) {
+    flat::Verified::count(0);
+    texts[read(entry->path())] =
+        entry->single_use() ? read_text(*entry) : read_contents(*entry, cache);
+  }
+  sources.entries = sources.entries.with_texts(std::move(texts));
   return sources;
 }
 

@@ -15,6 +15,7 @@ using flat::write;
 
 // A shorter list costs less to send again than to keep.
 constexpr std::size_t min_kept_entries = 8;
+constexpr std::size_t max_used_once = 1024;
 
 // Whether most of what the other side holds are texts that this side has dropped, and so can never
 // name again. Sending the rest anew then costs less than sending those did.
@@ -33,7 +34,8 @@ bool are_mostly_dead(Encoder::SourceCache& cache) {
 
 class Writer {
  public:
-  Writer(flat::Builder& builder, Encoder::SourceCache& cache) : builder_(builder), cache_(cache) {}
+  Writer(flat::Builder& builder, Encoder::SourceCache& cache, bool sends_new_texts)
+      : builder_(builder), cache_(cache), sends_new_texts_(sends_new_texts) {}
 
   flat::Offset<fb::Message> message(const Message& message) {
     const auto wrap = [&]<class Table>(flat::Offset<Table> table) {
@@ -95,38 +97,51 @@ class Writer {
     return fb::CreateSourceEntry(builder_, name, text, text_id, link, verbatim);
   }
 
-  flat::Offset<fb::Sources> table(const SourceSet& sources) {
-    const auto finish = [&](bool forget, auto entries, bool keep, std::uint32_t list_id) {
-      const auto main = write(builder_, sources.main);
-      const auto dirs = write(builder_, sources.include_dirs);
-      const auto pre_includes = write(builder_, sources.pre_includes);
-      const auto folders = flat::write_each(builder_, sources.aliases, [&](const auto& alias) {
-        return builder_.CreateString(alias.first);
-      });
-      const auto targets = flat::write_each(builder_, sources.aliases, [&](const auto& alias) {
-        return builder_.CreateString(alias.second);
-      });
-      const auto places = write(builder_, sources.places);
-      return fb::CreateSources(builder_, forget, entries, main, dirs, keep, list_id, pre_includes,
-                               folders, targets, places);
-    };
-    if (const auto kept = cache_.lists.find(sources.entries.serial());
-        kept != cache_.lists.end() && !cache_.stale) {
-      return finish(false, 0U, false, kept->second);
-    }
+  // Most new texts are generated for one request. Keeping those would crowd out the headers.
+  flat::Offset<fb::SourceEntry> new_text(const std::string& path, const ContentsPtr& contents) {
+    const bool has_room = cache_.by_serial.size() < limits::source_entries &&
+                          cache_.bytes + contents->text().size() <= limits::source_bytes;
+    if (cache_.used_once.size() == max_used_once) cache_.used_once.clear();
+    if (cache_.by_serial.contains(contents->serial()) ||
+        (has_room && !cache_.used_once.insert(contents->serial()).second))
+      return table(path, {.contents = contents, .link = {}});
+    const auto text = flat::write_bytes(builder_, contents->text());
+    const auto name = builder_.CreateString(path);
+    return fb::CreateSourceEntry(builder_, name, text, 0, 0,
+                                 contents->form() == Contents::Form::verbatim, true);
+  }
 
-    const bool keep = sources.entries.size() >= min_kept_entries;
-    const bool forget = cache_.stale || are_mostly_dead(cache_) || would_overflow(sources) ||
-                        (keep && cache_.listed + sources.entries.size() > limits::source_entries);
+  flat::Offset<fb::Sources> table(const SourceSet& sources) {
+    const bool in_parts = sends_new_texts_ && !sources.entries.new_texts().empty() &&
+                          sources.entries.size() >= min_kept_entries;
+    const SourceEntries& list = in_parts ? sources.entries.original() : sources.entries;
+    const bool forget = must_forget(list, in_parts);
     if (forget) cache_ = {};
+
+    const auto kept = cache_.lists.find(list.serial());
+    const std::uint32_t list_id = kept != cache_.lists.end() ? kept->second : 0;
+    const bool keep = list_id == 0 && list.size() >= min_kept_entries;
     if (keep) {
-      cache_.lists.emplace(sources.entries.serial(), cache_.lists.size() + 1);
-      cache_.listed += sources.entries.size();
+      cache_.lists.emplace(list.serial(), cache_.lists.size() + 1);
+      cache_.listed += list.size();
     }
-    const auto entries = flat::write_each(builder_, sources.entries.map(), [&](const auto& each) {
-      return table(each.first, each.second);
+    const auto write_entry = [&](const auto& each) { return table(each.first, each.second); };
+    const auto write_text = [&](const auto& each) { return new_text(each.first, each.second); };
+    const auto entries = list_id == 0 ? flat::write_each(builder_, list.map(), write_entry) : 0;
+    const auto new_texts =
+        in_parts ? flat::write_each(builder_, sources.entries.new_texts(), write_text) : 0;
+    const auto main = write(builder_, sources.main);
+    const auto dirs = write(builder_, sources.include_dirs);
+    const auto pre_includes = write(builder_, sources.pre_includes);
+    const auto folders = flat::write_each(builder_, sources.aliases, [&](const auto& alias) {
+      return builder_.CreateString(alias.first);
     });
-    return finish(forget, entries, keep, 0);
+    const auto targets = flat::write_each(builder_, sources.aliases, [&](const auto& alias) {
+      return builder_.CreateString(alias.second);
+    });
+    const auto places = write(builder_, sources.places);
+    return fb::CreateSources(builder_, forget, entries, main, dirs, keep, list_id, pre_includes,
+                             folders, targets, places, new_texts);
   }
 
   flat::Offset<fb::CarriedKernel> table(const CarriedKernel& carried) {
@@ -239,10 +254,18 @@ class Writer {
     return fb::CreateDoctorRequest(builder_, devices, visible, order);
   }
 
-  [[nodiscard]] bool would_overflow(const SourceSet& sources) const {
+  bool must_forget(const SourceEntries& list, bool has_new_texts) {
+    if (cache_.stale) return true;
+    if (cache_.lists.contains(list.serial())) return has_new_texts && are_mostly_dead(cache_);
+    return are_mostly_dead(cache_) || would_overflow(list);
+  }
+
+  [[nodiscard]] bool would_overflow(const SourceEntries& list) const {
+    if (list.size() >= min_kept_entries && cache_.listed + list.size() > limits::source_entries)
+      return true;
     std::size_t count = cache_.by_serial.size();
     std::size_t bytes = cache_.bytes;
-    for (const auto& [path, entry] : sources.entries) {
+    for (const auto& [path, entry] : list) {
       if (!entry.contents || cache_.by_serial.contains(entry.contents->serial())) continue;
       ++count;
       bytes += entry.contents->text().size();
@@ -252,6 +275,7 @@ class Writer {
 
   flat::Builder& builder_;
   Encoder::SourceCache& cache_;
+  bool sends_new_texts_;
 };
 
 }  // namespace
@@ -259,7 +283,7 @@ class Writer {
 std::string Encoder::frame(const Message& message) try {
   const auto* reply = std::get_if<CompileReply>(&message.body);
   flat::Builder builder(1024 + (reply != nullptr ? reply->artifact->size() : 0));
-  fb::FinishMessageBuffer(builder, Writer(builder, cache_).message(message));
+  fb::FinishMessageBuffer(builder, Writer(builder, cache_, sends_new_texts_).message(message));
   return make_frame({reinterpret_cast<const char*>(builder.GetBufferPointer()), builder.GetSize()});
 } catch (...) {
   // The frame may have taken ids that the other side will never hear of.

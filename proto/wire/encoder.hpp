@@ -4,6 +4,7 @@
 #include <memory>
 #include <string>
 #include <unordered_map>
+#include <unordered_set>
 #include <vector>
 
 #include "proto/wire/messages.hpp"
@@ -17,10 +18,14 @@ class Encoder {
   /// Throws Error if the frame would be over the limit.
   std::string frame(const Message& message);
 
+  /// From now on it may use what that daemon says it knows.
+  void adapt_to(const Welcome& welcome) { sends_new_texts_ = welcome.takes_new_texts; }
+
   /// What the other side holds, by the serial of the text or the list.
   struct SourceCache {
     std::unordered_map<std::uint64_t, std::uint32_t> by_serial;
     std::vector<std::weak_ptr<const Contents>> texts;
+    std::unordered_set<std::uint64_t> used_once;  ///< Recent texts that it was not to keep.
     std::size_t bytes = 0;
     std::size_t next_look = 0;  ///< The weight at which to look for texts that are gone here.
     std::unordered_map<std::uint64_t, std::uint32_t> lists;
@@ -30,6 +35,7 @@ class Encoder {
 
  private:
   SourceCache cache_;
+  bool sends_new_texts_ = false;
 };
 
 }  // namespace kiln::proto

@@ -18,6 +18,7 @@ Welcome own_welcome(std::vector<std::string> libraries) {
   welcome.release = release();
   welcome.libraries = std::move(libraries);
   welcome.serves_calls = true;
+  welcome.takes_new_texts = true;
   return welcome;
 }
 

@@ -2,6 +2,9 @@
 
 #include <openssl/evp.h>
 
+#include <algorithm>
+#include <utility>
+
 #include <kiln/error.hpp>
 
 namespace kiln::server {
@@ -52,13 +55,21 @@ Hasher& Hasher::add(std::span<const std::string> texts) {
 }
 
 Digest Hasher::finish() {
+  flush();
   Digest digest{};
   check(EVP_DigestFinal_ex(context_.get(), digest.data(), nullptr));
   return digest;
 }
 
 void Hasher::update(const void* bytes, std::size_t size) {
-  check(EVP_DigestUpdate(context_.get(), bytes, size));
+  if (size > pending_.size() - pending_bytes_) flush();
+  if (size > pending_.size()) return check(EVP_DigestUpdate(context_.get(), bytes, size));
+  std::copy_n(static_cast<const char*>(bytes), size, pending_.data() + pending_bytes_);
+  pending_bytes_ += size;
+}
+
+void Hasher::flush() {
+  check(EVP_DigestUpdate(context_.get(), pending_.data(), std::exchange(pending_bytes_, 0)));
 }
 
 }  // namespace kiln::server

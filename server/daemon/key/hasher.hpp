@@ -1,5 +1,6 @@
 #pragma once
 
+#include <array>
 #include <cstdint>
 #include <cstring>
 #include <memory>
@@ -48,8 +49,12 @@ class Hasher {
 
  private:
   void update(const void* bytes, std::size_t size);
+  void flush();
 
   std::unique_ptr<evp_md_ctx_st, void (*)(evp_md_ctx_st*)> context_;
+  // Most fields are short, and a call of OpenSSL costs more than hashing one.
+  std::array<char, 1024> pending_{};
+  std::size_t pending_bytes_ = 0;
 };
 
 }  // namespace kiln::server

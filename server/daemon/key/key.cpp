@@ -3,13 +3,25 @@
 #include "server/daemon/resolve/options.hpp"
 
 namespace kiln::server {
+namespace {
+
+Digest entries_digest(const proto::SourceEntries& entries) {
+  Hasher hasher;
+  auto changed = entries.new_texts().begin();
+  for (const auto& [path, entry] : entries.original()) {
+    if (changed != entries.new_texts().end() && changed->first == path) {
+      add_entry(hasher, path, {.contents = (changed++)->second, .link = entry.link});
+    } else {
+      add_entry(hasher, path, entry);
+    }
+  }
+  return hasher.finish();
+}
+
+}  // namespace
 
 Digest sources_digest(const proto::SourceSet& sources) {
-  const Digest& entries = sources.entries.digest([](const proto::SourceEntries::Map& map) {
-    Hasher hasher;
-    for (const auto& [path, entry] : map) add_entry(hasher, path, entry);
-    return hasher.finish();
-  });
+  const Digest& entries = sources.entries.digest(entries_digest);
   Hasher hasher;
   hasher.add(sources.main).add(sources.include_dirs).add(entries);
   if (!sources.pre_includes.empty() || !sources.aliases.empty()) hasher.add(sources.pre_includes);

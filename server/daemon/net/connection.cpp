@@ -24,6 +24,19 @@ bool is_prefetch(const proto::Message& message) {
   return request != nullptr && request->prefetch;
 }
 
+// A list with new texts is copied for a compile, though the request only names it.
+std::size_t own_list_bytes(const proto::Message& message) {
+  const auto* request = std::get_if<proto::CompileRequest>(&message.body);
+  if (request == nullptr) return 0;
+  const auto bytes_of = [](const proto::SourceSet& sources) {
+    return sources.entries.new_texts().empty() ? 0 : sources.entries.list_bytes();
+  };
+  std::size_t bytes = request->sources ? bytes_of(*request->sources) : 0;
+  if (!request->carried) return bytes;
+  for (const auto& [file, sources] : request->carried->sources) bytes += bytes_of(sources);
+  return bytes;
+}
+
 // When a client that keeps up will have sent or read so much.
 Deadline due_for(std::size_t bytes) {
   constexpr std::size_t bytes_per_microsecond = 32;
@@ -132,7 +145,8 @@ Connection::Request Connection::decode(const std::string& payload) {
   sources_->set(decoder_.held_bytes());
 
   // Its coroutines take some memory, and short strings take more there than on the wire.
-  MemoryCharge own(state_.account, 8192 + 4 * (payload.size() - in_cache));
+  MemoryCharge own(state_.account,
+                   8192 + 4 * (payload.size() - in_cache) + own_list_bytes(message));
   return {std::move(message), std::move(own), {before, sources_}};
 }
 

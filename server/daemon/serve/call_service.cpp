@@ -39,8 +39,7 @@ Async<proto::CompileReply> CallService::serve(const proto::CompileRequest& reque
 
   // Hashing much text could hold up other clients' hits.
   const auto hash = [&] { return sources_digest(job.sources); };
-  if (!job.sources.entries.has_digest() &&
-      job.sources.entries.text_bytes() > proto::limits::mebibyte)
+  if (job.sources.entries.bytes_to_hash() > proto::limits::mebibyte)
     co_await run_on(store_.files(), io_, caller, hash);
 
   proto::CompileReply reply;

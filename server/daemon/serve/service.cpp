@@ -125,9 +125,8 @@ std::optional<Resolved> Service::resolve(const Call& call, const Choice& choice)
 Async<JobSummary> Service::key_of(Resolved& resolved, const Caller& caller) {
   resolved.settle_places();
   // Hashing much text could hold up other clients' hits.
-  const proto::SourceEntries& entries = resolved.job.sources.entries;
   const auto hash = [&] { return sources_digest(resolved.job.sources); };
-  if (!entries.has_digest() && entries.text_bytes() > proto::limits::mebibyte)
+  if (resolved.job.sources.entries.bytes_to_hash() > proto::limits::mebibyte)
     co_await run_on(store_.files(), io_, caller, hash);
   co_return JobSummary::in_brief(resolved.job);
 }
