@@ -32,10 +32,13 @@ FileStamp FileStamp::of(const struct stat& status) {
           .changed_ns = to_ns(status.st_ctim)};
 }
 
+bool FileStamp::is_coarse() const {
+  return changed_ns % ns_per_second == 0;
+}
+
 bool FileStamp::is_settled() const {
   // Timestamps tick every few milliseconds, but on some file systems every one or two seconds.
-  const bool coarse = changed_ns % ns_per_second == 0;
-  const std::int64_t margin = coarse ? 3 * ns_per_second : ns_per_second / 10;
+  const std::int64_t margin = is_coarse() ? 3 * ns_per_second : ns_per_second / 10;
   timespec now{};
   ::clock_gettime(CLOCK_REALTIME, &now);
   return changed_ns + margin < to_ns(now);
@@ -61,6 +64,14 @@ std::optional<FileStamp> stamp_of(const std::string& path) {
   struct stat status{};
   if (!fresh_status(path, status, true)) return std::nullopt;
   return FileStamp::of(status);
+}
+
+std::uint64_t unique_mount_id(const std::string& path) {
+  constexpr unsigned unique_id = 0x4000;  // STATX_MNT_ID_UNIQUE, which older headers lack.
+  struct statx found{};
+  const bool is_known = ::statx(AT_FDCWD, path.c_str(), AT_NO_AUTOMOUNT, unique_id, &found) == 0 &&
+                        (found.stx_mask & unique_id) != 0;
+  return is_known ? found.stx_mnt_id : 0;
 }
 
 FileContents read_file(const std::string& path, std::size_t limit) {

@@ -19,6 +19,9 @@ struct FileStamp {
 
   static FileStamp of(const struct stat& status);
 
+  /// Whether the file system seems to keep whole seconds only.
+  [[nodiscard]] bool is_coarse() const;
+
   /// False while the file is so fresh that another write could leave the same timestamps.
   [[nodiscard]] bool is_settled() const;
 
@@ -31,6 +34,10 @@ bool fresh_status(const std::string& path, struct stat& status, bool follows_lin
 
 /// Follows links, and is as fresh. Nothing if there is no such file.
 std::optional<FileStamp> stamp_of(const std::string& path);
+
+/// A number that no other mount has had since boot, for the mount that holds `path`. 0 if it is not
+/// known, as before Linux 6.8.
+std::uint64_t unique_mount_id(const std::string& path);
 
 struct FileContents {
   std::string bytes;

@@ -6,6 +6,7 @@
 #include <unistd.h>
 
 #include <filesystem>
+#include <span>
 #include <stdexcept>
 
 #include <kiln/client.hpp>
@@ -65,6 +66,23 @@ double time_hit(const Client& client, const Request& request) {
   });
 }
 
+std::vector<std::string> headers_of(const Job& job) {
+  std::vector<std::string> headers;
+  for (const auto& entry : std::filesystem::recursive_directory_iterator(job.include_dir)) {
+    if (entry.is_regular_file()) headers.push_back(entry.path());
+  }
+  return headers;
+}
+
+double time_stats(const std::vector<std::string>& paths) {
+  return seconds_for([&] {
+    struct stat status{};
+    for (const std::string& path : paths) {
+      if (::stat(path.c_str(), &status) != 0) throw system_error("Cannot stat " + path);
+    }
+  });
+}
+
 }  // namespace
 
 void time_hits(const Arguments& arguments) {
@@ -87,17 +105,7 @@ void time_hits(const Arguments& arguments) {
 
 void time_header_hits(const Arguments& arguments) {
   const Job job = read_jobs().at(0);
-  std::vector<std::string> headers;
-  for (const auto& entry : std::filesystem::recursive_directory_iterator(job.include_dir)) {
-    if (entry.is_regular_file()) headers.push_back(entry.path());
-  }
-  const auto stat_all = [&] {
-    struct stat status{};
-    for (const std::string& path : headers) {
-      if (::stat(path.c_str(), &status) != 0) throw system_error("Cannot stat " + path);
-    }
-  };
-
+  const std::vector<std::string> headers = headers_of(job);
   const Client client;
   const Request request = job.file_request(arguments[0]);
   const Request frozen = job.snapshot_request(arguments[0]);
@@ -111,12 +119,44 @@ void time_header_hits(const Arguments& arguments) {
   std::vector<double> frozen_hits;
   for (int round = std::stoi(arguments[1]); round > 0; --round) {
     hits.push_back(time_hit(client, request));
-    stats.push_back(seconds_for(stat_all));
+    stats.push_back(time_stats(headers));
     frozen_hits.push_back(seconds_for([&] { std::ignore = client.compile(frozen); }));
   }
   print("kiln", hits);
   print("stat", stats);
   print("snapshot", frozen_hits);
+}
+
+// The hit comes first and includes connecting. The stats then have every advantage.
+void time_first_header_hit(const Arguments& arguments) {
+  const Job job = read_jobs().at(0);
+  std::optional<Client> client;
+  const double connecting = seconds_for([&] { client.emplace(); });
+  print("kiln", {connecting + time_hit(*client, job.request(arguments[0]))});
+  const std::vector<std::string> headers = headers_of(job);
+  time_stats(headers);
+  print("stat", {time_stats(headers)});
+}
+
+// The first job's Source is kept. Each of the others gets a new one, whose making is timed too.
+void time_generated_hits(const Arguments& arguments) {
+  const std::vector<Job> jobs = read_jobs();
+  const Client kept_client;
+  const Client client;
+  const Request kept = jobs.at(0).request(arguments[0]);
+  std::ignore = kept_client.compile(kept);
+  std::ignore = client.compile(kept);
+
+  std::vector<double> hits;
+  std::vector<double> kept_hits;
+  for (int round = std::stoi(arguments[1]); round > 0; --round) {
+    for (const Job& job : std::span(jobs).subspan(1)) {
+      hits.push_back(seconds_for([&] { time_hit(client, job.request(arguments[0])); }));
+      kept_hits.push_back(time_hit(kept_client, kept));
+    }
+  }
+  print("kiln", hits);
+  print("kept", kept_hits);
 }
 
 // Each client makes one request, and all stay connected until standard input ends.

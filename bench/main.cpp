@@ -57,12 +57,14 @@ struct Subcommand {
   void (*run)(const Arguments&);
 };
 
-constexpr std::array<Subcommand, 8> subcommands = {{
+constexpr std::array<Subcommand, 10> subcommands = {{
     {"machine", 0, "", describe_machine},
     {"loads", 3, "kiln|nvrtc TARGET|device CACHE_FOLDER", time_loads},
     {"launches", 1, "BATCHES", time_launches},
     {"hits", 4, "TARGET SECONDS REQUEST_BYTES REPLY_BYTES", time_hits},
     {"header-hits", 2, "TARGET COUNT", time_header_hits},
+    {"first-header-hit", 1, "TARGET", time_first_header_hit},
+    {"generated-hits", 2, "TARGET ROUNDS", time_generated_hits},
     {"system-calls", 1, "TARGET", count_system_calls},
     {"clients", 2, "TARGET COUNT", hold_clients},
     {"fill-cache", 2, "CACHE_FOLDER ENTRIES", fill_cache},

@@ -19,6 +19,8 @@ void time_loads(const Arguments& arguments);
 void time_launches(const Arguments& arguments);
 void time_hits(const Arguments& arguments);
 void time_header_hits(const Arguments& arguments);
+void time_first_header_hit(const Arguments& arguments);
+void time_generated_hits(const Arguments& arguments);
 void count_system_calls(const Arguments& arguments);
 void hold_clients(const Arguments& arguments);
 void fill_cache(const Arguments& arguments);

@@ -32,7 +32,7 @@ class __attribute__((visibility("hidden"))) Client::State {
 
   template <class Reply>
   Reply ask(const proto::Body& request) {
-    return proto::expect<Reply>(own_.get().connections.ask(address_, request));
+    return proto::expect<Reply>(own_.get().connections.ask(address_, request, address_.timeout));
   }
 
   /// With a `context`, the code must run on its device.
@@ -45,8 +45,10 @@ class __attribute__((visibility("hidden"))) Client::State {
       const auto device = context != nullptr ? context->device : device_for(requests[i].target);
       results[i] = own.snapshots.find(requests[i], device);
       if (results[i]) continue;
-      asked.push_back({.place = i, .device = device, .call = {requests[i], device, own.gatherers}});
       timeout = std::min(timeout, requests[i].timeout.value_or(address_.timeout));
+      asked.push_back({.place = i,
+                       .device = device,
+                       .call = {requests[i], device, own.gatherers, recall_within(timeout)}});
     }
 
     std::vector<std::exception_ptr> failures(requests.size());
@@ -81,10 +83,14 @@ class __attribute__((visibility("hidden"))) Client::State {
     std::vector<proto::CompileRequest> messages;
     for (const Request& request : requests) {
       try {
-        messages.push_back(
-            client::CompileCall(request, device_for(request.target), own.gatherers).message());
+        messages.push_back(client::CompileCall(request, device_for(request.target), own.gatherers,
+                                               recall_within(address_.timeout))
+                               .message());
         messages.back().prefetch = true;
-      } catch (const Error&) {  // NOLINT(bugprone-empty-catch): the later call reports it.
+      } catch (const Error& error) {
+        // The later call reports what is wrong with the request itself.
+        if (error.code() == ErrorCode::no_daemon || error.code() == ErrorCode::deadline_exceeded)
+          throw;
       }
     }
     own.connections.run(
@@ -118,6 +124,12 @@ class __attribute__((visibility("hidden"))) Client::State {
     client::SnapshotMemo snapshots;
     client::cuda::SharedModules modules;
   };
+
+  proto::GathererPool::Recall recall_within(std::chrono::milliseconds timeout) {
+    return [this, timeout](proto::RecallRequest request) {
+      return own_.get().connections.ask(address_, std::move(request), timeout);
+    };
+  }
 
   client::Address address_;
   client::PerProcess<Own> own_;

@@ -4,8 +4,8 @@ kiln_folder(proto/values USES base)
 target_include_directories(kiln_proto_values PUBLIC include)
 
 kiln_folder(proto/source USES proto/values)
-kiln_folder(proto/gather USES proto/source)
 kiln_folder(proto/wire USES proto/source)
+kiln_folder(proto/gather USES proto/wire)
 kiln_folder(proto/worker USES proto/wire)
 
 # libkiln links neither library, so it cannot use this folder.

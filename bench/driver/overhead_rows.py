@@ -50,8 +50,30 @@ def hit(rig: Rig) -> Iterator[Figure]:
     )
 
 
+def hits_on_new_text(rig: Rig, daemon: Daemon) -> Iterator[Figure]:
+    """Texts that another process has compiled, behind the same 500 headers."""
+    jobs = rig.sources.several("500 headers", rig.repeats(5, quick=3))
+    rig.compile(daemon, jobs)
+    daemon.wait_until_idle()
+
+    firsts: Samples = []
+    stats: Samples = []
+    for turn in range(rig.repeats(30, quick=5)):
+        child = rig.bench(daemon.socket, "first-header-hit", rig.machine.target)
+        child.send([jobs[turn % len(jobs)]])
+        firsts += child.read("kiln")
+        stats += child.read("stat")
+        child.stop()
+    yield Figure("A process's first hit, 500 headers", firsts, {"stat": stats})
+
+    child = rig.bench(daemon.socket, "generated-hits", rig.machine.target, rig.repeats(50, quick=8))
+    child.send(jobs)
+    hits, kept = child.read("kiln"), child.read("kept")
+    yield Figure("Hit on generated text, 500 headers", hits, {"kept Source": kept})
+
+
 def headers(rig: Rig) -> Iterator[Figure]:
-    """A hit with 500 user headers, checked on disk or frozen in a snapshot."""
+    """A hit with 500 user headers, checked on disk or in a snapshot, and a process's first."""
     daemon = rig.daemon()
     job = rig.sources.fresh("500 headers")
 
@@ -63,6 +85,8 @@ def headers(rig: Rig) -> Iterator[Figure]:
     hits, stats = child.read("kiln"), child.read("stat")
     yield Figure("Hit, 500 headers", hits, {"stat": stats})
     yield Figure("Hit, 500 headers in a snapshot", child.read("snapshot"), {"stat": stats})
+
+    yield from hits_on_new_text(rig, daemon)
 
     child = rig.bench(daemon.socket, "system-calls", rig.machine.target)
     child.send([job])

@@ -80,7 +80,7 @@ proto::CompileRequest message_without_sources(const Request& request,
 }
 
 CompileCall::CompileCall(const Request& request, std::optional<proto::Device> device,
-                         proto::GathererPool& gatherers)
+                         proto::GathererPool& gatherers, const proto::GathererPool::Recall& recall)
     : message_(message_without_sources(request, std::move(device))), dump_root_(dump_root()) {
   const auto& source = *Access::state(request.source);
   relative_paths_ = source.spec && !source.spec->main.starts_with('/');
@@ -99,7 +99,8 @@ CompileCall::CompileCall(const Request& request, std::optional<proto::Device> de
     proto::SourceSpec spec = *source.spec;
     spec.include_dirs = std::move(includes.folders);
     spec.pre_includes = std::move(includes.pre_includes);
-    gatherer_ = gatherers.borrow(spec);
+    // A dump needs the text of every file.
+    gatherer_ = dump_root_.empty() ? gatherers.borrow(spec, recall) : gatherers.borrow(spec);
   } else if (has_includes) {
     throw Error(ErrorCode::invalid_argument,
                 concat(source.library_name,
@@ -116,7 +117,7 @@ CompileCall::CompileCall(proto::CompileRequest message)
 
 proto::CompileRequest CompileCall::message_without_places() const {
   proto::CompileRequest message = message_;
-  if (gatherer_) message.sources = gatherer_->sources();
+  if (gatherer_) gatherer_.fill(message);
   return message;
 }
 
@@ -144,6 +145,7 @@ std::string CompileCall::dump(const proto::Artifact& built,
 }
 
 std::optional<Artifact> CompileCall::accept(proto::Body body) {
+  if (gatherer_ && gatherer_.recovers_from(body)) return std::nullopt;
   if (auto* failure = std::get_if<proto::Failure>(&body)) {
     if (gatherer_)
       failure->message =

@@ -20,9 +20,9 @@ proto::CompileRequest message_without_sources(const Request& request,
 /// find that it needs a header which the scan did not.
 class CompileCall {
  public:
-  /// Gathers the source's files. Throws Error.
+  /// Gathers the source's files, unless `recall` finds that the daemon has them. Throws Error.
   CompileCall(const Request& request, std::optional<proto::Device> device,
-              proto::GathererPool& gatherers);
+              proto::GathererPool& gatherers, const proto::GathererPool::Recall& recall = {});
 
   /// For a request whose files have been gathered already, as one from a recording.
   explicit CompileCall(proto::CompileRequest message);

@@ -49,6 +49,12 @@ void start_again(const Address& address, Deadline deadline, int earlier_starts) 
                      " or --allow-group, on a socket whose folder this user can enter."));
 }
 
+// Another user's daemon would remember nothing, and need not learn where the files lie.
+void leave_out_real_paths(proto::Body& body) {
+  if (auto* recall = std::get_if<proto::RecallRequest>(&body)) recall->name.clear();
+  if (auto* compile = std::get_if<proto::CompileRequest>(&body)) compile->remember.reset();
+}
+
 }  // namespace
 
 Connection Connection::open(const Address& address, Deadline deadline, bool may_hurry) {
@@ -93,6 +99,7 @@ void Connection::say_hello(const Address& address) {
                owner, " or ClientOptions::daemon_user."));
   }
 
+  is_own_daemon_ = owner == ::geteuid();
   send({.id = 0, .body = proto::own_hello()});
   flush();
 }
@@ -124,7 +131,8 @@ void Connection::accept_welcome(proto::Body body) {
   welcomed_ = true;
 }
 
-void Connection::send(const proto::Message& message) {
+void Connection::send(proto::Message message) {
+  if (!is_own_daemon_) leave_out_real_paths(message.body);
   std::string frame = encoder_.frame(message);
   if (outgoing_.empty()) {
     outgoing_ = std::move(frame);

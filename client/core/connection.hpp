@@ -24,7 +24,7 @@ class Connection {
   static Connection open(const Address& address, Deadline deadline, bool may_hurry = false);
 
   /// Queues a message. It goes out during `receive`.
-  void send(const proto::Message& message);
+  void send(proto::Message message);
 
   /// The next message. It writes and reads at once, so neither side can block the other however
   /// much is queued. Nothing if the deadline comes first.
@@ -56,6 +56,7 @@ class Connection {
   std::function<void()> while_waiting_;
   proto::Welcome welcome_;
   bool welcomed_ = false;
+  bool is_own_daemon_ = false;
   proto::Encoder encoder_;
   proto::Decoder decoder_;
   proto::FrameReader frames_;

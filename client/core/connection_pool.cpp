@@ -75,14 +75,14 @@ void ConnectionPool::run(const Address& address, const Exchange& exchange,
                                            max_losses, " times during one call. See its log."));
 }
 
-proto::Body ConnectionPool::ask(const Address& address, const proto::Body& request) {
+proto::Body ConnectionPool::ask(const Address& address, const proto::Body& request,
+                                std::chrono::milliseconds timeout) {
   proto::Body answer;
   const auto keep = [&](std::size_t /*index*/, proto::Body body) {
     answer = std::move(body);
     return true;
   };
-  run(address, {.request = [&](std::size_t /*index*/) { return request; }, .reply = keep},
-      address.timeout);
+  run(address, {.request = [&](std::size_t /*index*/) { return request; }, .reply = keep}, timeout);
   return answer;
 }
 

@@ -31,7 +31,8 @@ class ConnectionPool {
   void run(const Address& address, const Exchange& exchange, std::chrono::milliseconds timeout);
 
   /// One request and its reply.
-  proto::Body ask(const Address& address, const proto::Body& request);
+  proto::Body ask(const Address& address, const proto::Body& request,
+                  std::chrono::milliseconds timeout);
 
  private:
   Connection take(const Address& address, Deadline deadline);

@@ -17,7 +17,8 @@ std::string socket_of(const ClientOptions& options) {
 }
 
 proto::Body ask(const ClientOptions& options, const proto::Body& request) {
-  return ConnectionPool().ask(Address::of(options), request);
+  const Address address = Address::of(options);
+  return ConnectionPool().ask(address, request, address.timeout);
 }
 
 struct Session::State {

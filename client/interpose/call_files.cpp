@@ -20,8 +20,10 @@ bool is_no_folder(const std::string& path) {
 }  // namespace
 
 CallFiles::CallFiles(const proto::NvrtcCall& call, const proto::NvrtcOptions& options,
-                     proto::GathererPool& known)
+                     proto::GathererPool& known, proto::GathererPool::Recall recall)
     : options_(options), known_(known), locations_(call, options) {
+  // Debug information has the date of each entry, so those must be at hand.
+  if (!options.shows_paths()) recall_ = std::move(recall);
   const std::string& own_folder = locations_.values[Locations::name_folder];
   foresee(own_folder, call.source, call.header_names);
   for (std::size_t i = 0; i < call.headers.size(); ++i) {
@@ -84,7 +86,8 @@ void CallFiles::gather() {
                      .main_in_memory = true,
                      .in_memory = {{main, std::make_shared<const proto::Contents>(includes)}},
                      .include_dirs = folders_,
-                     .guesses = true});
+                     .guesses = true},
+                    recall_);
 }
 
 // NVRTC takes an include of the program's own name for its source. So the result of a program with
@@ -94,25 +97,16 @@ bool CallFiles::spells_name(const proto::CompileRequest& request) const {
   const auto spells = [&](std::string_view text) {
     return text.find(name) != std::string_view::npos;
   };
-  const auto is_or_includes_it = [&](const auto& file) {
-    const auto& [path, entry] = file;
-    return path.ends_with(name) ||
-           (entry.contents &&
-            std::ranges::any_of(entry.contents->includes(), [&](const proto::Include& each) {
-              return each.name.ends_with(name);
-            }));
-  };
   const proto::NvrtcCall& call = request.call.value();
   return spells(call.source) || std::ranges::any_of(call.headers, spells) ||
          std::ranges::any_of(call.header_names, spells) ||
-         std::ranges::any_of(request.flags, spells) ||
-         std::ranges::any_of(gatherer_->sources().entries, is_or_includes_it);
+         std::ranges::any_of(request.flags, spells) || gatherer_->has_a_name_ending_in(name);
 }
 
 void CallFiles::fill(proto::CompileRequest& request) const {
   const proto::Gatherer& gatherer = *gatherer_;
   proto::NvrtcCall& call = request.call.value();
-  request.sources = gatherer.sources();
+  gatherer_.fill(request);
   for (const std::string& folder : folders_) {
     std::string entry = gatherer.entry_of(folder);
     if (entry.empty()) continue;

@@ -11,10 +11,15 @@ class CallFiles {
  public:
   /// `options` and `known` must outlive this. Throws Error.
   CallFiles(const proto::NvrtcCall& call, const proto::NvrtcOptions& options,
-            proto::GathererPool& known);
+            proto::GathererPool& known, proto::GathererPool::Recall recall);
 
   /// Sets the request's sources, and what its call says of them.
   void fill(proto::CompileRequest& request) const;
+
+  /// As GathererPool::Loan::recovers_from.
+  [[nodiscard]] bool recovers_from(const proto::Body& answer) const {
+    return gatherer_.recovers_from(answer);
+  }
 
   /// As Gatherer::add_existing. It is also true if `fill` has more to say of the call.
   bool add_existing(std::span<const std::string> missing);
@@ -29,6 +34,7 @@ class CallFiles {
 
   const proto::NvrtcOptions& options_;
   proto::GathererPool& known_;
+  proto::GathererPool::Recall recall_;
   proto::Locations locations_;
   std::set<std::string> opened_;  // Of those two folders.
   std::set<std::string> wanted_;  // As an include spells them.

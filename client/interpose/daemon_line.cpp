@@ -13,7 +13,7 @@ constexpr auto heartbeat = 250ms;
 constexpr auto short_wait = 20ms;
 constexpr auto pause_after_trouble = 2s;
 
-constexpr std::uint64_t compile_id = 1;
+constexpr std::uint64_t request_id = 1;
 constexpr std::uint64_t ping_id = 2;
 constexpr std::size_t max_idle_lines = 16;
 
@@ -62,9 +62,9 @@ DaemonLine::Line DaemonLine::open() try {
 
 // A compile can take any time, so pings tell whether the daemon is alive. Silence is counted in
 // beats and not by the clock, since this process may have been stopped itself.
-proto::Body DaemonLine::converse(Line line, const proto::CompileRequest& request) {
+proto::Body DaemonLine::converse(Line line, const proto::Body& request) {
   client::Connection& connection = line.connection;
-  connection.send({.id = compile_id, .body = request});
+  connection.send({.id = request_id, .body = request});
   for (int silent = 0; silent < longest_wait / heartbeat;) {
     auto message = connection.receive(Clock::now() + heartbeat);
     if (!message && silent == 0) connection.send({.id = ping_id, .body = proto::Ping()});
@@ -78,10 +78,10 @@ proto::Body DaemonLine::converse(Line line, const proto::CompileRequest& request
   give_up(Error(ErrorCode::no_daemon, "The daemon does not answer."));
 }
 
-proto::CompileReply DaemonLine::ask(proto::CompileRequest request) {
-  {
+proto::Body DaemonLine::ask(proto::Body request) {
+  if (auto* compile = std::get_if<proto::CompileRequest>(&request)) {
     const std::scoped_lock lock(mutex_);
-    request.call.value().patience_ms = was_busy_ ? 0 : static_cast<int>(longest_wait.count());
+    compile->call.value().patience_ms = was_busy_ ? 0 : static_cast<int>(longest_wait.count());
   }
   std::optional<proto::Body> body;
   while (!body) {
@@ -99,7 +99,7 @@ proto::CompileReply DaemonLine::ask(proto::CompileRequest request) {
     const std::scoped_lock lock(mutex_);
     was_busy_ = was_busy_ || failure->code == ErrorCode::overloaded;
   }
-  return proto::expect<proto::CompileReply>(std::move(*body));
+  return std::move(*body);
 }
 
 }  // namespace kiln::interpose

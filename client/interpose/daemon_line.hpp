@@ -13,7 +13,7 @@ namespace kiln::interpose {
 class DaemonLine {
  public:
   /// Throws Error if the caller should compile for itself.
-  proto::CompileReply ask(proto::CompileRequest request);
+  proto::Body ask(proto::Body request);
 
   /// Throws what `ask` would throw at once, so that the caller need not gather its files.
   void require_hope();
@@ -26,7 +26,7 @@ class DaemonLine {
 
   std::optional<Line> take_idle();
   Line open();
-  proto::Body converse(Line line, const proto::CompileRequest& request);
+  proto::Body converse(Line line, const proto::Body& request);
   [[noreturn]] void give_up(const Error& error);
 
   std::mutex mutex_;

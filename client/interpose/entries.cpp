@@ -148,7 +148,7 @@ std::optional<int> answer(const Program& program, std::string_view name,
   for (std::size_t i = 0; i < result.outputs.size(); ++i) {
     const std::string getter = "nvrtcGet" + result.output_names[i];
     if (name == getter) {
-      std::ranges::copy(result.outputs[i], pointer<char>(arguments[1]));
+      result.outputs[i].copy(pointer<char>(arguments[1]), std::string::npos);
       return 0;
     }
     if (name == getter + "Size") {

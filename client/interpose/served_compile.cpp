@@ -116,12 +116,16 @@ ServedCompile serve_compile(const Library& library, const ProgramText& text,
   call.header_names = text.header_names;
   call.takes_a_hint = true;
 
-  CallFiles files(call, understood, shared().files);
+  CallFiles files(call, understood, shared().files, [](proto::RecallRequest request) {
+    return shared().daemon.ask(std::move(request));
+  });
   bool has_compiled = false;
   for (int round = 0; round < proto::limits::discovery_rounds; ++round) {
     proto::CompileRequest request{.kernels = text.expressions, .flags = options, .call = call};
     files.fill(request);
-    const proto::CompileReply reply = shared().daemon.ask(std::move(request));
+    proto::Body answer = shared().daemon.ask(std::move(request));
+    if (files.recovers_from(answer)) continue;
+    const auto reply = proto::expect<proto::CompileReply>(std::move(answer));
     has_compiled = has_compiled || reply.origin == Origin::compiled;
     proto::Artifact artifact = proto::decode_artifact(*reply.artifact);
     call.takes_a_hint = files.add_existing(artifact.missing);

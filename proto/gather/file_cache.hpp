@@ -19,6 +19,8 @@ class FileCache {
   /// the file cannot be read or is not text.
   ContentsPtr read(const std::string& path, const FileStamp& now);
 
+  [[nodiscard]] Contents::Form form() const { return form_; }
+
  private:
   struct Entry {
     ContentsPtr contents;

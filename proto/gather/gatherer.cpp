@@ -2,6 +2,7 @@
 
 #include <algorithm>
 #include <charconv>
+#include <cstring>
 
 #include "base/descriptor.hpp"
 #include "base/text.hpp"
@@ -73,7 +74,20 @@ void Gatherer::take_texts(const SourceSpec& spec) {
     check_source_text(contents->text(), name);
     texts[name_of(path)] = kept_[path].contents = in_memory_[path] = contents;
   }
-  if (!texts.empty()) sources_.entries = sources_.entries.with_texts(std::move(texts));
+  if (texts.empty()) return;
+  sources_.entries = sources_.entries.with_texts(std::move(texts));
+  if (unread_) unread_->in_memory = spec.in_memory;
+}
+
+bool Gatherer::read_after_all() {
+  if (!unread_) return false;
+  *this = Gatherer(*unread_, *files_);
+  return true;
+}
+
+bool Gatherer::has_a_name_ending_in(const std::string& name) const {
+  const std::string ending = name + '/';
+  return ::memmem(file_names_.data(), file_names_.size(), ending.data(), ending.size()) != nullptr;
 }
 
 std::vector<std::string> Gatherer::tree_folders() const {
@@ -103,6 +117,7 @@ bool Gatherer::add_existing(std::span<const std::string> missing) {
     return false;
   }
 
+  if (read_after_all()) return true;
   repeatable_ = false;  // Other options may make the macro name another file.
 
   if (++rounds_ > limits::discovery_rounds) {
@@ -345,6 +360,7 @@ bool Gatherer::add_asked_for(const Route& route, bool wants_folder) {
   // A folder is of no use where a file was wanted, nor a file where a folder was.
   if (route.kind == Node::Kind::absent || (route.kind == Node::Kind::folder) != wants_folder)
     return false;
+  if (unread_) return true;  // Only a gatherer that has read its files can tell more.
   if (route.kind == Node::Kind::other) {
     throw Error(ErrorCode::invalid_argument,
                 concat(route.end, " is included, but is not a regular file."));

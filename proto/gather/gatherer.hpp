@@ -10,7 +10,7 @@
 
 #include "proto/gather/file_cache.hpp"
 #include "proto/gather/lookups.hpp"
-#include "proto/source/source_set.hpp"
+#include "proto/wire/messages.hpp"
 
 namespace kiln::proto {
 
@@ -31,6 +31,11 @@ class Gatherer {
   /// Follows every include that is spelled out. Throws Error if the main file cannot be read.
   Gatherer(const SourceSpec& spec, FileCache& files);
 
+  /// Stands for the gatherer that gave the receipt, whose spec had the same includes, and reads no
+  /// file. Its `sources()` have only the in-memory files, and the daemon has the others. Throws
+  /// Error if the receipt is of no use. Only `is_current` tells whether the files are the same.
+  Gatherer(const SourceSpec& spec, FileCache& files, const RecallReply& recalled);
+
   /// A copy that reads any further file through `files`.
   Gatherer(Gatherer other, FileCache& files) : Gatherer(std::move(other)) { files_ = &files; }
 
@@ -42,6 +47,19 @@ class Gatherer {
   void take_texts(const SourceSpec& spec);
 
   [[nodiscard]] const SourceSet& sources() const { return sources_; }
+
+  /// The daemon's handle for the files that this has not read; else 0.
+  [[nodiscard]] std::uint64_t handle() const { return handle_; }
+
+  /// Makes one that has a handle gather the files itself. False for any other.
+  bool read_after_all();
+
+  /// For the constructor above, in another process. Empty after the first call, and if `sources()`
+  /// are not worth remembering.
+  std::string take_receipt();
+
+  /// Whether an entry's name or an include ends in `name`, which has no slash. Needs `guesses`.
+  [[nodiscard]] bool has_a_name_ending_in(const std::string& name) const;
 
   /// The real folder of each tree in `sources()`; empty for the tree of in-memory files.
   [[nodiscard]] std::vector<std::string> tree_folders() const;
@@ -82,7 +100,9 @@ class Gatherer {
   bool add_asked_for(const Route& route, bool wants_folder);
   void find_trees();
   [[nodiscard]] std::string name_of(const std::string& path) const;
+  void name_roots();
   void lay_out();
+  void list_file_names();
   void join_hard_links(SourceEntries::Map& entries,
                        const std::map<std::string, std::string>& real_paths);
 
@@ -93,6 +113,7 @@ class Gatherer {
   std::map<std::string, SourceEntry, std::less<>> kept_;  // By real path.
   std::vector<std::string> anchors_;  // Kept folders whose parent was not kept at the time.
   std::vector<std::string> trees_;
+  std::map<std::string, std::size_t, std::less<>> tree_numbers_;
   std::string main_;
   std::vector<std::string> include_dirs_;
   std::vector<std::pair<std::string, bool>> pre_includes_;  // True for a real path, not a name.
@@ -109,6 +130,10 @@ class Gatherer {
   std::size_t bytes_ = 0;
   int rounds_ = 0;
   SourceSet sources_;
+  std::string file_names_;            // Of the entries and their includes. Each ends in a slash.
+  std::optional<SourceSpec> unread_;  // Set along with the handle.
+  std::uint64_t handle_ = 0;
+  bool has_given_receipt_ = false;
 };
 
 }  // namespace kiln::proto

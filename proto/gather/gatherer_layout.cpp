@@ -5,33 +5,56 @@
 #include "proto/gather/gatherer.hpp"
 
 namespace kiln::proto {
+namespace {
+
+// Empty for a path that has none.
+std::string_view parent_of(std::string_view path) {
+  return path == "/" ? "" : folder_of(path);
+}
+
+}  // namespace
 
 // Anchors that lie within one another share a tree, so that a file has one name.
 void Gatherer::find_trees() {
+  const std::unordered_set<std::string_view> anchors(anchors_.begin(), anchors_.end());
+  std::unordered_set<std::string_view> tops;
   trees_.clear();
   for (const std::string& anchor : anchors_) {
-    const std::string* top = &anchor;
-    for (const std::string& other : anchors_) {
-      if (is_within(*top, other)) top = &other;
+    std::string_view top = anchor;
+    for (auto above = parent_of(anchor); !above.empty(); above = parent_of(above)) {
+      if (anchors.contains(above)) top = above;
     }
-    if (std::ranges::find(trees_, *top) == trees_.end()) trees_.push_back(*top);
+    if (tops.insert(top).second) trees_.emplace_back(top);
   }
 }
 
+// Empty for a path in no tree.
 std::string Gatherer::name_of(const std::string& path) const {
-  const auto top = std::ranges::find_if(trees_, [&](const auto& t) { return is_within(path, t); });
-  const std::string tree = tree_name(static_cast<std::size_t>(top - trees_.begin()));
-  return path == *top ? tree : tree + path.substr(*top == "/" ? 0 : top->size());
+  for (std::string_view top = path; !top.empty(); top = parent_of(top)) {
+    const auto found = tree_numbers_.find(top);
+    if (found == tree_numbers_.end()) continue;
+    const std::string tree = tree_name(found->second);
+    return path == top ? tree : tree + path.substr(top == "/" ? 0 : top.size());
+  }
+  return {};
 }
 
-void Gatherer::lay_out() {
-  find_trees();
+// All of `sources_` but the entries.
+void Gatherer::name_roots() {
+  tree_numbers_.clear();
+  for (std::size_t tree = 0; tree < trees_.size(); ++tree)
+    tree_numbers_.emplace(trees_[tree], tree);
   sources_ = {};
   sources_.main = name_of(main_);
   for (const std::string& folder : include_dirs_) sources_.include_dirs.push_back(name_of(folder));
   for (const auto& [path, is_real] : pre_includes_)
     sources_.pre_includes.push_back(is_real ? name_of(path) : path);
   for (const auto& [spelled, folder] : aliases_) sources_.aliases[spelled] = name_of(folder);
+}
+
+void Gatherer::lay_out() {
+  find_trees();
+  name_roots();
   SourceEntries::Map entries;
   std::map<std::string, std::string> real_paths;
   for (const auto& [path, entry] : kept_) {
@@ -48,6 +71,19 @@ void Gatherer::lay_out() {
   if (!real_paths.empty()) join_hard_links(entries, real_paths);
   sources_.entries = SourceEntries(std::move(entries));
   sources_.validate();
+  if (guesses_) list_file_names();
+}
+
+void Gatherer::list_file_names() {
+  std::unordered_set<std::string_view> names;
+  for (const auto& [path, entry] : sources_.entries) {
+    names.insert(file_name_of(path));
+    if (!entry.contents) continue;
+    for (const Include& include : entry.contents->includes())
+      names.insert(file_name_of(include.name));
+  }
+  file_names_.clear();
+  for (const std::string_view name : names) file_names_.append(name) += '/';
 }
 
 // Only `#pragma once` can tell hard links from copies. Other files stay apart, so that a checkout

@@ -1,5 +1,7 @@
 #pragma once
 
+#include <flatbuffers/flatbuffers.h>
+
 #include <optional>
 #include <string>
 #include <unordered_map>
@@ -7,6 +9,10 @@
 #include <vector>
 
 #include "base/file.hpp"
+
+namespace kiln::fb {
+struct Lookups;
+}
 
 namespace kiln::proto {
 
@@ -46,6 +52,14 @@ class Lookups {
 
   /// Whether every look-up would find the same now. It costs a stat for each path that exists.
   [[nodiscard]] bool is_current();
+
+  /// For another process. Null if that could never find them current, or could not be sure of it.
+  [[nodiscard]] flatbuffers::Offset<fb::Lookups> write(
+      flatbuffers::FlatBufferBuilder& builder) const;
+
+  /// Adds those of another process. Throws Error if they are malformed, or were made in other
+  /// mounts.
+  void read(const fb::Lookups& table);
 
  private:
   bool still_has_roots(bool folders_are_unchanged);

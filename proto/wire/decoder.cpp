@@ -132,10 +132,12 @@ CompileRequest read_body(const fb::CompileRequest& table, Decoder::SourceCache& 
                          .dump = table.dump(),
                          .compiler = static_cast<Compiler>(table.compiler()),
                          .own_cccl = table.own_cccl(),
-                         .unrecorded = table.unrecorded()};
+                         .unrecorded = table.unrecorded(),
+                         .recalled = table.recalled()};
   if (table.sources() != nullptr) request.sources = read_sources(*table.sources(), cache);
   if (table.carried() != nullptr) request.carried = read_carried(*table.carried(), cache);
   if (table.call() != nullptr) request.call = flat::unpack(*table.call());
+  if (table.remember() != nullptr) request.remember = flat::unpack(*table.remember());
   return request;
 }
 
@@ -241,6 +243,8 @@ Body read_body(const fb::Message& root, Decoder::SourceCache& cache) {
     case fb::Body::DoctorReply: return flat::unpack(*root.body_as_DoctorReply());
     case fb::Body::CacheRequest: return flat::unpack(*root.body_as_CacheRequest());
     case fb::Body::CacheReply: return flat::unpack(*root.body_as_CacheReply());
+    case fb::Body::RecallRequest: return flat::unpack(*root.body_as_RecallRequest());
+    case fb::Body::RecallReply: return flat::unpack(*root.body_as_RecallReply());
     case fb::Body::NONE: break;
   }
   return Unknown{};

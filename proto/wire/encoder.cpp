@@ -166,10 +166,12 @@ class Writer {
     const auto flags = write(builder_, request.flags);
     const auto carried = request.carried ? table(*request.carried) : 0;
     const auto call = request.call ? table(*request.call) : 0;
-    return fb::CreateCompileRequest(
-        builder_, name, sources, kernels, target, defines, flags, request.warming,
-        request.for_bundle, carried, request.prune, request.prefetch, request.strict, request.dump,
-        static_cast<std::uint8_t>(request.compiler), request.own_cccl, request.unrecorded, call);
+    const auto remember = request.remember ? table(*request.remember) : 0;
+    return fb::CreateCompileRequest(builder_, name, sources, kernels, target, defines, flags,
+                                    request.warming, request.for_bundle, carried, request.prune,
+                                    request.prefetch, request.strict, request.dump,
+                                    static_cast<std::uint8_t>(request.compiler), request.own_cccl,
+                                    request.unrecorded, call, remember, request.recalled);
   }
 
   flat::Offset<fb::CompileReply> table(const CompileReply& reply) {

@@ -38,6 +38,9 @@ using CacheAction = fb::CacheAction;
 using CacheRequest = fb::CacheRequestT;
 using CacheEntry = fb::CacheEntryT;
 using CacheReply = fb::CacheReplyT;
+using Remember = fb::RememberT;
+using RecallRequest = fb::RecallRequestT;
+using RecallReply = fb::RecallReplyT;
 
 /// What this release's client says first, and what its daemon answers.
 Hello own_hello();
@@ -82,6 +85,8 @@ struct CompileRequest {
   bool own_cccl = false;
   bool unrecorded = false;
   std::optional<NvrtcCall> call = {};
+  std::optional<Remember> remember = {};
+  std::uint64_t recalled = 0;
 };
 
 struct CompileReply {
@@ -114,7 +119,7 @@ struct Unknown {};
 using Body =
     std::variant<Unknown, Hello, Welcome, Failure, CompileRequest, CompileReply, ListRequest,
                  Listing, FeaturesRequest, TargetFeatures, StatsRequest, Stats, Ping, Stop, Pong,
-                 DoctorRequest, DoctorReply, CacheRequest, CacheReply>;
+                 DoctorRequest, DoctorReply, CacheRequest, CacheReply, RecallRequest, RecallReply>;
 
 struct Message {
   std::uint64_t id = 0;

@@ -41,7 +41,13 @@ Async<proto::Body> Service::answer(proto::Body request, Caller caller) {
   proto::Failure failure;
   try {
     require_within_limits(request);
-    if (const auto* compile = std::get_if<proto::CompileRequest>(&request)) {
+    if (const auto* asked = std::get_if<proto::RecallRequest>(&request))
+      co_return remembered_.recall(*asked, caller);
+    if (auto* compile = std::get_if<proto::CompileRequest>(&request)) {
+      // No error is counted, since the client sends the files and asks again.
+      if (!remembered_.settle(*compile, caller))
+        co_return proto::Failure{ErrorCode::not_found,
+                                 "The daemon has forgotten the request's files."};
       if (compile->call) co_return co_await calls_.serve(*compile, caller);
       co_return co_await serve(*compile, caller);
     }

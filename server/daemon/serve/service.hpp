@@ -1,9 +1,11 @@
 #pragma once
 
+#include "proto/values/limits.hpp"
 #include "server/daemon/metrics/request_counters.hpp"
 #include "server/daemon/resolve/resolver.hpp"
 #include "server/daemon/serve/archives.hpp"
 #include "server/daemon/serve/call_service.hpp"
+#include "server/daemon/serve/remembered_sources.hpp"
 #include "server/daemon/serve/targets.hpp"
 #include "server/daemon/store/store.hpp"
 
@@ -46,6 +48,7 @@ class Service {
   std::optional<Recorder>& recorder_;
   Toolchains toolchains_;
   Resolver resolver_;
+  RememberedSources remembered_{proto::limits::source_bytes};
   RequestCounters counters_;
   Store store_;  // After all that its threads use.
   TargetChooser targets_;

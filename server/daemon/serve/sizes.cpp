@@ -69,6 +69,8 @@ std::size_t weight_of(const proto::Body& reply) {
     for (const proto::DumpFile& file : compiled->dump) bytes += file.bytes.size();
   }
   if (const auto* failure = std::get_if<proto::Failure>(&reply)) bytes += failure->message.size();
+  if (const auto* recalled = std::get_if<proto::RecallReply>(&reply))
+    bytes += recalled->receipt.size();
   if (const auto* cache = std::get_if<proto::CacheReply>(&reply))
     bytes += cache->entries.size() * bytes_in_a_row;
   if (const auto* listing = std::get_if<Listing>(&reply))

@@ -1,0 +1,152 @@
+// How a Gatherer is handed to another process, without its texts.
+
+#include <algorithm>
+
+#include "proto/gather/gatherer.hpp"
+#include "proto/gather/receipt_generated.h"
+#include "proto/wire/flat.hpp"
+
+namespace kiln::proto {
+namespace {
+
+constexpr std::size_t numbers_per_node = 6;
+constexpr std::uint64_t settled_flag = 0x100;
+
+// Fewer cost less to read again than to remember.
+constexpr std::size_t min_remembered_entries = 8;
+
+void require_in_receipt(bool holds) {
+  if (!holds) throw Error(ErrorCode::protocol, "The receipt does not describe these files.");
+}
+
+std::vector<std::string> in_turn(const auto& pairs) {
+  std::vector<std::string> texts;
+  for (const auto& [first, second] : pairs) texts.insert(texts.end(), {first, second});
+  return texts;
+}
+
+std::vector<std::pair<std::string, std::string>> in_pairs(const flat::Strings* strings) {
+  const std::vector<std::string> texts = flat::read(strings);
+  std::vector<std::pair<std::string, std::string>> pairs;
+  for (std::size_t at = 0; at + 1 < texts.size(); at += 2)
+    pairs.emplace_back(texts[at], texts[at + 1]);
+  return pairs;
+}
+
+}  // namespace
+
+flat::Offset<fb::Lookups> Lookups::write(flat::Builder& builder) const {
+  std::vector<flat::Offset<flatbuffers::String>> paths;
+  std::vector<std::uint64_t> numbers;
+  std::vector<std::string> links;
+  std::map<std::uint64_t, std::string> coarse_devices;
+  for (const auto& [path, node] : nodes_) {
+    if (!path.starts_with('/')) continue;
+    if (node.kind == Node::Kind::file && !node.settled) return 0;
+    const FileStamp& stamp = node.stamp;
+    paths.push_back(builder.CreateString(path));
+    numbers.insert(numbers.end(),
+                   {static_cast<std::uint64_t>(node.kind) | (node.settled ? settled_flag : 0),
+                    stamp.device, stamp.inode, static_cast<std::uint64_t>(stamp.size),
+                    static_cast<std::uint64_t>(stamp.modified_ns),
+                    static_cast<std::uint64_t>(stamp.changed_ns)});
+    if (node.kind == Node::Kind::link) links.push_back(node.link);
+    if (node.settled && stamp.is_coarse()) coarse_devices.try_emplace(stamp.device, path);
+  }
+
+  // The files of an image often have a fixed time, and the next image to be mounted can get the
+  // same device number. Such stamps tell files apart only for as long as their mount lasts.
+  std::vector<std::string> mount_paths;
+  std::vector<std::uint64_t> mount_ids;
+  for (const auto& [device, path] : coarse_devices) {
+    mount_paths.push_back(path);
+    if (mount_ids.emplace_back(unique_mount_id(path)) == 0) return 0;
+  }
+
+  std::vector<flat::Offset<flatbuffers::String>> absent;
+  absent.reserve(absent_.size());
+  for (const std::string& path : absent_) absent.push_back(builder.CreateString(path));
+  return fb::CreateLookups(builder, builder.CreateVector(paths), builder.CreateVector(numbers),
+                           flat::write(builder, links), builder.CreateVector(absent),
+                           flat::write(builder, in_turn(roots_)), flat::write(builder, mount_paths),
+                           builder.CreateVector(mount_ids));
+}
+
+void Lookups::read(const fb::Lookups& table) {
+  require_in_receipt(std::ranges::equal(
+      flat::read(table.mount_paths()), flat::read_numbers(table.mount_ids()), {}, unique_mount_id));
+  std::vector<std::string> paths = flat::read(table.paths());
+  const std::vector<std::uint64_t> numbers = flat::read_numbers(table.nodes());
+  const std::vector<std::string> links = flat::read(table.links());
+  require_in_receipt(numbers.size() == numbers_per_node * paths.size());
+
+  nodes_.reserve(nodes_.size() + paths.size());
+  auto link = links.begin();
+  for (std::size_t i = 0; i < paths.size(); ++i) {
+    const auto fields = std::span(numbers).subspan(numbers_per_node * i, numbers_per_node);
+    Node node{.kind = static_cast<Node::Kind>(fields[0] % settled_flag),
+              .stamp = {.device = fields[1],
+                        .inode = fields[2],
+                        .size = static_cast<std::int64_t>(fields[3]),
+                        .modified_ns = static_cast<std::int64_t>(fields[4]),
+                        .changed_ns = static_cast<std::int64_t>(fields[5])},
+              .settled = (fields[0] & settled_flag) != 0};
+    if (node.kind == Node::Kind::link) {
+      require_in_receipt(link != links.end());
+      node.link = *link++;
+    }
+    nodes_.emplace(std::move(paths[i]), std::move(node));
+  }
+  std::vector<std::string> absent = flat::read(table.absent());
+  absent_ = {std::make_move_iterator(absent.begin()), std::make_move_iterator(absent.end())};
+  roots_ = in_pairs(table.roots());
+}
+
+std::string Gatherer::take_receipt() {
+  if (std::exchange(has_given_receipt_, true) || unread_ || !repeatable_ ||
+      kept_.size() < min_remembered_entries)
+    return {};
+  flat::Builder builder;
+  const auto lookups = lookups_.write(builder);
+  if (lookups.IsNull()) return {};
+  std::vector<std::string> pre_includes;
+  std::vector<std::uint8_t> are_real;
+  for (const auto& [name, is_real] : pre_includes_) {
+    pre_includes.push_back(name);
+    are_real.push_back(is_real ? 1 : 0);
+  }
+  fb::FinishReceiptBuffer(
+      builder,
+      fb::CreateReceipt(builder, lookups, flat::write(builder, trees_), flat::write(builder, main_),
+                        flat::write(builder, include_dirs_), flat::write(builder, pre_includes),
+                        builder.CreateVector(are_real), flat::write(builder, in_turn(aliases_)),
+                        has_own_cccl_, flat::write(builder, file_names_)));
+  return flat::finished(builder);
+}
+
+Gatherer::Gatherer(const SourceSpec& spec, FileCache& files, const RecallReply& recalled)
+    : files_(&files), guesses_(spec.guesses), unread_(spec), handle_(recalled.handle) {
+  const auto verified =
+      flat::Verified::as<fb::Receipt>(recalled.receipt, fb::ReceiptIdentifier(), "receipt");
+  const auto& root = *flatbuffers::GetRoot<fb::Receipt>(recalled.receipt.data());
+  for (const auto& [name, contents] : spec.in_memory) add_in_memory(name, contents);
+  lookups_.read(*root.lookups());
+  trees_ = flat::read(root.trees());
+  main_ = flat::read(root.main());
+  include_dirs_ = flat::read(root.include_dirs());
+  const std::vector<std::string> pre_includes = flat::read(root.pre_includes());
+  const std::vector<std::uint8_t> are_real = flat::read_numbers(root.pre_includes_are_real());
+  require_in_receipt(are_real.size() == pre_includes.size());
+  for (std::size_t i = 0; i < are_real.size(); ++i)
+    pre_includes_.emplace_back(pre_includes[i], are_real[i] != 0);
+  for (auto& alias : in_pairs(root.aliases())) aliases_.insert(std::move(alias));
+  has_own_cccl_ = root.has_own_cccl();
+  file_names_ = flat::read(root.file_names());
+
+  name_roots();
+  SourceEntries::Map entries;
+  for (const auto& [path, contents] : in_memory_) entries[name_of(path)].contents = contents;
+  sources_.entries = SourceEntries(std::move(entries));
+}
+
+}  // namespace kiln::proto
