@@ -44,9 +44,9 @@ bool FileStamp::is_settled() const {
   return changed_ns + margin < to_ns(now);
 }
 
-bool fresh_status(const std::string& path, struct stat& status, bool follows_links) {
+bool fresh_status(const std::string& path, struct stat& status, bool follows_links, int folder) {
   struct statx found{};
-  if (::statx(AT_FDCWD, path.c_str(),
+  if (::statx(folder, path.c_str(),
               AT_STATX_FORCE_SYNC | AT_NO_AUTOMOUNT | (follows_links ? 0 : AT_SYMLINK_NOFOLLOW),
               STATX_BASIC_STATS, &found) != 0)
     return false;

@@ -1,5 +1,6 @@
 #pragma once
 
+#include <fcntl.h>
 #include <sys/stat.h>
 
 #include <cstdint>
@@ -30,7 +31,8 @@ struct FileStamp {
 
 /// As `stat` or `lstat`, for the mode, the count of links and what a FileStamp holds. Those two may
 /// answer from the cache of a network file system, and so hide another machine's edit for a minute.
-bool fresh_status(const std::string& path, struct stat& status, bool follows_links);
+bool fresh_status(const std::string& path, struct stat& status, bool follows_links,
+                  int folder = AT_FDCWD);
 
 /// Follows links, and is as fresh. Nothing if there is no such file.
 std::optional<FileStamp> stamp_of(const std::string& path);

@@ -70,7 +70,8 @@ void Gatherer::take_texts(const SourceSpec& spec) {
   SourceEntries::Texts texts;
   for (const auto& [name, contents] : spec.in_memory) {
     const std::string path = memory_path(name);
-    if (in_memory_.at(path) == contents) continue;
+    const ContentsPtr& before = in_memory_.at(path);
+    if (before == contents || before->text() == contents->text()) continue;
     check_source_text(contents->text(), name);
     texts[name_of(path)] = kept_[path].contents = in_memory_[path] = contents;
   }

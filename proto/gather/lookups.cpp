@@ -51,7 +51,17 @@ const Node& Lookups::look(const std::string& path) {
     return nothing;
   }
   if (node.kind == Node::Kind::absent) node.settled = false;
-  return nodes_.emplace(path, std::move(node)).first->second;
+  return add(path, std::move(node));
+}
+
+const Node& Lookups::add(std::string path, Node node) {
+  const auto added = nodes_.emplace(std::move(path), std::move(node)).first;
+  watch(added->first, added->second);
+  return added->second;
+}
+
+void Lookups::watch(const std::string& path, const Node& node) {
+  watched_.add(path, node.settled ? std::optional(node.stamp) : std::nullopt);
 }
 
 Lookups::Route Lookups::walk(const std::string& start, std::string_view relative) {
@@ -93,17 +103,16 @@ std::string Lookups::root_of(const std::string& folder) const {
 
 bool Lookups::is_current() {
   bool folders_are_unchanged = true;
-  for (auto& [path, node] : nodes_) {
-    if (!path.starts_with('/')) continue;
-    struct stat status{};
-    if (node.settled && fresh_status(path, status, false) && FileStamp::of(status) == node.stamp)
-      continue;
+  for (const std::string& path : watched_.take_changed()) {
+    Node& node = nodes_[path];
     const Node now = node_at(path);
     if (now.kind != node.kind || now.link != node.link) return false;
     if (node.kind == Node::Kind::file) return false;
-    if (node.kind != Node::Kind::folder) continue;
-    folders_are_unchanged = false;
-    node = now;
+    if (node.kind == Node::Kind::folder) {
+      folders_are_unchanged = false;
+      node = now;
+    }
+    watch(path, node);
   }
   const auto has_appeared = [](const std::string& path) { return !is_no_name(node_at(path)); };
   if (!folders_are_unchanged && std::ranges::any_of(absent_, has_appeared)) return false;

@@ -9,6 +9,7 @@
 #include <vector>
 
 #include "base/file.hpp"
+#include "proto/gather/watch_list.hpp"
 
 namespace kiln::fb {
 struct Lookups;
@@ -51,6 +52,7 @@ class Lookups {
   [[nodiscard]] std::string root_of(const std::string& folder) const;
 
   /// Whether every look-up would find the same now. It costs a stat for each path that exists.
+  /// Once it is false, they are of no further use.
   [[nodiscard]] bool is_current();
 
   /// For another process. Null if that could never find them current, or could not be sure of it.
@@ -62,9 +64,12 @@ class Lookups {
   void read(const fb::Lookups& table);
 
  private:
+  const Node& add(std::string path, Node node);
+  void watch(const std::string& path, const Node& node);
   bool still_has_roots(bool folders_are_unchanged);
 
   std::unordered_map<std::string, Node> nodes_;
+  WatchList watched_;  // Those of `nodes_` that are on disk.
   // Most look-ups fail, and a name cannot appear in a folder without changing the folder's stamp.
   // So these, whose folders are among `nodes_`, need no watching of their own.
   std::unordered_set<std::string> absent_;

@@ -95,7 +95,7 @@ void Lookups::read(const fb::Lookups& table) {
       require_in_receipt(link != links.end());
       node.link = *link++;
     }
-    nodes_.emplace(std::move(paths[i]), std::move(node));
+    add(std::move(paths[i]), std::move(node));
   }
   std::vector<std::string> absent = flat::read(table.absent());
   absent_ = {std::make_move_iterator(absent.begin()), std::make_move_iterator(absent.end())};

@@ -1,5 +1,7 @@
 #include "proto/source/lexer.hpp"
 
+#include <algorithm>
+#include <array>
 #include <cstring>
 
 namespace kiln::proto {
@@ -9,9 +11,17 @@ bool is_digit(char c) {
   return c >= '0' && c <= '9';
 }
 
+constexpr auto word_letters = [] {
+  std::array<bool, 256> letters{};
+  for (std::size_t c = 0; c < letters.size(); ++c) {
+    letters.at(c) = (c >= 'a' && c <= 'z') || (c >= 'A' && c <= 'Z') || (c >= '0' && c <= '9') ||
+                    c == '_' || c == '$' || c >= 0x80;
+  }
+  return letters;
+}();
+
 bool is_word_letter(char c) {
-  return (c >= 'a' && c <= 'z') || (c >= 'A' && c <= 'Z') || is_digit(c) || c == '_' || c == '$' ||
-         static_cast<unsigned char>(c) >= 0x80;
+  return word_letters.at(static_cast<unsigned char>(c));
 }
 
 bool is_blank(char c) {
@@ -40,9 +50,18 @@ std::string Token::text() const {
   return spelling;
 }
 
-bool Token::is(std::string_view spelling) const {
-  if (raw.size() <= spelling.size()) return raw == spelling;
+bool Token::is_once_spliced(std::string_view spelling) const {
   return raw.find('\\') != std::string_view::npos && text() == spelling;
+}
+
+// Most of the time goes into runs of letters and blanks, so these are passed over in one loop.
+template <class IsPart>
+void Lexer::skip_run(IsPart is_part) {
+  while (is_part(peek()) && !at_end()) {
+    at_ = static_cast<std::size_t>(std::find_if_not(text_.begin() + at_, text_.end(), is_part) -
+                                   text_.begin());
+    if (peek() == '\\') skip_splices();
+  }
 }
 
 Token Lexer::next() {
@@ -58,7 +77,7 @@ Token Lexer::next() {
     kind = Token::Kind::number;
     skip_number();
   } else if (is_word_letter(peek())) {
-    while (is_word_letter(peek())) advance();
+    skip_run([](char c) { return is_word_letter(c); });
     const bool raw =
         peek() == '"' && is_raw_prefix(text_.substr(begin, at_ - begin)) && skip_raw_string();
     kind = raw ? Token::Kind::literal : Token::Kind::identifier;
@@ -118,11 +137,6 @@ char Lexer::peek_second() const {
   return ahead.peek();
 }
 
-void Lexer::advance() {
-  if (!at_end()) ++at_;
-  skip_splices();
-}
-
 void Lexer::skip_splices() {
   while (peek() == '\\') {
     const std::size_t splice = splice_length(text_.substr(at_));
@@ -133,26 +147,26 @@ void Lexer::skip_splices() {
 
 // Stops at a line end, unless that lies within a comment.
 void Lexer::skip_blanks() {
-  skip_splices();
+  if (peek() == '\\') skip_splices();
   while (true) {
-    if (is_blank(peek())) {
-      advance();
-    } else if (peek() == '/' && (peek_second() == '/' || peek_second() == '*')) {
-      skip_comment();
-    } else {
-      return;
-    }
+    skip_run([](char c) { return is_blank(c); });
+    if (peek() != '/' || (peek_second() != '/' && peek_second() != '*')) return;
+    skip_comment();
   }
 }
 
 void Lexer::skip_comment() {
   advance();
   if (peek() == '/') {
-    while (!at_end() && peek() != '\n') advance();
+    while (!at_end() && peek() != '\n') {
+      advance();
+      skip_run([](char c) { return c != '\n' && c != '\\'; });
+    }
     return;
   }
   advance();
-  while (!at_end() && (peek() != '*' || peek_second() != '/')) advance();
+  while (!at_end() && (peek() != '*' || peek_second() != '/'))
+    at_ = std::min(text_.find('*', at_ + 1), text_.size());
   advance();
   advance();
 }

@@ -20,10 +20,16 @@ struct Token {
 
   /// The spelling with line splices removed.
   [[nodiscard]] std::string text() const;
-  [[nodiscard]] bool is(std::string_view spelling) const;
+  [[nodiscard]] bool is(std::string_view spelling) const {
+    if (raw.size() <= spelling.size()) return raw == spelling;
+    // No token starts with a splice.
+    return spelling.starts_with(raw.front()) && is_once_spliced(spelling);
+  }
   [[nodiscard]] bool is_directive(std::string_view name) const {
     return role == Role::directive && is(name);
   }
+
+  [[nodiscard]] bool is_once_spliced(std::string_view spelling) const;
 };
 
 /// Cuts C++ text into preprocessing tokens, skipping comments. Punctuation comes a character at a
@@ -50,7 +56,12 @@ class Lexer {
   [[nodiscard]] bool at_end() const { return at_ >= text_.size(); }
   [[nodiscard]] char peek() const { return at_end() ? '\0' : text_[at_]; }
   [[nodiscard]] char peek_second() const;
-  void advance();
+  void advance() {
+    if (!at_end()) ++at_;
+    if (peek() == '\\') skip_splices();
+  }
+  template <class IsPart>
+  void skip_run(IsPart is_part);
   void skip_splices();
   void skip_blanks();
   void skip_comment();

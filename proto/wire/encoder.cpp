@@ -32,6 +32,18 @@ bool are_mostly_dead(Encoder::SourceCache& cache) {
   return live < weight / 2;
 }
 
+// About how much a large message needs. A builder that has to grow copies all that it holds.
+std::size_t bulk_of(const Body& body, const Encoder::SourceCache& cache) {
+  if (const auto* reply = std::get_if<CompileReply>(&body)) return reply->artifact->size();
+  if (const auto* reply = std::get_if<RecallReply>(&body)) return reply->receipt.size();
+  const auto* request = std::get_if<CompileRequest>(&body);
+  if (request == nullptr || !request->sources) return 0;
+  const SourceEntries& list = request->sources->entries.original();
+  if (cache.lists.contains(list.serial())) return 0;
+  return list.text_bytes() + list.list_bytes() +
+         (request->remember ? request->remember->receipt.size() : 0);
+}
+
 class Writer {
  public:
   Writer(flat::Builder& builder, Encoder::SourceCache& cache, bool sends_new_texts)
@@ -283,8 +295,7 @@ class Writer {
 }  // namespace
 
 std::string Encoder::frame(const Message& message) try {
-  const auto* reply = std::get_if<CompileReply>(&message.body);
-  flat::Builder builder(1024 + (reply != nullptr ? reply->artifact->size() : 0));
+  flat::Builder builder(1024 + bulk_of(message.body, cache_));
   fb::FinishMessageBuffer(builder, Writer(builder, cache_, sends_new_texts_).message(message));
   return make_frame({reinterpret_cast<const char*>(builder.GetBufferPointer()), builder.GetSize()});
 } catch (...) {

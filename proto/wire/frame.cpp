@@ -4,6 +4,7 @@
 #include <bit>
 #include <cstdint>
 #include <cstring>
+#include <utility>
 
 #include <kiln/error.hpp>
 
@@ -40,9 +41,12 @@ std::span<char> FrameReader::room() {
   std::memmove(buffer_.data(), buffer_.data() + begin_, begin_ == 0 ? 0 : end_ - begin_);
   end_ -= begin_;
   begin_ = 0;
-  if (end_ == buffer_.size())
-    buffer_.resize(
-        std::max({usual_buffer_bytes, end_ + 1, std::min(2 * end_, announced().value_or(0))}));
+  if (end_ == buffer_.size()) {
+    // Reserving touches no page, and saves the copies that doubling would make.
+    const std::size_t whole = announced().value_or(0);
+    if (whole > buffer_.capacity() && end_ >= max_kept_bytes) buffer_.reserve(whole);
+    buffer_.resize(std::max({usual_buffer_bytes, end_ + 1, std::min(2 * end_, whole)}));
+  }
   return std::span(buffer_).subspan(end_);
 }
 
@@ -58,6 +62,10 @@ std::optional<std::string> FrameReader::next() {
   const auto size = announced();
   if (!size || end_ - begin_ < *size) return std::nullopt;
 
+  if (begin_ == 0 && *size == buffer_.size() && *size > max_kept_bytes) {
+    end_ = 0;
+    return std::move(std::exchange(buffer_, {}).erase(0, sizeof(Length)));
+  }
   std::string payload = buffer_.substr(begin_ + sizeof(Length), *size - sizeof(Length));
   begin_ += *size;
   if (buffer_.size() > max_kept_bytes) {

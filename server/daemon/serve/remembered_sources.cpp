@@ -13,6 +13,19 @@ bool is_own_user(const Caller& caller) {
   return caller.client_id.user == ::geteuid();
 }
 
+// With none, the remembered entries serve as they are, and are not hashed again.
+proto::SourceEntries::Texts texts_that_differ(const proto::SourceEntries& sent,
+                                              const proto::SourceEntries& remembered) {
+  proto::SourceEntries::Texts texts;
+  for (const auto& [path, entry] : sent) {
+    const auto old = remembered.find(path);
+    const bool is_same = entry.contents && old != remembered.end() && old->second.contents &&
+                         old->second.contents->text() == entry.contents->text();
+    if (!is_same) texts.emplace(path, entry.contents);
+  }
+  return texts;
+}
+
 }  // namespace
 
 proto::RecallReply RememberedSources::recall(const proto::RecallRequest& request,
@@ -35,9 +48,7 @@ bool RememberedSources::settle(proto::CompileRequest& request, const Caller& cal
     const auto found = std::ranges::find(sets_, handle, &Set::handle);
     if (!is_own_user(caller) || found == sets_.end()) return false;
     sets_.splice(sets_.begin(), sets_, found);
-    proto::SourceEntries::Texts texts;
-    for (const auto& [path, entry] : entries) texts.emplace(path, entry.contents);
-    entries = found->entries.with_texts(std::move(texts));
+    entries = found->entries.with_texts(texts_that_differ(entries, found->entries));
   } else if (remember && is_own_user(caller)) {
     entries.validate();
     // Those who recall it send every in-memory text, so the original will do.
