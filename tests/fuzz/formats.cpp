@@ -90,7 +90,8 @@ Inputs frame_seeds() {
   for (const std::string_view hex :
        {hello, welcome, failure, compile_request, compile_reply, list_reply_with_values,
         features_request, features_reply, stats_reply, doctor_request, doctor_reply,
-        warming_request, warming_reply, cache_request, cache_reply}) {
+        warming_request, warming_reply, cache_request, cache_reply, request_to_remember,
+        recall_request, recall_reply, request_with_new_texts}) {
     std::string& bytes = seeds.emplace_back();
     for (std::size_t at = 0; at < hex.size(); at += 2)
       bytes += static_cast<char>(std::stoi(std::string(hex.substr(at, 2)), nullptr, 16));
@@ -181,10 +182,40 @@ void open_recording(const std::string& path) {
     use({1, std::move(each.request)});
 }
 
+proto::SourceSpec spec_with_fixtures() {
+  std::string code;
+  for (const char* name : {"v1.cache/ledger", "v2.cache/ledger", "none.h"})
+    code += concat("#include \"", name, "\"\n");
+  return {.main = "k.cu",
+          .main_in_memory = true,
+          .in_memory = {{"k.cu", std::make_shared<const proto::Contents>(code)}},
+          .include_dirs = {KILN_FIXTURES, fixture("findings/cubins"), fixture("findings/targets")},
+          .pre_includes = {"none.h"},
+          .guesses = true};
+}
+
+bool receipts(std::string_view input) {
+  proto::FileCache files;
+  return accepts([&] {
+    proto::Gatherer gatherer(spec_with_fixtures(), files, {{}, std::string(input), 1});
+    require(gatherer.sources().entries.size() == 1, "a receipt brings no file");
+    std::vector<std::string> missing = {"@1/none.h"};
+    gatherer.drop_toolkit_lookups(missing, {});
+    std::ignore = gatherer.entry_of(KILN_FIXTURES);
+    if (gatherer.is_current()) gatherer.add_existing(missing);
+  });
+}
+
+Inputs receipt_seeds() {
+  proto::FileCache files;
+  return {proto::Gatherer(spec_with_fixtures(), files).take_receipt()};
+}
+
 }  // namespace
 
 std::vector<Target> format_targets() {
   return {{"frames", frames, frame_seeds},
+          {"receipts", receipts, receipt_seeds},
           {"entries", entries, entry_seeds},
           {"bundles",
            [](std::string_view input) { return archive(ArchiveKind::bundle, input, open_bundle); },

@@ -1,10 +1,11 @@
 """What is a hit, and what must not be."""
 
 import os
+import time
 
 import pytest
 
-from rig import NEWEST_NVRTC, NVRTC, NVRTC_12, storing, write
+from rig import NEWEST_NVRTC, NVRTC, NVRTC_12, eventually, storing, write
 
 HIT, MISS = (1, 0, 0), (0, 1, 0)
 
@@ -198,3 +199,19 @@ def test_a_guest_gets_only_a_build_that_the_daemon_has(bare):
     assert bare.counts(storing(0)) == MISS
     as_guest(1)
     assert bare.log.count("Compiled k.cu") == 2
+
+
+def test_a_new_process_sees_a_change_in_headers_that_the_daemon_remembers(rig):
+    folder = rig.folder / "include"
+    for number in range(10):
+        write(folder / f"{number}.h", f"enum {{ N{number} = {number} }};\n")
+    last = write(folder / "all.h", "".join(f"#include <{number}.h>\n" for number in range(10)))
+    eventually(lambda: time.time() > last.stat().st_ctime + 0.2)
+    first, second = (
+        storing(value, "#include <all.h>", options=[f"-I{folder}"]) for value in ("N1", "N2")
+    )
+    assert rig.counts(first) == MISS
+
+    assert rig.counts(first, second) == (1, 1, 0)
+    write(folder / "1.h", "enum { N1 = 7 };\n")
+    assert rig.counts(first) == MISS

@@ -10,6 +10,7 @@
 #include "proto/wire/encoder.hpp"
 #include "tests/support/errors.hpp"
 #include "tests/support/program.hpp"
+#include "tests/unit/contents.hpp"
 
 namespace kiln::proto {
 namespace {
@@ -52,24 +53,27 @@ void relink(const TempDir& dir, const char* name, const char* target) {
   dir.link(name, target);
 }
 
+std::vector<std::function<void(const TempDir&)>> all_changes() {
+  return {[](auto& dir) {
+            const auto modified = fs::last_write_time(dir.path("v1/a.h"));
+            fs::last_write_time(dir.write("v1/a.h", "// v9/a.h"), modified);
+          },
+          [](auto& dir) { fs::remove(dir.path("v1/sub/b.h")); },
+          [](auto& dir) { dir.write("src/a.h", "shadows from beside the source"); },
+          [](auto& dir) { dir.write("first/sub/b.h", "shadows from a new subfolder"); },
+          [](auto& dir) { dir.write("absent/a.h", "shadows from a new include folder"); },
+          [](auto& dir) { dir.write("v1/none.h", "was nowhere"); },
+          [](auto& dir) { dir.write("far/later.h", "a link gains its target"); },
+          [](auto& dir) { relink(dir, "current", "v2"); },
+          [](auto& dir) { relink(dir, "src/link.h", "../far/two.h"); },
+          [](auto& dir) {
+            fs::rename(dir.path("v1"), dir.path("old"));
+            fs::rename(dir.path("v2"), dir.path("v1"));
+          }};
+}
+
 TEST(GathererPool, ReusesAGathererUntilAnythingThatItLookedAtChanges) {
-  const std::vector<std::function<void(const TempDir&)>> changes = {
-      [](auto& dir) {
-        const auto modified = fs::last_write_time(dir.path("v1/a.h"));
-        fs::last_write_time(dir.write("v1/a.h", "// v9/a.h"), modified);
-      },
-      [](auto& dir) { fs::remove(dir.path("v1/sub/b.h")); },
-      [](auto& dir) { dir.write("src/a.h", "shadows from beside the source"); },
-      [](auto& dir) { dir.write("first/sub/b.h", "shadows from a new subfolder"); },
-      [](auto& dir) { dir.write("absent/a.h", "shadows from a new include folder"); },
-      [](auto& dir) { dir.write("v1/none.h", "was nowhere"); },
-      [](auto& dir) { dir.write("far/later.h", "a link gains its target"); },
-      [](auto& dir) { relink(dir, "current", "v2"); },
-      [](auto& dir) { relink(dir, "src/link.h", "../far/two.h"); },
-      [](auto& dir) {
-        fs::rename(dir.path("v1"), dir.path("old"));
-        fs::rename(dir.path("v2"), dir.path("v1"));
-      }};
+  const auto changes = all_changes();
   const std::list<Project> projects(changes.size());
   ASSERT_TRUE(test::eventually(
       [&] { return stamp_of(projects.back().dir.path("last-write"))->is_settled(); }));
@@ -89,6 +93,81 @@ TEST(GathererPool, ReusesAGathererUntilAnythingThatItLookedAtChanges) {
     EXPECT_NE(fresh, dump(before));
     EXPECT_EQ(dump(pool.borrow(project.spec())->sources()), fresh);
   }
+}
+
+// A new process, which asks a daemon that remembers only what `earlier` gave it.
+CompileRequest request_after(const CompileRequest& earlier, const SourceSpec& spec) {
+  const auto recall = [&](const RecallRequest& asked) {
+    const bool is_known = earlier.remember && earlier.remember->name == asked.name;
+    return is_known ? RecallReply{{}, earlier.remember->receipt, 7} : RecallReply();
+  };
+  CompileRequest request;
+  GathererPool().borrow(spec, recall).fill(request);
+  return request;
+}
+
+TEST(GathererPool, RecallsAnotherProcesssFilesUntilAnythingThatItLookedAtChanges) {
+  const auto changes = all_changes();
+  const std::list<Project> projects(changes.size());
+  ASSERT_TRUE(test::eventually(
+      [&] { return stamp_of(projects.back().dir.path("last-write"))->is_settled(); }));
+
+  auto change = changes.begin();
+  for (const Project& project : projects) {
+    SCOPED_TRACE(change - changes.begin());
+    const CompileRequest first = request_after({}, project.spec());
+    if ((change - changes.begin()) % 2 == 0) project.dir.write("src/unrelated.o", "");
+    const CompileRequest second = request_after(first, project.spec());
+    EXPECT_EQ(second.recalled, 7);
+    EXPECT_FALSE(second.remember);
+    SourceSet completed = second.sources.value();
+    EXPECT_TRUE(completed.entries.empty());
+    completed.entries = first.sources.value().entries;
+    EXPECT_EQ(dump(completed), dump(first.sources.value()));
+
+    (*change++)(project.dir);
+    const CompileRequest third = request_after(first, project.spec());
+    FileCache files;
+    EXPECT_EQ(third.recalled, 0);
+    EXPECT_EQ(dump(third.sources.value()), dump(Gatherer(project.spec(), files).sources()));
+  }
+}
+
+TEST(GathererPool, GivesNoReceiptForAFileThatCouldChangeUnseen) {
+  const Project project;
+  CompileRequest request;
+  ASSERT_TRUE(test::eventually([&] {
+    const std::string path = project.dir.write("v1/a.h", "just written");
+    request = request_after({}, project.spec());
+    return !stamp_of(path)->is_settled();
+  }));
+  EXPECT_FALSE(request.remember);
+  EXPECT_TRUE(
+      test::eventually([&] { return request_after({}, project.spec()).remember.has_value(); }));
+}
+
+TEST(GathererPool, GathersOnceForTextsWithTheSameIncludes) {
+  const Project project;
+  ASSERT_TRUE(
+      test::eventually([&] { return stamp_of(project.dir.path("last-write"))->is_settled(); }));
+  GathererPool pool;
+  const auto gather = [&](const std::string& code) {
+    SourceSpec spec = project.spec();
+    spec.main = "./made/k.cu";
+    spec.main_in_memory = true;
+    spec.in_memory = {{spec.main, text(code)},
+                      {"own.h", text("// " + std::to_string(code.size()))}};
+    const SourceSet sources = pool.borrow(spec)->sources();
+    FileCache files;
+    EXPECT_EQ(dump(sources), dump(Gatherer(spec, files).sources()));
+    return sources.entries.original().serial();
+  };
+  const auto first = gather("#include <a.h>\nint x;");
+  EXPECT_EQ(gather("typedef int T;\n#include <a.h>\n"), first);
+  EXPECT_EQ(gather("#include <a.h>\nint x;"), first);
+  EXPECT_NE(gather("#include <sub/b.h>\nint x;"), first);
+  EXPECT_NE(gather("#include \"a.h\"\nint x;"), first);
+  EXPECT_ERROR(gather(concat("#include <a.h>\n", '\0')), invalid_argument, "NUL");
 }
 
 TEST(GathererPool, SeesAHeaderThatArrivesThroughALinkThatWasMadeDangling) {

@@ -138,6 +138,11 @@ std::vector<Sample> samples() {
                     {},
                     {1, 0x0203040506070809}}},
       {golden::doctor_reply_with_nvcc, with_nvcc},
+      {golden::request_to_remember,
+       CompileRequest{.remember = Remember{{}, "name", "receipt"}, .recalled = 9}},
+      {golden::recall_request, RecallRequest{{}, "name"}},
+      {golden::recall_reply, RecallReply{{}, "receipt", 9}},
+      {golden::welcome_with_new_texts, Welcome{{}, 1, "0.2.0", {}, true, true}},
   };
 }
 
@@ -160,6 +165,22 @@ TEST(Wire, EveryKindOfMessageMatchesItsGoldenBytesBothWays) {
     EXPECT_EQ(hex(Encoder().frame(decoded)), golden);
   }
   EXPECT_EQ(kinds.size(), std::variant_size_v<Body>);
+}
+
+TEST(Wire, NewTextsMatchTheirGoldenBytesBothWays) {
+  SourceEntries::Map entries = {{"@0", {}}, {"@0/k.cu", {text("old"), ""}}};
+  while (entries.size() < 8) entries[concat("@0/", entries.size())];
+  const SourceSet sources{.entries = SourceEntries(entries).with_texts({{"@0/k.cu", text("new")}}),
+                          .main = "@0/k.cu",
+                          .include_dirs = {}};
+  Encoder encoder;
+  encoder.adapt_to(own_welcome({}));
+  EXPECT_EQ(hex(encoder.frame({sample_id, CompileRequest{.sources = sources}})),
+            golden::request_with_new_texts);
+
+  Decoder decoder;
+  const Message decoded = decode(from_hex(golden::request_with_new_texts), decoder);
+  EXPECT_EQ(std::get<CompileRequest>(decoded.body).sources.value().main_contents().text(), "new");
 }
 
 TEST(Wire, AnArtifactMatchesItsGoldenBytesBothWays) {
