@@ -120,8 +120,7 @@ class Gatherer {
   std::map<std::string, std::string> aliases_;              // To real paths.
   std::set<std::string> roots_;  // Where the compiler may ask for more files.
   std::set<std::pair<std::string, std::string>> followed_;  // A file, and the folder it is seen in.
-  std::unordered_set<std::string>
-      searched_;  // The includes that the include folders were searched for.
+  std::unordered_set<std::string> searched_;  // The names sought in the include folders.
   std::vector<std::pair<std::string, ContentsPtr>> to_follow_;  // The next level of includes.
   std::vector<std::pair<std::string, ContentsPtr>> to_guess_;   // Followed, but for their macros.
   bool guesses_;

@@ -4,6 +4,7 @@
 
 #include "proto/gather/gatherer.hpp"
 #include "proto/gather/receipt_generated.h"
+#include "proto/values/limits.hpp"
 #include "proto/wire/flat.hpp"
 
 namespace kiln::proto {
@@ -14,6 +15,9 @@ constexpr std::uint64_t settled_flag = 0x100;
 
 // Fewer cost less to read again than to remember.
 constexpr std::size_t min_remembered_entries = 8;
+
+// It shares a frame with the files.
+constexpr std::size_t max_receipt_bytes = limits::source_bytes / 4;
 
 void require_in_receipt(bool holds) {
   if (!holds) throw Error(ErrorCode::protocol, "The receipt does not describe these files.");
@@ -121,7 +125,7 @@ std::string Gatherer::take_receipt() {
                         flat::write(builder, include_dirs_), flat::write(builder, pre_includes),
                         builder.CreateVector(are_real), flat::write(builder, in_turn(aliases_)),
                         has_own_cccl_, flat::write(builder, file_names_)));
-  return flat::finished(builder);
+  return builder.GetSize() <= max_receipt_bytes ? flat::finished(builder) : "";
 }
 
 Gatherer::Gatherer(const SourceSpec& spec, FileCache& files, const RecallReply& recalled)

@@ -14,8 +14,8 @@ namespace kiln::proto {
 /// Throws Error if `payload` is over the limit.
 std::string make_frame(std::string_view payload);
 
-/// Cuts a byte stream into payloads. It grows with the bytes that arrive, not with the length that
-/// a frame claims.
+/// Cuts a byte stream into payloads. The memory that it touches grows with the bytes that arrive,
+/// not with the length that a frame claims.
 class FrameReader {
  public:
   explicit FrameReader(std::size_t limit = limits::frame_bytes) : limit_(limit) {}
