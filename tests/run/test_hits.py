@@ -1,7 +1,7 @@
 """What is a hit, and what must not be."""
 
 import os
-import time
+from time import time_ns
 
 import pytest
 
@@ -206,7 +206,7 @@ def test_a_new_process_sees_a_change_in_headers_that_the_daemon_remembers(rig):
     for number in range(10):
         write(folder / f"{number}.h", f"enum {{ N{number} = {number} }};\n")
     last = write(folder / "all.h", "".join(f"#include <{number}.h>\n" for number in range(10)))
-    eventually(lambda: time.time() > last.stat().st_ctime + 0.2)
+    eventually(lambda: time_ns() > last.stat().st_ctime_ns + 200_000_000)
     first, second = (
         storing(value, "#include <all.h>", options=[f"-I{folder}"]) for value in ("N1", "N2")
     )
