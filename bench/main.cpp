@@ -59,7 +59,7 @@ struct Subcommand {
 
 constexpr std::array<Subcommand, 10> subcommands = {{
     {"machine", 0, "", describe_machine},
-    {"loads", 3, "kiln|nvrtc TARGET|device CACHE_FOLDER", time_loads},
+    {"loads", 3, "kiln|kiln-all|nvrtc|nvrtc-pch TARGET|device CACHE_FOLDER", time_loads},
     {"launches", 1, "BATCHES", time_launches},
     {"hits", 4, "TARGET SECONDS REQUEST_BYTES REPLY_BYTES", time_hits},
     {"header-hits", 2, "TARGET COUNT", time_header_hits},

@@ -26,6 +26,9 @@ enum class Command : char {
   /// the new worker's line and a *birth socket*, to which the new worker writes its pid.
   fork,
 
+  /// The same to a paused worker that will go on, for a fork that stays paused.
+  leave_fork,
+
   /// To the fork server, with the other end of a birth socket and the new worker's status socket.
   adopt,
 

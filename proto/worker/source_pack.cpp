@@ -2,70 +2,86 @@
 
 #include <fcntl.h>
 #include <sys/mman.h>
+#include <sys/stat.h>
 #include <unistd.h>
 
+#include <algorithm>
+#include <cstring>
+
+#include "proto/worker/channel.hpp"
+
 namespace kiln::proto {
-namespace {
-
-// The sizes in an order that stand for no text in the pack.
-constexpr std::int64_t no_file = -1;
-constexpr std::int64_t main_file = -2;
-
-}  // namespace
 
 Descriptor pack_headers(const SourceSet& sources) {
-  const SourceEntry* main = sources.resolve(sources.main).entry;
-  Descriptor file(::memfd_create("kiln-sources", MFD_CLOEXEC | MFD_ALLOW_SEALING));
-  bool is_written = static_cast<bool>(file);
+  const Resolution main = sources.resolve(sources.main);
+  // A link must have something to lead to.
+  const bool lists_main = std::ranges::any_of(
+      sources.entries, [&](const auto& entry) { return entry.second.link == main.path; });
+  orders::ListingT listing;
+  std::vector<std::string_view> texts;
   for (const auto& [path, entry] : sources.entries) {
-    if (!entry.contents || &entry == main) continue;
-    const std::string& text = entry.contents->text();
-    is_written = is_written && ::write(file.get(), text.data(), text.size()) == std::ssize(text);
+    if (path == main.path && !lists_main) continue;
+    if (entry.contents)
+      texts.emplace_back(path == main.path ? "" : std::string_view(entry.contents->text()));
+    listing.paths.push_back(path);
+    listing.links.push_back(entry.link);
+    listing.sizes.push_back(entry.contents ? std::ssize(texts.back()) : -1);
   }
-  // One more byte, since an empty file cannot be mapped.
-  if (!is_written || ::write(file.get(), "", 1) != 1 ||
+
+  const std::string head = pack(listing);
+  const std::size_t head_size = head.size();
+  texts.insert(texts.begin(),
+               {{reinterpret_cast<const char*>(&head_size), sizeof head_size}, head});
+  Descriptor file(::memfd_create("kiln-sources", MFD_CLOEXEC | MFD_ALLOW_SEALING));
+  const auto is_written = [&](std::string_view text) {
+    return ::write(file.get(), text.data(), text.size()) == std::ssize(text);
+  };
+  if (!file || !std::ranges::all_of(texts, is_written) ||
       ::fcntl(file.get(), F_ADD_SEALS, F_SEAL_WRITE | F_SEAL_SHRINK | F_SEAL_GROW | F_SEAL_SEAL) !=
           0)
     throw system_error("Cannot hand the sources to a worker");
   return file;
 }
 
-void list_sources(const SourceSet& sources, orders::OrderT& order) {
-  const SourceEntry* main = sources.resolve(sources.main).entry;
+void add_main_file(const SourceSet& sources, orders::OrderT& order) {
+  Resolution main = sources.resolve(sources.main);
   order.main = sources.main;
-  order.source = main->contents->text();
-  for (const auto& [path, entry] : sources.entries) {
-    order.paths.push_back(path);
-    order.links.push_back(entry.link);
-    order.sizes.push_back(entry.contents ? std::ssize(entry.contents->text()) : no_file);
-    if (&entry == main) order.sizes.back() = main_file;
-  }
+  order.main_file = std::move(main.path);
+  order.source = main.entry->contents->text();
 }
 
 void SourcePack::load(const orders::OrderT& order, int headers) {
   unmap();
-  std::size_t total = 1;
-  for (const std::int64_t size : order.sizes)
-    total += size > 0 ? static_cast<std::size_t>(size) : 0;
-  const void* bytes = ::mmap(nullptr, total, PROT_READ, MAP_PRIVATE, headers, 0);
+  struct stat status{};
+  ::fstat(headers, &status);
+  const auto size = static_cast<std::size_t>(status.st_size);
+  const void* bytes = ::mmap(nullptr, size, PROT_READ, MAP_PRIVATE, headers, 0);
   if (bytes == MAP_FAILED) throw system_error("Cannot read the sources");
-  bytes_ = {static_cast<const char*>(bytes), total};
+  bytes_ = {static_cast<const char*>(bytes), size};
+  main_ = order.main_file;
+  main_text_ = order.source;
+  if (order.pack.empty() || order.pack != listed_) read_listing();
+  listed_ = order.pack;
+}
+
+void SourcePack::read_listing() {
+  std::size_t head_size = 0;
+  std::memcpy(&head_size, bytes_.data(), sizeof head_size);
+  auto listing = unpack<orders::ListingT>(std::string(bytes_.substr(sizeof head_size, head_size)));
 
   const auto empty = std::make_shared<const Contents>("");
   SourceEntries::Map entries;
-  for (std::size_t i = 0, offset = 0; i < order.paths.size(); ++i) {
-    const std::string& path = order.paths[i];
-    const std::int64_t size = order.sizes.at(i);
-    entries.emplace_hint(
-        entries.end(), path,
-        SourceEntry{.contents = size != no_file ? empty : nullptr, .link = order.links.at(i)});
-    if (size == main_file) {
-      main_ = path;
-      texts_.emplace_hint(texts_.end(), path, order.source);
-    } else if (size != no_file) {
-      texts_.emplace_hint(texts_.end(), path, bytes_.substr(offset, size));
-      offset += static_cast<std::size_t>(size);
+  places_.clear();
+  for (std::size_t i = 0, offset = sizeof head_size + head_size; i < listing.paths.size(); ++i) {
+    const bool is_file = listing.sizes.at(i) >= 0;
+    if (is_file) {
+      const auto size = static_cast<std::size_t>(listing.sizes[i]);
+      places_.emplace_hint(places_.end(), listing.paths[i], std::pair(offset, size));
+      offset += size;
     }
+    entries.emplace_hint(
+        entries.end(), std::move(listing.paths[i]),
+        SourceEntry{.contents = is_file ? empty : nullptr, .link = std::move(listing.links.at(i))});
   }
   names_.entries = SourceEntries(std::move(entries));
 }
@@ -75,17 +91,29 @@ SourcePack::~SourcePack() {
 }
 
 void SourcePack::unmap() {
-  texts_.clear();
   if (!bytes_.empty()) ::munmap(const_cast<char*>(bytes_.data()), bytes_.size());
   bytes_ = {};
 }
 
+// A look-up that fails at its last name gives the path that it lacks.
 std::optional<SourcePack::File> SourcePack::find(std::string_view path) const {
   Resolution found = names_.resolve(path);
+  if (found.path == main_) return File{main_, main_text_};
   if (found.entry == nullptr) return std::nullopt;
-  const auto text = texts_.find(found.path);
-  return File{std::move(found.path),
-              text != texts_.end() ? std::optional(text->second) : std::nullopt};
+  const auto place = places_.find(found.path);
+  if (place == places_.end()) return File{std::move(found.path), std::nullopt};
+  return File{std::move(found.path), bytes_.substr(place->second.first, place->second.second)};
+}
+
+SourceEntries SourcePack::entries_with(const std::set<std::string>& files) const {
+  SourceEntries::Map entries;
+  for (const auto& entry : names_.entries) {
+    if (!entry.second.contents) entries.insert(entry);
+  }
+  for (const std::string& path : files)
+    entries[path].contents = std::make_shared<const Contents>(text_of(path));
+  entries[main_].contents = std::make_shared<const Contents>(std::string(main_text_));
+  return SourceEntries(std::move(entries));
 }
 
 }  // namespace kiln::proto

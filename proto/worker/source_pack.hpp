@@ -2,6 +2,7 @@
 
 #include <map>
 #include <optional>
+#include <set>
 
 #include "base/descriptor.hpp"
 #include "proto/source/source_set.hpp"
@@ -9,12 +10,12 @@
 
 namespace kiln::proto {
 
-/// The texts of all the files of `sources` but the main one, end to end in a sealed memory file.
-/// So one pack serves any number of main files.
+/// All of `sources` but the main file, in a sealed memory file: a listing, and then the texts end
+/// to end. So one pack serves any number of main files.
 Descriptor pack_headers(const SourceSet& sources);
 
-/// Lists the entries of `sources` in `order`, and gives it the main file.
-void list_sources(const SourceSet& sources, orders::OrderT& order);
+/// Gives `order` the main file of `sources`.
+void add_main_file(const SourceSet& sources, orders::OrderT& order);
 
 /// An order's files, as a worker reads them. It touches only the texts that it is asked for.
 class SourcePack {
@@ -44,13 +45,19 @@ class SourcePack {
   /// The main file's own path, behind any link.
   [[nodiscard]] const std::string& main() const { return main_; }
 
+  /// The folders, the links, the main file and `files`.
+  [[nodiscard]] SourceEntries entries_with(const std::set<std::string>& files) const;
+
  private:
+  void read_listing();
   void unmap();
 
   std::string_view bytes_;
-  SourceSet names_;  // Its files are all empty.
-  std::map<std::string_view, std::string_view> texts_;
+  std::string listed_;  // The pack whose listing has been read.
+  SourceSet names_;     // Its files are all empty.
+  std::map<std::string, std::pair<std::size_t, std::size_t>> places_;  // Of the texts.
   std::string main_;
+  std::string_view main_text_;
 };
 
 }  // namespace kiln::proto

@@ -27,7 +27,7 @@ proto::Locations::Set probe(const Nvrtc& nvrtc, const std::string& first,
       .main = std::string(proto::call_source),
       .include_dirs = {}};
   orders::OrderT order;
-  proto::list_sources(sources, order);
+  proto::add_main_file(sources, order);
   proto::SourcePack files;
   files.load(order, proto::pack_headers(sources).get());
   proto::NvrtcCall call;
@@ -82,7 +82,7 @@ bool watch_a_compile(const Nvrtc& nvrtc) {
       .main = "@0/warm.cu",
       .include_dirs = {}};
   orders::OrderT order;
-  proto::list_sources(sources, order);
+  proto::add_main_file(sources, order);
   proto::SourcePack files;
   files.load(order, proto::pack_headers(sources).get());
 

@@ -35,7 +35,7 @@ server::Task task_of(const std::string& main, const std::string& header) {
 void require_parts_of_one_text(const server::Task& task) {
   orders::OrderT order;
   order.options = task.options;
-  proto::list_sources(task.sources, order);
+  proto::add_main_file(task.sources, order);
   const server::Script script(task, order, {}, {.shares_name = true, .opens_macros = true});
   const auto text_of = [](const orders::OrderT& stage) {
     return server::spliced(stage.source, stage).value_or("\r");

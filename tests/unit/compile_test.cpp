@@ -37,7 +37,7 @@ Digest key_of_prefix(const std::string& source, const std::string& name = "a.cu"
       {"@0", {}}, {task.sources.main, {std::make_shared<const proto::Contents>(source), ""}}};
   orders::OrderT order;
   order.options = task.options;
-  proto::list_sources(task.sources, order);
+  proto::add_main_file(task.sources, order);
   return Script(task, order, {},
                 {.shares_name = true, .opens_macros = true, .keys_own_text = keys_own_text})
       .last_prefix()

@@ -11,10 +11,11 @@ namespace {
 using orders::Stage;
 
 // A compile's heap grows with the time that it has taken, and does so alike in every run. So that
-// is the measure of what a snapshot would save.
+// is the measure of what a snapshot would save, and its cost is a copy of the whole.
 bool is_worth_keeping(std::uint64_t heap, std::uint64_t heap_at_last_snapshot, bool is_shared) {
   constexpr std::uint64_t least = std::uint64_t{512} * 1024;
-  return heap >= heap_at_last_snapshot + std::max(least, is_shared ? 0 : heap_at_last_snapshot / 4);
+  return heap >=
+         heap_at_last_snapshot + std::max(least, heap_at_last_snapshot / (is_shared ? 16 : 4));
 }
 
 class StagedRun {
@@ -124,16 +125,14 @@ class StagedRun {
     });
   }
 
-  // The paused worker becomes the snapshot, and `worker` a fork of it.
-  void leave_snapshot(Worker& worker, orders::ReportT report) {
+  void leave_snapshot(const Worker& worker, orders::ReportT report) {
     const bool is_shared = next_ == last_shared_;
     if (!is_worth_keeping(report.heap_bytes, snapshot_ ? snapshot_->heap_bytes() : 0, is_shared) ||
         !store_.has_room(worker.memory(), asked_[next_]))
       return;
-    snapshot_ = std::make_shared<Snapshot>(std::move(worker), std::move(report),
+    snapshot_ = std::make_shared<Snapshot>(worker.leave_fork(), std::move(report),
                                            staged_.task().sources, script_.open_options());
     snapshot_at_ = next_;
-    worker = snapshot_->take_worker();
     store_.offer(cuts_[next_].key, snapshot_, asked_[next_]);
     log::debug("A snapshot of ", file_name_of(staged_.order().main), " after ", cuts_[next_].bytes,
                " bytes takes ", snapshot_->bytes(), " bytes");

@@ -14,7 +14,7 @@ struct CompileLimits {
 
 /// Each of these is a process, and takes two of the daemon's descriptors.
 inline constexpr std::size_t max_snapshots = 64;
-inline constexpr std::size_t max_spares = 4;
+inline constexpr std::size_t max_spares = 12;
 
 /// What the compiler keeps between compiles.
 struct SnapshotLimits {

@@ -101,7 +101,8 @@ Error out_of_time(const CompileLimits& limits) {
 
 }  // namespace
 
-Worker::Worker(const Control& control, int parent_line) : control_(control) {
+Worker::Worker(const Control& control, int parent_line, proto::Command command)
+    : control_(control) {
   using proto::Command;
   using proto::send_packet;
   auto [line, their_line] = socket_pair(SOCK_SEQPACKET);
@@ -116,12 +117,25 @@ Worker::Worker(const Control& control, int parent_line) : control_(control) {
   }
   const auto [for_fork, for_server] = socket_pair(SOCK_SEQPACKET);
   if (!send_packet(control->get(), Command::adopt, for_server.get(), their_status_socket.get()) ||
-      !send_packet(parent_line, Command::fork, their_line.get(), for_fork.get()))
+      !send_packet(parent_line, command, their_line.get(), for_fork.get()))
     throw ForkServerLost();
 }
 
 Worker Worker::fork() const {
-  return {control_.lock(), line_.get()};
+  return {control_.lock(), line_.get(), proto::Command::fork};
+}
+
+Worker Worker::leave_fork() const {
+  Worker fork(control_.lock(), line_.get(), proto::Command::leave_fork);
+  fork.await_birth();
+  return fork;
+}
+
+void Worker::await_birth() {
+  if (pid_ != 0) return;
+  pid_ =
+      proto::receive_number(status_socket_.get(), Clock::now() + fork_server_timeout).value_or(0);
+  if (pid_ == 0) throw ForkServerLost();
 }
 
 bool Worker::is_alive() const {
@@ -134,11 +148,7 @@ std::uint64_t Worker::memory() const {
 
 orders::ReportT Worker::run(const orders::OrderT& order, int headers, const CompileLimits& limits,
                             MemoryBudget& budget, Deadline deadline, const std::stop_token& stop) {
-  if (pid_ == 0) {
-    pid_ =
-        proto::receive_number(status_socket_.get(), Clock::now() + fork_server_timeout).value_or(0);
-  }
-  if (pid_ == 0) throw ForkServerLost();
+  await_birth();
 
   // If the worker is dead these fail, and the wait below finds out how it died.
   auto [socket, their_socket] = socket_pair(SOCK_STREAM);

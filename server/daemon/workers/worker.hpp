@@ -5,7 +5,7 @@
 #include <stop_token>
 
 #include "base/descriptor.hpp"
-#include "proto/worker/orders_generated.h"
+#include "proto/worker/channel.hpp"
 #include "server/daemon/queue/work_queue.hpp"
 #include "server/daemon/workers/limits.hpp"
 #include "server/daemon/workers/memory_budget.hpp"
@@ -26,15 +26,18 @@ class Worker {
   using Control = std::shared_ptr<const Descriptor>;
 
   /// Asks the fork server at `control` for a worker, without waiting for it. Throws ForkServerLost.
-  explicit Worker(const Control& control) : Worker(control, -1) {}
+  explicit Worker(const Control& control) : Worker(control, -1, proto::Command::fork) {}
 
   /// The same for a copy of this worker, which must be paused. Any thread can ask.
   [[nodiscard]] Worker fork() const;
 
+  /// A copy that will only ever be forked, while this one goes on. It waits for that to exist.
+  [[nodiscard]] Worker leave_fork() const;
+
   /// False if the process has died while it waited for an order.
   [[nodiscard]] bool is_alive() const;
 
-  /// The resident memory of one that has had an order.
+  /// The resident memory of one that has had an order, or comes from `leave_fork`.
   [[nodiscard]] std::uint64_t memory() const;
 
   /// Blocks until the worker has carried out `order`, with the source pack `headers`. Throws Error
@@ -44,7 +47,9 @@ class Worker {
                       MemoryBudget& budget, Deadline deadline, const std::stop_token& stop);
 
  private:
-  Worker(const Control& control, int parent_line);
+  Worker(const Control& control, int parent_line, proto::Command command);
+
+  void await_birth();
 
   std::string await_report(int socket, const orders::OrderT& order, const CompileLimits& limits,
                            MemoryBudget& budget, Deadline deadline, const std::stop_token& stop);

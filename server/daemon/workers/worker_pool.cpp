@@ -18,7 +18,7 @@ std::unique_ptr<Table> copy_of(const std::optional<Table>& table) {
 
 orders::OrderT order_for(const Task& task, const Toolchain& toolchain) {
   orders::OrderT order;
-  proto::list_sources(task.sources, order);
+  proto::add_main_file(task.sources, order);
   order.source_dirs = task.sources.include_dirs;
   order.pre_includes = task.sources.pre_includes;
   for (const auto& [spelled, folder] : task.sources.aliases) {
@@ -74,6 +74,7 @@ WorkerPool::StagedTask::StagedTask(WorkerPool& pool, std::shared_ptr<Server> ser
       task_(std::move(task)),
       order_(order_for(task_, server_->toolchain())),
       pack_(pool.packs_.pack_for(task_.sources)) {
+  order_.pack = as_text(pack_->digest);
   if (task_.nvcc) order_.folder = folder_.emplace(task_.sources).path();
   order_.memory_limit = pool_.limits_.memory;
 }

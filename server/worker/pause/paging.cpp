@@ -3,11 +3,14 @@
 #include <link.h>
 #include <malloc.h>
 #include <poll.h>
+#include <sched.h>
 #include <sys/mman.h>
 #include <sys/prctl.h>
+#include <sys/syscall.h>
 #include <unistd.h>
 
 #include <algorithm>
+#include <csignal>
 #include <cstdint>
 #include <cstdlib>
 #include <cstring>
@@ -60,20 +63,12 @@ Address next_huge_page(Address at) {
   return (at + huge_page - 1) / huge_page * huge_page;
 }
 
-// Replaces pages that are shared with the parent by copies. Writing to a shared huge page would
-// split it, and copy it a small page and a fault at a time. Nothing here may touch the heap.
-void copy_huge_pages(Address start, Address end, int line) {
-  const std::size_t room = end - start + huge_page;
-  void* scratch = ::mmap(nullptr, room, PROT_READ | PROT_WRITE, MAP_PRIVATE | MAP_ANONYMOUS, -1, 0);
-  if (scratch == MAP_FAILED) return;
-  ::madvise(scratch, room, MADV_HUGEPAGE);
-  auto* copy = reinterpret_cast<char*>(next_huge_page(reinterpret_cast<Address>(scratch)));
-  std::size_t copied = 0;
-  for (; start + copied < end && !has_order(line); copied += huge_page)
-    std::memcpy(copy + copied, reinterpret_cast<const void*>(start + copied), huge_page);
-  if (copied > 0)
-    ::mremap(copy, copied, copied, MREMAP_MAYMOVE | MREMAP_FIXED, reinterpret_cast<void*>(start));
-  ::munmap(scratch, room);
+// Where the huge pages that are in use start and end.
+std::pair<Address, Address> used_huge_pages() {
+  const std::span<const Address> heap = heap_words();
+  constexpr std::size_t header_of_the_rest = 64;
+  const auto bottom = reinterpret_cast<Address>(heap.data());
+  return {next_huge_page(bottom), next_huge_page(bottom + heap.size_bytes() + header_of_the_rest)};
 }
 
 Address top_of_heap() {
@@ -100,24 +95,36 @@ void grow_heap() {
   advise(top, top_of_heap(), MADV_HUGEPAGE);
 }
 
-void release_spare_heap() {
-  const std::span<const Address> heap = heap_words();
-  const Address start = next_huge_page(reinterpret_cast<Address>(heap.data() + heap.size() + 8));
-  const Address end = top_of_heap() / huge_page * huge_page;
-  if (start < end) advise(start, end, MADV_DONTNEED);
+long fork_sibling() {
+  const Address unused = used_huge_pages().second;
+  const Address end = std::max(unused, top_of_heap() / huge_page * huge_page);
+  advise(unused, end, MADV_WIPEONFORK);
+  const long pid = ::syscall(SYS_clone, CLONE_PARENT | SIGCHLD, 0, 0, 0, 0);
+  advise(unused, end, MADV_KEEPONFORK);
+  return pid;
+}
+
+// Nothing between the copy and the move may touch the heap.
+void copy_heap() {
+  const auto [start, end] = used_huge_pages();
+  if (end <= start || end > top_of_heap()) return;
+  const std::size_t bytes = end - start;
+  void* scratch = ::mmap(nullptr, bytes + huge_page, PROT_READ | PROT_WRITE,
+                         MAP_PRIVATE | MAP_ANONYMOUS, -1, 0);
+  if (scratch == MAP_FAILED) return;
+  ::madvise(scratch, bytes + huge_page, MADV_HUGEPAGE);
+  auto* copy = reinterpret_cast<void*>(next_huge_page(reinterpret_cast<Address>(scratch)));
+  std::memcpy(copy, reinterpret_cast<const void*>(start), bytes);
+  ::mremap(copy, bytes, bytes, MREMAP_MAYMOVE | MREMAP_FIXED, reinterpret_cast<void*>(start));
+  ::munmap(scratch, bytes + huge_page);
 }
 
 void prepare_pages(int line) {
-  const std::span<const Address> heap = heap_words();
-  const auto bottom = reinterpret_cast<Address>(heap.data());
-  const Address start = next_huge_page(bottom);
-  const Address end = next_huge_page(bottom + heap.size_bytes());
-  const Address ahead = end + proto::spare_heap_bytes;
+  copy_heap();
+  const auto [start, end] = used_huge_pages();
+  populate(reinterpret_cast<Address>(heap_words().data()), start, true, line);
   ::dl_iterate_phdr(populate_library, &line);
-  if (ahead > top_of_heap()) return populate(bottom, top_of_heap(), true, line);
-  populate(bottom, start, true, line);
-  copy_huge_pages(start, end, line);
-  populate(end, ahead, true, line);
+  populate(end, std::min(end + proto::spare_heap_bytes, top_of_heap()), true, line);
 }
 
 }  // namespace kiln::server

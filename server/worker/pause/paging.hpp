@@ -11,10 +11,15 @@ void refuse_outsize_pages();
 /// Makes malloc serve everything from one stretch of huge pages, and give none of it back.
 void grow_heap();
 
-/// Gives back the heap that was taken ahead, so that forks do not share its pages.
-void release_spare_heap();
+/// Makes a copy of this process whose parent is this one's. Gives 0 in the copy, which does not get
+/// the heap that was taken ahead.
+long fork_sibling();
 
-/// Readies a new fork's memory for a compile. Stops early once `line` can be read.
+/// Ends the sharing of the heap with another process. Writing to a shared huge page would split it,
+/// and copy it a small page and a fault at a time.
+void copy_heap();
+
+/// Readies a new fork's memory for a compile. It does less once `line` can be read.
 void prepare_pages(int line);
 
 }  // namespace kiln::server

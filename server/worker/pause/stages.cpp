@@ -1,7 +1,6 @@
 #include "server/worker/pause/stages.hpp"
 
 #include <malloc.h>
-#include <sched.h>
 #include <sys/prctl.h>
 #include <sys/syscall.h>
 #include <sys/wait.h>
@@ -54,7 +53,7 @@ void assign_symbols(proto::NvrtcResult& result, std::span<const std::string> exp
 
 void Stages::await_order() {
   while (auto packet = proto::receive_packet(line_.get())) {
-    if (packet->command == proto::Command::fork) {
+    if (packet->command != proto::Command::order) {
       fork(std::move(*packet));
       continue;
     }
@@ -76,13 +75,18 @@ void Stages::await_order() {
 
 // The new process is the fork server's child, so that one can kill it and tell how it ended.
 void Stages::fork(proto::Packet packet) {
-  release_spare_heap();
-  if (::syscall(SYS_clone, CLONE_PARENT | SIGCHLD, 0, 0, 0, 0) != 0) return;
+  if (fork_sibling() != 0) {
+    if (packet.command == proto::Command::leave_fork) {
+      packet = {};
+      copy_heap();
+    }
+    return;
+  }
   ::prctl(PR_SET_PDEATHSIG, SIGKILL);
   line_ = std::move(packet.first);
   if (!proto::send_number(packet.second.get(), static_cast<int>(::syscall(SYS_getpid)))) leave(0);
   packet.second.close();
-  prepare_pages(line_.get());
+  if (packet.command == proto::Command::fork) prepare_pages(line_.get());
 }
 
 void Stages::answer(const orders::ReportT& report) {

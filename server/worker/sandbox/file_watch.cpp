@@ -42,17 +42,8 @@ void FileWatch::follow_order() {
 }
 
 proto::SourceSet FileWatch::sources_read() const {
-  proto::SourceEntries::Map entries;
-  for (std::size_t i = 0; i < order_.paths.size(); ++i) {
-    const std::string& path = order_.paths[i];
-    if (path == files_.main() || read_.contains(path)) {
-      entries[path].contents = std::make_shared<const proto::Contents>(files_.text_of(path));
-    } else if (order_.sizes[i] < 0) {
-      entries[path].link = order_.links[i];
-    }
-  }
   proto::SourceSet read = sources_;
-  read.entries = proto::SourceEntries(std::move(entries));
+  read.entries = files_.entries_with(read_);
   return read;
 }
 
