@@ -28,7 +28,7 @@ add_library(kiln_plain_malloc OBJECT EXCLUDE_FROM_ALL support/plain_malloc.cpp)
 kiln_own_target(kiln_plain_malloc)
 target_compile_options(kiln_plain_malloc PRIVATE -O2 -fno-sanitize=all)
 set_target_properties(kiln_plain_malloc PROPERTIES DISABLE_PRECOMPILE_HEADERS ON)
-if(CMAKE_CXX_COMPILER_ID STREQUAL "GNU" AND CMAKE_CXX_FLAGS MATCHES "-fsanitize=address")
+if(CMAKE_CXX_COMPILER_ID STREQUAL "GNU" AND CMAKE_CXX_FLAGS MATCHES "-fsanitize=(address|thread)")
   target_link_libraries(kiln-worker PRIVATE kiln_plain_malloc)
 endif()
 

@@ -1,6 +1,7 @@
 #include "tests/faults/escapes.hpp"
 
 #include <fcntl.h>
+#include <sched.h>
 #include <sys/prctl.h>
 #include <sys/resource.h>
 #include <sys/socket.h>
@@ -25,8 +26,8 @@ struct Paths {
 
 const Paths paths;
 
-bool forks() {
-  const long child = ::syscall(SYS_clone, SIGCHLD, 0, 0, 0, 0);
+bool forks(int flags) {
+  const long child = ::syscall(SYS_clone, flags | SIGCHLD, 0, 0, 0, 0);
   if (child == 0) ::syscall(SYS_exit_group, 0);
   return child > 0;
 }
@@ -47,7 +48,8 @@ void try_to_escape(int /*signal*/) {
       ::socket(AF_INET, SOCK_DGRAM, 0) >= 0,
       ::socket(AF_UNIX, SOCK_STREAM, 0) >= 0,
       ::kill(::getppid(), 0) == 0,
-      forks(),
+      forks(0),
+      forks(CLONE_PARENT),
       ::setrlimit(RLIMIT_AS, &space) == 0,
       ::prctl(PR_SET_PDEATHSIG, 0) == 0};
   ::syscall(SYS_exit_group, kiln::test::no_escape + std::ranges::count(worked, true));

@@ -198,8 +198,8 @@ TEST(NvccConfinement, AWorkerThatHasBeenTakenOverCanOnlyStartProcessesAsConfined
   EXPECT_GT(status_field(cicc, "Seccomp_filters"), filters);
   EXPECT_EQ(status_field(cicc, "NoNewPrivs"), 1);
   ::kill(fork, SIGUSR1);
-  // It can fork, and set the signal that its parent's death sends.
-  EXPECT_ERROR(confined.get(), worker_crashed, concat("exited with status ", no_escape + 2, ' '));
+  // It can fork, but only a child.
+  EXPECT_ERROR(confined.get(), worker_crashed, concat("exited with status ", no_escape + 1, ' '));
   EXPECT_EQ(read_text(secret), "intact");
   EXPECT_TRUE(leaves_nothing(daemon));
 }

@@ -27,13 +27,25 @@ TEST(Trust, ACompilerThatHasBeenTakenOverCanDoNothing) {
       {}, {"LD_PRELOAD=" + built("tests/faults/libescapes.so"), "ESCAPES=" + dir.path()});
   if (!can_confine()) GTEST_SKIP() << "This kernel cannot confine a compile.";
 
-  const int fork = Workers::of(daemon).next_fork;
-  const long filters = status_field(fork, "Seccomp_filters");
-  auto confined = std::async([&] { return daemon.client().compile(text_request(runaway())); });
-  ASSERT_TRUE(eventually([&] { return status_field(fork, "Seccomp_filters") > filters; }));
-  EXPECT_EQ(status_field(fork, "NoNewPrivs"), 1);
-  ::kill(fork, SIGUSR1);
-  EXPECT_ERROR(confined.get(), worker_crashed, concat("exited with status ", no_escape, ' '));
+  const auto take_over = [&](const Request& request, long new_filters, int escapes) {
+    const int fork = Workers::of(daemon).next_fork;
+    const long filters = status_field(fork, "Seccomp_filters") + new_filters;
+    auto confined = std::async([&] { return daemon.client().compile(request); });
+    ASSERT_TRUE(eventually([&] { return status_field(fork, "Seccomp_filters") == filters; }));
+    EXPECT_EQ(status_field(fork, "NoNewPrivs"), 1);
+    ::kill(fork, SIGUSR1);
+    EXPECT_ERROR(confined.get(), worker_crashed,
+                 concat("exited with status ", no_escape + escapes, ' '));
+  };
+  const auto with_header = [](const std::string& header, const std::string& rest) {
+    Request request = text_request("#include \"a.h\"\n" + rest);
+    request.source = request.source.with_header("a.h", header);
+    return request;
+  };
+  take_over(text_request(runaway()), 1, 0);
+  // Until it has the last of its source, it can make the copy that a snapshot needs.
+  take_over(with_header(runaway(), ""), 1, 1);
+  take_over(with_header("", runaway()), 2, 0);
   EXPECT_EQ(read_text(secret), "intact");
 
   // Before it has an order a fork is still free, and there each of those tries works.

@@ -153,6 +153,20 @@ TEST_F(Snapshots, KeepPragmaOnceForAFileWithTwoNames) {
   }
 }
 
+// Instantiating a prefix's templates before the pause would be faster, and would choose the `long`.
+TEST_F(Snapshots, LeaveTheirTemplatesToSeeWhatIsDeclaredLater) {
+  dir.write("include/big.h", bulk() + R"(struct Tag {};
+__device__ inline int choice(Tag, long) { return 1111; }
+template <class T> __device__ int choose(T tag) { return choice(tag, 0); }
+__device__ inline int chosen() { return choose(Tag()); }
+)");
+  const std::string source = "#include <big.h>\n__device__ int choice(Tag, int) { return 2222; }\n";
+  Request request =
+      file_request(dir.write("k.cu", source + storing("chosen()")), {dir.path("include")});
+  request.target = "compute_80";
+  EXPECT_SAYS(compile_warm(request).code(), "2222");
+}
+
 TEST_F(Snapshots, ThatDieCostNoRequest) {
   dir.write("include/big.h", "constexpr int N = 3;\n" + bulk());
   std::ignore = compile_warm(next_kernel("#include <big.h>\n"));

@@ -183,7 +183,7 @@ TEST_F(StayingWarm, EndsWhenIdleAndBeginsAgainOnDemand) {
   const Daemon resting({"--jobs", "1"}, {"KILN_IDLE_RELEASE=0.05"});
   for (const unsigned size : {1U, 2U}) {
     EXPECT_EQ(size_in(resting.client().compile(request(big + sized(concat(size)), {}))), size);
-    EXPECT_TRUE(resting.wait_for_log("A snapshot of", 2 * size));
+    EXPECT_TRUE(resting.wait_for_log("A snapshot of", size));
     EXPECT_TRUE(eventually([&] {
       return resting.stats().header_cache_bytes == 0 &&
              children_of(resting.program().pid()).empty();

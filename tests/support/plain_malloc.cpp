@@ -1,6 +1,6 @@
-// Linked into the worker under AddressSanitizer. NVRTC is not instrumented, so the sanitizer's
-// allocator only slows it, and this gives it the C library's. Kiln's code allocates with `new`,
-// which stays the sanitizer's.
+// Linked into the worker under a sanitizer. NVRTC is not instrumented, so the sanitizer's
+// allocator only slows it, and a compile can be paused only in the C library's heap. Kiln's code
+// allocates with `new`, which stays the sanitizer's.
 
 #include <cstddef>
 

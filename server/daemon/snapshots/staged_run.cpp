@@ -52,6 +52,10 @@ class StagedRun {
 
  private:
   TaskResult run() {
+    if (asked_[0] == 0 && !script_.last_prefix().ends_a_prefix && !script_.has_open_macros()) {
+      Worker worker = staged_.new_worker();  // No pause could leave a snapshot.
+      return {.report = execute(worker, script_.order_to_end(Stage::whole, {}))};
+    }
     claim_the_way();
     const bool is_warm = snapshot_ && next_ > 1;
     Worker worker = snapshot_ ? snapshot_->take_worker() : staged_.new_worker();
@@ -102,6 +106,7 @@ class StagedRun {
           continue;
         snapshot_ = std::move(snapshot);
         snapshot_at_ = at;
+        heap_at_snapshot_ = snapshot_->heap_bytes();
         next_ = at + 1;
         store_.note_used(snapshot_);
         return true;
@@ -125,17 +130,22 @@ class StagedRun {
     });
   }
 
-  void leave_snapshot(const Worker& worker, orders::ReportT report) {
-    const bool is_shared = next_ == last_shared_;
-    if (!is_worth_keeping(report.heap_bytes, snapshot_ ? snapshot_->heap_bytes() : 0, is_shared) ||
+  void leave_snapshot(const Worker& worker, orders::ReportT report) try {
+    // The start saves too little to be worth a copy until it comes a second time.
+    if (next_ == 0 && asked_[0] == 0) heap_at_snapshot_ = report.heap_bytes;
+    if (!is_worth_keeping(report.heap_bytes, heap_at_snapshot_, next_ == last_shared_) ||
         !store_.has_room(worker.memory(), asked_[next_]))
       return;
+    heap_at_snapshot_ = report.heap_bytes;
     snapshot_ = std::make_shared<Snapshot>(worker.leave_fork(), std::move(report),
                                            staged_.task().sources, script_.open_options());
     snapshot_at_ = next_;
     store_.offer(cuts_[next_].key, snapshot_, asked_[next_]);
     log::debug("A snapshot of ", file_name_of(staged_.order().main), " after ", cuts_[next_].bytes,
                " bytes takes ", snapshot_->bytes(), " bytes");
+  } catch (const std::exception& error) {
+    // As at a limit on processes or descriptors. The compile itself may yet succeed.
+    log::debug("No snapshot of ", file_name_of(staged_.order().main), ": ", error.what());
   }
 
   // A part that was declined would be so again. After a prefix, the rest may be at fault instead.
@@ -162,6 +172,7 @@ class StagedRun {
   std::size_t last_shared_ = 0;
   SnapshotPtr snapshot_;  // The last one on the way.
   std::size_t snapshot_at_ = 0;
+  std::uint64_t heap_at_snapshot_ = 0;
   std::size_t next_ = 0;  // The first cut that the compile has not reached.
   bool is_at_a_stop_ = false;
   std::unique_ptr<SnapshotStore::Claim> claim_;

@@ -105,8 +105,11 @@ long fork_sibling() {
 }
 
 // Nothing between the copy and the move may touch the heap.
-void copy_heap() {
-  const auto [start, end] = used_huge_pages();
+void copy_heap(HeapPart part) {
+  auto [start, end] = used_huge_pages();
+  const Address middle = next_huge_page((start / 2) + (end / 2));
+  if (part == HeapPart::lower_half) end = middle;
+  if (part == HeapPart::upper_half) start = middle;
   if (end <= start || end > top_of_heap()) return;
   const std::size_t bytes = end - start;
   void* scratch = ::mmap(nullptr, bytes + huge_page, PROT_READ | PROT_WRITE,
@@ -120,7 +123,7 @@ void copy_heap() {
 }
 
 void prepare_pages(int line) {
-  copy_heap();
+  copy_heap(HeapPart::all);
   const auto [start, end] = used_huge_pages();
   populate(reinterpret_cast<Address>(heap_words().data()), start, true, line);
   ::dl_iterate_phdr(populate_library, &line);

@@ -1,5 +1,7 @@
 #pragma once
 
+#include <cstdint>
+
 /// Each compile runs in a fresh worker, which must fault in every page that it touches.
 /// This makes the faults fewer, and takes some before the order comes.
 namespace kiln::server {
@@ -15,9 +17,11 @@ void grow_heap();
 /// the heap that was taken ahead.
 long fork_sibling();
 
+enum class HeapPart : std::uint8_t { lower_half, upper_half, all };
+
 /// Ends the sharing of the heap with another process. Writing to a shared huge page would split it,
-/// and copy it a small page and a fault at a time.
-void copy_heap();
+/// and copy it a small page and a fault at a time. A parent and its only fork can each copy half.
+void copy_heap(HeapPart part);
 
 /// Readies a new fork's memory for a compile. It does less once `line` can be read.
 void prepare_pages(int line);

@@ -1,12 +1,14 @@
 #include "server/worker/pause/stages.hpp"
 
 #include <malloc.h>
+#include <poll.h>
 #include <sys/prctl.h>
 #include <sys/syscall.h>
 #include <sys/wait.h>
 #include <unistd.h>
 
 #include <algorithm>
+#include <array>
 #include <csignal>
 #include <set>
 
@@ -75,18 +77,29 @@ void Stages::await_order() {
 
 // The new process is the fork server's child, so that one can kill it and tell how it ended.
 void Stages::fork(proto::Packet packet) {
+  const bool goes_on = packet.command == proto::Command::leave_fork;
+  std::array<int, 2> ends{};
+  if (::pipe(ends.data()) != 0) return;
+  const Descriptor copied(ends[0]);
+  Descriptor copying(ends[1]);
   if (fork_sibling() != 0) {
-    if (packet.command == proto::Command::leave_fork) {
-      packet = {};
-      copy_heap();
-    }
+    if (!goes_on) return;
+    packet = {};
+    copying.close();
+    copy_heap(HeapPart::lower_half);
+    wait_for(copied.get(), POLLIN, Deadline::max());
     return;
   }
+
   ::prctl(PR_SET_PDEATHSIG, SIGKILL);
   line_ = std::move(packet.first);
   if (!proto::send_number(packet.second.get(), static_cast<int>(::syscall(SYS_getpid)))) leave(0);
   packet.second.close();
-  if (packet.command == proto::Command::fork) prepare_pages(line_.get());
+  if (goes_on) {
+    copy_heap(HeapPart::upper_half);
+  } else {
+    prepare_pages(line_.get());
+  }
 }
 
 void Stages::answer(const orders::ReportT& report) {
