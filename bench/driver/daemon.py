@@ -78,7 +78,7 @@ class Daemon:
         return sizes[0], sum(sizes[1:])
 
     def wait_until_idle(self) -> None:
-        """Work that no request waits for, such as precompiling, must not run into a clock."""
+        """Work that no request waits for, such as copying a heap, must not run into a clock."""
         deadline = time.monotonic() + PATIENCE_SECONDS
         before = -1.0
         while (now := self.cpu_seconds()) != before:

@@ -12,12 +12,13 @@ namespace kiln::proto {
 /// The entry that stands for a request's main file, in that file's folder.
 inline constexpr std::string_view shared_main_name = "kiln-main.cu";
 
-/// The name that stands for a call's. It has the same folder, length and extension.
+/// The name that stands for a call's, or for a main file's in line information. It has the same
+/// folder, length and extension.
 std::string shared_name_for(std::string_view name);
 
 /// Puts `own` in place of its shared name in the log and in the symbols of what has internal
 /// linkage. NVRTC must have read that name nowhere, and have made no string of it. False if it is
-/// also in a symbol of an unknown form.
+/// also in a message, or in a symbol of an unknown form.
 bool restore_own_name(NvrtcResult& result, std::string_view own);
 
 }  // namespace kiln::proto

@@ -2,11 +2,12 @@
 
 #include <algorithm>
 
+#include "base/file.hpp"
 #include "base/text.hpp"
 #include "proto/worker/clock_trap.hpp"
-#include "proto/worker/shared_names.hpp"
 #include "server/scan/stand_ins.hpp"
 #include "server/worker/hooks/path_uses.hpp"
+#include "server/worker/image/line_table.hpp"
 #include "server/worker/pause/source_feed.hpp"
 #include "server/worker/pause/splices.hpp"
 
@@ -34,12 +35,13 @@ std::vector<std::string> NvrtcRun::compile(orders::ReportT& report) {
   const std::vector<std::string> options =
       all_options(order_.open_macros.empty() ? order_.options : order_.open_options);
 
+  const std::string file_name = concat('/', file_name_of(name));
   proto::NvrtcResult result;
   {
     const FileView::OverNvrtc hooks(watch_, std::bind_front(&NvrtcRun::text_of_header, this),
                                     order_.reads_clock);
     const PathUses uses([&](std::string_view text) {
-      if (text.find(proto::shared_main_name) != std::string_view::npos)
+      if (text.find(file_name) != std::string_view::npos)
         report.needs_own_name = order_.name != order_.main;
     });
     result = stages_.compile(
@@ -51,8 +53,13 @@ std::vector<std::string> NvrtcRun::compile(orders::ReportT& report) {
   std::string& log = report.outputs->log;
   report.needs_unrolling = unrolling_.may_show_in(log);
   report.needs_fixed_macros = shows_open_macro(log, order_);
-  if (order_.name != order_.main)
-    restore_main_name(log, name, watch_.sources().in_place(order_.main), order_);
+  if (order_.name != order_.main) {
+    const std::string own_name = watch_.sources().in_place(order_.main);
+    restore_main_name(log, name, own_name, order_);
+    if (proto::has_debug_information(order_.options) &&
+        !rename_in_line_table(report.outputs->cubin, report.outputs->ptx, name, own_name))
+      report.needs_own_name = true;
+  }
   return all_options(order_.options);
 }
 

@@ -37,6 +37,7 @@ proto::Locations::Set probe(const Nvrtc& nvrtc, const std::string& first,
   call.folder_entries = {"@1", "@2"};
   std::vector<std::string> options = nvrtc.own_options();
   options.insert(options.end(), {"-I/first", "-I/second", "-arch=sm_80", "--pre-include=a.h"});
+  if (first.empty()) options.emplace_back("-lineinfo");  // A line table's copies are harmless too.
   const std::string source =
       "#include <a.h>\n#include \"b.h\"\n#include <b.h>\n#include <c.h>\n"
       "#if __has_include(\"a.h\") && !__has_include(<none.h>)\n"

@@ -4,6 +4,7 @@
 
 #include <csignal>
 #include <filesystem>
+#include <future>
 #include <thread>
 
 #include "base/text.hpp"
@@ -190,6 +191,24 @@ TEST_F(Snapshots, AreMadeOnceForRequestsThatComeTogether) {
       askers.emplace_back([&] { EXPECT_EQ(size_in(wide.client().compile(request)), 3); });
   }
   EXPECT_EQ(wide.stats().warm_compiles, 3);
+}
+
+TEST_F(Snapshots, HoldUpNoRequestThatSharesOnlyAnEarlierInclude) {
+  dir.write("include/small.h", "");
+  dir.write("include/endless.h", runaway());
+  dir.write("include/big.h", "constexpr int N = 3;\n");
+  const Daemon wide({"--jobs=2"});
+  const int fork = Workers::of(wide).next_fork;
+  const Request stuck = next_kernel("#include <small.h>\n#include <endless.h>\n");
+  auto endless = std::async([&] { return wide.client().compile(stuck); });
+  ASSERT_TRUE(eventually([&] { return status_field(fork, "RssAnon") > 100'000; }));
+  ::kill(fork, SIGSTOP);
+
+  Request other = next_kernel("#include <small.h>\n#include <big.h>\n");
+  other.timeout = std::chrono::seconds(60);  // Half of what it would wait.
+  EXPECT_EQ(size_in(wide.client().compile(other)), 3);
+  ::kill(fork, SIGKILL);
+  EXPECT_ERROR(endless.get(), worker_crashed, "SIGKILL");
 }
 
 TEST_F(Snapshots, CoverCodeBeforeTheIncludesLineInformationAndAPastedPreamble) {

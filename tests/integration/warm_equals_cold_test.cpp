@@ -97,7 +97,7 @@ TEST(WarmEqualsCold, OverASeededMixOfSharedPrefixes) {
 
 TEST(TheSharedName, ShowsInNoStringMessageOrLineTable) {
   const TempDir dir;
-  dir.write("empty.h", "");
+  dir.write("here.h", "#define HERE __FILE__\n");
   const Daemon daemon;
   const auto compile = [&](const std::string& source, Words some_flags = {}) {
     Request request = file_request(dir.write("k.cu", source));
@@ -107,13 +107,13 @@ TEST(TheSharedName, ShowsInNoStringMessageOrLineTable) {
   };
   const unsigned own = size_in(compile(sized("sizeof __FILE__")));
   EXPECT_LT(own, sizeof "@0/kiln-main.cu");
-  const std::string include = "#include \"empty.h\"\n";
-  for (const char* name : {"sizeof __FILE__", "sizeof __BASE_FILE__", "length(__builtin_FILE())"}) {
+  const std::string include = "#include \"here.h\"\n";
+  for (const char* name : {"sizeof HERE", "sizeof __BASE_FILE__", "length(__builtin_FILE())"}) {
     const std::string early = concat(
         "constexpr int length(const char* s) { return *s ? 1 + length(s + 1) : 1; }\n"
         "constexpr int n = ",
         name, ";\n");
-    EXPECT_EQ(size_in(compile(early + include + sized("n"))), own) << name;
+    EXPECT_EQ(size_in(compile(include + early + include + sized("n"))), own) << name;
     EXPECT_EQ(size_in(compile(include + early + sized("n"))), own) << name;
   }
 
@@ -121,11 +121,17 @@ TEST(TheSharedName, ShowsInNoStringMessageOrLineTable) {
                dir.path("k.cu:4: "), "absent.h");
   EXPECT_ERROR(compile("// One.\n" + include + "\nwrong x;\n" + include), compile_failed,
                dir.path("k.cu:4: error"), "wrong x;");
-  const Artifact with_lines =
-      compile(include + "__device__ int f() { return clock(); }\n" + include + storing("f()"),
-              {"-lineinfo"});
-  EXPECT_SAYS(with_lines.code(), "k.cu");
-  EXPECT_EQ(with_lines.code().find("kiln-main"), std::string::npos);
+  EXPECT_ERROR(compile(include + "static __device__ void idle() {}\n" + storing("1"),
+                       {"-Werror=all-warnings"}),
+               compile_failed, dir.path("k.cu:2: error"), "never referenced");
+
+  // The comment is enough to keep the file under its own name.
+  const std::string code =
+      concat("#include <cuda_fp16.h>\n__device__ int f() { return clock(); }\n", include,
+             storing("f() + __half2int_rn(*(__half*)out)"));
+  const Artifact renamed = compile(code, {"-lineinfo"});
+  EXPECT_SAYS(renamed.code(), "k.cu");
+  EXPECT_TRUE(renamed.code() == compile(code + "// __FILE__\n", {"-lineinfo"}).code());
 }
 
 // Kiln has NVRTC unroll these less deeply than CCCL would.

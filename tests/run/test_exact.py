@@ -52,6 +52,12 @@ def test_sources_that_start_alike_give_the_same_bytes_from_snapshots(rig, librar
     assert rig.counter("warm_compiles") > len(cases) / 5
 
 
+def test_a_message_that_has_the_shared_name_keeps_it(rig):
+    before = "#define GLUE(a, b) a##b\n"
+    names = ["aa", "bb", "cc"]
+    rig.same(rig.caller([storing(f"GLUE(Z, q) + {ord(n[0])}", before, name=n) for n in names]))
+
+
 def test_the_mix_gives_the_same_bytes_while_daemons_are_killed(rig):
     cases = mix(rig.folder / "files", COUNT)
     reasons = ""

@@ -58,11 +58,12 @@ TEST(Scripts, SharePrefixesThatDifferOnlyInNameCommentsAndUnusedValues) {
             key_of_prefix("int a[N];\n#include <a>\n", "a.cu", {"--define-macro=N=2"}));
 }
 
-TEST(Scripts, ShareNoCodeThatLineInformationWouldPlaceAndNothingThatAGuestCouldHideIn) {
+TEST(Scripts, ShareNothingThatALineTableHasNoRoomForOrAGuestCouldHideIn) {
   const std::string code = "int x;\n#include <a>\n";
   const Names lines = {"--generate-line-info"};
-  EXPECT_EQ(key_of_prefix(code), key_of_prefix(code, "b.cu"));
-  EXPECT_NE(key_of_prefix(code, "a.cu", lines), key_of_prefix(code, "b.cu", lines));
+  EXPECT_EQ(key_of_prefix(code), key_of_prefix(code, "bb.cu"));
+  EXPECT_EQ(key_of_prefix(code, "a.cu", lines), key_of_prefix(code, "b.cu", lines));
+  EXPECT_NE(key_of_prefix(code, "a.cu", lines), key_of_prefix(code, "bb.cu", lines));
   EXPECT_NE(key_of_prefix("// 1\n#include <a>\n", "a.cu", {}, true),
             key_of_prefix("// 2\n#include <a>\n", "a.cu", {}, true));
 }

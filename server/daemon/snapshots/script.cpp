@@ -15,18 +15,33 @@ bool has(std::span<const std::string> words, std::string_view word) {
   return std::ranges::find(words, word) != words.end();
 }
 
-// Such a name means the same in a `#line` as it does as a program's name.
+// Such a name shows in a log and in PTX as it is.
 bool is_plain_name(std::string_view name) {
   return std::ranges::all_of(name, [](char letter) {
-    return letter >= ' ' && letter <= '~' && letter != '"' && letter != '\\' && letter != '?';
+    return letter >= ' ' && letter <= '~' && letter != '"' && letter != '\\';
   });
 }
 
-// Debug information names the main file whatever a `#line` says.
-bool can_share_name(const Task& task, const std::string& shared) {
-  return !task.nvcc && !has(task.options, "--device-debug") &&
-         is_plain_name(task.sources.in_place(task.sources.main)) &&
-         !task.sources.entries.contains(shared);
+// Such a source would only have to be compiled again under its own name.
+bool seems_to_use_its_name(std::string_view source) {
+  for (std::size_t at = source.find("assert("); at != std::string_view::npos;
+       at = source.find("assert(", at + 1)) {
+    if (at == 0 || source[at - 1] != '_') return true;
+  }
+  return source.find("__FILE__") != std::string_view::npos;
+}
+
+// Empty if the main file must keep its own. A line table has room only for a name of equal length.
+std::string shared_name_of(const Task& task, std::string_view source) {
+  const proto::SourceSet& sources = task.sources;
+  if (task.nvcc || has(task.options, "--device-debug") || seems_to_use_its_name(source) ||
+      !is_plain_name(sources.in_place(sources.main)))
+    return {};
+  std::string shared = proto::has_debug_information(task.options)
+                           ? proto::shared_name_for(sources.main)
+                           : join_path(folder_of(sources.main), proto::shared_main_name);
+  const auto next = sources.entries.map().lower_bound(shared);
+  return next != sources.entries.end() && next->first.starts_with(shared) ? "" : shared;
 }
 
 }  // namespace
@@ -39,17 +54,13 @@ Script::Script(const Task& task, const orders::OrderT& order, const Digest& cont
       prefixes_(prefixes_of(source_)),
       prefix_count_(prefixes_.size()),
       name_(order.main) {
-  std::string shared = join_path(folder_of(order.main), proto::shared_main_name);
   if (task.call) {
     call_name_ = choices.shares_name ? proto::shared_name_for(task.call->name) : task.call->name;
-  } else if (choices.shares_name && can_share_name(task, shared)) {
+  } else if (std::string shared = choices.shares_name ? shared_name_of(task, source_) : "";
+             !shared.empty()) {
     name_ = std::move(shared);
     while (bare_includes_ < prefixes_.size() && !prefixes_[bare_includes_].plain_include.empty())
       ++bare_includes_;
-    // Line information would put code before the `#line` into the wrong file.
-    const std::size_t shared_prefixes =
-        proto::has_debug_information(task.options) ? bare_includes_ : prefixes_.size();
-    named_at_ = shared_prefixes == 0 ? 0 : prefixes_[shared_prefixes - 1].bytes;
   }
   // An open macro could change a call's log, and is another macro in debug information.
   if (choices.opens_macros && !task.call && !has(task.options, "--device-debug"))
@@ -82,12 +93,10 @@ std::vector<Script::Splice> Script::splices(std::span<const std::string> opened)
     const std::size_t start = std::exchange(end, prefixes_[i].bytes);
     splices.push_back({start, end, concat("#include ", prefixes_[i].plain_include, '\n')});
   }
-  if (name_ != order_.main) insertions.insert({{end, ""}, {named_at_, ""}});
+  if (bare_includes_ > 0) insertions.try_emplace(end);
 
   for (auto& [at, text] : insertions) {
     text += concat("#line ", 1 + (bare_lines.contains(at) ? bare_lines[at] : lines_before(at)));
-    if (name_ != order_.main && at == named_at_)
-      text += concat(" \"", task_.sources.in_place(order_.main), '"');
     splices.push_back({at, at, text + '\n'});
   }
   std::ranges::sort(splices, {},

@@ -22,8 +22,8 @@ struct Cut {
 /// What NVRTC reads for a task's main file, and where it can pause.
 ///
 /// A snapshot has read exact bytes under an exact name, so a script makes more sources start alike.
-/// Their includes are read under one name for all main files, with no comments between them, and a
-/// `#line` then gives the real name. Macros are left open until they are needed.
+/// They are read under a shared name, their first includes have no comments between them, and
+/// macros are left open until they are needed.
 class Script {
  public:
   struct Choices {
@@ -76,7 +76,6 @@ class Script {
   std::string name_;
   std::string call_name_;
   std::size_t bare_includes_ = 0;  // So many prefixes are read without their comments.
-  std::size_t named_at_ = 0;       // Where the real name is given, if `name_` is another.
   std::vector<OpenMacro> macros_;
   std::vector<Cut> cuts_;
 };

@@ -1,6 +1,7 @@
 #include "server/daemon/snapshots/staged_run.hpp"
 
 #include <algorithm>
+#include <set>
 
 #include "base/file.hpp"
 #include "server/daemon/process/log.hpp"
@@ -56,25 +57,22 @@ class StagedRun {
       Worker worker = staged_.new_worker();  // No pause could leave a snapshot.
       return {.report = execute(worker, script_.order_to_end(Stage::whole, {}))};
     }
-    claim_the_way();
-    const bool is_warm = snapshot_ && next_ > 1;
-    Worker worker = snapshot_ ? snapshot_->take_worker() : staged_.new_worker();
-    const bool adds_macros = snapshot_ && snapshot_->open_options() != script_.open_options();
-    for (bool has_ended = false; next_ < cuts_.size() && !adds_macros && !has_ended; ++next_) {
-      if (!is_a_stop(next_)) continue;
-      is_at_a_stop_ = true;
-      orders::ReportT report = execute(worker, script_.order_up_to(cuts_[next_]));
-      is_at_a_stop_ = false;
-      has_ended = report.has_ended;
-      if (!has_ended) leave_snapshot(worker, std::move(report));
+    find_snapshot();
+    for (bool has_ended = false; next_ < cuts_.size() && !adds_macros() && !has_ended;) {
+      if (!is_a_stop(next_)) {
+        ++next_;
+      } else if (!take_turn()) {
+        has_ended = read_to_next_cut();
+      }
     }
     claim_.reset();
+    Worker& last = worker();
 
     // A spare's work would slow this compile if the two had to share a core.
     if (snapshot_ && staged_.has_idle_slot()) store_.give_spare(snapshot_);
     const orders::OrderT order = script_.order_to_end(
-        Stage::last, adds_macros ? snapshot_->open_options() : script_.open_options());
-    TaskResult result{.report = execute(worker, order), .was_warm = is_warm};
+        Stage::last, adds_macros() ? snapshot_->open_options() : script_.open_options());
+    TaskResult result{.report = execute(last, order), .was_warm = is_warm_};
     if (snapshot_) store_.give_spare(snapshot_);
     return result;
   }
@@ -85,29 +83,52 @@ class StagedRun {
            ((cuts_[at].ends_a_prefix || at == last_shared_) && !store_.is_refused(cuts_[at].key));
   }
 
-  // Finds the best snapshot. If another compile is reading the same includes, this waits for it.
-  void claim_the_way() {
+  [[nodiscard]] bool adds_macros() const {
+    return snapshot_ && snapshot_->open_options() != script_.open_options();
+  }
+
+  Worker& worker() {
+    if (!worker_) worker_ = snapshot_ ? snapshot_->take_worker() : staged_.new_worker();
+    return *worker_;
+  }
+
+  // Claims the next cut, or waits once for the compile that has. True if there is a better snapshot
+  // by then.
+  bool take_turn() {
+    const std::size_t at = std::max<std::size_t>(next_, 1);
+    if (at >= cuts_.size() || !is_a_stop(at) || std::exchange(turn_taken_at_, at) == at)
+      return false;
+    claim_.reset();
     const auto start = Clock::now();
-    do {
-      find_snapshot();
-      const std::size_t first = std::max<std::size_t>(next_, 1);
-      if (first >= cuts_.size() || !cuts_[first].ends_a_prefix) break;
-      claim_ = store_.claim(cuts_[first].key, stop_, start + time_.to_wait);
-      if (claim_ && find_snapshot()) claim_.reset();
-    } while (!claim_ && Clock::now() < start + time_.to_wait);
+    claim_ = store_.claim(cuts_[at].key, stop_, start + time_.to_wait);
     time_.to_wait -= Clock::now() - start;
+    return find_snapshot();
+  }
+
+  // True if NVRTC has given up before it.
+  bool read_to_next_cut() {
+    is_at_a_stop_ = true;
+    orders::ReportT report = execute(worker(), script_.order_up_to(cuts_[next_]));
+    is_at_a_stop_ = false;
+    const bool has_ended = report.has_ended;
+    if (!has_ended) leave_snapshot(worker(), std::move(report));
+    ++next_;
+    return has_ended;
   }
 
   // True if it has found a better one than it had.
   bool find_snapshot() {
     for (std::size_t at = cuts_.size(); at-- > next_;) {
       for (SnapshotPtr& snapshot : store_.find(cuts_[at].key)) {
-        if (!snapshot->holds_for(staged_.task().sources) || !suits_macros(*snapshot, cuts_[at]))
+        if (!tried_.insert(snapshot).second || !snapshot->holds_for(staged_.task().sources) ||
+            !suits_macros(*snapshot, cuts_[at]))
           continue;
         snapshot_ = std::move(snapshot);
         snapshot_at_ = at;
         heap_at_snapshot_ = snapshot_->heap_bytes();
         next_ = at + 1;
+        is_warm_ = at > 0;
+        worker_.reset();
         store_.note_used(snapshot_);
         return true;
       }
@@ -175,6 +196,10 @@ class StagedRun {
   std::uint64_t heap_at_snapshot_ = 0;
   std::size_t next_ = 0;  // The first cut that the compile has not reached.
   bool is_at_a_stop_ = false;
+  bool is_warm_ = false;
+  std::set<std::weak_ptr<Snapshot>, std::owner_less<>> tried_;
+  std::optional<Worker> worker_;
+  std::size_t turn_taken_at_ = 0;
   std::unique_ptr<SnapshotStore::Claim> claim_;
 };
 

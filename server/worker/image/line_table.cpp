@@ -69,11 +69,8 @@ std::string rewritten_lists(std::string_view& rest, const FileNames& names) {
   return concat(lists, '\0', '\0', files, '\0');
 }
 
-}  // namespace
-
-void unescape_line_table(std::string& cubin, std::string_view ptx) try {
-  const PtxFiles files(ptx);
-  if (!files.has_escapes || cubin.empty()) return;
+void rewrite_line_table(std::string& cubin, const FileNames& names) try {
+  if (cubin.empty()) return;
   const elf::File file(cubin);
   for (const elf::Section& section : file.sections()) {
     if (section.sh_type != SHT_PROGBITS || !section.name.ends_with(".debug_line")) continue;
@@ -86,10 +83,23 @@ void unescape_line_table(std::string& cubin, std::string_view ptx) try {
         break;
       unit.remove_prefix(elf::slice(unit, 0, 14U + elf::load<std::uint8_t>(unit, 14)).size());
       const std::ptrdiff_t offset = unit.data() - cubin.data();
-      std::ranges::copy(rewritten_lists(unit, files.names), cubin.begin() + offset);
+      std::ranges::copy(rewritten_lists(unit, names), cubin.begin() + offset);
     }
   }
 } catch (const Error&) {  // NOLINT(bugprone-empty-catch): the names are not worth the kernel.
+}
+
+}  // namespace
+
+void unescape_line_table(std::string& cubin, std::string_view ptx) {
+  if (const PtxFiles files(ptx); files.has_escapes) rewrite_line_table(cubin, files.names);
+}
+
+bool rename_in_line_table(std::string& cubin, std::string& ptx, std::string_view from,
+                          std::string_view to) {
+  replace_all(ptx, concat(from, '"'), concat(to, '"'));
+  rewrite_line_table(cubin, PtxFiles(ptx).names);
+  return cubin.find(concat(file_name_of(from), '\0')) == std::string::npos;
 }
 
 }  // namespace kiln::server
