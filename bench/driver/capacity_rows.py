@@ -118,7 +118,7 @@ def memory(rig: Rig) -> Iterator[Figure]:
     yield Figure("Memory, warm headers", [held], unit="bytes")
     yield Figure(
         "Memory, idle workers after eight compiles",
-        [daemon.resident_bytes()[1]],
+        [daemon.resident_bytes()[1] - held],
         {"before them": [workers_before]},
         unit="bytes",
     )

@@ -57,7 +57,7 @@ constexpr std::string_view kernel_names_file = "<kernel names>";
 inline constexpr std::size_t stack_bytes = std::size_t{8} << 20U;
 
 /// A worker that waits for an order takes so much new heap ahead of it.
-inline constexpr std::size_t spare_heap_bytes = std::size_t{24} << 20U;
+inline constexpr std::size_t spare_heap_bytes = std::size_t{16} << 20U;
 
 /// How a worker exits if it cannot write a report.
 inline constexpr int out_of_stack_status = 20;
