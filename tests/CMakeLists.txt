@@ -24,7 +24,7 @@ add_library(kiln_raw_nvrtc STATIC support/raw_nvrtc.cpp)
 kiln_own_target(kiln_raw_nvrtc)
 target_link_libraries(kiln_raw_nvrtc PRIVATE kiln_daemon_toolchain kiln_worker_tools)
 
-add_library(kiln_plain_malloc OBJECT EXCLUDE_FROM_ALL support/plain_malloc.cpp)
+add_library(kiln_plain_malloc OBJECT EXCLUDE_FROM_ALL support/plain_malloc.cpp support/signal_stack.cpp)
 kiln_own_target(kiln_plain_malloc)
 target_compile_options(kiln_plain_malloc PRIVATE -O2 -fno-sanitize=all)
 set_target_properties(kiln_plain_malloc PROPERTIES DISABLE_PRECOMPILE_HEADERS ON)

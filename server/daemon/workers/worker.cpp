@@ -66,6 +66,17 @@ std::uint64_t memory_in_use(int pid, const orders::OrderT& order) {
   return order.nvcc ? memory_of_tree(pid) + bytes_of_files(pid, order) : private_memory(pid);
 }
 
+// In pieces that fit the socket, so that a frozen worker cannot keep this from being stopped.
+void send_order(int socket, std::string_view bytes, Deadline deadline,
+                const std::stop_token& stop) {
+  constexpr std::size_t piece = std::size_t{32} * 1024;
+  while (!bytes.empty() && !stop.stop_requested() && Clock::now() < deadline) {
+    if (!wait_for(socket, POLLOUT, Clock::now() + check_interval)) continue;
+    if (!proto::send_all(socket, bytes.substr(0, piece), deadline)) return;
+    bytes.remove_prefix(std::min(piece, bytes.size()));
+  }
+}
+
 Error crash(int status) {
   return {ErrorCode::worker_crashed,
           concat("The compiler ", describe_exit(status), " on this source. Other requests are ",
@@ -154,7 +165,7 @@ orders::ReportT Worker::run(const orders::OrderT& order, int headers, const Comp
   auto [socket, their_socket] = socket_pair(SOCK_STREAM);
   proto::send_packet(line_.get(), proto::Command::order, their_socket.get(), headers);
   their_socket.close();
-  proto::send_all(socket.get(), proto::pack(order), deadline);
+  send_order(socket.get(), proto::pack(order), deadline, stop);
   ::shutdown(socket.get(), SHUT_WR);
   const std::string bytes = await_report(socket.get(), order, limits, budget, deadline, stop);
 
