@@ -42,11 +42,11 @@ extern "C" __global__ void fill(int* values) {
 }
 )");
   for (const std::string flag : {"-lineinfo", "-G"}) {
-    const Finished finished = run(
-        {"compute-sanitizer", "--strip-paths", "no", executable_path(),
-         "--gtest_filter=DebuggingOnAGpu.ComputeSanitizer*"},
-        {"PLANTED_SOURCE=" + source, "PLANTED_FLAG=" + flag, "KILN_SOCKET=" + daemon().socket(),
-         "GTEST_TOTAL_SHARDS=1", "GTEST_SHARD_INDEX=0"});
+    const Finished finished =
+        run({"compute-sanitizer", "--strip-paths", "no", executable_path(),
+             "--gtest_filter=DebuggingOnAGpu.ComputeSanitizer*"},
+            {"PLANTED_SOURCE=" + source, "PLANTED_FLAG=" + flag, "KILN_SOCKET=" + daemon().socket(),
+             "GTEST_TOTAL_SHARDS=1", "GTEST_SHARD_INDEX=0"});
     EXPECT_SAYS(finished.out + finished.err, "Invalid __global__ write of size 4", header + ":6",
                 source + ":7");
   }

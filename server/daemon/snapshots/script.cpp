@@ -2,6 +2,7 @@
 
 #include <algorithm>
 #include <map>
+#include <ranges>
 
 #include "base/file.hpp"
 #include "base/text.hpp"
@@ -37,9 +38,9 @@ std::string shared_name_of(const Task& task, std::string_view source) {
   if (task.nvcc || has(task.options, "--device-debug") || seems_to_use_its_name(source) ||
       !is_plain_name(sources.in_place(sources.main)))
     return {};
-  std::string shared = proto::has_debug_information(task.options)
-                           ? proto::shared_name_for(sources.main)
-                           : join_path(folder_of(sources.main), proto::shared_main_name);
+  const std::string shared = proto::has_debug_information(task.options)
+                                 ? proto::shared_name_for(sources.main)
+                                 : join_path(folder_of(sources.main), proto::shared_main_name);
   const auto next = sources.entries.map().lower_bound(shared);
   return next != sources.entries.end() && next->first.starts_with(shared) ? "" : shared;
 }
@@ -108,7 +109,7 @@ std::vector<std::string> Script::fixed_options() const {
   std::vector<std::string> options = order_.options;
   for (const OpenMacro& macro : macros_) {
     // The user's come last, and a plan may have added the same.
-    const auto own = std::find(options.rbegin(), options.rend(), macro.option);
+    const auto own = std::ranges::find(options | std::views::reverse, macro.option);
     if (own != options.rend()) options.erase(std::next(own).base());
   }
   return options;

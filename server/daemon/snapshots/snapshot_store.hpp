@@ -67,7 +67,7 @@ class SnapshotStore {
 
  private:
   struct Kept {
-    Digest key;
+    Digest key{};
     SnapshotPtr snapshot;
     Time used = 0;
   };

@@ -103,7 +103,7 @@ bool SourceFeed::on_fault(Word address, std::span<Word> registers) try {
     }
   }
   // The instruction that faulted runs again, with the pointer in a register.
-  std::ranges::replace(registers, Word{reader.start}, reading_.start);
+  std::ranges::replace(registers, reader.start, reading_.start);
   reader = reading_;
   return true;
 } catch (const std::exception&) {
@@ -115,7 +115,8 @@ void SourceFeed::find_holders() {
   const std::string names = name_map_for(placeholder_expressions());
   const std::span<Word> heap = heap_words();
   for (std::size_t at = 0; at + 1 < heap.size(); ++at) {
-    Text* text = reinterpret_cast<Text*>(&heap[at]);
+    Text* text =
+        reinterpret_cast<Text*>(&heap[at]);  // NOLINT(misc-const-correctness): written later.
     if (*text == reading_ && text != &reading_) source_holders_.push_back(text);
     if (text->size == names.size() && lies_in(heap, text->start, text->size) &&
         std::memcmp(reinterpret_cast<const void*>(text->start), names.data(), names.size()) == 0)
