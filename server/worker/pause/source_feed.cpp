@@ -115,8 +115,8 @@ void SourceFeed::find_holders() {
   const std::string names = name_map_for(placeholder_expressions());
   const std::span<Word> heap = heap_words();
   for (std::size_t at = 0; at + 1 < heap.size(); ++at) {
-    Text* text =
-        reinterpret_cast<Text*>(&heap[at]);  // NOLINT(misc-const-correctness): written later.
+    // NOLINTNEXTLINE(misc-const-correctness): it is kept, to be written later.
+    Text* text = reinterpret_cast<Text*>(&heap[at]);
     if (*text == reading_ && text != &reading_) source_holders_.push_back(text);
     if (text->size == names.size() && lies_in(heap, text->start, text->size) &&
         std::memcmp(reinterpret_cast<const void*>(text->start), names.data(), names.size()) == 0)
