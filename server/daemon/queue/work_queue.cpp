@@ -20,13 +20,6 @@ WorkQueue::Ticket WorkQueue::submit(Task task, ClientId client_id, LowPriority l
   return enqueue(std::move(task), client_id, low_priority);
 }
 
-bool WorkQueue::submit_if_idle(Task task) {
-  const std::scoped_lock lock(mutex_);
-  if (closing_ || running_ + tasks_.size() >= capacity_) return false;
-  enqueue(std::move(task), {}, nullptr);
-  return true;
-}
-
 bool WorkQueue::withdraw(Ticket ticket) {
   const std::scoped_lock lock(mutex_);
   const auto found = std::ranges::find(tasks_, ticket, &Waiting::ticket);

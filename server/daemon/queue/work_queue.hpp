@@ -38,9 +38,6 @@ class WorkQueue {
 
   Ticket submit(Task task, ClientId client_id = {}, LowPriority low_priority = nullptr);
 
-  /// Submits `task` only if a thread is free to start it at once.
-  bool submit_if_idle(Task task);
-
   /// Drops a task. False if it has started.
   bool withdraw(Ticket ticket);
 

@@ -53,7 +53,6 @@ Script::Script(const Task& task, const orders::OrderT& order, const Digest& cont
       order_(order),
       source_(order.source),
       prefixes_(prefixes_of(source_)),
-      prefix_count_(prefixes_.size()),
       name_(order.main) {
   if (task.call) {
     call_name_ = choices.shares_name ? proto::shared_name_for(task.call->name) : task.call->name;

@@ -37,7 +37,7 @@ class Script {
 
   /// The first is at the source's start.
   [[nodiscard]] const std::vector<Cut>& cuts() const { return cuts_; }
-  [[nodiscard]] const Cut& last_prefix() const { return cuts_[prefix_count_]; }
+  [[nodiscard]] const Cut& last_prefix() const { return cuts_[prefixes_.size()]; }
 
   [[nodiscard]] bool has_open_macros() const { return !macros_.empty(); }
 
@@ -72,7 +72,6 @@ class Script {
   const orders::OrderT& order_;
   std::string_view source_;
   std::vector<Prefix> prefixes_;
-  std::size_t prefix_count_;
   std::string name_;
   std::string call_name_;
   std::size_t bare_includes_ = 0;  // So many prefixes are read without their comments.
