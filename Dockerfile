@@ -12,13 +12,14 @@ RUN ./dev package
 
 FROM ${BASE} AS toolkits
 RUN apt-get update -qq && apt-get install -qq --no-install-recommends python3-pip
-# The pins are those in ./dev. Of the wheels, Kiln uses only the headers, NVRTC and nvcc's steps.
+# The pins are those in ./dev. Of the wheels, Kiln uses only the headers, NVRTC, the linker and nvcc's steps.
 COPY dev /pins
 RUN python3 -m pip install --quiet --no-cache-dir --no-compile --no-deps --only-binary :all: \
       --root-user-action ignore --target /wheels \
       $(sed -n '/^readonly cuda_1[23]_wheels/,/^)/p' /pins | grep -oE 'nvidia-[a-z0-9-]+==[0-9.]+') \
  && find /wheels -type f ! -path '*/include/*' ! -ipath '*.dist-info/*licen[cs]e*' \
       ! -name 'libnvrtc.so.*' ! -name 'libnvrtc-builtins.so.*' ! -name 'libdevice*' \
+      ! -name 'libnvJitLink.so.*' ! -name libcudadevrt.a \
       ! -path '*/cu13/bin/nvcc*' ! -path '*/cu13/bin/ptxas' ! -path '*/cu13/nvvm/bin/cicc' -delete \
  && find /wheels -type d -empty -delete
 

@@ -5,6 +5,7 @@
 #include <unistd.h>
 
 #include <array>
+#include <bit>
 #include <cerrno>
 #include <climits>
 #include <cstdlib>
@@ -45,7 +46,7 @@ bool FileStamp::is_settled() const {
 }
 
 bool fresh_status(const std::string& path, struct stat& status, bool follows_links, int folder) {
-  struct statx found{};
+  struct statx found;  // NOLINT(*-member-init): statx fills it, and a hit makes hundreds of calls.
   if (::statx(folder, path.c_str(),
               AT_STATX_FORCE_SYNC | AT_NO_AUTOMOUNT | (follows_links ? 0 : AT_SYMLINK_NOFOLLOW),
               STATX_BASIC_STATS, &found) != 0)
@@ -71,10 +72,13 @@ std::uint64_t unique_mount_id(const std::string& path) {
   struct statx found{};
   const bool is_known = ::statx(AT_FDCWD, path.c_str(), AT_NO_AUTOMOUNT, unique_id, &found) == 0 &&
                         (found.stx_mask & unique_id) != 0;
-  return is_known ? found.stx_mnt_id : 0;
+  // stx_mnt_id, which they lack too.
+  constexpr std::size_t place = 0x90 / sizeof(std::uint64_t);
+  return is_known ? std::bit_cast<std::array<std::uint64_t, 32>>(found)[place] : 0;
 }
 
-FileContents read_file(const std::string& path, std::size_t limit) {
+FileContents read_file(const std::string& path, std::size_t limit,
+                       const std::function<void(int)>& before_reading) {
   const auto failure = [&] {
     return system_error(concat("Cannot read ", path),
                         errno == ENOENT ? ErrorCode::not_found : ErrorCode::invalid_argument);
@@ -92,6 +96,7 @@ FileContents read_file(const std::string& path, std::size_t limit) {
                 concat(path, " is larger than the limit of ", limit, " bytes."));
   };
   check_size(static_cast<std::size_t>(status.st_size));
+  if (before_reading) before_reading(file.get());
 
   // Read to the end, not to st_size: files in /proc and /sys misreport theirs. Some give nothing to
   // a second read.
@@ -192,6 +197,10 @@ std::string join_path(std::string_view folder, std::string_view name) {
 }
 
 std::string normal_path(std::string_view path) {
+  // Most are normal already, and a compile looks up thousands.
+  if (!path.ends_with('.') && !path.ends_with('/') && path.find("./") == std::string_view::npos &&
+      path.find("//") == std::string_view::npos)
+    return std::string(path);
   std::string normal = std::filesystem::path(path).lexically_normal();
   if (normal.size() > 1 && normal.ends_with('/')) normal.pop_back();
   return normal;

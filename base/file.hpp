@@ -4,6 +4,7 @@
 #include <sys/stat.h>
 
 #include <cstdint>
+#include <functional>
 #include <optional>
 #include <string>
 #include <string_view>
@@ -11,6 +12,7 @@
 namespace kiln {
 
 /// What tells one version of a file from the next. A user can restore the mtime, not the ctime.
+/// It can miss a write through a memory map, which a FileVersion does not.
 struct FileStamp {
   std::uint64_t device = 0;
   std::uint64_t inode = 0;
@@ -48,8 +50,9 @@ struct FileContents {
 };
 
 /// Reads a regular file of at most `limit` bytes. Throws Error for anything else; never blocks on
-/// a FIFO or a device.
-FileContents read_file(const std::string& path, std::size_t limit);
+/// a FIFO or a device. `before_reading` is given the open file, once its stamp has been taken.
+FileContents read_file(const std::string& path, std::size_t limit,
+                       const std::function<void(int)>& before_reading = {});
 
 /// The same, and the file must be this user's or root's. Anyone can compute a checksum.
 std::string read_own_file(const std::string& path, std::size_t limit);

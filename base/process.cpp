@@ -17,8 +17,12 @@
 
 namespace kiln {
 
-Process::Process(const std::vector<std::string>& command, StandardStreams streams) {
+Process::Process(const std::vector<std::string>& command, StandardStreams streams,
+                 const std::vector<std::string>& settings) {
   const std::vector<char*> arguments = c_strings(command);
+  std::vector<char*> variables = c_strings(settings);
+  for (char* const* each = environ; each != nullptr && *each != nullptr; ++each)
+    variables.insert(variables.end() - 1, *each);
 
   posix_spawn_file_actions_t actions;
   ::posix_spawn_file_actions_init(&actions);
@@ -47,7 +51,7 @@ Process::Process(const std::vector<std::string>& command, StandardStreams stream
                              POSIX_SPAWN_SETSID | POSIX_SPAWN_SETSIGMASK | POSIX_SPAWN_SETSIGDEF);
 
   const int failure =
-      ::posix_spawn(&pid_, arguments[0], &actions, &attributes, arguments.data(), environ);
+      ::posix_spawn(&pid_, arguments[0], &actions, &attributes, arguments.data(), variables.data());
   ::posix_spawnattr_destroy(&attributes);
   ::posix_spawn_file_actions_destroy(&actions);
   if (failure != 0) {

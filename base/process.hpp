@@ -20,7 +20,9 @@ struct StandardStreams {
 /// default signal handling and no descriptor but the three standard ones.
 class Process {
  public:
-  Process(const std::vector<std::string>& command, StandardStreams streams);
+  /// `settings`, as "NAME=value", come before this process's environment.
+  Process(const std::vector<std::string>& command, StandardStreams streams,
+          const std::vector<std::string>& settings = {});
   Process(const Process&) = delete;
   Process& operator=(const Process&) = delete;
   ~Process();

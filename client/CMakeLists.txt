@@ -6,7 +6,8 @@ kiln_folder(client/core TYPE OBJECT USES proto/gather proto/wire)
 kiln_folder(client/cuda TYPE OBJECT USES client/core)
 # It uses no folder, and so shows that the public headers are enough for such a layer.
 kiln_folder(client/ops TYPE OBJECT)
-kiln_folder(client TYPE OBJECT USES client/cuda)
+kiln_folder(client/tune TYPE OBJECT USES client/cuda)
+kiln_folder(client TYPE OBJECT USES client/tune)
 kiln_folder(client/internal TYPE OBJECT USES proto/gather proto/wire HIDES client/cuda)
 kiln_folder(client/interpose/audit AS kiln-audit TYPE MODULE LINKS ${CMAKE_DL_LIBS})
 kiln_folder(client/interpose/tally USES proto/values)
@@ -14,20 +15,27 @@ kiln_folder(client/interpose AS kiln-run TYPE MODULE
   USES client/core client/interpose/audit client/interpose/tally)
 kiln_folder(client/cli AS kiln_cli TYPE EXECUTABLE
   USES client/internal client/interpose/audit client/interpose/tally proto/archive
-  LINKS CLI11::CLI11 nlohmann_json::nlohmann_json kiln_client kiln_client_core kiln_client_cuda)
+  LINKS CLI11::CLI11 nlohmann_json::nlohmann_json kiln_client kiln_client_core kiln_client_cuda
+    kiln_client_tune)
 set_target_properties(kiln_cli PROPERTIES OUTPUT_NAME kiln)
 
 set(public_headers base/include client/include proto/include)
 list(TRANSFORM public_headers PREPEND ${PROJECT_SOURCE_DIR}/)
 target_include_directories(kiln_client_core PUBLIC ${public_headers})
 target_include_directories(kiln_client_ops PRIVATE ${public_headers} ${PROJECT_SOURCE_DIR})
+# The tuner holds the text of its own kernels.
+file(READ tune/kernels.cuh tune_kernels)
+file(CONFIGURE OUTPUT tune/tune_kernels.inc CONTENT [[R"cuda(@tune_kernels@)cuda"]] @ONLY)
+set_property(DIRECTORY APPEND PROPERTY CMAKE_CONFIGURE_DEPENDS tune/kernels.cuh)
+target_include_directories(kiln_client_tune PRIVATE ${CMAKE_CURRENT_BINARY_DIR}/tune)
 # A test links this file's object alone.
 set_source_files_properties(core/dump.cpp PROPERTIES SKIP_UNITY_BUILD_INCLUSION ON)
 
 # proto/values has the public to_string functions, which nothing in the library calls.
 add_library(kiln SHARED $<TARGET_OBJECTS:kiln_proto_values>)
 add_library(kiln::kiln ALIAS kiln)
-target_link_libraries(kiln PRIVATE kiln_client kiln_client_core kiln_client_cuda kiln_client_ops)
+target_link_libraries(kiln PRIVATE kiln_client kiln_client_core kiln_client_cuda kiln_client_ops
+  kiln_client_tune)
 target_compile_features(kiln INTERFACE cxx_std_17)
 target_include_directories(kiln INTERFACE "$<BUILD_INTERFACE:${public_headers}>")
 target_link_options(kiln PRIVATE LINKER:--version-script=${CMAKE_CURRENT_SOURCE_DIR}/exports.map)

@@ -1,81 +1,47 @@
-#include <algorithm>
 #include <span>
 
 #include <kiln/client.hpp>
 
-#include "client/core/compile_call.hpp"
-#include "client/core/connection_pool.hpp"
+#include "client/compilation.hpp"
 #include "client/core/per_process.hpp"
-#include "client/core/snapshot_memo.hpp"
 #include "client/cuda/shared_modules.hpp"
+#include "client/pending.hpp"
+#include "client/tune/tuner.hpp"
 
 namespace kiln {
 namespace {
 
+using client::device_for;
 using client::cuda::Context;
-
-// A target that is spelled out may be meant for another machine, so no device here limits it.
-std::optional<proto::Device> device_for(const std::string& target) {
-  if (!proto::is_native(target)) return std::nullopt;
-  const auto context = Context::current();
-  return context ? std::optional(context->device) : std::nullopt;
-}
 
 }  // namespace
 
 class __attribute__((visibility("hidden"))) Client::State {
  public:
   explicit State(const ClientOptions& options) : address_(client::Address::of(options)) {
-    own_.get().connections.run(address_, {.count = 0, .request = {}, .reply = {}},
-                               address_.timeout);
+    connections_->get().run(address_, {.count = 0, .request = {}, .reply = {}}, address_.timeout);
+  }
+
+  [[nodiscard]] Tuner autotune(const Request& request, const Space& space,
+                               const TuneOptions& options) const {
+    return client::tune::make_tuner(address_, connections_, request, space, options);
   }
 
   template <class Reply>
   Reply ask(const proto::Body& request) {
-    return proto::expect<Reply>(own_.get().connections.ask(address_, request, address_.timeout));
+    return proto::expect<Reply>(connections_->get().ask(address_, request, address_.timeout));
   }
 
   /// With a `context`, the code must run on its device.
   std::vector<Artifact> compile(std::span<const Request> requests, const Context* context) {
-    Own& own = own_.get();
-    std::vector<std::optional<Artifact>> results(requests.size());
-    std::vector<Asked> asked;
-    auto timeout = std::chrono::milliseconds::max();
-    for (std::size_t i = 0; i < requests.size(); ++i) {
-      const auto device = context != nullptr ? context->device : device_for(requests[i].target);
-      results[i] = own.snapshots.find(requests[i], device);
-      if (results[i]) continue;
-      timeout = std::min(timeout, requests[i].timeout.value_or(address_.timeout));
-      asked.push_back({.place = i,
-                       .device = device,
-                       .call = {requests[i], device, own.gatherers, recall_within(timeout)}});
-    }
+    return client::Compilation(address_, resources(), requests, context).artifacts();
+  }
 
-    std::vector<std::exception_ptr> failures(requests.size());
-    const auto take = [&](std::size_t index, proto::Body body) {
-      auto& [place, device, call] = asked[index];
-      try {
-        std::optional<Artifact> artifact = call.accept(std::move(body));
-        if (!artifact) return false;
-        own.snapshots.keep(requests[place], device, *artifact);
-        results[place] = std::move(artifact);
-      } catch (const Error&) {
-        failures[place] = std::current_exception();
-      }
-      return true;
-    };
-    const auto make = [&](std::size_t index) { return asked[index].call.message(); };
-    if (!asked.empty())
-      own.connections.run(address_, {.count = asked.size(), .request = make, .reply = take},
-                          timeout);
-
-    std::vector<Artifact> artifacts;
-    artifacts.reserve(results.size());
-    for (std::optional<Artifact>& result : results) {
-      if (!result) std::rethrow_exception(failures[artifacts.size()]);
-      artifacts.push_back(std::move(*result));
-    }
-    return artifacts;
+  static Pending start(const std::shared_ptr<State>& self, const Request& request) {
+    return client::start(self->address_, self->resources(), request,
+                         [self](const Artifact& artifact, const Context& context) {
+                           return self->own_.get().modules.kernel(artifact, context);
+                         });
   }
 
   void prefetch(std::span<const Request> requests) {
@@ -84,7 +50,7 @@ class __attribute__((visibility("hidden"))) Client::State {
     for (const Request& request : requests) {
       try {
         messages.push_back(client::CompileCall(request, device_for(request.target), own.gatherers,
-                                               recall_within(address_.timeout))
+                                               resources().recall(address_, address_.timeout))
                                .message());
         messages.back().prefetch = true;
       } catch (const Error& error) {
@@ -93,7 +59,7 @@ class __attribute__((visibility("hidden"))) Client::State {
           throw;
       }
     }
-    own.connections.run(
+    connections_->get().run(
         address_,
         {.count = messages.size(),
          .request = [&](std::size_t index) { return messages[index]; },
@@ -111,32 +77,25 @@ class __attribute__((visibility("hidden"))) Client::State {
   }
 
  private:
-  // A request that has to go to the daemon.
-  struct Asked {
-    std::size_t place = 0;
-    std::optional<proto::Device> device;
-    client::CompileCall call;
-  };
-
   struct Own {
-    client::ConnectionPool connections;
     proto::GathererPool gatherers;
     client::SnapshotMemo snapshots;
     client::cuda::SharedModules modules;
   };
 
-  proto::GathererPool::Recall recall_within(std::chrono::milliseconds timeout) {
-    return [this, timeout](proto::RecallRequest request) {
-      return own_.get().connections.ask(address_, std::move(request), timeout);
-    };
+  client::Resources resources() {
+    Own& own = own_.get();
+    return {connections_->get(), own.gatherers, own.snapshots};
   }
 
   client::Address address_;
+  client::tune::SharedConnections connections_ =
+      std::make_shared<client::PerProcess<client::ConnectionPool>>();
   client::PerProcess<Own> own_;
 };
 
 Client::Client() : Client(ClientOptions()) {}
-Client::Client(const ClientOptions& options) : state_(std::make_unique<State>(options)) {}
+Client::Client(const ClientOptions& options) : state_(std::make_shared<State>(options)) {}
 Client::Client(Client&& other) noexcept = default;
 Client& Client::operator=(Client&& other) noexcept = default;
 Client::~Client() = default;
@@ -157,6 +116,15 @@ Kernel Client::kernel(const Request& request) const {
 
 std::vector<Kernel> Client::kernel_all(const std::vector<Request>& requests) const {
   return state_->kernels(requests);
+}
+
+Pending Client::start(const Request& request) const {
+  return State::start(state_, request);
+}
+
+Tuner Client::autotune(const Request& request, const Space& space,
+                       const TuneOptions& options) const {
+  return state_->autotune(request, space, options);
 }
 
 Module Client::load(const Request& request) const {

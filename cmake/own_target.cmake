@@ -1,3 +1,6 @@
+include(CheckCXXSymbolExists)
+check_cxx_symbol_exists(closefrom unistd.h KILN_HAS_GLIBC_2_34)
+
 # The language level, warnings and symbol visibility of everything that Kiln itself builds.
 function(kiln_own_target target)
   set_target_properties(${target} PROPERTIES
@@ -21,6 +24,8 @@ function(kiln_own_target target)
   if(kiln_precompiled)
     target_compile_options(${target} PRIVATE -fPIC -pthread)  # As the header was compiled.
     target_precompile_headers(${target} REUSE_FROM ${kiln_precompiled})
+  elseif(NOT KILN_HAS_GLIBC_2_34)
+    target_compile_options(${target} PRIVATE "SHELL:-include \"${PROJECT_SOURCE_DIR}/base/old_glibc.hpp\"")
   endif()
 endfunction()
 

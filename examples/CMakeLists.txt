@@ -9,6 +9,9 @@ endforeach()
 # own_kernel looks for its kernel beside itself.
 configure_file(polynomial.cu polynomial.cu COPYONLY)
 
+# The guide to linking, its tests and the benchmark use this one.
+configure_file(sort.cu sort.cu COPYONLY)
+
 # pixel_sums needs this folder in KILN_LIBRARY.
 foreach(file kernels/kiln.yaml kernels/pixel_sums.cu)
   configure_file(${file} ${file} COPYONLY)

@@ -18,7 +18,7 @@ add_dependencies(kiln_test_support kiln_cli)
 # For the tests that call the programs' own code: every folder but the two that hold a main.
 add_library(kiln_server_folders INTERFACE)
 target_link_libraries(kiln_server_folders INTERFACE
-  kiln_daemon_net kiln_worker_pause kiln_worker_prune kiln_worker_signatures kiln_worker_tools)
+  kiln_daemon_net kiln_worker_link kiln_worker_prune kiln_worker_signatures)
 
 add_library(kiln_raw_nvrtc STATIC support/raw_nvrtc.cpp)
 kiln_own_target(kiln_raw_nvrtc)

@@ -196,6 +196,9 @@ write_project() {
   printf '%s\n' '#include <vector>' '#include "/project/include/bytes.cuh"' \
     '__global__ void sized(Bytes) {}' 'void run(std::vector<Bytes> all) { sized<<<1, 1>>>(all[0]); }' \
     >"$scratch/project/host.cu"
+  printf '%s\n' '#include "bytes.cuh"' '__device__ void f();' '__global__ void sized(Bytes) { f(); }' \
+    >"$scratch/project/caller.cu"
+  echo '__device__ void f() {}' >"$scratch/project/f.cu"
   chown -R 4242 "$scratch/project"
   chmod 700 "$scratch/project"
 }
@@ -220,6 +223,10 @@ check_daemon_image() {
   expect "nvcc serves host code with an absolute include" \
     "$(guest "[.compiler] + $facts" compile /project/host.cu --target sm_90a)" \
     '^\["nvcc","13[.0-9]*","compiled",24\]$'
+  local target link=(compile /project/caller.cu -I /project/include --link /project/f.cu --target)
+  for target in sm_90a sm_61; do
+    expect "nvJitLink links for $target" "$(guest "$facts" "${link[@]}" $target)" '"compiled",24\]$'
+  done
   write_project 40
   expect "an edited header is seen" "$(guest "$facts" "${compile[@]}" sm_90a)" '"compiled",40\]$'
   expect "the cache's volume fills" "$(guest .cache_bytes stats)" '^[1-9][0-9]*$'
@@ -239,7 +246,7 @@ check_daemon_image() {
 
 check_bundle_image() {
   start_daemon kiln-bundle
-  expect "it has no compiler" "$(in_daemon find /usr /opt -name '*libnvrtc*' | wc -l)" '^0$'
+  expect "it has no compiler" "$(in_daemon find /usr /opt -name '*libnv*' | wc -l)" '^0$'
   expect "it serves a built-in kernel" "$(guest .origin compile softmax --target sm_90a)" '^"bundle"$'
   expect "it serves a library's kernel" "$(guest .origin compile own --target sm_75)" '^"bundle"$'
   expect "a miss is an error" "$(guest .origin compile softmax --target sm_61)" '"message":.*sm_61'

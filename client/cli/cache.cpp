@@ -32,7 +32,7 @@ void print_listing(const proto::CacheReply& reply, bool json) {
                        {"last_used", entry->last_used}});
     rows.push_back({entry->key.substr(0, 12), entry->source, entry->target, entry->toolchain,
                     show_bytes(entry->bytes), show_seconds(now - entry->last_used) + " ago",
-                    entry->kernels.empty() ? "(lacks a header)" : join(entry->kernels, ", ")});
+                    entry->kernels.empty() ? "-" : join(entry->kernels, ", ")});
   }
   if (json) {
     print({{"entries", objects}, {"cache_bytes", reply.cache_bytes}});

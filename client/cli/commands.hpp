@@ -19,9 +19,10 @@ struct Invocation {
   bool json = false;
 };
 
-/// `output` is where to write the code; empty for nowhere.
-void compile(const Invocation& invocation, const std::string& what, const Request& request,
-             const std::string& output);
+/// `inputs` are the request's source and what it links, as they were typed. `output` is where to
+/// write the code; empty for nowhere.
+void compile(const Invocation& invocation, const std::vector<std::string>& inputs,
+             const Request& request, const std::string& output);
 
 /// Becomes `command`. With `prints_stats` it waits for that instead, and gives its exit status.
 int run_program(const Invocation& invocation, const std::vector<std::string>& command,
@@ -31,6 +32,7 @@ void print_environment(const Invocation& invocation);
 void list(const Invocation& invocation);
 void features(const Invocation& invocation, const Request& request);
 void stats(const Invocation& invocation);
+void tune(const Invocation& invocation, const proto::TuneRequest& request);
 void ping(const Invocation& invocation);
 void stop(const Invocation& invocation);
 

@@ -63,6 +63,7 @@ Json artifact_json(const Artifact& artifact) {
 }
 
 std::string describe(const KernelInfo& kernel, Format format) {
+  if (format == Format::ltoir) return kernel.symbol;  // The link decides all else.
   std::vector<std::string> facts = {
       concat(kernel.parameter_sizes.size(),
              kernel.parameter_sizes.size() == 1 ? " parameter" : " parameters")};
@@ -95,12 +96,16 @@ void print_summary(const std::string& what, const Artifact& artifact, double mil
 
 }  // namespace
 
-void compile(const Invocation& invocation, const std::string& what, const Request& request,
-             const std::string& output) {
-  std::error_code absent;
-  if (std::filesystem::equivalent(output, what, absent) && client::internal::names_a_file(what)) {
-    throw Error(ErrorCode::invalid_argument,
-                concat("The output ", output, " is the source itself."));
+void compile(const Invocation& invocation, const std::vector<std::string>& inputs,
+             const Request& request, const std::string& output) {
+  const std::string& what = inputs.front();
+  for (const std::string& input : inputs) {
+    std::error_code absent;
+    if (!std::filesystem::equivalent(output, input, absent)) continue;
+    if (&input != &what || client::internal::names_a_file(what)) {
+      throw Error(ErrorCode::invalid_argument,
+                  concat("The output ", output, " is the source itself."));
+    }
   }
   const Client client(invocation.client);
   const auto start = std::chrono::steady_clock::now();
@@ -109,9 +114,11 @@ void compile(const Invocation& invocation, const std::string& what, const Reques
       std::chrono::steady_clock::now() - start;
 
   if (!output.empty()) write_file(output, artifact.code(), 0666);
-  if (output.ends_with(artifact.format() == Format::cubin ? ".ptx" : ".cubin")) {
-    print_message(concat("note: ", output, " holds ", to_string(artifact.format()),
-                         ". A target such as sm_90a gives a cubin, and compute_90a gives PTX."));
+  const std::string format = to_string(artifact.format());
+  if (matches_any(output, "*.ptx *.cubin *.ltoir") && !output.ends_with('.' + format)) {
+    print_message(concat("note: ", output, " holds ", format,
+                         ". A target such as sm_90a gives a cubin, compute_90a gives PTX, and "
+                         "--emit ltoir gives LTO-IR."));
   }
   if (invocation.json) {
     print(artifact_json(artifact));

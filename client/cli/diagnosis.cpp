@@ -193,12 +193,14 @@ class Examination {
           concat("Check the daemon's --compile-timeout and --compile-memory. If they "
                  "are sound, install Kiln and the toolkit in ",
                  toolchain.folder, " again."));
-      check_nvcc(toolchain, request);
+      check_further_tools(toolchain, request);
     }
   }
 
-  // Device code needs no nvcc, so having none is no problem.
-  void check_nvcc(const proto::ToolchainFacts& toolchain, Request request) {
+  // A whole program of device code needs neither nvJitLink nor nvcc, so having none is no problem.
+  void check_further_tools(const proto::ToolchainFacts& toolchain, Request request) {
+    if (!toolchain.linker_problem.empty())
+      note(concat("Links are refused for CUDA ", toolchain.name, ". ", toolchain.linker_problem));
     if (!toolchain.nvcc_problem.empty())
       note(concat("Sources that need nvcc are refused for CUDA ", toolchain.name, ". ",
                   toolchain.nvcc_problem));

@@ -27,6 +27,7 @@ class CommandLine {
     add_target_options(add_command("features", "Show which KILN_HAS_* macros a target has",
                                    [this] { features(invocation_, request_); }));
     add_cache();
+    add_tune();
     add_command("stats", "Show the daemon's counters", [this] { stats(invocation_); });
     add_command("doctor", "Check the GPUs, the toolchains and the cache, and say what to mend",
                 [this] { status_ = doctor(invocation_); });
@@ -156,17 +157,19 @@ class CommandLine {
     CLI::App& command =
         add_command("compile", "Compile a file, or a library kernel by name", [this] {
           request_.source = Source::file_or_library(what_);
-          compile(invocation_, what_, request_, output_);
+          inputs_.insert(inputs_.begin(), what_);
+          compile(invocation_, inputs_, request_, output_);
         });
     command.footer(
         "Compiler flags follow --, as in: kiln compile scale.cu -- --use_fast_math -std=c++20");
     command
-        .add_option("what", what_, "A file if it has a slash or ends in .cu or .cuh, else a name")
+        .add_option("what", what_,
+                    "A file if it has a slash or the ending of a source or an object, else a name")
         ->type_name("")
         ->required();
     add_target_options(command);
     add_compile_options(command);
-    command.add_option("-o,--output", output_, "Write the cubin or PTX here")->type_name("FILE");
+    command.add_option("-o,--output", output_, "Write the code here")->type_name("FILE");
   }
 
   void add_compile_options(CLI::App& command) {
@@ -184,12 +187,33 @@ class CommandLine {
                     "auto gives NVRTC what it reads as nvcc would, and nvcc the rest [auto]")
         ->type_name("auto|nvrtc|nvcc")
         ->check(CLI::IsMember({"auto", "nvrtc", "nvcc"}).description(""));
+    command
+        .add_option_function<std::vector<std::string>>(
+            "--link", [this](const std::vector<std::string>& files) { add_linked(files); },
+            "Link this source or object in")
+        ->type_name("FILE")
+        ->allow_extra_args(false);
+    command.add_flag_callback(
+        "--no-lto", [this] { request_.lto = false; },
+        "Link machine code, with no inlining across files");
+    command
+        .add_option("--emit", request_.emit, "An object for a later link, or code to load [code]")
+        ->type_name("code|ltoir|relocatable")
+        ->check(CLI::IsMember({"code", "ltoir", "relocatable"}).description(""));
     command.add_flag_callback(
         "--strict", [this] { request_.strict = true; },
         "Take the source and the flags in NVRTC's own dialect, with nothing added");
     command.add_flag_callback(
         "--no-prune", [this] { request_.prune = false; },
         "Keep the compiler's own code, with the library variables that nothing uses");
+  }
+
+  void add_linked(const std::vector<std::string>& files) {
+    for (const std::string& file : files) {
+      if (file.empty()) throw CLI::ValidationError("--link needs a file");
+      request_.link.push_back(Source::file(file));
+      inputs_.push_back(file);
+    }
   }
 
   void add_warm() {
@@ -214,8 +238,13 @@ class CommandLine {
       if (!warm_.what.empty() || warm_.all) return;
       if (warm_.recordings.empty())
         throw CLI::ValidationError("Say what to warm: names, files, --all or --replay");
-      if (!request_.kernels.empty() || !request_.include_dirs.empty() || !request_.defines.empty())
-        throw CLI::ValidationError("--kernel, -I and -D do not apply to recorded requests");
+      if (!request_.kernels.empty() || !request_.include_dirs.empty() ||
+          !request_.defines.empty() || !request_.link.empty() || !request_.emit.empty() ||
+          !request_.lto || request_.strict || !request_.prune) {
+        throw CLI::ValidationError(
+            "--kernel, -I, -D, --link, --emit, --no-lto, --strict and --no-prune do not apply to "
+            "recorded requests");
+      }
     });
   }
 
@@ -257,6 +286,27 @@ class CommandLine {
     });
   }
 
+  void add_tune() {
+    CLI::App& group =
+        *app_.add_subcommand("tune", "List or clear tuning decisions")->require_subcommand(1);
+    add_shared_options(group);
+    const auto add = [&](const char* name, proto::TuneAction action,
+                         const char* help) -> CLI::App& {
+      const auto run_it = [this, action] {
+        tune_.action = action;
+        tune(invocation_, tune_);
+      };
+      CLI::App& command = add_command(name, help, run_it, &group);
+      command.add_option("name", tune_.name, "A key, a file's name or a kernel [all]")
+          ->check([](const std::string& given) { return given.empty() ? "It is empty." : ""; })
+          ->type_name("");
+      return command;
+    };
+    add("ls", proto::TuneAction::list, "List the decisions, or show one with its trials")
+        .alias("list");
+    add("clear", proto::TuneAction::clear, "Remove decisions, so that they are made again");
+  }
+
   CLI::App app_{"Asks the Kiln daemon for CUDA kernels, starting it if need be.", "kiln"};
   std::function<void()> action_;
   int status_ = done;
@@ -265,9 +315,11 @@ class CommandLine {
   Invocation invocation_;
   Request request_{.source = Source::text("")};
   std::string what_;
+  std::vector<std::string> inputs_;
   std::string output_;
   WarmOrder warm_;
   proto::CacheRequest cache_;
+  proto::TuneRequest tune_;
 };
 
 }  // namespace

@@ -9,6 +9,7 @@
 
 #include "base/descriptor.hpp"
 #include "base/file.hpp"
+#include "base/hash.hpp"
 #include "base/text.hpp"
 #include "client/cli/output.hpp"
 #include "client/cli/progress.hpp"
@@ -65,19 +66,23 @@ class WarmUp {
     progress_.reset();
   }
 
-  void write_bundle(const std::string& path) {
+  void write_bundle(const std::string& path, const ClientOptions& options) {
     const std::size_t entries = records_.size();
     if (entries == 0)
       return print_message(concat("Nothing was built, so ", path, " was not written."));
     if (has_failures() && proto::is_bundle(path))
       return print_message(
           concat(path, " was left as it is, since the new bundle would be incomplete."));
+    add_decisions(options);
+    const std::size_t decisions = records_.size() - entries;
     const std::string bytes = proto::pack_bundle(std::move(records_));
     replace_file(path, bytes);
-    bundle_ = {{"path", path}, {"entries", entries}, {"bytes", bytes.size()}};
-    bundle_line_ =
-        concat("Wrote ", printable(path), ": ", entries, entries == 1 ? " entry, " : " entries, ",
-               show_bytes(bytes.size()), ".\n");
+    bundle_ = {
+        {"path", path}, {"entries", entries}, {"decisions", decisions}, {"bytes", bytes.size()}};
+    bundle_line_ = concat(
+        "Wrote ", printable(path), ": ", entries, entries == 1 ? " entry, " : " entries, ",
+        decisions == 0 ? "" : concat(decisions, " tuning decision", decisions == 1 ? ", " : "s, "),
+        show_bytes(bytes.size()), ".\n");
   }
 
   void report(bool json) const {
@@ -125,6 +130,8 @@ class WarmUp {
       const std::optional<Artifact> artifact = task.call.value().accept(std::move(body));
       keep(std::move(entries));
       if (!artifact) return false;
+      keys_.insert(artifact->key());
+      codes_.insert(fnv1a(artifact->code()));
       const bool compiled = artifact->origin() == Origin::compiled;
       ++(compiled ? compiled_ : cached_);
       progress_->step(task.label, compiled ? "compiled" : "cached", !compiled);
@@ -147,6 +154,23 @@ class WarmUp {
     return true;
   }
 
+  // A decision serves only together with its first configuration and its winner.
+  void add_decisions(const ClientOptions& options) {
+    proto::TuneRequest request;
+    request.action = proto::TuneAction::list;
+    const proto::Body body = client::internal::ask(options, request);
+    const auto* failure = std::get_if<proto::Failure>(&body);
+    if (failure != nullptr && failure->code == ErrorCode::protocol)
+      return;  // It is older than tuning.
+    for (const auto& stored : proto::expect<proto::TuneReply>(body).decisions) {
+      proto::Decision decision = proto::decode_decision(stored->decision);
+      decision.revision.clear();  // The earlier decisions that lead to a revised one stay behind.
+      if (decision.winner >= 0 && keys_.contains(decision.anchor) && codes_.contains(decision.code))
+        records_.insert(
+            {.kind = proto::record::decision, .bytes = proto::encode_decision(decision)});
+    }
+  }
+
   void keep(std::vector<std::string> entries) {
     for (std::string& entry : entries)
       records_.insert({.kind = proto::record::entry, .bytes = std::move(entry)});
@@ -167,6 +191,8 @@ class WarmUp {
   Json failures_ = Json::array();
   double seconds_ = 0;
   std::set<proto::Record> records_;
+  std::set<std::string> keys_;  // Of the artifacts, as are the digests of their code.
+  std::set<std::uint64_t> codes_;
   Json bundle_;
   std::string bundle_line_;
 };
@@ -179,7 +205,7 @@ ExitStatus warm(const Invocation& invocation, const WarmOrder& order, const Requ
   WarmUp warm_up(plan_warm_up(Client(invocation.client), order, options, gatherers),
                  !order.output.empty());
   warm_up.run(invocation.client);
-  if (!order.output.empty()) warm_up.write_bundle(order.output);
+  if (!order.output.empty()) warm_up.write_bundle(order.output, invocation.client);
   warm_up.report(invocation.json);
   return warm_up.has_failures() ? request_failed : done;
 }

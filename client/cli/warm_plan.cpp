@@ -94,7 +94,8 @@ class Planner {
       request.target = target;
       request.defines = defines_for(kernel);
       request.defines.insert(request.defines.end(), parameters.begin(), parameters.end());
-      if (!client::internal::names_a_file(what)) request.include_dirs.clear();
+      if (!client::internal::names_a_file(what) && request.link.empty())
+        request.include_dirs.clear();
       task.call.emplace(request, gatherers_);
     } catch (const Error& error) {
       task.error = error;

@@ -1,5 +1,6 @@
 #pragma once
 
+#include <cstddef>
 #include <utility>
 
 namespace kiln::detail {
@@ -17,6 +18,11 @@ struct Access {
   template <class Handle>
   static const auto& state(const Handle& handle) {
     return handle.state_;
+  }
+
+  template <class Kernel, class Argument>
+  static void check_arguments(const Kernel& kernel, const Argument* arguments, std::size_t count) {
+    kernel.check(arguments, count);
   }
 };
 

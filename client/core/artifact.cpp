@@ -8,7 +8,8 @@ std::string_view Artifact::code() const {
   return state_->built.code;
 }
 Format Artifact::format() const {
-  return proto::Target::parse(target()).format;
+  if (state_->built.emit == proto::Emit::code) return proto::Target::parse(target()).format;
+  return state_->built.emit == proto::Emit::ltoir ? Format::ltoir : Format::relocatable;
 }
 const std::string& Artifact::target() const {
   return state_->built.target;

@@ -1,7 +1,6 @@
 #include "client/core/compile_call.hpp"
 
 #include <algorithm>
-#include <charconv>
 #include <cstdlib>
 #include <utility>
 
@@ -10,46 +9,34 @@
 #include "client/core/artifact.hpp"
 #include "client/core/connection.hpp"
 #include "client/core/dump.hpp"
-#include "client/core/include_flags.hpp"
 #include "client/core/source.hpp"
-#include "proto/values/diagnostics.hpp"
 
 namespace kiln::client {
 namespace {
 
 using detail::Access;
 
-// Puts the user's own paths where the daemon's text has "@0/scale.cu". With `relative`, those
-// under the working folder are given from there.
-std::string with_real_paths(std::string_view text, std::span<const std::string> tree_folders,
-                            bool relative) {
-  std::string out;
-  for (std::size_t at = text.find('@'); at != std::string_view::npos; at = text.find('@')) {
-    out += text.substr(0, at);
-    std::size_t tree = tree_folders.size();
-    const char* end = std::from_chars(text.begin() + at + 1, text.end(), tree).ptr;
-    if (end == text.begin() + at + 1 || end == text.end() || *end != '/' ||
-        (tree >= tree_folders.size() && !tree_folders.empty())) {
-      out += '@';
-      text.remove_prefix(at + 1);
-      continue;
-    }
+// An older daemon skips the fields that it does not know, and answers another question.
+void require_understood(const proto::CompileRequest& asked, std::size_t linked,
+                        const proto::CompileReply& reply, const proto::Artifact& built) {
+  const auto refuse = [](std::string_view what) {
+    throw Error(ErrorCode::protocol, concat("The daemon is too old to ", what, ". Upgrade kilnd."));
+  };
+  if (reply.inputs.size() < linked + asked.link.size() ||
+      (!built.failure && built.emit != asked.emit))
+    refuse("link device code");
+  if (asked.compiler == proto::Compiler::nvcc && built.compiler != "nvcc")
+    refuse("run nvcc, which the request asks for");
+  if (asked.call && !built.result) refuse("serve a program's call of NVRTC");
+}
 
-    text = {end + 1, text.end()};
-    if (tree_folders.empty()) continue;  // From a bundle or a recording, so it has no folder here.
-    std::string folder = join_path(tree_folders[tree], "");
-    const std::string here = relative ? join_path(real_path(".").value_or(""), "") : "";
-    if (folder.starts_with(here)) {
-      folder.erase(0, here.size());
-    } else if (here.starts_with(folder) && !folder.empty() &&
-               text.starts_with(here.substr(folder.size()))) {
-      text.remove_prefix(here.size() -
-                         folder.size());  // The tree's top lies above the working folder.
-      folder.clear();
-    }
-    out += printable(folder);
+void take_over_report(proto::Artifact& whole, proto::Artifact part) {
+  whole.log += part.log;
+  if (whole.failure && !part.failure) {
+    for (const std::string& note : part.notes) whole.failure->message += "\nnote: " + note;
   }
-  return out += text;
+  std::ranges::move(part.notes, std::back_inserter(whole.notes));
+  if (whole.failure && part.failure) whole.failure->message += '\n' + part.failure->message;
 }
 
 }  // namespace
@@ -76,38 +63,39 @@ proto::CompileRequest message_without_sources(const Request& request,
           .prune = request.prune,
           .strict = request.strict,
           .dump = !dump_root().empty(),
-          .compiler = proto::parse_compiler(request.compiler)};
+          .compiler = proto::parse_compiler(request.compiler),
+          .lto = request.lto,
+          .emit = proto::parse_emit(request.emit)};
 }
 
 CompileCall::CompileCall(const Request& request, std::optional<proto::Device> device,
                          proto::GathererPool& gatherers, const proto::GathererPool::Recall& recall)
     : message_(message_without_sources(request, std::move(device))), dump_root_(dump_root()) {
-  const auto& source = *Access::state(request.source);
-  relative_paths_ = source.spec && !source.spec->main.starts_with('/');
   IncludeFlags includes = request.strict ? IncludeFlags() : IncludeFlags::take_from(message_.flags);
   includes.folders.insert(includes.folders.begin(), request.include_dirs.begin(),
                           request.include_dirs.end());
-  const bool has_includes = !includes.folders.empty() || !includes.pre_includes.empty();
-  if (source.frozen) {
-    if (has_includes) {
-      throw Error(ErrorCode::invalid_argument,
-                  "The source is a snapshot, so its include folders are fixed, and it takes no "
-                  "-include. Give the folders to Source::snapshot.");
-    }
-    gatherer_ = gatherers.copy(*source.frozen);
-  } else if (source.spec) {
-    proto::SourceSpec spec = *source.spec;
-    spec.include_dirs = std::move(includes.folders);
-    spec.pre_includes = std::move(includes.pre_includes);
+  includes.start_at(request.working_folder);
+  if (message_.name.empty()) {
     // A dump needs the text of every file.
-    gatherer_ = dump_root_.empty() ? gatherers.borrow(spec, recall) : gatherers.borrow(spec);
-  } else if (has_includes) {
+    source_ = dump_root_.empty() ? Input(request.source, request, includes, gatherers, recall)
+                                 : Input(request.source, request, includes, gatherers, {});
+  } else if (!includes.empty() && request.link.empty()) {
     throw Error(ErrorCode::invalid_argument,
-                concat(source.library_name,
+                concat(message_.name,
                        " is a library kernel, and takes no include folders or -include. To "
                        "compile a file, give its path."));
   }
-  message_.own_cccl = gatherer_ && !request.strict && gatherer_->has_own_cccl();
+
+  proto::require_linkable_count(request.link.size());
+  for (const Source& source : request.link) {
+    if (const std::string& name = Access::state(source)->library_name; !name.empty()) {
+      throw Error(ErrorCode::invalid_argument,
+                  concat(name,
+                         " is a library kernel, so it can be a request's source, but not "
+                         "one of those that it links."));
+    }
+    link_.emplace_back(source, request, includes, gatherers, proto::GathererPool::Recall());
+  }
 }
 
 CompileCall::CompileCall(proto::CompileRequest message)
@@ -117,75 +105,68 @@ CompileCall::CompileCall(proto::CompileRequest message)
 
 proto::CompileRequest CompileCall::message_without_places() const {
   proto::CompileRequest message = message_;
-  if (gatherer_) gatherer_.fill(message);
+  if (source_.files()) {
+    source_.files().fill(message);
+    message.own_cccl = source_.has_own_cccl();
+  }
+  for (const Input& input : link_)
+    message.link.push_back({input.files()->sources(), input.has_own_cccl()});
   return message;
 }
 
 proto::CompileRequest CompileCall::message() const {
   proto::CompileRequest message = message_without_places();
-  if (!gatherer_ || !message.sources || !proto::has_debug_information(message.flags))
-    return message;
+  if (!proto::has_debug_information(message.flags)) return message;
 
-  std::vector<std::string> places = gatherer_->tree_folders();
-  const auto in_memory = std::ranges::find(places, "");
-  if (in_memory != places.end() && !dump_root_.empty()) {
-    *in_memory = Dump(dump_root_, message, places)
-                     .folder_of_tree(static_cast<std::size_t>(in_memory - places.begin()));
-  }
-  message.sources->places = std::move(places);
+  // A debugger finds the files that are in memory in the dump.
+  const auto give_places = [&](proto::SourceSet& sources, const Input& input, std::size_t number) {
+    std::vector<std::string>& places = sources.places = input.files()->tree_folders();
+    const auto in_memory = std::ranges::find(places, "");
+    if (in_memory != places.end() && !dump_root_.empty() && source_.files())
+      *in_memory = dump_of({}, {}).folder_of_tree(
+          number, static_cast<std::size_t>(in_memory - places.begin()));
+  };
+  if (source_.files() && message.sources) give_places(*message.sources, source_, 0);
+  for (std::size_t i = 0; i < link_.size(); ++i)
+    give_places(message.link[i].sources, link_[i], i + 1);
   return message;
 }
 
-std::string CompileCall::dump(const proto::Artifact& built,
-                              const proto::CompileReply& reply) const {
-  const Dump folder = gatherer_
-                          ? Dump(dump_root_, message_without_places(), gatherer_->tree_folders())
-                          : Dump(dump_root_, message_, reply.tree_folders, built.key);
-  return folder.write(built, reply.dump);
+Dump CompileCall::dump_of(const proto::Artifact& built, const proto::CompileReply& reply) const {
+  return source_.files()
+             ? Dump(dump_root_, message_without_places(), source_.files()->tree_folders())
+             : Dump(dump_root_, message_without_places(), reply.tree_folders, built.key);
 }
 
 std::optional<Artifact> CompileCall::accept(proto::Body body) {
-  if (gatherer_ && gatherer_.recovers_from(body)) return std::nullopt;
+  if (source_.files() && source_.files().recovers_from(body)) return std::nullopt;
   if (auto* failure = std::get_if<proto::Failure>(&body)) {
-    if (gatherer_)
-      failure->message =
-          with_real_paths(failure->message, gatherer_->tree_folders(), relative_paths_);
+    if (source_.files()) source_.restore_paths(failure->message, {});
     if (!dump_root_.empty()) {
       proto::Artifact none;
       none.failure = *failure;
-      failure->message += "\nnote: " + dump(none, {});
+      failure->message += "\nnote: " + dump_of(none, {}).write(none, {});
     }
   }
   auto reply = proto::expect<proto::CompileReply>(std::move(body));
   proto::Artifact built = proto::decode_artifact(*reply.artifact);
-  // A daemon of release 0.1 does not know the field, and gives NVRTC's code.
-  if (message_.compiler == proto::Compiler::nvcc && built.compiler != "nvcc") {
-    throw Error(ErrorCode::protocol,
-                "The request asks for nvcc, but the daemon is too old to run it. Upgrade kilnd.");
-  }
-  if (message_.call && !built.result) {
-    throw Error(ErrorCode::protocol,
-                "The daemon is too old to serve a program's call of NVRTC. Upgrade kilnd.");
-  }
-  if (gatherer_ && !built.failure)
-    gatherer_->drop_toolkit_lookups(built.missing, reply.toolkit_folders);
-  if (gatherer_ && gatherer_->add_existing(built.missing)) return std::nullopt;
-  // The caller's CCCL lacks a header, so the toolkit's is to be read after all.
-  if (gatherer_ && built.compiler == "nvcc" && proto::lacks_a_header(built.log) &&
-      std::exchange(message_.own_cccl, false))
-    return std::nullopt;
+  require_understood(message_, link_.size(), reply, built);
+  bool must_ask_again = source_.must_ask_again(built, reply.toolkit_folders);
+  for (std::size_t i = 0; i < link_.size(); ++i)
+    must_ask_again |= link_[i].must_ask_again(reply.inputs[i].built, reply.toolkit_folders);
+  message_.mends_failure = must_ask_again && built.failure;
+  if (must_ask_again) return std::nullopt;
 
-  const std::vector<std::string> folders =
-      gatherer_ ? gatherer_->tree_folders() : reply.tree_folders;
-  const auto restore = [&](std::string& text) {
-    text = with_real_paths(text, folders, relative_paths_);
-  };
-  restore(built.log);
   built.notes.insert(built.notes.begin(), reply.notes.begin(), reply.notes.end());
-  for (std::string& note : built.notes) restore(note);
-  if (built.failure) restore(built.failure->message);
+  source_.restore_paths(built, reply.tree_folders);
+  const Input elsewhere;
+  for (std::size_t i = 0; i < reply.inputs.size(); ++i) {
+    auto& [part, tree_folders] = reply.inputs[i];
+    (i < link_.size() ? link_[i] : elsewhere).restore_paths(part, tree_folders);
+    take_over_report(built, std::move(part));
+  }
   if (!dump_root_.empty()) {
-    built.notes.push_back(dump(built, reply));
+    built.notes.push_back(dump_of(built, reply).write(built, reply.dump));
     if (built.failure) built.failure->message += "\nnote: " + built.notes.back();
   }
   if (built.failure) throw Error(built.failure->code, built.failure->message, built.log);

@@ -5,7 +5,8 @@
 #include <kiln/artifact.hpp>
 #include <kiln/request.hpp>
 
-#include "proto/gather/gatherer_pool.hpp"
+#include "client/core/dump.hpp"
+#include "client/core/input.hpp"
 #include "proto/wire/messages.hpp"
 
 namespace kiln::client {
@@ -34,13 +35,12 @@ class CompileCall {
 
  private:
   [[nodiscard]] proto::CompileRequest message_without_places() const;
-  [[nodiscard]] std::string dump(const proto::Artifact& built,
-                                 const proto::CompileReply& reply) const;
+  [[nodiscard]] Dump dump_of(const proto::Artifact& built, const proto::CompileReply& reply) const;
 
-  proto::CompileRequest message_;
+  proto::CompileRequest message_;  // Without the files of the inputs below.
   std::string dump_root_;
-  proto::GathererPool::Loan gatherer_;
-  bool relative_paths_ = false;
+  Input source_;
+  std::vector<Input> link_;
 };
 
 }  // namespace kiln::client

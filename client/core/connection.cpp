@@ -152,10 +152,9 @@ std::optional<proto::Message> Connection::next_message(Deadline deadline) {
   while (true) {
     flush();
     if (const auto payload = frames_.next()) return decoder_.message(*payload);
-    const auto now = Clock::now();
-    if (now >= deadline) return std::nullopt;
     if (!wait_for(socket_.get(), outgoing_.empty() ? POLLIN : POLLIN | POLLOUT,
-                  while_waiting_ ? std::min(deadline, now + 50ms) : deadline)) {
+                  while_waiting_ ? std::min(deadline, Clock::now() + 50ms) : deadline)) {
+      if (Clock::now() >= deadline) return std::nullopt;
       if (while_waiting_) while_waiting_();
       continue;
     }
@@ -164,6 +163,10 @@ std::optional<proto::Message> Connection::next_message(Deadline deadline) {
     if (count == 0 || (count < 0 && errno != EAGAIN && errno != EINTR)) throw ConnectionLost();
     if (count > 0) frames_.commit(static_cast<std::size_t>(count));
   }
+}
+
+bool Connection::is_awaited() const {
+  return wait_for(socket_.get(), outgoing_.empty() ? POLLIN : POLLIN | POLLOUT, Clock::now());
 }
 
 void Connection::hang_up() const {

@@ -27,8 +27,11 @@ class Connection {
   void send(proto::Message message);
 
   /// The next message. It writes and reads at once, so neither side can block the other however
-  /// much is queued. Nothing if the deadline comes first.
+  /// much is queued. Nothing if it would have to wait past the deadline.
   std::optional<proto::Message> receive(Deadline deadline);
+
+  /// Whether it is this side's turn: the daemon has sent more, or has room for what is queued.
+  [[nodiscard]] bool is_awaited() const;
 
   [[nodiscard]] const proto::Welcome& welcome() const { return welcome_; }
 

@@ -25,9 +25,7 @@ struct Exchange {
 /// Lends each call a connection of its own, so that no thread waits for another's. Thread-safe.
 class ConnectionPool {
  public:
-  /// Returns when every request has had its last reply. If the daemon goes away meanwhile, those
-  /// that have not are sent to its successor. Throws Error after `timeout`; closing the connection
-  /// then cancels the compiles.
+  /// A whole Conversation.
   void run(const Address& address, const Exchange& exchange, std::chrono::milliseconds timeout);
 
   /// One request and its reply.
@@ -35,10 +33,45 @@ class ConnectionPool {
                   std::chrono::milliseconds timeout);
 
  private:
+  friend class Conversation;
+
   Connection take(const Address& address, Deadline deadline);
+  void give_back(Connection connection);
+  void drop_idle();
 
   std::mutex mutex_;
   std::vector<Connection> idle_;
+};
+
+/// An exchange that is under way. If the daemon goes away, the requests that have had no last reply
+/// are sent to its successor. Ending it early closes its connection, which abandons them.
+class Conversation {
+ public:
+  /// All three must outlive it.
+  Conversation(ConnectionPool& pool, const Address& address, const Exchange& exchange,
+               std::chrono::milliseconds timeout);
+  Conversation(const Conversation&) = delete;
+  Conversation& operator=(const Conversation&) = delete;
+  ~Conversation();
+
+  /// True once every request has had its last reply, and false if `until` comes first. Throws Error
+  /// after the timeout.
+  bool advance(Deadline until);
+
+ private:
+  void ask(std::size_t index);
+  void take(proto::Message message);
+
+  ConnectionPool& pool_;
+  const Address& address_;
+  const Exchange& exchange_;
+  std::chrono::milliseconds timeout_;
+  Deadline deadline_;
+  std::optional<std::chrono::milliseconds> time_left_;  // When `advance` last returned early.
+  std::optional<Connection> connection_;
+  std::vector<bool> done_;
+  std::size_t open_;
+  int losses_ = 0;
 };
 
 }  // namespace kiln::client

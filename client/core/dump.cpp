@@ -26,6 +26,15 @@ std::string label_of(const proto::CompileRequest& request) {
   return label.empty() ? "source" : label;
 }
 
+std::string folder_of_input(std::size_t input) {
+  return input == 0 ? "sources/" : concat("link/", input, '/');
+}
+
+std::string name_of_code(const proto::Artifact& built) {
+  if (built.emit == proto::Emit::ltoir) return "code.ltoir";
+  return built.target.starts_with("compute_") ? "code.ptx" : "code.cubin";
+}
+
 std::string log_of(const proto::Artifact& built) {
   std::string text = built.log;
   for (const std::string& note : built.notes) text += concat("note: ", note, '\n');
@@ -47,18 +56,20 @@ Dump::Dump(const std::string& root, proto::CompileRequest request,
                    to_hex(std::bit_cast<std::array<std::uint8_t, sizeof hash>>(hash)));
 }
 
-std::string Dump::folder_of_tree(std::size_t tree) const {
-  return concat(folder_, "/sources/", proto::tree_name(tree));
+std::string Dump::folder_of_tree(std::size_t input, std::size_t tree) const {
+  return concat(folder_, '/', folder_of_input(input), proto::tree_name(tree));
 }
 
 std::string Dump::write(const proto::Artifact& built, std::span<const proto::DumpFile> files) const
     try {
-  if (request_.sources) {
-    for (const auto& [path, entry] : request_.sources->entries) {
-      if (entry.contents) put("sources/" + path, entry.contents->text());
+  const auto put_files = [&](std::size_t input, const proto::SourceSet& sources) {
+    for (const auto& [path, entry] : sources.entries) {
+      if (entry.contents) put(folder_of_input(input) + path, entry.contents->text());
     }
-  }
-  const std::string code = built.target.starts_with("compute_") ? "code.ptx" : "code.cubin";
+  };
+  if (request_.sources) put_files(0, *request_.sources);
+  for (std::size_t i = 0; i < request_.link.size(); ++i) put_files(i + 1, request_.link[i].sources);
+  const std::string code = name_of_code(built);
   if (!built.code.empty()) put(code, built.code);
   for (const proto::DumpFile& file : files) {
     if (file.path != code || built.code.empty()) put(file.path, file.bytes);
@@ -85,6 +96,7 @@ std::string Dump::describe(const proto::Artifact& built) const {
     if (!value.empty()) text += concat(field, ": ", value, '\n');
   };
   add("source", request_.sources ? request_.sources->main : request_.name);
+  for (const proto::LinkInput& input : request_.link) add("link", input.sources.main);
   for (const std::string& kernel : request_.kernels) add("kernel", kernel);
   for (const std::string& define : request_.defines) add("define", define);
   add("flags", join(request_.flags, " "));

@@ -21,8 +21,8 @@ class Dump {
   Dump(const std::string& root, proto::CompileRequest request,
        std::vector<std::string> tree_folders, std::string_view version = {});
 
-  /// Where the copy of a tree goes.
-  [[nodiscard]] std::string folder_of_tree(std::size_t tree) const;
+  /// Where the copy of a tree goes. Input 0 is the request's source, and its `link` follows.
+  [[nodiscard]] std::string folder_of_tree(std::size_t input, std::size_t tree) const;
 
   /// Writes the request, its result and the daemon's `files`. Gives a note that says where they
   /// went, or why they did not.

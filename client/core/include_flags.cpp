@@ -1,6 +1,7 @@
 #include "client/core/include_flags.hpp"
 
 #include <algorithm>
+#include <filesystem>
 
 #include <kiln/error.hpp>
 
@@ -25,6 +26,20 @@ Words paths_in(std::string_view value, std::string_view flag) {
 }
 
 }  // namespace
+
+void IncludeFlags::start_at(const std::string& working_folder) {
+  if (working_folder.empty()) return;
+  for (std::string& folder : folders) folder = std::filesystem::path(working_folder) / folder;
+  Words places = {working_folder};
+  places.insert(places.end(), folders.begin(), folders.end());
+  for (std::string& name : pre_includes) {  // One that is in none of these is the toolkit's.
+    const auto place = std::ranges::find_if(places, [&](const std::filesystem::path& folder) {
+      std::error_code absent;
+      return is_regular_file(folder / name, absent);
+    });
+    if (place != places.end()) name = std::filesystem::path(*place) / name;
+  }
+}
 
 IncludeFlags IncludeFlags::take_from(Words& flags) {
   IncludeFlags taken;

@@ -24,7 +24,7 @@ std::string question_of(const Request& request, const std::optional<proto::Devic
 std::optional<Artifact> SnapshotMemo::find(const Request& request,
                                            const std::optional<proto::Device>& device) {
   const auto& frozen = Access::state(request.source)->frozen;
-  if (!frozen) return std::nullopt;
+  if (!frozen || !request.link.empty()) return std::nullopt;
   const std::string question = question_of(request, device);
   const std::scoped_lock lock(mutex_);
   const auto answers = answers_.find(frozen);
@@ -36,7 +36,7 @@ std::optional<Artifact> SnapshotMemo::find(const Request& request,
 void SnapshotMemo::keep(const Request& request, const std::optional<proto::Device>& device,
                         const Artifact& artifact) {
   const auto& frozen = Access::state(request.source)->frozen;
-  if (!frozen || Access::state(artifact)->uncacheable) return;
+  if (!frozen || !request.link.empty() || Access::state(artifact)->uncacheable) return;
   auto again = std::make_shared<Access::State<Artifact>>(*Access::state(artifact));
   again->origin = Origin::memory;
   std::string question = question_of(request, device);

@@ -20,13 +20,14 @@ Source Source::library(std::string name) {
 
 Source Source::file(std::string path) {
   check_name(path, "The source's path");
+  const bool is_object = proto::names_an_object(path);
   return Source(std::make_shared<const State>(
-      State{.library_name = {}, .spec = {{.main = std::move(path)}}}));
+      State{.library_name = {}, .spec = {{.main = std::move(path), .is_object = is_object}}}));
 }
 
 bool client::names_a_file(std::string_view what) {
   return what.find('/') != std::string_view::npos || what.ends_with(".cu") ||
-         what.ends_with(".cuh");
+         what.ends_with(".cuh") || proto::names_an_object(what);
 }
 
 Source Source::file_or_library(std::string what) {
@@ -40,6 +41,14 @@ Source Source::text(std::string code, std::string name) {
   return Source(std::make_shared<const State>(State{.library_name = {}, .spec = std::move(spec)}));
 }
 
+Source Source::object(std::string bytes, std::string name) {
+  check_name(name, "The object's name");
+  proto::SourceSpec spec{.main = std::move(name), .main_in_memory = true, .is_object = true};
+  spec.in_memory[spec.main] =
+      std::make_shared<const proto::Contents>(std::move(bytes), proto::Contents::Form::object);
+  return Source(std::make_shared<const State>(State{.library_name = {}, .spec = std::move(spec)}));
+}
+
 Source Source::with_header(std::string name, std::string code) const {
   check_name(name, "The header's name");
   State state = *state_;
@@ -48,6 +57,9 @@ Source Source::with_header(std::string name, std::string code) const {
         ErrorCode::invalid_argument,
         concat(state.library_name, " is a library kernel, so its headers are the daemon's."));
   }
+  if (state.spec->is_object)
+    throw Error(ErrorCode::invalid_argument,
+                state.spec->main + " is an object, so it has no headers.");
   if (state.frozen)
     throw Error(ErrorCode::invalid_argument,
                 "A snapshot cannot change. Add the header before taking it.");
@@ -66,8 +78,9 @@ Source Source::snapshot(std::vector<std::string> include_dirs) const {
                     ? "This source is a snapshot already. Take a new one from the original."
                     : state.library_name + " is a library kernel, so its files are the daemon's.");
   }
-  state.spec->include_dirs = std::move(include_dirs);
-  proto::FileCache files;
+  using Form = proto::Contents::Form;
+  if (!state.spec->is_object) state.spec->include_dirs = std::move(include_dirs);
+  proto::FileCache files(state.spec->is_object ? Form::object : Form::plain);
   state.frozen = std::make_shared<const proto::Gatherer>(*state.spec, files);
   return Source(std::make_shared<const State>(std::move(state)));
 }

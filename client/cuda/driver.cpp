@@ -46,6 +46,11 @@ Driver open_driver() {
   bind("cuModuleGetGlobal_v2", driver.get_variable);
   bind("cuMemcpyHtoD_v2", driver.copy_to_device);
   bind("cuMemcpyDtoH_v2", driver.copy_to_host);
+  bind("cuMemAlloc_v2", driver.allocate);
+  bind("cuMemFree_v2", driver.free);
+  bind("cuMemcpyAsync", driver.queue_copy);
+  bind("cuMemsetD8Async", driver.queue_fill);
+  bind("cuPointerGetAttribute", driver.get_pointer_attribute);
   bind("cuStreamSynchronize", driver.synchronize_stream);
   bind("cuStreamGetId", driver.get_stream_id);
   bind("cuStreamGetCaptureInfo_v2", driver.get_capture);
@@ -61,6 +66,7 @@ Driver open_driver() {
   bind("cuEventDestroy_v2", driver.destroy_event);
   bind("cuEventRecordWithFlags", driver.record_event);
   bind("cuEventQuery", driver.query_event);
+  bind("cuEventElapsedTime", driver.get_elapsed_time);
   bind("cuStreamWaitEvent", driver.wait_for_event);
   bind("cuGraphClone", driver.clone_graph);
   bind("cuGraphDestroy", driver.destroy_graph);
@@ -70,6 +76,7 @@ Driver open_driver() {
   bind("cuUserObjectCreate", driver.create_user_object);
   bind("cuUserObjectRelease", driver.release_user_object);
   bind("cuGraphRetainUserObject", driver.give_graph_user_object);
+  bind("cuTensorMapEncodeTiled", driver.encode_tensor_map);
   bind_symbol(library, "cuCtxGetDevResource", driver.get_context_resource);
   return driver;
 }

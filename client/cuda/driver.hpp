@@ -21,6 +21,7 @@ namespace kiln::client::cuda {
 using Result = int;
 using DeviceAddress = unsigned long long;
 
+constexpr Result not_ready = 600;
 constexpr Result not_supported = 801;
 
 // Flags.
@@ -30,6 +31,7 @@ constexpr unsigned unawaited_destructor = 1;
 
 enum DeviceAttribute : int {  // NOLINT(performance-enum-size): the driver's ABI.
   multiprocessor_count = 16,
+  l2_cache_bytes = 38,
   capability_major = 75,
   capability_minor = 76,
   supports_cooperative_launch = 95,
@@ -43,6 +45,10 @@ enum FunctionAttribute : int {  // NOLINT(performance-enum-size): the driver's A
   allows_large_clusters = 14,
 };
 
+enum PointerAttribute : int {  // NOLINT(performance-enum-size): the driver's ABI.
+  pointer_device = 9,
+};
+
 enum CaptureMode : int {  // NOLINT(performance-enum-size): the driver's ABI.
   relaxed_capture = 2,
 };
@@ -50,6 +56,19 @@ enum CaptureMode : int {  // NOLINT(performance-enum-size): the driver's ABI.
 enum CaptureStatus : int {  // NOLINT(performance-enum-size): the driver's ABI.
   not_capturing = 0,
   capturing = 1,
+};
+
+enum class MapElement : int {  // NOLINT(performance-enum-size): the driver's ABI.
+  uint8,
+  uint16,
+  uint32,
+  int32,
+  uint64,
+  int64,
+  float16,
+  float32,
+  float64,
+  bfloat16,
 };
 
 /// The part of a device that a context runs on.
@@ -104,6 +123,11 @@ struct Driver {
   Result (*get_variable)(DeviceAddress*, std::size_t*, CUmod_st*, const char*) = nullptr;
   Result (*copy_to_device)(DeviceAddress, const void*, std::size_t) = nullptr;
   Result (*copy_to_host)(void*, DeviceAddress, std::size_t) = nullptr;
+  Result (*allocate)(DeviceAddress*, std::size_t) = nullptr;
+  Result (*free)(DeviceAddress) = nullptr;
+  Result (*queue_copy)(DeviceAddress, DeviceAddress, std::size_t, CUstream_st*) = nullptr;
+  Result (*queue_fill)(DeviceAddress, unsigned char, std::size_t, CUstream_st*) = nullptr;
+  Result (*get_pointer_attribute)(void*, PointerAttribute, DeviceAddress) = nullptr;
   Result (*synchronize_stream)(CUstream_st*) = nullptr;
   Result (*get_stream_id)(CUstream_st*, unsigned long long*) = nullptr;
   Result (*get_capture)(CUstream_st*, CaptureStatus*, std::uint64_t*, CUgraph_st**,
@@ -120,6 +144,7 @@ struct Driver {
   Result (*destroy_event)(CUevent_st*) = nullptr;
   Result (*record_event)(CUevent_st*, CUstream_st*, unsigned) = nullptr;
   Result (*query_event)(CUevent_st*) = nullptr;
+  Result (*get_elapsed_time)(float*, CUevent_st*, CUevent_st*) = nullptr;
   Result (*wait_for_event)(CUstream_st*, CUevent_st*, unsigned) = nullptr;
   Result (*clone_graph)(CUgraph_st**, CUgraph_st*) = nullptr;
   Result (*destroy_graph)(CUgraph_st*) = nullptr;
@@ -133,6 +158,9 @@ struct Driver {
                                unsigned) = nullptr;
   Result (*release_user_object)(CUuserObject_st*, unsigned) = nullptr;
   Result (*give_graph_user_object)(CUgraph_st*, CUuserObject_st*, unsigned, unsigned) = nullptr;
+  Result (*encode_tensor_map)(void*, MapElement, std::uint32_t, void*, const std::uint64_t*,
+                              const std::uint64_t*, const std::uint32_t*, const std::uint32_t*, int,
+                              int, int, int) = nullptr;
 
   /// Null before CUDA 12.4, which has no green contexts.
   Result (*get_context_resource)(CUctx_st*, DeviceResource*, DeviceResource::Type) = nullptr;

@@ -151,6 +151,8 @@ Occupancy LaunchPlan::occupancy() const {
 
 void LaunchPlan::launch(const void* const* arguments) {
   const auto& module = *kernel_.module;
+  if (!config_.grid.given()) refuse_launch(*kernel_.info, "no grid was given.");
+  if (config_.grid.x == 0 || config_.grid.y == 0 || config_.grid.z == 0) return;
   set_grid();
   if (config_.cooperative.value_or(kernel_.info->cooperative)) make_cooperative();
   // Code built without the feature has no instruction that waits for its predecessor.
@@ -170,7 +172,7 @@ void LaunchPlan::launch(const void* const* arguments) {
 void LaunchPlan::set_grid() {
   const Dim3& grid = config_.grid;
   if (!fits(grid, largest_grid))
-    refuse_launch(*kernel_.info, "a grid of ", show(grid), " is empty, or beyond the most, ",
+    refuse_launch(*kernel_.info, "a grid of ", show(grid), " is beyond the most, ",
                   show(largest_grid), ".");
   if (cluster_.count() > 1 &&
       (grid.x % cluster_.x != 0 || grid.y % cluster_.y != 0 || grid.z % cluster_.z != 0)) {

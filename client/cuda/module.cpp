@@ -16,6 +16,10 @@ bool has_feature(const Artifact& artifact, std::string_view name) {
 
 // Client::compile builds a target that is spelled out with no regard for any device or driver.
 void require_loadable(const Artifact& artifact, const proto::Device& device) {
+  if (artifact.format() != Format::cubin && artifact.format() != Format::ptx) {
+    throw Error(ErrorCode::invalid_argument,
+                "An object cannot be loaded. Link it first, or leave out the request's emit.");
+  }
   const auto target = proto::Target::parse(artifact.target());
   proto::require_runs_on(target, device);
   const int version = proto::parse_cuda_version(artifact.toolchain());

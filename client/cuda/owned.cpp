@@ -64,6 +64,7 @@ void Owned::Resource::release() const {
   const RelaxedCapture relaxed(driver);
   if (const auto* module = std::get_if<CUmod_st*>(&handle)) driver.unload_module(*module);
   if (const auto* event = std::get_if<CUevent_st*>(&handle)) driver.destroy_event(*event);
+  if (const auto* memory = std::get_if<DeviceAddress>(&handle)) driver.free(*memory);
   CUctx_st* popped = nullptr;
   driver.pop_context(&popped);
 }

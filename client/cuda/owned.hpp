@@ -6,11 +6,11 @@
 
 namespace kiln::client::cuda {
 
-/// Owns a module or an event. It can be destroyed on any thread: during a capture, in a callback of
-/// the driver's, in a forked child, and after its context.
+/// Owns a module, an event or memory. It can be destroyed on any thread: during a capture, in a
+/// callback of the driver's, in a forked child, and after its context.
 class Owned {
  public:
-  using Handle = std::variant<CUmod_st*, CUevent_st*>;
+  using Handle = std::variant<CUmod_st*, CUevent_st*, DeviceAddress>;
 
   Owned(const Context& context, Handle handle);
   Owned(const Owned&) = delete;

@@ -1,5 +1,6 @@
 #include "client/ops/loaded_kernels.hpp"
 
+#include <algorithm>
 #include <array>
 
 namespace kiln {
@@ -52,6 +53,7 @@ const Ops::State::Loaded& Ops::State::kernel(std::string_view name, detail::Elem
   Loaded loaded{.kernel = client_.kernel(request)};
   loaded.resident_blocks = loaded.kernel.occupancy({.cluster = 1}).resident_blocks;
   loaded.largest_cluster = largest_cluster_of(loaded.kernel);
+  loaded.has_pairs = std::ranges::count(loaded.kernel.artifact().features(), "bf16") > 0;
   const std::scoped_lock lock(mutex_);
   return kernels_.try_emplace(key, std::move(loaded)).first->second;
 }

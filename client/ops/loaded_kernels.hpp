@@ -17,6 +17,7 @@ class __attribute__((visibility("hidden"))) kiln::Ops::State {
     Kernel kernel;
     std::uint32_t resident_blocks = 0;
     std::uint32_t largest_cluster = 1;
+    bool has_pairs = false;  ///< As `Pair` in numbers.cuh.
   };
 
   State(const Client& client, OpsOptions options);

@@ -185,9 +185,10 @@ void Ops::softmax_rows(Element type, const void* in, std::size_t rows, std::size
   if (check_in_and_out("softmax", in, out, elements_in("softmax", rows, columns), type) == 0)
     return;
   const State::Loaded& loaded = state_->kernel("softmax", type);
-  loaded.kernel.launch(
-      config_of(ops::row_shape(rows, columns, size_of(type), loaded.largest_cluster), stream), in,
-      out, rows, columns);
+  loaded.kernel.launch(config_of(ops::row_shape(rows, columns, size_of(type),
+                                                loaded.largest_cluster, loaded.has_pairs),
+                                 stream),
+                       in, out, rows, columns);
 }
 
 void Ops::rms_norm_rows(Element type, const void* in, std::size_t rows, std::size_t columns,
@@ -199,9 +200,10 @@ void Ops::rms_norm_rows(Element type, const void* in, std::size_t rows, std::siz
     refuse("rms_norm", "out", " overlaps weights.");
   }
   const State::Loaded& loaded = state_->kernel("rms_norm", type);
-  loaded.kernel.launch(
-      config_of(ops::row_shape(rows, columns, size_of(type), loaded.largest_cluster), stream), in,
-      weights, out, rows, columns, epsilon);
+  ops::RowShape shape =
+      ops::row_shape(rows, columns, size_of(type), loaded.largest_cluster, loaded.has_pairs);
+  if (type == Element::f32 && weights != nullptr) shape = ops::with_portable_cluster(shape);
+  loaded.kernel.launch(config_of(shape, stream), in, weights, out, rows, columns, epsilon);
 }
 
 void Ops::normalize_vector(Element type, const void* in, std::size_t n, double epsilon, void* out,

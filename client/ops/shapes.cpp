@@ -26,18 +26,17 @@ std::uint32_t blocks_for(std::size_t bytes, std::size_t bytes_per_block, std::ui
 
 // A thread for each share that rows.cuh keeps in registers. Alone, a block of 1,024 is as fast as
 // any cluster: 717 us for 32,768 columns. At 65,536 it takes 789 us, and four blocks of 512 take
-// 718. Two-byte rows do best with two shares for a thread and smaller blocks: 784 us, against 919,
-// for 131,072 columns.
+// 718.
 RowShape row_shape(std::size_t rows, std::size_t columns, std::size_t element_bytes,
-                   std::uint32_t largest_cluster) {
-  const std::size_t largest_block = element_bytes == 2 ? 512 : 1024;
+                   std::uint32_t largest_cluster, bool has_pairs) {
+  constexpr std::size_t largest_block = 1024;
   std::size_t threads = divide_up(columns, element_bytes == 8 ? 8 : 32);
+  if (element_bytes == 2 && has_pairs && threads > warp_size) threads = divide_up(threads, 2);
   if (threads <= warp_size / 2) {
     constexpr std::size_t block = 128;  // The kernel splits it among short rows by itself.
     const std::size_t grid = divide_up(rows, block / std::bit_ceil(threads));
     return {.grid = narrow(std::min(grid, largest_grid)), .block = block};
   }
-  if (element_bytes == 2 && threads > largest_block) threads = divide_up(threads, 2);
 
   const std::size_t cluster =
       threads <= largest_block
@@ -49,6 +48,12 @@ RowShape row_shape(std::size_t rows, std::size_t columns, std::size_t element_by
   return {.grid = narrow(std::min(rows, largest_grid / cluster) * cluster),
           .block = narrow(block),
           .cluster = narrow(cluster)};
+}
+
+// 742 us against 749, for 262,144 floats with weights.
+RowShape with_portable_cluster(RowShape shape) {
+  if (shape.cluster <= 8 || shape.block < 512) return shape;
+  return {.grid = shape.grid / 2, .block = 2 * shape.block, .cluster = shape.cluster / 2};
 }
 
 HistogramShape histogram_shape(std::size_t n, std::size_t element_bytes, std::size_t bins,

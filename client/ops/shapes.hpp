@@ -16,8 +16,12 @@ struct RowShape {
   std::uint32_t cluster = 1;
 };
 
+/// With `has_pairs`, the code handles two-byte numbers two at a time.
 RowShape row_shape(std::size_t rows, std::size_t columns, std::size_t element_bytes,
-                   std::uint32_t largest_cluster);
+                   std::uint32_t largest_cluster, bool has_pairs);
+
+/// The same team in blocks of twice the size, if its cluster has 16 full blocks.
+RowShape with_portable_cluster(RowShape shape);
 
 struct HistogramShape {
   std::uint32_t grid = 0;

@@ -32,23 +32,30 @@ class Chain {
       if (index >= tiles) return;
       const long long offset = 1LL * index * Tile<T>::size - before;
       // About 2 MB ahead on an H100, where it makes a scan a seventh faster.
-      prefetch_tile(in, n, offset + 1LL * (gridDim.x / 12 + 1) * Tile<T>::size);
+      long long ahead = offset + 1LL * (gridDim.x / 12 + 1) * Tile<T>::size;
+      if (size_t(ahead) + Tile<T>::size > n) ahead = -1;
+      if (ahead >= 0) prefetch(in + ahead, Tile<T>::size);
       work(TilePlace{index, index == tiles - 1, offset, index == 0 ? before : 0,
-                     unsigned(min(size_t(n - offset), size_t{Tile<T>::size}))});
+                     unsigned(min(size_t(n - offset), size_t{Tile<T>::size})), ahead});
     }
   }
 
   // Holds a block back if it is so far ahead that it would reuse a slot that is still needed. Call
-  // it while the tile loads, and pass a barrier before `sum_before`.
+  // it while the tile loads, and pass a barrier before `announce`.
   __device__ void keep_pace(const TilePlace& place) const {
     if (threadIdx.x == 0 && place.index >= most_lead)
       await<unsigned long long>(workspace_.running_sums, place.index - most_lead);
   }
 
-  // The sum of all the tiles before this one, whose own is `sum`. The whole block calls it.
+  // Gives the later tiles this one's sum. They wait for it, so it comes before any other work.
+  template <class Total>
+  __device__ void announce(const TilePlace& place, Total sum) const {
+    if (threadIdx.x == 0) publish(workspace_.tile_sums, place.index, sum);
+  }
+
+  // The sum of all the tiles before this one, which has announced `sum`. The whole block calls it.
   template <class Total>
   __device__ Total sum_before(const TilePlace& place, Total sum) const {
-    if (threadIdx.x == 0) publish(workspace_.tile_sums, place.index, sum);
     const unsigned distance = threadIdx.x + 1;
     Total part = 0;
     if (distance <= min(window, place.index)) {

@@ -30,6 +30,42 @@ struct bfloat16 {
   unsigned short bits;
 };
 
+// Two-byte numbers go two at a time where the GPU can. The first of a pair is its low half.
+template <class T>
+struct Pair {
+  enum : bool { is_native = false };
+};
+
+#if KILN_HAS_BF16
+template <>
+struct Pair<half> {
+  enum : bool { is_native = true };
+  static __device__ unsigned of(float first, float second) {
+    unsigned pair;
+    asm("cvt.rn.f16x2.f32 %0, %1, %2;" : "=r"(pair) : "f"(second), "f"(first));
+    return pair;
+  }
+  static __device__ unsigned max(unsigned a, unsigned b) {
+    asm("max.f16x2 %0, %0, %1;" : "+r"(a) : "r"(b));
+    return a;
+  }
+};
+
+template <>
+struct Pair<bfloat16> {
+  enum : bool { is_native = true };
+  static __device__ unsigned of(float first, float second) {
+    unsigned pair;
+    asm("cvt.rn.bf16x2.f32 %0, %1, %2;" : "=r"(pair) : "f"(second), "f"(first));
+    return pair;
+  }
+  static __device__ unsigned max(unsigned a, unsigned b) {
+    asm("max.bf16x2 %0, %0, %1;" : "+r"(a) : "r"(b));
+    return a;
+  }
+};
+#endif
+
 using uint8 = unsigned char;
 using int32 = int;
 using int64 = long long;

@@ -15,16 +15,24 @@ struct RmsNorm {
     }
 
     __device__ Vector<T> operator()(Vector<T> vector, size_t column) const {
-      if (weights != nullptr && is_aligned(weights + column)) {
-        const auto own =
-            bit_cast<Vector<T>>(__ldg(reinterpret_cast<const int4*>(weights + column)));
+      if (has_vector_at(column)) return in_run(vector, column);
 #pragma unroll
-        for (int i = 0; i < vector.size; ++i) vector[i] = T(Real(vector[i]) * scale * Real(own[i]));
-      } else {
-#pragma unroll
-        for (int i = 0; i < vector.size; ++i) vector[i] = (*this)(vector[i], column + i);
-      }
+      for (int i = 0; i < vector.size; ++i) vector[i] = (*this)(vector[i], column + i);
       return vector;
+    }
+
+    __device__ bool has_vector_at(size_t column) const {
+      return weights != nullptr && is_aligned(weights + column);
+    }
+
+    // Other types, and code without clusters, spill registers if several vectors are in flight.
+    __device__ bool has_run_at(size_t column) const {
+      return KILN_HAS_CLUSTERS && sizeof(T) == 4 && has_vector_at(column);
+    }
+
+    __device__ Vector<T> in_run(Vector<T> vector, size_t column) const {
+      const auto own = bit_cast<Vector<T>>(__ldg(reinterpret_cast<const int4*>(weights + column)));
+      return vector_of<T>([&](int i) { return Real(vector[i]) * scale * Real(own[i]); });
     }
 
     const T* weights;
@@ -35,7 +43,8 @@ struct RmsNorm {
 
   __device__ Real summarise(T x) const { return Real(x) * Real(x); }
 
-  __device__ Real summarise(const Share<T>& share) const {
+  template <int size>
+  __device__ Real summarise(const Share<T, size>& share) const {
     Real squares = 0;
     share.for_each([&](Real x) { squares += x * x; });
     return squares;

@@ -6,7 +6,7 @@
 // and a cluster has several blocks' worth of registers.
 //
 // Any grid, block and cluster gives the right answer. The fastest launch has a team for each row
-// and a thread for every 32 elements, or 8 doubles. `out` may be `in`, but must not overlap it
+// and a thread for every share. `out` may be `in`, but must not overlap it
 // otherwise.
 #pragma once
 
@@ -16,38 +16,67 @@
 
 enum : int { most_row_threads = 1024 };
 
+// The vector of `value(i)` for each index, rounded.
+template <class T, class Value>
+__device__ Vector<T> vector_of(Value value) {
+  if constexpr (Pair<T>::is_native) {
+    Vector<unsigned> pairs;
+#pragma unroll
+    for (int i = 0; i < pairs.size; ++i) pairs[i] = Pair<T>::of(value(2 * i), value(2 * i + 1));
+    return bit_cast<Vector<T>>(pairs);
+  } else {
+    Vector<T> vector;
+#pragma unroll
+    for (int i = 0; i < vector.size; ++i) vector[i] = T(value(i));
+    return vector;
+  }
+}
+
+// 1,024 threads leave each 64 registers, and half of those hold its share of a row. The arithmetic
+// of doubles leaves room for less, and so does that of two-byte numbers unless they go in pairs.
+template <class T>
+constexpr int small_share = sizeof(T) == 4 ? 8 : 4;
+template <class T>
+constexpr int large_share = Pair<T>::is_native ? 8 : small_share<T>;
+
 // A thread's share of a stretch of the row: every `stride`th vector, as far as there are any. The
 // loops unroll, which is what keeps the array in registers.
-template <class T>
+template <class T, int size>
 struct Share {
-  // 1,024 threads leave each 64 registers. Half of those hold 32 floats; the arithmetic of doubles
-  // leaves room for 8.
-  enum : int { size = sizeof(T) == 4 ? 8 : 4 };
-
   template <Pass pass>
   __device__ void load_from(const Split<T>& row, size_t first, int stride, T padding) {
     count = first < row.vectors ? min(row.vectors - first, size_t(stride * size)) : 0;
-    const Vector<T>* const from = row.body + first;
+    const auto* const from = reinterpret_cast<const int4*>(row.body + first);
+    Vector<T> blank;
+#pragma unroll
+    for (T& item : blank.items) item = padding;
 #pragma unroll
     for (int i = 0; i < size; ++i) {
-#pragma unroll
-      for (T& item : vectors[i].items) item = padding;
+      words[i] = bit_cast<int4>(blank);
       if (i * stride < count)
-        vectors[i] =
-            pass == Pass::first_of_two ? load(from + i * stride) : load_last(from + i * stride);
+        words[i] = pass == Pass::first_of_two ? from[i * stride] : __ldcs(from + i * stride);
     }
+  }
+
+  // Two-byte elements are unpacked anew for each use, or each would keep a register of its own.
+  __device__ Vector<T> operator[](int i) const {
+    int4 own = words[i];
+    if constexpr (sizeof(T) == 2)
+      asm volatile("" : "+r"(own.x), "+r"(own.y), "+r"(own.z), "+r"(own.w));
+    return bit_cast<Vector<T>>(own);
   }
 
   template <class Visit>
   __device__ void for_each(Visit visit) const {
 #pragma unroll
-    for (const Vector<T>& vector : vectors) {
+    for (int i = 0; i < size; ++i) {
+      const Vector<T> vector = (*this)[i];
 #pragma unroll
       for (const T item : vector.items) visit(typename Number<T>::Sum(item));
     }
   }
 
-  Vector<T> vectors[size];
+  int4 words[size];
   int count;  // Vectors from this thread's first to the end of the stretch.
 };
 
@@ -56,21 +85,22 @@ struct Share {
 //   padding()                   an element that changes no summary
 //   summarise(x), summarise(share)
 //   finish(summary)             gives `map(x, column)` and `map(vector, first_column)` for the row
+//   map.has_run_at(column)      whether `map.in_run` should replace the second, for a whole share
 //
 // Each element is read and written by one thread only, which makes it safe in place.
-template <class T, class Team, class Job>
+template <int size, class T, class Team, class Job>
 __device__ void map_row(const T* in, T* out, size_t columns, Team team, const Job& job) {
   const typename Job::Merge merge{};
   const int thread = team.rank();
   const int threads = team.size();
-  const int stretch = threads * Share<T>::size;
+  const int stretch = threads * size;
   const Split<T> row(in, columns);
 
   typename Job::Summary own{};
 #pragma unroll 1
   for (int i = thread; i < row.edges; i += threads)
     own = merge(own, job.summarise(in[row.of_edge(i)]));
-  Share<T> share;
+  Share<T, size> share;
   size_t first = thread;
   for (;; first += stretch) {
     share.template load_from<Pass::first_of_two>(row, first, threads, job.padding());
@@ -84,11 +114,21 @@ __device__ void map_row(const T* in, T* out, size_t columns, Team team, const Jo
   const bool aligned = is_aligned(out + row.head);
   for (;;) {
     const size_t column = row.of_vector(first);
+    // With no branch between them, the map's own loads are all in flight at once.
+    if (Team::takes_long_rows && aligned && (size - 1) * threads < share.count &&
+        map.has_run_at(column)) {
 #pragma unroll
-    for (int i = 0; i < Share<T>::size; ++i) {
-      const int ahead = i * threads * Vector<T>::size;
-      if (i * threads < share.count)
-        store(out + column + ahead, map(share.vectors[i], column + ahead), aligned);
+      for (int i = 0; i < size; ++i) {
+        const int ahead = i * threads * Vector<T>::size;
+        store(out + column + ahead, map.in_run(share[i], column + ahead), true);
+      }
+    } else {
+#pragma unroll
+      for (int i = 0; i < size; ++i) {
+        const int ahead = i * threads * Vector<T>::size;
+        if (i * threads < share.count)
+          store(out + column + ahead, map(share[i], column + ahead), aligned);
+      }
     }
     if (first < stretch) break;
     first -= stretch;
@@ -99,25 +139,30 @@ __device__ void map_row(const T* in, T* out, size_t columns, Team team, const Jo
     out[row.of_edge(i)] = map(in[row.of_edge(i)], row.of_edge(i));
 }
 
-template <class T, class Team, class Job>
+template <int size, class T, class Team, class Job>
 __device__ void map_rows(const T* in, T* out, size_t rows, size_t columns, Team team,
                          const Job& job) {
   for (size_t row = team.index(); row < rows; row += team.count())
-    map_row(in + row * columns, out + row * columns, columns, team, job);
+    map_row<size>(in + row * columns, out + row * columns, columns, team, job);
 }
 
 // Not inlined, so that it takes no registers from the long rows.
 template <class T, class Job>
 __device__ __noinline__ void map_short_rows(const T* in, T* out, size_t rows, int columns,
                                             int threads, Job job) {
-  map_rows(in, out, rows, columns, LaneTeam{32 - __clz(threads - 1)}, job);
+  map_rows<small_share<T>>(in, out, rows, columns, LaneTeam{32 - __clz(threads - 1)}, job);
 }
 
 template <class T, class Job>
 __device__ void map_rows(const T* in, T* out, size_t rows, size_t columns, const Job& job) {
-  constexpr unsigned per_thread = Share<T>::size * Vector<T>::size;
+  constexpr unsigned per_thread = small_share<T> * Vector<T>::size;
   if (columns > per_thread * kiln::warp_size / 2 || kiln::block_size() % kiln::warp_size != 0) {
-    map_rows(in, out, rows, columns, ClusterTeam{}, job);
+    const ClusterTeam team{};
+    if (large_share<T> != small_share<T> && columns <= per_thread * team.size()) {
+      map_rows<small_share<T>>(in, out, rows, columns, team, job);
+    } else {
+      map_rows<large_share<T>>(in, out, rows, columns, team, job);
+    }
   } else if (columns > 0) {
     map_short_rows(in, out, rows, columns, (columns + per_thread - 1) / per_thread, job);
   }

@@ -48,6 +48,7 @@ __global__ void __launch_bounds__(tile_threads, tiles_per_multiprocessor)
     }
     Sum tile_sum;
     Sum in_tile = kiln::block_exclusive_scan(thread_sum, 0, kiln::Sum{}, &tile_sum);
+    chain.announce(place, Total(tile_sum));
     // Kept apart from `in_tile`, whose small steps would be lost in rounding against it.
     const auto before = Sum(chain.sum_before(place, Total(tile_sum)));
 

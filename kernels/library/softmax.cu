@@ -36,13 +36,14 @@ struct Softmax {
   };
 
   struct Map {
-    __device__ T operator()(T x, size_t) const { return T(fast_exp(Real(x) - max) * scale); }
-
+    __device__ Real of(T x) const { return fast_exp(Real(x) - max) * scale; }
+    __device__ T operator()(T x, size_t) const { return T(of(x)); }
     __device__ Vector<T> operator()(Vector<T> vector, size_t) const {
-#pragma unroll
-      for (int i = 0; i < vector.size; ++i) vector[i] = (*this)(vector[i], 0);
-      return vector;
+      return vector_of<T>([&](int i) { return of(vector[i]); });
     }
+
+    __device__ bool has_run_at(size_t) const { return false; }  // It loads nothing.
+    __device__ Vector<T> in_run(Vector<T> vector, size_t) const { return (*this)(vector, 0); }
 
     Real max;
     Real scale;
@@ -52,9 +53,20 @@ struct Softmax {
 
   __device__ Summary summarise(T x) const { return {Real(x), 1}; }
 
-  __device__ Summary summarise(const Share<T>& share) const {
+  template <int size>
+  __device__ Summary summarise(const Share<T, size>& share) const {
     Summary own;
-    share.for_each([&](Real x) { own.max = fmax(own.max, x); });
+    if constexpr (Pair<T>::is_native) {
+      unsigned most = share.words[0].x;
+#pragma unroll
+      for (const int4& four : share.words)
+        most = Pair<T>::max(Pair<T>::max(most, Pair<T>::max(four.x, four.y)),
+                            Pair<T>::max(four.z, four.w));
+      const auto both = bit_cast<Vector<T>>(make_int4(most, 0, 0, 0));
+      own.max = fmax(own.max, fmax(Real(both[0]), Real(both[1])));
+    } else {
+      share.for_each([&](Real x) { own.max = fmax(own.max, x); });
+    }
     share.for_each([&](Real x) { own.sum += fast_exp(x - own.max); });
     return own;
   }

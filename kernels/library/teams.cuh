@@ -8,6 +8,8 @@
 
 // Where there are no clusters, each block is a cluster of one.
 struct ClusterTeam {
+  enum : bool { takes_long_rows = true };
+
   __device__ int size() const { return kiln::cluster_size() * kiln::block_size(); }
   __device__ int rank() const {
     return kiln::cluster_rank() * kiln::block_size() + kiln::thread_rank();
@@ -24,6 +26,8 @@ struct ClusterTeam {
 
 // Up to 16 neighbouring lanes, in a block of whole warps.
 struct LaneTeam {
+  enum : bool { takes_long_rows = false };
+
   __device__ int size() const { return 1 << log_size; }
   __device__ int rank() const { return kiln::thread_rank() & (size() - 1); }
   __device__ size_t index() const {

@@ -40,6 +40,7 @@ struct TilePlace {
   long long offset;  // The array's index of the tile's first item.
   unsigned begin;
   unsigned end;
+  long long ahead;  // The offset of a whole tile that a block will soon take; negative if none.
 };
 
 // Starts to copy a tile. Items outside the array become zero.
@@ -72,11 +73,10 @@ __device__ void start_loading(Tile<T>& tile, const T* in, const TilePlace& place
 // Asks for a tile to be brought into the L2 cache, shortly before some block takes it. Reads from
 // memory then go on while blocks wait, and a tile's load is short and steady, so they wait less.
 template <class T>
-__device__ void prefetch_tile(const T* in, size_t n, size_t offset) {
+__device__ void prefetch(const T* from, unsigned count) {
   constexpr unsigned line = 128 / sizeof(T);
-  if (offset + Tile<T>::size > n) return;
-  for (unsigned item = threadIdx.x * line; item < Tile<T>::size; item += tile_threads * line)
-    asm volatile("prefetch.global.L2 [%0];" ::"l"(in + offset + item));
+  for (unsigned item = threadIdx.x * line; item < count; item += tile_threads * line)
+    asm volatile("prefetch.global.L2 [%0];" ::"l"(from + item));
 }
 
 __device__ inline void finish_loading() {

@@ -8,6 +8,9 @@ namespace kiln::proto::record {
 /// In a bundle: an Entry (server/daemon/store/local/entry.fbs).
 inline constexpr char entry = 'E';
 
+/// In a bundle: a Decision (proto/wire/tuning.fbs).
+inline constexpr char decision = 'D';
+
 /// In a recording: 32 bytes that tell the request from others (RequestIdentity in
 /// server/daemon/store/record/recorder.hpp), and then a Message that holds a CompileRequest. As on
 /// a connection, a message can refer to the file texts of those before it.

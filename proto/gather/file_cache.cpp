@@ -4,23 +4,24 @@
 
 namespace kiln::proto {
 
-ContentsPtr FileCache::read(const std::string& path, const FileStamp& now) {
+FileCache::File FileCache::read(const std::string& path, const FileStamp& now) {
   ContentsPtr known;
   {
     const std::scoped_lock lock(mutex_);
     if (const auto found = entries_.find(path); found != entries_.end()) {
-      if (found->second.settled && found->second.stamp == now) return found->second.contents;
+      if (found->second.stamp_vouches && found->second.stamp == now)
+        return {found->second.contents};
       known = found->second.contents;
     }
   }
 
   // Judged before the read: any write that the read misses then gets a later timestamp.
   const bool settled = now.is_settled();
-  FileContents file = read_file(path, limits::source_bytes);
+  VersionedContents file = read_versioned_file(path, limits::source_bytes);
   auto fresh = std::make_shared<const Contents>(std::move(file.bytes), form_);
   const bool unchanged = known && known->text() == fresh->text();
   if (!unchanged) {
-    check_source_text(fresh->text(), path);
+    check_source_text(*fresh, path);
     known = std::move(fresh);
   }
 
@@ -30,9 +31,10 @@ ContentsPtr FileCache::read(const std::string& path, const FileStamp& now) {
     entries_.clear();
     bytes_ = known->text().size();
   }
+  const auto& [stamp, checksum] = file.version;
   entries_[path] = {
-      .contents = known, .stamp = file.stamp, .settled = settled && file.stamp == now};
-  return known;
+      .contents = known, .stamp = stamp, .stamp_vouches = settled && stamp == now && checksum == 0};
+  return {known, checksum};
 }
 
 }  // namespace kiln::proto

@@ -4,7 +4,7 @@
 #include <string>
 #include <unordered_map>
 
-#include "base/file.hpp"
+#include "base/file_version.hpp"
 #include "proto/source/source_set.hpp"
 
 namespace kiln::proto {
@@ -12,12 +12,17 @@ namespace kiln::proto {
 /// Source files that have been read before. Thread-safe.
 class FileCache {
  public:
+  struct File {
+    ContentsPtr contents;
+    std::uint64_t checksum = 0;  ///< As a FileVersion has it.
+  };
+
   explicit FileCache(Contents::Form form = Contents::Form::plain) : form_(form) {}
 
   /// The text of the file at `path`, whose stamp the caller has just seen to be `now`. Unchanged
   /// text comes back as the same object, so it is scanned, sent and hashed once. Throws Error if
   /// the file cannot be read or is not text.
-  ContentsPtr read(const std::string& path, const FileStamp& now);
+  File read(const std::string& path, const FileStamp& now);
 
   [[nodiscard]] Contents::Form form() const { return form_; }
 
@@ -25,7 +30,7 @@ class FileCache {
   struct Entry {
     ContentsPtr contents;
     FileStamp stamp;
-    bool settled = false;  // When it was read.
+    bool stamp_vouches = false;  // Any write since the read has changed it.
   };
 
   Contents::Form form_;

@@ -72,7 +72,7 @@ void Gatherer::take_texts(const SourceSpec& spec) {
     const std::string path = memory_path(name);
     const ContentsPtr& before = in_memory_.at(path);
     if (before == contents || before->text() == contents->text()) continue;
-    check_source_text(contents->text(), name);
+    check_source_text(*contents, name);
     texts[name_of(path)] = kept_[path].contents = in_memory_[path] = contents;
   }
   if (texts.empty()) return;
@@ -166,7 +166,7 @@ void Gatherer::add_in_memory(const std::string& name, const ContentsPtr& content
   if (name.starts_with('/') || climbs(name) || path == memory_root) {
     throw refuse("use a relative name with no '..'");
   }
-  check_source_text(contents->text(), name);
+  check_source_text(*contents, name);
 
   if (!lookups_.add_in_memory(path, Node::Kind::file)) throw refuse("the name is taken");
   in_memory_[path] = contents;
@@ -202,7 +202,7 @@ void Gatherer::keep(const Route& route) {
       const auto in_memory = in_memory_.find(route.end);
       const ContentsPtr contents = in_memory != in_memory_.end()
                                        ? in_memory->second
-                                       : files_->read(route.end, lookups_.look(route.end).stamp);
+                                       : lookups_.read_text(route.end, *files_);
       keep_folder(std::string(folder_of(route.end)));
       kept_[route.end].contents = contents;
       bytes_ += contents->text().size();

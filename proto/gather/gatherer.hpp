@@ -21,7 +21,8 @@ struct SourceSpec {
   std::map<std::string, ContentsPtr> in_memory = {};  ///< By relative name; searched first.
   std::vector<std::string> include_dirs = {};
   std::vector<std::string> pre_includes = {};  ///< As nvcc's -include takes them.
-  bool guesses = false;  ///< Also gather the headers that macros seem to name.
+  bool guesses = false;    ///< Also gather the headers that macros seem to name.
+  bool is_object = false;  ///< The main file is compiled code, and all that there is to gather.
 };
 
 /// Collects a source and the headers that it can reach into a SourceSet. It looks at each path

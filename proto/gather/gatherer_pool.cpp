@@ -22,7 +22,8 @@ std::string outline_of(const Contents& text, bool guesses) {
 
 // Equal only for specs that reach the same files.
 std::string name_of(const SourceSpec& spec) {
-  std::string name = concat(spec.main.size(), spec.main_in_memory ? '+' : '-', spec.main);
+  std::string name = concat(spec.main.size(), spec.main_in_memory ? '+' : '-', spec.main,
+                            spec.is_object ? "!" : "");
   for (const std::string& folder : spec.include_dirs) name += concat(folder.size(), '/', folder);
   for (const std::string& file : spec.pre_includes) name += concat(file.size(), '<', file);
   for (const auto& [file, contents] : spec.in_memory) {
@@ -89,10 +90,12 @@ GathererPool::Loan GathererPool::borrow(const SourceSpec& spec, const Recall& re
   if (is_new) taken.push_back({.name = std::move(name), .gatherer = nullptr});
   Kept& kept = taken.front();
   if (is_new || (kept.gatherer->handle() != 0 && !recall) || !kept.gatherer->is_current()) {
-    kept.name_in_daemon = recall ? name_in_daemon(spec, kept.name, files_.form()) : "";
+    kept.name_in_daemon =
+        recall && !spec.is_object ? name_in_daemon(spec, kept.name, files_.form()) : "";
     // What has changed for this process has most likely changed for the others too.
     kept.gatherer = is_new ? from_daemon(spec, kept.name_in_daemon, recall) : nullptr;
-    if (!kept.gatherer) kept.gatherer = std::make_unique<Gatherer>(spec, files_);
+    if (!kept.gatherer)
+      kept.gatherer = std::make_unique<Gatherer>(spec, spec.is_object ? objects_ : files_);
   }
   kept.gatherer->take_texts(spec);
   Loan loan;

@@ -61,6 +61,7 @@ class GathererPool {
                                         const Recall& recall);
 
   FileCache files_;
+  FileCache objects_{Contents::Form::object};
   std::mutex mutex_;
   std::list<Kept> idle_;  // The most recent first.
 };

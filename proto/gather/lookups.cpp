@@ -32,6 +32,10 @@ bool is_no_name(const Node& node) {
   return node.kind == Node::Kind::absent && node.settled;
 }
 
+bool has_appeared(const std::string& path) {
+  return !is_no_name(node_at(path));
+}
+
 }  // namespace
 
 bool Lookups::add_in_memory(std::string_view path, Node::Kind kind) {
@@ -47,7 +51,7 @@ const Node& Lookups::look(const std::string& path) {
 
   Node node = node_at(path);
   if (is_no_name(node) && nodes_.contains(std::string(folder_of(path)))) {
-    absent_.insert(path);
+    absent_.add(path);
     return nothing;
   }
   if (node.kind == Node::Kind::absent) node.settled = false;
@@ -56,12 +60,28 @@ const Node& Lookups::look(const std::string& path) {
 
 const Node& Lookups::add(std::string path, Node node) {
   const auto added = nodes_.emplace(std::move(path), std::move(node)).first;
-  watch(added->first, added->second);
+  watched_.push_back(added->first);
   return added->second;
 }
 
-void Lookups::watch(const std::string& path, const Node& node) {
-  watched_.add(path, node.settled ? std::optional(node.stamp) : std::nullopt);
+// False if a file is too fresh for a check to tell whether it has changed.
+bool Lookups::list_files() {
+  bool are_settled = true;
+  std::erase_if(watched_, [&](const std::string& path) {
+    const Node& node = nodes_.at(path);
+    if (node.kind != Node::Kind::file) return false;
+    if (node.settled) watched_files_.add(path, {node.stamp, node.checksum});
+    are_settled = are_settled && node.settled;
+    return node.settled;
+  });
+  return are_settled;
+}
+
+ContentsPtr Lookups::read_text(const std::string& path, FileCache& files) {
+  Node& node = nodes_.at(path);
+  auto [contents, checksum] = files.read(path, node.stamp);
+  node.checksum = checksum;
+  return contents;
 }
 
 Lookups::Route Lookups::walk(const std::string& start, std::string_view relative) {
@@ -102,20 +122,18 @@ std::string Lookups::root_of(const std::string& folder) const {
 }
 
 bool Lookups::is_current() {
+  if (!list_files() || !watched_files_.is_current()) return false;
   bool folders_are_unchanged = true;
-  for (const std::string& path : watched_.take_changed()) {
-    Node& node = nodes_[path];
+  for (const std::string& path : watched_) {
+    Node& node = nodes_.at(path);
     const Node now = node_at(path);
     if (now.kind != node.kind || now.link != node.link) return false;
-    if (node.kind == Node::Kind::file) return false;
-    if (node.kind == Node::Kind::folder) {
+    if (node.kind == Node::Kind::folder && (!node.settled || now.stamp != node.stamp)) {
       folders_are_unchanged = false;
       node = now;
+      if (std::ranges::any_of(absent_.in(path), has_appeared)) return false;
     }
-    watch(path, node);
   }
-  const auto has_appeared = [](const std::string& path) { return !is_no_name(node_at(path)); };
-  if (!folders_are_unchanged && std::ranges::any_of(absent_, has_appeared)) return false;
   return still_has_roots(folders_are_unchanged);
 }
 

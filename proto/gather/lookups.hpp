@@ -5,10 +5,11 @@
 #include <optional>
 #include <string>
 #include <unordered_map>
-#include <unordered_set>
 #include <vector>
 
 #include "base/file.hpp"
+#include "proto/gather/absent_paths.hpp"
+#include "proto/gather/file_cache.hpp"
 #include "proto/gather/watch_list.hpp"
 
 namespace kiln::fb {
@@ -26,8 +27,9 @@ class Lookups {
     enum class Kind : std::uint8_t { absent, folder, file, link, other };
     Kind kind = Kind::absent;
     FileStamp stamp = {};
-    std::string link = {};  ///< A link's final target.
-    bool settled = false;   ///< Any change will show in `stamp`; if absent, in that of its folder.
+    std::uint64_t checksum = 0;  ///< As a FileVersion has it, once the file has been read.
+    std::string link = {};       ///< A link's final target.
+    bool settled = false;        ///< Any change will show; if absent, in the stamp of its folder.
     bool has_other_names = false;
   };
 
@@ -45,6 +47,9 @@ class Lookups {
   const Node& look(const std::string& path);
   Route walk(const std::string& start, std::string_view relative);
 
+  /// The text of a file that `look` has found on disk. Throws as FileCache does.
+  ContentsPtr read_text(const std::string& path, FileCache& files);
+
   /// The real path of a folder as the user spells it. Nothing if there is no such folder.
   std::optional<std::string> find_root(const std::string& folder);
 
@@ -56,23 +61,25 @@ class Lookups {
   [[nodiscard]] bool is_current();
 
   /// For another process. Null if that could never find them current, or could not be sure of it.
-  [[nodiscard]] flatbuffers::Offset<fb::Lookups> write(
-      flatbuffers::FlatBufferBuilder& builder) const;
+  [[nodiscard]] flatbuffers::Offset<fb::Lookups> write(flatbuffers::FlatBufferBuilder& builder);
 
-  /// Adds those of another process. Throws Error if they are malformed, or were made in other
-  /// mounts.
+  /// Adds those of another process, whose files are only watched: `look` finds them anew. Throws
+  /// Error if they are malformed, or were made in other mounts.
   void read(const fb::Lookups& table);
 
  private:
   const Node& add(std::string path, Node node);
-  void watch(const std::string& path, const Node& node);
+  bool list_files();
   bool still_has_roots(bool folders_are_unchanged);
 
   std::unordered_map<std::string, Node> nodes_;
-  WatchList watched_;  // Those of `nodes_` that are on disk.
+  // Each of `nodes_` that is on disk is in one of these. A file moves to the second before a check,
+  // by when its checksum is known.
+  std::vector<std::string> watched_;
+  WatchList watched_files_;
   // Most look-ups fail, and a name cannot appear in a folder without changing the folder's stamp.
   // So these, whose folders are among `nodes_`, need no watching of their own.
-  std::unordered_set<std::string> absent_;
+  AbsentPaths absent_;
   std::vector<std::pair<std::string, std::string>> roots_;  // With each one's real path, if any.
 };
 

@@ -37,17 +37,28 @@ std::vector<std::pair<std::string, std::string>> in_pairs(const flat::Strings* s
   return pairs;
 }
 
+std::pair<std::string, WatchList::Files> read_watched_files(const fb::WatchedFiles* table) {
+  WatchList::Files files{flat::read(table->names()), flat::read_numbers(table->numbers())};
+  const auto count = static_cast<std::size_t>(std::ranges::count(files.names, '\0'));
+  require_in_receipt(files.numbers.size() == WatchList::numbers_per_file * count);
+  return {flat::read(table->folder()), std::move(files)};
+}
+
 }  // namespace
 
-flat::Offset<fb::Lookups> Lookups::write(flat::Builder& builder) const {
+flat::Offset<fb::Lookups> Lookups::write(flat::Builder& builder) {
+  if (!list_files()) return 0;
   std::vector<flat::Offset<flatbuffers::String>> paths;
   std::vector<std::uint64_t> numbers;
   std::vector<std::string> links;
+  std::vector<std::uint32_t> absent_counts;
+  AbsentPaths::Numbers absent;
   std::map<std::uint64_t, std::string> coarse_devices;
   for (const auto& [path, node] : nodes_) {
     if (!path.starts_with('/')) continue;
-    if (node.kind == Node::Kind::file && !node.settled) return 0;
     const FileStamp& stamp = node.stamp;
+    if (node.settled && stamp.is_coarse()) coarse_devices.try_emplace(stamp.device, path);
+    if (node.kind == Node::Kind::file) continue;
     paths.push_back(builder.CreateString(path));
     numbers.insert(numbers.end(),
                    {static_cast<std::uint64_t>(node.kind) | (node.settled ? settled_flag : 0),
@@ -55,7 +66,9 @@ flat::Offset<fb::Lookups> Lookups::write(flat::Builder& builder) const {
                     static_cast<std::uint64_t>(stamp.modified_ns),
                     static_cast<std::uint64_t>(stamp.changed_ns)});
     if (node.kind == Node::Kind::link) links.push_back(node.link);
-    if (node.settled && stamp.is_coarse()) coarse_devices.try_emplace(stamp.device, path);
+    const AbsentPaths::Numbers lacked = absent_.numbers_in(path);
+    absent_counts.push_back(static_cast<std::uint32_t>(lacked.size()));
+    absent.insert(absent.end(), lacked.begin(), lacked.end());
   }
 
   // The files of an image often have a fixed time, and the next image to be mounted can get the
@@ -67,11 +80,15 @@ flat::Offset<fb::Lookups> Lookups::write(flat::Builder& builder) const {
     if (mount_ids.emplace_back(unique_mount_id(path)) == 0) return 0;
   }
 
-  std::vector<flat::Offset<flatbuffers::String>> absent;
-  absent.reserve(absent_.size());
-  for (const std::string& path : absent_) absent.push_back(builder.CreateString(path));
-  return fb::CreateLookups(builder, builder.CreateVector(paths), builder.CreateVector(numbers),
-                           flat::write(builder, links), builder.CreateVector(absent),
+  const auto files = flat::write_each(builder, watched_files_.by_folder, [&](const auto& each) {
+    return fb::CreateWatchedFiles(builder, builder.CreateString(each.first),
+                                  builder.CreateString(each.second.names),
+                                  builder.CreateVector(each.second.numbers));
+  });
+  return fb::CreateLookups(builder, files, builder.CreateVector(paths),
+                           builder.CreateVector(numbers), flat::write(builder, links),
+                           flat::write(builder, absent_.names()),
+                           builder.CreateVector(absent_counts), builder.CreateVector(absent),
                            flat::write(builder, in_turn(roots_)), flat::write(builder, mount_paths),
                            builder.CreateVector(mount_ids));
 }
@@ -79,10 +96,20 @@ flat::Offset<fb::Lookups> Lookups::write(flat::Builder& builder) const {
 void Lookups::read(const fb::Lookups& table) {
   require_in_receipt(std::ranges::equal(
       flat::read(table.mount_paths()), flat::read_numbers(table.mount_ids()), {}, unique_mount_id));
+  for (auto& [folder, files] : flat::read_each(table.files(), read_watched_files))
+    watched_files_.by_folder[std::move(folder)] = std::move(files);
   std::vector<std::string> paths = flat::read(table.paths());
   const std::vector<std::uint64_t> numbers = flat::read_numbers(table.nodes());
   const std::vector<std::string> links = flat::read(table.links());
   require_in_receipt(numbers.size() == numbers_per_node * paths.size());
+
+  absent_.add_names(flat::read(table.absent_names()));
+  const std::vector<std::uint32_t> absent_counts = flat::read_numbers(table.absent_counts());
+  const AbsentPaths::Numbers absent = flat::read_numbers(table.absent());
+  const auto is_a_name = [&](std::uint32_t number) { return number < absent_.names().size(); };
+  require_in_receipt(absent_counts.size() == paths.size() &&
+                     std::ranges::all_of(absent, is_a_name));
+  auto lacked = absent.begin();
 
   nodes_.reserve(nodes_.size() + paths.size());
   auto link = links.begin();
@@ -99,10 +126,11 @@ void Lookups::read(const fb::Lookups& table) {
       require_in_receipt(link != links.end());
       node.link = *link++;
     }
+    require_in_receipt(absent_counts[i] <= absent.end() - lacked);
+    absent_.add_numbers(paths[i], {lacked, lacked + absent_counts[i]});
+    lacked += absent_counts[i];
     add(std::move(paths[i]), std::move(node));
   }
-  std::vector<std::string> absent = flat::read(table.absent());
-  absent_ = {std::make_move_iterator(absent.begin()), std::make_move_iterator(absent.end())};
   roots_ = in_pairs(table.roots());
 }
 

@@ -2,37 +2,55 @@
 
 #include <fcntl.h>
 
+#include <algorithm>
+
 #include "base/descriptor.hpp"
 
 namespace kiln::proto {
+namespace {
 
-void WatchList::add(std::string_view path, const std::optional<FileStamp>& stamp) {
-  auto folder = folders_.find(folder_of(path));
-  if (folder == folders_.end()) folder = folders_.try_emplace(std::string(folder_of(path))).first;
-  folder->second.push_back({std::string(file_name_of(path)), stamp});
+std::uint64_t hash_of(const FileStamp& stamp) {
+  return std::hash<std::string_view>()({reinterpret_cast<const char*>(&stamp), sizeof stamp});
 }
 
-std::vector<std::string> WatchList::take_changed() {
+bool are_current(const std::string& path, const WatchList::Files& files) {
   // Half of a stat goes into the way to the file's folder, and opening that costs about two stats.
   constexpr std::size_t min_names_to_open = 6;
-  std::vector<std::string> changed;
-  for (auto& each : folders_) {
-    const std::string& path = each.first;
-    const Descriptor folder(each.second.size() < min_names_to_open
-                                ? -1
-                                : ::open(path.c_str(), O_PATH | O_DIRECTORY | O_CLOEXEC));
-    std::erase_if(each.second, [&](const Watched& watched) {
-      struct stat status{};
-      if (watched.stamp &&
-          (folder ? fresh_status(watched.name, status, false, folder.get())
-                  : fresh_status(join_path(path, watched.name), status, false)) &&
-          FileStamp::of(status) == *watched.stamp)
-        return false;
-      changed.push_back(join_path(path, watched.name));
-      return true;
-    });
+  const Descriptor folder(files.numbers.size() < min_names_to_open * WatchList::numbers_per_file
+                              ? -1
+                              : ::open(path.c_str(), O_PATH | O_DIRECTORY | O_CLOEXEC));
+  const int base = folder ? folder.get() : AT_FDCWD;
+  std::string spelled = folder ? "" : join_path(path, "");
+  const std::size_t name_start = spelled.size();
+
+  struct stat status{};
+  const char* next = files.names.c_str();
+  for (std::size_t at = 0; at < files.numbers.size(); at += WatchList::numbers_per_file) {
+    const std::string_view name = next;
+    next += name.size() + 1;
+    spelled.resize(name_start);
+    spelled += name;
+    if (!fresh_status(spelled, status, false, base)) return false;
+    const FileVersion version{FileStamp::of(status), files.numbers[at + 1]};
+    if (hash_of(version.stamp) != files.numbers[at] || !version.has_its_contents(spelled, base))
+      return false;
   }
-  return changed;
+  return true;
+}
+
+}  // namespace
+
+void WatchList::add(std::string_view path, const FileVersion& version) {
+  auto folder = by_folder.find(folder_of(path));
+  if (folder == by_folder.end()) folder = by_folder.try_emplace(std::string(folder_of(path))).first;
+  Files& files = folder->second;
+  files.names.append(file_name_of(path)) += '\0';
+  files.numbers.insert(files.numbers.end(), {hash_of(version.stamp), version.checksum});
+}
+
+bool WatchList::is_current() const {
+  return std::ranges::all_of(by_folder,
+                             [](const auto& each) { return are_current(each.first, each.second); });
 }
 
 }  // namespace kiln::proto

@@ -1,30 +1,29 @@
 #pragma once
 
 #include <map>
-#include <optional>
 #include <string>
 #include <vector>
 
-#include "base/file.hpp"
+#include "base/file_version.hpp"
 
 namespace kiln::proto {
 
-/// Absolute paths and their stamps, laid out to be checked quickly.
-class WatchList {
- public:
-  /// With no stamp, the path always counts as changed.
-  void add(std::string_view path, const std::optional<FileStamp>& stamp);
+/// Files and their versions, packed so that a new process can take them over and check them with
+/// hardly any work for each file but its stat.
+struct WatchList {
+  static constexpr std::size_t numbers_per_file = 2;
 
-  /// Removes the paths that have another stamp now, or are gone, and gives them.
-  std::vector<std::string> take_changed();
-
- private:
-  struct Watched {
-    std::string name;
-    std::optional<FileStamp> stamp;
+  struct Files {
+    std::string names;                   ///< Each ends in a NUL.
+    std::vector<std::uint64_t> numbers;  ///< For each name, a hash of its stamp and its checksum.
   };
 
-  std::map<std::string, std::vector<Watched>, std::less<>> folders_;
+  /// `path` is a real one.
+  void add(std::string_view path, const FileVersion& version);
+
+  [[nodiscard]] bool is_current() const;
+
+  std::map<std::string, Files, std::less<>> by_folder;
 };
 
 }  // namespace kiln::proto

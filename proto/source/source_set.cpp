@@ -61,7 +61,7 @@ Contents::Contents(std::string text, Form form)
       serial_(next_serial()) {}
 
 const std::vector<Include>& Contents::includes() const {
-  std::call_once(scanned_, [&] { includes_ = scan_includes(text_); });
+  if (form_ != Form::object) std::call_once(scanned_, [&] { includes_ = scan_includes(text_); });
   return includes_;
 }
 
@@ -80,7 +80,11 @@ unsigned Contents::marks(unsigned (*survey)(std::string_view)) const {
   return marks_;
 }
 
-void check_source_text(std::string_view text, std::string_view name) {
+constexpr std::string_view object_names = "*.ptx *.cubin *.ltoir *.fatbin *.o *.a";
+
+void check_source_text(const Contents& contents, std::string_view name) {
+  if (contents.form() == Contents::Form::object) return;
+  const std::string_view text = contents.text();
   const std::size_t nul = text.find('\0');
   if (nul == std::string_view::npos) return;
   const auto line = 1 + std::ranges::count(text.substr(0, nul), '\n');
@@ -88,7 +92,12 @@ void check_source_text(std::string_view text, std::string_view name) {
       ErrorCode::invalid_argument,
       concat(name, ":", line,
              ": the file holds a NUL byte, so it is binary, or UTF-16 with no byte order mark. ",
-             "Save it as UTF-8 text."));
+             "Save it as UTF-8 text. If it is compiled code, give it one of these names: ",
+             object_names, "."));
+}
+
+bool names_an_object(std::string_view path) {
+  return matches_any(path, object_names);
 }
 
 std::string SourceSet::in_trees(std::string_view path) const {
@@ -127,11 +136,10 @@ Resolution SourceSet::resolve(std::string_view spelled) const {
         component == ".." ? std::string(folder_of(at.path)) : join_path(at.path, component);
     if (next.empty()) return {.path = path};
 
-    auto found = entries.find(next);
-    if (found != entries.end() && !found->second.link.empty()) {
-      found = entries.find(found->second.link);
-    }
-    if (found == entries.end()) {
+    const auto* found = entries.look_up(next);
+    if (found != nullptr && !found->second.link.empty())
+      found = entries.look_up(found->second.link);
+    if (found == nullptr) {
       if (at.path.empty()) return {};
       return {.path = &component == &components.back() ? next : next + '/'};
     }
@@ -173,6 +181,7 @@ SourceEntries SourceEntries::with_texts(Texts texts) const {
 
   SourceEntries changed{Map()};
   changed.shared_->original = std::make_unique<const SourceEntries>(old);
+  for (const auto& [path, text] : texts) changed.shared_->new_entries[path].contents = text;
   changed.shared_->new_texts = std::move(texts);
   changed.shared_->text_bytes = bytes;
   changed.shared_->list_bytes = old.list_bytes();
@@ -181,6 +190,13 @@ SourceEntries SourceEntries::with_texts(Texts texts) const {
 
 const SourceEntries& SourceEntries::original() const {
   return shared_->original ? *shared_->original : *this;
+}
+
+const SourceEntries::Map::value_type* SourceEntries::look_up(std::string_view path) const {
+  for (const Map* entries : {&shared_->new_entries, &original().shared_->map}) {
+    if (const auto found = entries->find(path); found != entries->end()) return &*found;
+  }
+  return nullptr;
 }
 
 const SourceEntries::Map& SourceEntries::map() const {

@@ -23,7 +23,8 @@ class Contents {
   using Digest = std::array<std::uint8_t, 32>;
 
   /// `plain` text is what plain_text makes of a file. A program's own NVRTC gets it `verbatim`.
-  enum class Form : std::uint8_t { plain, verbatim };
+  /// An `object` is compiled code for the linker, and so has any bytes and no includes.
+  enum class Form : std::uint8_t { plain, verbatim, object };
 
   explicit Contents(std::string text, Form form = Form::plain);
 
@@ -58,8 +59,11 @@ class Contents {
 
 using ContentsPtr = std::shared_ptr<const Contents>;
 
-/// Throws Error unless `text` can be a source file. NVRTC takes a NUL byte for the end.
-void check_source_text(std::string_view text, std::string_view name);
+/// Throws Error unless it is an object or can be a source file. NVRTC takes a NUL byte for the end.
+void check_source_text(const Contents& contents, std::string_view name);
+
+/// Whether a file's name says that it is an object.
+bool names_an_object(std::string_view path);
 
 /// A file, a folder or a symbolic link.
 struct SourceEntry {
@@ -92,6 +96,9 @@ class SourceEntries {
   [[nodiscard]] Map::const_iterator begin() const { return map().begin(); }
   [[nodiscard]] Map::const_iterator end() const { return map().end(); }
   [[nodiscard]] Map::const_iterator find(std::string_view path) const { return map().find(path); }
+
+  /// As `find`, but null for none, and it does not ask for `map`.
+  [[nodiscard]] const Map::value_type* look_up(std::string_view path) const;
   [[nodiscard]] bool contains(std::string_view path) const {
     return original().map().contains(path);
   }
@@ -117,6 +124,7 @@ class SourceEntries {
   struct Shared {
     std::unique_ptr<const SourceEntries> original;
     Texts new_texts;
+    Map new_entries;        // The same, as entries.
     std::once_flag mapped;  // With an original, `map` is filled on first use.
     Map map;
     std::uint64_t serial = 0;
@@ -171,6 +179,7 @@ struct SourceSet {
 
   /// Requires a valid set.
   [[nodiscard]] const Contents& main_contents() const { return *resolve(main).entry->contents; }
+  [[nodiscard]] bool is_object() const { return main_contents().form() == Contents::Form::object; }
 
   /// Throws Error unless the set is within the limits, and writing it into an empty folder can
   /// touch nothing outside that folder.

@@ -10,8 +10,9 @@ bool is_boilerplate(std::string_view line) {
          line == "Compilation terminated." || line == "compilation terminated." ||
          (!line.starts_with("  ") &&
           line.find(" detected in the compilation of \"") != std::string_view::npos) ||
-         // NVRTC 12.9 says this of every target below sm_75, and the user can do nothing about it.
-         line.starts_with("nvrtc: warning: Architectures prior to");
+         // CUDA 12.9 says this of every target below sm_75, and the user can do nothing about it.
+         line.starts_with("nvrtc: warning: Architectures prior to") ||
+         line.starts_with("Architectures prior to");
 }
 
 // "a.cu(12): error" becomes "a.cu:12: error". Quoted source is indented, and stays as it is.

@@ -29,6 +29,8 @@ const char* to_string(Format format) noexcept {
   switch (format) {
     case Format::cubin: return "cubin";
     case Format::ptx: return "ptx";
+    case Format::ltoir: return "ltoir";
+    case Format::relocatable: return "relocatable";
   }
   return "unknown";
 }

@@ -20,8 +20,10 @@ inline constexpr int include_depth = 200;  ///< As in gcc, and so in nvcc.
 inline constexpr std::size_t words = 4096;
 inline constexpr std::size_t word_bytes = mebibyte;
 
-inline constexpr std::size_t carried_sources =
-    16;  ///< The source files of one recorded kernel's variants.
+inline constexpr std::size_t linked_inputs = 256;  ///< The sources and objects in its `link`.
+
+/// The source files of one recorded kernel's variants, with those that they link.
+inline constexpr std::size_t carried_sources = 16 + linked_inputs;
 
 /// How often a request is sent again with headers that only the compiler could find.
 inline constexpr int discovery_rounds = 256;

@@ -47,6 +47,20 @@ KernelInfo read_kernel(const fb::Kernel* kernel) {
           .parameter_kinds = std::move(kinds)};
 }
 
+flat::Offset<fb::Outline> write_outline(flat::Builder& builder, const Outline& outline) {
+  const auto kernels = flat::write_each(
+      builder, outline.kernels, [&](const auto& each) { return write_kernel(builder, each); });
+  return fb::CreateOutline(builder, kernels, builder.CreateVector(outline.words),
+                           outline.declares_variables);
+}
+
+Outline read_outline(const fb::Outline* outline) {
+  if (outline == nullptr) return {};
+  return {.kernels = flat::read_each(outline->kernels(), read_kernel),
+          .words = flat::read_numbers(outline->words()),
+          .declares_variables = outline->declares_variables()};
+}
+
 flat::Offset<fb::Variable> write_variable(flat::Builder& builder, const VariableInfo& variable) {
   const auto name = builder.CreateString(variable.name);
   const auto symbol = builder.CreateString(variable.symbol);
@@ -83,10 +97,14 @@ std::string encode_artifact(const Artifact& artifact) {
   const auto host_files = write(builder, artifact.host_files);
   const auto host_digest = write(builder, artifact.host_digest);
   const auto result = artifact.result ? fb::NvrtcResult::Pack(builder, &*artifact.result) : 0;
+  const auto outline = artifact.emit != Emit::code ? write_outline(builder, artifact.outline) : 0;
+  const auto decision = write(builder, artifact.decision);
   fb::FinishArtifactBuffer(
-      builder, fb::CreateArtifact(builder, key, target, toolchain, features, code, kernels,
-                                  variables, log, notes, missing, failure, dump_files, compiler,
-                                  host_files, host_digest, result));
+      builder,
+      fb::CreateArtifact(builder, key, target, toolchain, features, code, kernels, variables, log,
+                         notes, missing, failure, dump_files, compiler, host_files, host_digest,
+                         result, static_cast<std::uint8_t>(artifact.emit), outline,
+                         artifact.needs_link, decision));
   return flat::finished(builder);
 }
 
@@ -111,7 +129,11 @@ Artifact decode_artifact(std::string_view bytes) {
       .host_files = read(root.host_files()),
       .host_digest = read(root.host_digest()),
       .result =
-          root.result() != nullptr ? std::optional(flat::unpack(*root.result())) : std::nullopt};
+          root.result() != nullptr ? std::optional(flat::unpack(*root.result())) : std::nullopt,
+      .emit = static_cast<Emit>(root.emit()),
+      .outline = read_outline(root.outline()),
+      .needs_link = root.needs_link(),
+      .decision = read(root.decision())};
 }
 
 }  // namespace kiln::proto

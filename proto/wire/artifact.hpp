@@ -7,6 +7,7 @@
 
 #include <kiln/facts.hpp>
 
+#include "proto/values/compiler.hpp"
 #include "proto/wire/artifact_generated.h"
 
 namespace kiln::proto {
@@ -21,6 +22,12 @@ struct Failure {
 struct DumpFile {
   std::string path;
   std::string bytes;
+};
+
+struct Outline {
+  std::vector<KernelInfo> kernels;
+  std::vector<std::uint32_t> words;
+  bool declares_variables = false;
 };
 
 /// What one compile yields, code or a failure. proto/wire/artifact.fbs describes the fields.
@@ -41,6 +48,10 @@ struct Artifact {
   std::vector<std::string> host_files = {};
   std::string host_digest = {};
   std::optional<NvrtcResult> result = {};
+  Emit emit = Emit::code;
+  Outline outline = {};
+  bool needs_link = false;
+  std::string decision = {};
 };
 
 std::string encode_artifact(const Artifact& artifact);

@@ -27,7 +27,8 @@ TargetRequest read_target(const fb::TargetRequest* table) {
 }
 
 ContentsPtr read_text(const fb::SourceEntry& entry) {
-  const auto form = entry.verbatim() ? Contents::Form::verbatim : Contents::Form::plain;
+  auto form = entry.verbatim() ? Contents::Form::verbatim : Contents::Form::plain;
+  if (entry.is_object()) form = Contents::Form::object;
   return std::make_shared<const Contents>(read(entry.text()), form);
 }
 
@@ -133,12 +134,28 @@ CompileRequest read_body(const fb::CompileRequest& table, Decoder::SourceCache& 
                          .compiler = static_cast<Compiler>(table.compiler()),
                          .own_cccl = table.own_cccl(),
                          .unrecorded = table.unrecorded(),
-                         .recalled = table.recalled()};
+                         .recalled = table.recalled(),
+                         .lto = table.lto(),
+                         .emit = static_cast<Emit>(table.emit()),
+                         .mends_failure = table.mends_failure()};
   if (table.sources() != nullptr) request.sources = read_sources(*table.sources(), cache);
   if (table.carried() != nullptr) request.carried = read_carried(*table.carried(), cache);
   if (table.call() != nullptr) request.call = flat::unpack(*table.call());
   if (table.remember() != nullptr) request.remember = flat::unpack(*table.remember());
+  request.link = flat::read_each(table.link(), [&](const fb::LinkInput* input) {
+    return LinkInput{read_sources(*input->sources(), cache), input->own_cccl()};
+  });
   return request;
+}
+
+InputReport read_input(const fb::InputReport* table) {
+  InputReport input{.built = {}, .tree_folders = read(table->tree_folders())};
+  input.built.log = read(table->log());
+  input.built.notes = read(table->notes());
+  input.built.missing = read(table->missing());
+  if (table->failure() != nullptr) input.built.failure = read(*table->failure());
+  input.built.compiler = read(table->compiler());
+  return input;
 }
 
 CompileReply read_body(const fb::CompileReply& table) {
@@ -154,7 +171,8 @@ CompileReply read_body(const fb::CompileReply& table) {
           .uncacheable = table.uncacheable(),
           .dump = read(table.dump()),
           .toolkit_folders = flat::read_numbers(table.toolkit_folders()),
-          .compile_time = std::chrono::microseconds(table.compile_microseconds())};
+          .compile_time = std::chrono::microseconds(table.compile_microseconds()),
+          .inputs = flat::read_each(table.inputs(), read_input)};
 }
 
 Listing read_body(const fb::ListReply& table) {
@@ -245,6 +263,8 @@ Body read_body(const fb::Message& root, Decoder::SourceCache& cache) {
     case fb::Body::CacheReply: return flat::unpack(*root.body_as_CacheReply());
     case fb::Body::RecallRequest: return flat::unpack(*root.body_as_RecallRequest());
     case fb::Body::RecallReply: return flat::unpack(*root.body_as_RecallReply());
+    case fb::Body::TuneRequest: return flat::unpack(*root.body_as_TuneRequest());
+    case fb::Body::TuneReply: return flat::unpack(*root.body_as_TuneReply());
     case fb::Body::NONE: break;
   }
   return Unknown{};

@@ -105,8 +105,10 @@ class Writer {
     }
     const auto name = builder_.CreateString(path);
     const auto link = write(builder_, entry.link);
-    const bool verbatim = !text.IsNull() && entry.contents->form() == Contents::Form::verbatim;
-    return fb::CreateSourceEntry(builder_, name, text, text_id, link, verbatim);
+    const Contents::Form form = text.IsNull() ? Contents::Form::plain : entry.contents->form();
+    return fb::CreateSourceEntry(builder_, name, text, text_id, link,
+                                 form == Contents::Form::verbatim, false,
+                                 form == Contents::Form::object);
   }
 
   // Most new texts are generated for one request. Keeping those would crowd out the headers.
@@ -120,7 +122,8 @@ class Writer {
     const auto text = flat::write_bytes(builder_, contents->text());
     const auto name = builder_.CreateString(path);
     return fb::CreateSourceEntry(builder_, name, text, 0, 0,
-                                 contents->form() == Contents::Form::verbatim, true);
+                                 contents->form() == Contents::Form::verbatim, true,
+                                 contents->form() == Contents::Form::object);
   }
 
   flat::Offset<fb::Sources> table(const SourceSet& sources) {
@@ -169,6 +172,20 @@ class Writer {
     return fb::CreateCarriedKernel(builder_, library, kernel, manifest, files, sources, left_out);
   }
 
+  flat::Offset<fb::LinkInput> table(const LinkInput& input) {
+    return fb::CreateLinkInput(builder_, table(input.sources), input.own_cccl);
+  }
+
+  flat::Offset<fb::InputReport> table(const InputReport& input) {
+    const auto log = write(builder_, input.built.log);
+    const auto notes = write(builder_, input.built.notes);
+    const auto missing = write(builder_, input.built.missing);
+    const auto failure = input.built.failure ? table(*input.built.failure) : 0;
+    const auto compiler = write(builder_, input.built.compiler);
+    const auto folders = write(builder_, input.tree_folders);
+    return fb::CreateInputReport(builder_, log, notes, missing, failure, compiler, folders);
+  }
+
   flat::Offset<fb::CompileRequest> table(const CompileRequest& request) {
     const auto name = write(builder_, request.name);
     const auto sources = request.sources ? table(*request.sources) : 0;
@@ -179,11 +196,13 @@ class Writer {
     const auto carried = request.carried ? table(*request.carried) : 0;
     const auto call = request.call ? table(*request.call) : 0;
     const auto remember = request.remember ? table(*request.remember) : 0;
-    return fb::CreateCompileRequest(builder_, name, sources, kernels, target, defines, flags,
-                                    request.warming, request.for_bundle, carried, request.prune,
-                                    request.prefetch, request.strict, request.dump,
-                                    static_cast<std::uint8_t>(request.compiler), request.own_cccl,
-                                    request.unrecorded, call, remember, request.recalled);
+    const auto link = tables(request.link);
+    return fb::CreateCompileRequest(
+        builder_, name, sources, kernels, target, defines, flags, request.warming,
+        request.for_bundle, carried, request.prune, request.prefetch, request.strict, request.dump,
+        static_cast<std::uint8_t>(request.compiler), request.own_cccl, request.unrecorded, call,
+        remember, request.recalled, link, request.lto, static_cast<std::uint8_t>(request.emit),
+        request.mends_failure);
   }
 
   flat::Offset<fb::CompileReply> table(const CompileReply& reply) {
@@ -198,10 +217,11 @@ class Writer {
     const fb::Dim3 cluster = write(reply.launch.cluster);
     const auto toolkit =
         reply.toolkit_folders.empty() ? 0 : builder_.CreateVector(reply.toolkit_folders);
+    const auto inputs = tables(reply.inputs);
     return fb::CreateCompileReply(builder_, static_cast<std::uint8_t>(reply.origin), artifact,
                                   variant, notes, folders, &block, &cluster,
                                   reply.launch.shared_bytes, entries, reply.uncacheable, dump,
-                                  toolkit, reply.compile_time.count());
+                                  toolkit, reply.compile_time.count(), inputs);
   }
 
   flat::Offset<fb::NamedList> table(const std::string& name,

@@ -1,5 +1,7 @@
 #include "proto/wire/messages.hpp"
 
+#include "base/text.hpp"
+#include "proto/values/limits.hpp"
 #include "proto/wire/endpoint.hpp"
 
 namespace kiln::proto {
@@ -20,6 +22,13 @@ Welcome own_welcome(std::vector<std::string> libraries) {
   welcome.serves_calls = true;
   welcome.takes_new_texts = true;
   return welcome;
+}
+
+void require_linkable_count(std::size_t count) {
+  if (count <= limits::linked_inputs) return;
+  throw Error(ErrorCode::limit_exceeded,
+              concat("The request links ", count, " inputs, and the limit is ",
+                     limits::linked_inputs, ". Put objects in an archive."));
 }
 
 DevicePlan& add_plan(DevicePlans& plans, const Device& device) {

@@ -15,6 +15,7 @@
 #include "proto/values/target.hpp"
 #include "proto/wire/artifact.hpp"
 #include "proto/wire/messages_generated.h"
+#include "proto/wire/tuning.hpp"
 
 /// The messages as plain values. proto/wire/messages.fbs describes the fields.
 namespace kiln::proto {
@@ -67,6 +68,11 @@ struct CarriedKernel {
   std::vector<std::uint64_t> left_out = {};
 };
 
+struct LinkInput {
+  SourceSet sources;
+  bool own_cccl = false;
+};
+
 struct CompileRequest {
   std::string name = {};
   std::optional<SourceSet> sources = {};
@@ -87,6 +93,18 @@ struct CompileRequest {
   std::optional<NvrtcCall> call = {};
   std::optional<Remember> remember = {};
   std::uint64_t recalled = 0;
+  std::vector<LinkInput> link = {};
+  bool lto = true;
+  Emit emit = Emit::code;
+  bool mends_failure = false;
+};
+
+/// Throws Error if a request links so many inputs that it is over the limit.
+void require_linkable_count(std::size_t count);
+
+struct InputReport {
+  Artifact built;  ///< Only the fields that the table has.
+  std::vector<std::string> tree_folders;
 };
 
 struct CompileReply {
@@ -101,6 +119,7 @@ struct CompileReply {
   std::vector<DumpFile> dump = {};
   std::vector<std::uint64_t> toolkit_folders = {};
   std::chrono::microseconds compile_time = {};
+  std::vector<InputReport> inputs = {};
 };
 
 struct FeaturesRequest {
@@ -116,10 +135,10 @@ struct DoctorRequest {
 /// A well-formed message of a kind that this release does not know.
 struct Unknown {};
 
-using Body =
-    std::variant<Unknown, Hello, Welcome, Failure, CompileRequest, CompileReply, ListRequest,
-                 Listing, FeaturesRequest, TargetFeatures, StatsRequest, Stats, Ping, Stop, Pong,
-                 DoctorRequest, DoctorReply, CacheRequest, CacheReply, RecallRequest, RecallReply>;
+using Body = std::variant<Unknown, Hello, Welcome, Failure, CompileRequest, CompileReply,
+                          ListRequest, Listing, FeaturesRequest, TargetFeatures, StatsRequest,
+                          Stats, Ping, Stop, Pong, DoctorRequest, DoctorReply, CacheRequest,
+                          CacheReply, RecallRequest, RecallReply, TuneRequest, TuneReply>;
 
 struct Message {
   std::uint64_t id = 0;

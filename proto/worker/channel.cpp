@@ -8,8 +8,6 @@
 #include <cerrno>
 #include <cstring>
 
-#include "base/hash.hpp"
-
 namespace kiln::proto {
 namespace {
 
@@ -31,10 +29,6 @@ struct Envelope {
 };
 
 }  // namespace
-
-std::uint64_t stamp_number(const std::optional<FileStamp>& stamp) {
-  return stamp ? fnv1a({reinterpret_cast<const char*>(&*stamp), sizeof *stamp}) : 0;
-}
 
 bool send_packet(int line, Command command, int first, int second) {
   const std::array descriptors = {first, second};

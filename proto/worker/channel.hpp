@@ -1,5 +1,6 @@
 #pragma once
 
+#include <algorithm>
 #include <optional>
 #include <span>
 #include <string>
@@ -56,8 +57,13 @@ constexpr std::string_view kernel_names_file = "<kernel names>";
 /// A worker's stack. It is fixed, so that what compiles does not depend on the daemon's `ulimit`.
 inline constexpr std::size_t stack_bytes = std::size_t{8} << 20U;
 
-/// A worker that waits for an order takes so much new heap ahead of it.
-inline constexpr std::size_t spare_heap_bytes = std::size_t{16} << 20U;
+inline constexpr std::size_t least_spare_heap = std::size_t{16} << 20U;
+
+/// A worker that waits for an order takes so much new heap ahead of it. What NVRTC needs at the end
+/// of a source grows with what it has read.
+constexpr std::size_t spare_heap_bytes(std::size_t heap) {
+  return std::max(least_spare_heap, heap / 6);
+}
 
 /// How a worker exits if it cannot write a report.
 inline constexpr int out_of_stack_status = 20;
@@ -66,9 +72,6 @@ inline constexpr int declined_status = 22;
 inline constexpr int first_signal_status = 128;
 
 using DeclaredKernels = std::vector<std::unique_ptr<orders::DeclaredKernelT>>;
-
-/// One number for a version of a file, or 0 if there is no such file.
-std::uint64_t stamp_number(const std::optional<FileStamp>& stamp);
 
 template <class Object>
 std::string pack(const Object& object) {

@@ -21,15 +21,66 @@ constexpr std::string_view host_functions =
     "TORCH_LIBRARY* TORCH_CHECK";
 
 // `recent` are the last four tokens of code, the latest first.
+bool is_launch(const std::array<Token, 4>& recent) {
+  return recent[0].is("<") && recent[1].is("<") && recent[2].is("<") && !recent[3].is("operator");
+}
+
 std::string host_construct(const std::array<Token, 4>& recent) {
-  if (recent[0].is("<") && recent[1].is("<") && recent[2].is("<") && !recent[3].is("operator"))
-    return "launches a kernel";
+  if (is_launch(recent)) return "launches a kernel";
   if (!recent[0].is("(") || recent[1].kind != Token::Kind::identifier) return {};
   if (recent[1].is("main") && recent[2].is("int")) return "defines main";
   const bool is_qualified = recent[2].is(".") || recent[2].is(":") || recent[2].is(">");
   return !is_qualified && matches_any(recent[1].raw, host_functions)
              ? concat("uses ", recent[1].raw)
              : "";
+}
+
+// Follows tokens of code into and out of the functions that are marked for the device alone.
+class DeviceBodies {
+ public:
+  void take(const Token& token) {
+    if (token.is("__global__") || token.is("__device__")) for_device_ = true;
+    if (token.is("__host__")) for_host_ = true;
+    if (token.is("{") && (depth_ > 0 || (for_device_ && !for_host_))) ++depth_;
+    if (token.is("}") && depth_ > 0) --depth_;
+    if (token.is("{") || token.is("}") || token.is(";")) for_device_ = for_host_ = false;
+  }
+
+  [[nodiscard]] bool is_inside() const { return depth_ > 0; }
+
+ private:
+  int depth_ = 0;
+  bool for_device_ = false;
+  bool for_host_ = false;
+};
+
+struct PlainCode {
+  std::string host_code;
+  bool launches_from_device = false;
+};
+
+PlainCode look_at_main(const proto::SourceSet& sources) {
+  const std::string_view text = sources.main_contents().text();
+  Lexer lexer(text);
+  std::array<Token, 4> recent{};
+  std::set<std::string_view> own_macros;
+  DeviceBodies bodies;
+  PlainCode found;
+  for (Token token = lexer.next(); token.kind != Token::Kind::end; token = lexer.next()) {
+    if (token.is_directive("define")) own_macros.insert(Lexer(lexer).next().raw);
+    if (token.role != Token::Role::code || lexer.depth() > 0 || own_macros.contains(token.raw))
+      continue;
+    recent = {token, recent[0], recent[1], recent[2]};
+    bodies.take(token);
+    if (is_launch(recent) && bodies.is_inside()) {
+      found.launches_from_device = true;
+    } else if (const std::string construct = host_construct(recent); !construct.empty()) {
+      const auto line = 1 + std::count(text.data(), token.raw.data(), '\n');
+      found.host_code = printable(concat(sources.main, ':', line, ' ', construct));
+      break;
+    }
+  }
+  return found;
 }
 
 bool includes_any(const proto::SourceSet& sources, bool (*is_wanted)(std::string_view)) {
@@ -123,21 +174,19 @@ bool opens_std(const proto::SourceSet& sources) {
 }
 
 std::string plain_host_code(const proto::SourceSet& sources) {
+  return look_at_main(sources).host_code;
+}
+
+std::string false_end_of_main(const proto::SourceSet& sources) {
   const std::string_view text = sources.main_contents().text();
-  Lexer lexer(text);
-  std::array<Token, 4> recent{};
-  std::set<std::string_view> own_macros;
-  for (Token token = lexer.next(); token.kind != Token::Kind::end; token = lexer.next()) {
-    if (token.is_directive("define")) own_macros.insert(Lexer(lexer).next().raw);
-    if (token.role != Token::Role::code || lexer.depth() > 0 || own_macros.contains(token.raw))
-      continue;
-    recent = {token, recent[0], recent[1], recent[2]};
-    if (const std::string construct = host_construct(recent); !construct.empty()) {
-      const auto line = 1 + std::count(text.data(), token.raw.data(), '\n');
-      return printable(concat(sources.main, ':', line, ' ', construct));
-    }
-  }
-  return {};
+  const std::size_t at = text.find('\xff');
+  if (at == std::string_view::npos) return {};
+  return printable(concat(sources.main, ':', 1 + std::ranges::count(text.substr(0, at), '\n'),
+                          " has the byte 0xFF, which is not UTF-8 and ends the file for NVRTC"));
+}
+
+bool plainly_launches_from_device(const proto::SourceSet& sources) {
+  return look_at_main(sources).launches_from_device;
 }
 
 }  // namespace kiln::server

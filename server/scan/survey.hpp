@@ -27,6 +27,12 @@ bool includes_cccl(const proto::SourceSet& sources);
 /// "@0/k.cu:9 launches a kernel", if the main file has host code that no conditional leaves out.
 std::string plain_host_code(const proto::SourceSet& sources);
 
+/// "@0/k.cu:9 has the byte 0xFF…", if the main file does. NVRTC would silently read no further.
+std::string false_end_of_main(const proto::SourceSet& sources);
+
+/// Whether a device function in the main file launches a kernel, before any host code.
+bool plainly_launches_from_device(const proto::SourceSet& sources);
+
 /// Whether any of these spells `__TIME__` or its like, so that no two compiles are equal.
 bool spells_the_clock(const proto::SourceSet& sources, std::span<const std::string> options,
                       std::span<const std::string> names);

@@ -12,9 +12,10 @@ kiln_folder(${w}/signatures USES ${w}/dialect ${w}/image)
 kiln_folder(${w}/sandbox USES ${w}/preload server/scan proto/worker LINKS PkgConfig::kiln_seccomp)
 kiln_folder(${w}/tools USES ${w}/image ${w}/sandbox)
 kiln_folder(${w}/pause USES ${w}/tools)
+kiln_folder(${w}/link USES ${w}/pause)
 # These replace functions of the C library, so the linker must take them unasked.
 kiln_folder(${w}/hooks TYPE OBJECT USES ${w}/tools)
-kiln_folder(${w} AS kiln-worker TYPE EXECUTABLE USES ${w}/hooks ${w}/pause ${w}/prune ${w}/signatures)
+kiln_folder(${w} AS kiln-worker TYPE EXECUTABLE USES ${w}/hooks ${w}/link ${w}/prune ${w}/signatures)
 
 # NVRTC must bind to the hooks.
 set_target_properties(kiln-worker PROPERTIES ENABLE_EXPORTS ON)

@@ -9,19 +9,22 @@
 #include <unistd.h>
 
 #include <csignal>
+#include <fstream>
 #include <list>
 #include <map>
 
+#include "base/text.hpp"
 #include "proto/worker/channel.hpp"
 #include "server/worker/pause/paging.hpp"
-#include "server/worker/serve_order.hpp"
 
 namespace kiln::server {
 namespace {
 
+constexpr int census_ms = 500;
+
 class ForkServer {
  public:
-  ForkServer(const Nvrtc& nvrtc, int control) : nvrtc_(nvrtc), control_(control) {
+  ForkServer(const WorkerLife& life, int control) : life_(life), control_(control) {
     sigset_t child;
     ::sigemptyset(&child);
     ::sigaddset(&child, SIGCHLD);
@@ -36,7 +39,7 @@ class ForkServer {
     for (const auto& [pid, worker] : workers_)
       watched.push_back({worker.killed ? -1 : worker.status_socket.get(), POLLIN, 0});
     for (const proto::Packet& birth : births_) watched.push_back({birth.first.get(), POLLIN, 0});
-    if (::poll(watched.data(), watched.size(), -1) < 0) return errno == EINTR;
+    if (::poll(watched.data(), watched.size(), census_ms) < 0) return errno == EINTR;
 
     auto socket = watched.begin() + 2;
     for (auto& [pid, worker] : workers_) {
@@ -49,6 +52,7 @@ class ForkServer {
       return true;
     });
     if (watched[1].revents != 0) reap();
+    if (Clock::now() >= next_census_) kill_strays();
     if (watched[0].revents == 0) return true;
 
     auto packet = proto::receive_packet(control_);
@@ -83,7 +87,7 @@ class ForkServer {
     silence_standard_streams();
     grow_heap();
     prepare_pages(packet.first.get());
-    serve_orders(nvrtc_, std::move(packet.first));
+    life_(std::move(packet.first));
     ::_exit(0);
   }
 
@@ -92,6 +96,24 @@ class ForkServer {
     siginfo_t ignored{};
     return pid > 0 && !workers_.contains(pid) &&
            ::waitid(P_PID, static_cast<id_t>(pid), &ignored, WEXITED | WNOHANG | WNOWAIT) == 0;
+  }
+
+  // A paused worker that a source has taken over can make forks that nobody has asked for, and so
+  // nobody watches. They are in its process group.
+  void kill_strays() {
+    std::vector<pid_t> unknown;
+    std::ifstream children(concat("/proc/self/task/", ::getpid(), "/children"));
+    for (pid_t child = 0; children >> child;) {
+      if (is_new_child(child)) unknown.push_back(child);
+    }
+    // The daemon tells of a birth before it asks for the fork.
+    if (wait_for(control_, POLLIN, Clock::now())) return;
+    next_census_ = Clock::now() + std::chrono::milliseconds(census_ms);
+    if (unknown.size() <= births_.size()) return;
+    for (const pid_t child : unknown) {
+      if (const pid_t group = ::getpgid(child); group > 0 && group != ::getpgrp())
+        ::kill(-group, SIGKILL);
+    }
   }
 
   // It gets no order, and so starts nothing, before the daemon has its id.
@@ -120,20 +142,21 @@ class ForkServer {
     }
   }
 
-  const Nvrtc& nvrtc_;
+  const WorkerLife& life_;
   int control_;
   Descriptor exits_;
+  Deadline next_census_;
   std::map<pid_t, Worker> workers_;
   std::list<proto::Packet> births_;  // Forks of paused workers, whose ids are still to come.
 };
 
 }  // namespace
 
-void run_fork_server(const Nvrtc& nvrtc, int control) {
+void run_fork_server(const WorkerLife& life, int control) {
   // So that the daemon answers hits at once while every core compiles. Not the lowest priority,
   // since somebody waits for each compile.
   ::setpriority(PRIO_PROCESS, 0, ::getpriority(PRIO_PROCESS, 0) + 5);
-  ForkServer fork_server(nvrtc, control);
+  ForkServer fork_server(life, control);
   while (fork_server.step()) {
   }
 }

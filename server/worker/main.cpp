@@ -7,11 +7,12 @@
 
 #include "base/sandbox_support.hpp"
 #include "base/shared_library.hpp"
-#include "base/text.hpp"
 #include "proto/worker/channel.hpp"
 #include "server/worker/fork_server.hpp"
 #include "server/worker/pause/paging.hpp"
 #include "server/worker/self_test.hpp"
+#include "server/worker/serve_link.hpp"
+#include "server/worker/serve_order.hpp"
 #include "server/worker/tools/detect_devices.hpp"
 #include "server/worker/tools/nvcc_description.hpp"
 
@@ -23,8 +24,30 @@ void answer(const std::string& bytes) {
   ::shutdown(STDOUT_FILENO, SHUT_WR);
 }
 
-void open_compiler(const std::string& library, const std::string& builtins, std::string_view mode) {
-  const bool serve = mode != "describe";
+// A linker that does not load leaves the compiler usable.
+std::optional<NvJitLink> open_linker(const std::string& library, orders::CompilerT& compiler) try {
+  NvJitLink linker(library);
+  compiler.linker_version = linker.version();
+  compiler.linker_id = build_id_of(linker.library());
+  return linker;
+} catch (const Error& error) {
+  compiler.linker_problem = error.what();
+  return std::nullopt;
+}
+
+void serve_links(const std::string& library) {
+  refuse_outsize_pages();
+  orders::CompilerT compiler;
+  const std::optional<NvJitLink> linker = open_linker(library, compiler);
+  compiler.problem = compiler.linker_problem;
+  if (::chdir("/") != 0) throw system_error("Cannot leave the working folder");
+  answer(proto::pack(compiler));
+  if (linker) run_fork_server(std::bind_front(serve_link, std::cref(*linker)), STDIN_FILENO);
+}
+
+// `linker` is to be described too, unless it is empty.
+void open_compiler(const std::string& library, const std::string& builtins,
+                   const std::string& linker, bool serve) {
   std::optional<Nvrtc> nvrtc;
   orders::CompilerT compiler;
   try {
@@ -37,12 +60,14 @@ void open_compiler(const std::string& library, const std::string& builtins, std:
     compiler.builtins_id = build_id_of(nvrtc->builtins());
     compiler.capabilities = nvrtc->capabilities();
     compiler.confines = can_confine();
+    if (!linker.empty()) open_linker(linker, compiler);
   } catch (const Error& error) {
     compiler.problem = error.what();
     nvrtc.reset();
   }
   answer(proto::pack(compiler));
-  if (serve && nvrtc) run_fork_server(*nvrtc, STDIN_FILENO);
+  if (serve && nvrtc)
+    run_fork_server(std::bind_front(serve_orders, std::cref(*nvrtc)), STDIN_FILENO);
 }
 
 int run(const std::vector<std::string>& arguments) {
@@ -53,8 +78,12 @@ int run(const std::vector<std::string>& arguments) {
     answer(proto::pack(detect_devices()));
   } else if (arguments.size() == 3 && arguments[0] == "nvcc") {
     answer(proto::pack(describe_nvcc(arguments[1], arguments[2])));
-  } else if (arguments.size() == 3 && matches_any(arguments[0], "describe serve")) {
-    open_compiler(arguments[1], arguments[2], arguments[0]);
+  } else if (arguments.size() == 4 && arguments[0] == "describe") {
+    open_compiler(arguments[1], arguments[2], arguments[3], false);
+  } else if (arguments.size() == 3 && arguments[0] == "serve") {
+    open_compiler(arguments[1], arguments[2], "", true);
+  } else if (arguments.size() == 2 && arguments[0] == "link") {
+    serve_links(arguments[1]);
   } else {
     std::fputs("kiln-worker is started by kilnd. Use kiln or kilnd instead.\n", stderr);
     return 2;

@@ -26,32 +26,45 @@ bool shows_open_macro(std::string_view log, const orders::OrderT& order) {
           std::ranges::any_of(order.open_macros, is_redefined));
 }
 
+// With its folder, or without as `__builtin_FILE_NAME()` gives it.
+bool names_the_file(std::string_view text, std::string_view name) {
+  for (std::size_t at = text.find(name); at != std::string_view::npos;
+       at = text.find(name, at + 1)) {
+    if (at == 0 || text[at - 1] == '/' || text[at - 1] == '"') return true;
+  }
+  return false;
+}
+
 }  // namespace
 
 std::vector<std::string> NvrtcRun::compile(orders::ReportT& report) {
   // NVRTC reads the user's pre-includes before it asks for the source.
-  source();
+  std::optional<std::string> first_source = source();
+  const auto next_source = [&] {
+    return first_source ? *std::exchange(first_source, std::nullopt) : source();
+  };
   const std::string name = watch_.sources().in_place(order_.name);
   const std::vector<std::string> options =
-      all_options(order_.open_macros.empty() ? order_.options : order_.open_options);
+      all_options(order_.open_macros.empty() ? options_ : open_options());
 
-  const std::string file_name = concat('/', file_name_of(name));
+  const std::string_view file_name = file_name_of(name);
   proto::NvrtcResult result;
   {
     const FileView::OverNvrtc hooks(watch_, std::bind_front(&NvrtcRun::text_of_header, this),
                                     order_.reads_clock);
-    const PathUses uses([&](std::string_view text) {
-      if (text.find(file_name) != std::string_view::npos)
-        report.needs_own_name = order_.name != order_.main;
-    });
+    const PathUses uses(
+        [&](std::string_view text) {
+          if (names_the_file(text, file_name)) report.needs_own_name = order_.name != order_.main;
+        },
+        proto::has_debug_information(order_.options) ? PathUses::Mode::mending_line_table
+                                                     : PathUses::Mode::usual);
     result = stages_.compile(
         {.source = {}, .name = name}, options,
-        {.source = [&] { return source(); }, .lookups = [&] { return watch_.lookups(); }});
+        {.source = next_source, .lookups = [&] { return watch_.lookups_of_stage(); }});
   }
   report.out_of_memory = result.status == Nvrtc::out_of_memory;
   *report.outputs = nvrtc_.outputs_of(std::move(result));
   std::string& log = report.outputs->log;
-  report.needs_unrolling = unrolling_.may_show_in(log);
   report.needs_fixed_macros = shows_open_macro(log, order_);
   if (order_.name != order_.main) {
     const std::string own_name = watch_.sources().in_place(order_.main);
@@ -60,7 +73,7 @@ std::vector<std::string> NvrtcRun::compile(orders::ReportT& report) {
         !rename_in_line_table(report.outputs->cubin, report.outputs->ptx, name, own_name))
       report.needs_own_name = true;
   }
-  return all_options(order_.options);
+  return all_options(options_);
 }
 
 std::unique_ptr<Dialect> NvrtcRun::new_dialect(std::vector<std::string>& options) const {
@@ -70,10 +83,16 @@ std::unique_ptr<Dialect> NvrtcRun::new_dialect(std::vector<std::string>& options
   return dialect;
 }
 
+// The compile's own dialect knows the macros' real values.
+std::vector<std::string> NvrtcRun::open_options() const {
+  std::vector<std::string> options = order_.open_options;
+  std::ignore = new_dialect(options);
+  return options;
+}
+
 // The user's folders are searched before the stand-ins, and their pre-includes may need the
 // prelude.
 std::vector<std::string> NvrtcRun::all_options(std::vector<std::string> options) const {
-  const bool has_dialect = new_dialect(options) != nullptr;
   const std::vector<std::string> own = nvrtc_.own_options();
   options.insert(options.begin(), own.begin(), own.end());
   const proto::SourceSet& names = watch_.sources();
@@ -83,9 +102,9 @@ std::vector<std::string> NvrtcRun::all_options(std::vector<std::string> options)
     options.push_back("--pre-include=" + names.in_place(file));
   for (const std::string& dir : names.include_dirs)
     options.push_back("--include-path=" + names.in_place(dir));
-  if (has_dialect) options.push_back(concat("--include-path=", stand_in_folder));
+  if (dialect_) options.push_back(concat("--include-path=", stand_in_folder));
   for (const std::string& dir : order_.include_dirs) options.push_back("--include-path=" + dir);
-  if (has_dialect || order_.skips_missing_headers)
+  if (dialect_ || order_.skips_missing_headers)
     options.push_back(concat("--include-path=", last_folder));
   return options;
 }
@@ -93,8 +112,8 @@ std::vector<std::string> NvrtcRun::all_options(std::vector<std::string> options)
 // Each stage starts its dialect afresh, as a compile with no pause would.
 std::string NvrtcRun::source() {
   watch_.follow_order();
-  std::vector<std::string> options = order_.options;
-  std::unique_ptr<Dialect> dialect = new_dialect(options);
+  options_ = order_.options;
+  std::unique_ptr<Dialect> dialect = new_dialect(options_);
   std::string text = order_.source;
   if (dialect) {
     const auto is_left_alone = std::bind_front(&Dialect::leaves_alone, dialect.get());
@@ -111,7 +130,7 @@ std::string NvrtcRun::source() {
 std::string NvrtcRun::text_of_header(std::string_view path, const std::string& real,
                                      std::string text) {
   if (order_.stage == orders::Stage::part && watch_.has_opened_main()) SourceFeed::decline();
-  if (!order_.keeps_unrolling) unrolling_.shorten(path, text);
+  unrolling_.shorten(path, text);
   if (!dialect_) return text;
   if (path == concat(stand_in_folder, '/', supplied_header)) return dialect_->supplied();
   auto guarded = real.starts_with("./") ? dialect_->guarded(real.substr(2), text) : std::nullopt;

@@ -48,7 +48,8 @@ proto::Locations::Set probe(const Nvrtc& nvrtc, const std::string& first,
 
   CallerView view(call, proto::NvrtcOptions::read(options), order, files, false);
   const FileView::OverNvrtc hooks(view);
-  const PathUses uses(std::bind_front(&CallerView::note_shown, &view), first.empty());
+  const PathUses uses(std::bind_front(&CallerView::note_shown, &view),
+                      first.empty() ? PathUses::Mode::learning : PathUses::Mode::usual);
   const int status =
       nvrtc.call({source, call.name, expressions, headers, header_names}, options).status;
   if (status != Nvrtc::success) return {};

@@ -79,12 +79,12 @@ orders::ReportT serve_call(const Nvrtc& nvrtc, Stages& stages) {
   if (!PathUses::are_seen) view.depend_on_all();
   show_shell_folder(call.shell_folder);
 
-  CcclUnrolling unrolling;
+  CcclUnrolling unrolling(order.keeps_unrolling, order.options);
   proto::NvrtcResult result;
   {
     const FileView::OverNvrtc hooks(
         view, [&](std::string_view path, const std::string& /*real*/, std::string text) {
-          if (!order.keeps_unrolling) unrolling.shorten(path, text);
+          unrolling.shorten(path, text);
           return text;
         });
     const PathUses uses(std::bind_front(&CallerView::note_shown, &view));
@@ -101,7 +101,8 @@ orders::ReportT serve_call(const Nvrtc& nvrtc, Stages& stages) {
   report.outputs = std::make_unique<orders::OutputsT>();
   report.out_of_memory = result.status == Nvrtc::out_of_memory;
   report.outputs->succeeded = result.status == Nvrtc::success;
-  report.needs_unrolling = unrolling.may_show_in(result.outputs.at(0));
+  const std::string& log = result.outputs.at(0);
+  report.needs_unrolling = unrolling.may_show_in(log) || unrolling.may_be_counted_in(log);
   report.lookups = std::make_unique<orders::LookupsT>(view.lookups());
   if (report.out_of_memory) return report;
   if (order.own_name != call.name) {

@@ -4,7 +4,6 @@
 
 #include "base/text.hpp"
 #include "proto/values/compiler_log.hpp"
-#include "proto/values/limits.hpp"
 #include "server/worker/nvrtc_run.hpp"
 #include "server/worker/passes.hpp"
 #include "server/worker/sandbox/confine.hpp"
@@ -15,13 +14,6 @@
 
 namespace kiln::server {
 namespace {
-
-// The daemon reads the log, and caches it. Errors can come after any number of warnings.
-void abridge(std::string& log) {
-  constexpr std::size_t kept = proto::limits::mebibyte / 2;
-  if (log.size() > 2 * kept)
-    log.replace(kept, log.size() - 2 * kept, "\n[The log is cut to its limit of 1 MiB.]\n");
-}
 
 // nvcc's programs are confined further as they are started.
 void confine(const orders::OrderT& order) {
@@ -53,6 +45,8 @@ orders::ReportT carry_out(const Nvrtc& nvrtc, Stages& stages) {
     });
     dialect->add_lookups(*report.lookups);
   }
+  // Only now is the log rid of the warnings that the dialect has turned on for itself.
+  report.needs_unrolling = run.unrolling().may_show_in(report.outputs->log);
   if (!order.passes->inspect || report.out_of_memory) return report;
 
   explain_log(*report.outputs, watch);
@@ -67,16 +61,10 @@ orders::ReportT carry_out(const Nvrtc& nvrtc, Stages& stages) {
 
 void serve_orders(const Nvrtc& nvrtc, Descriptor line) {
   Stages stages(nvrtc, std::move(line));
-  orders::ReportT report;
-  try {
+  stages.answer(report_of([&] {
     stages.await_order();
-    report = carry_out(nvrtc, stages);
-  } catch (const std::bad_alloc&) {
-    report.out_of_memory = true;
-  } catch (const std::exception& error) {
-    report.problem = error.what();
-  }
-  stages.answer(report);
+    return carry_out(nvrtc, stages);
+  }));
 }
 
 }  // namespace kiln::server

@@ -1,5 +1,6 @@
 # Outside lib/, so that only a process that is pointed at this folder finds it.
-add_library(fake_cuda SHARED libcuda/api.cpp libcuda/for_python.cpp libcuda/machine.cpp)
+add_library(fake_cuda SHARED libcuda/contexts.cpp libcuda/for_python.cpp libcuda/kernels.cpp
+  libcuda/launches.cpp libcuda/machine.cpp libcuda/memory.cpp libcuda/streams.cpp)
 kiln_own_target(fake_cuda)
 target_include_directories(fake_cuda PRIVATE ${PROJECT_SOURCE_DIR})
 target_link_libraries(fake_cuda PUBLIC kiln_cuda::headers)
@@ -12,6 +13,17 @@ set_target_properties(fake_cuda PROPERTIES
 kiln_test_program(fake_driver_tests allocations.cpp per_thread.cpp)
 set_source_files_properties(per_thread.cpp PROPERTIES SKIP_UNITY_BUILD_INCLUSION ON)
 target_link_libraries(fake_driver_tests PRIVATE fake_cuda)
+target_compile_definitions(fake_driver_tests PRIVATE KILN_FIXTURES="${PROJECT_SOURCE_DIR}/tests/fixtures")
+
+# One rank of a job that tunes. It calls the driver only through libkiln, and must load it even so.
+add_executable(tuning_rank tuning_rank.cpp)
+kiln_own_target(tuning_rank)
+target_include_directories(tuning_rank PRIVATE ${PROJECT_SOURCE_DIR})
+target_link_libraries(tuning_rank PRIVATE kiln::kiln fake_cuda GTest::gtest)
+target_link_options(tuning_rank PRIVATE LINKER:--disable-new-dtags,--no-as-needed)
+add_dependencies(fake_driver_tests tuning_rank)
+add_dependencies(fleet_tests tuning_rank)
+
 # An RPATH, unlike a RUNPATH, wins over a real driver on LD_LIBRARY_PATH.
 target_link_options(fake_driver_tests PRIVATE LINKER:--disable-new-dtags)
 

@@ -4,6 +4,7 @@
 #include <cuda.h>
 #include <cudaTypedefs.h>
 
+#include <concepts>
 #include <cstddef>
 #include <type_traits>
 #include <utility>
@@ -26,6 +27,8 @@ struct Translation<CUdevice_attribute> : std::type_identity<DeviceAttribute> {};
 template <>
 struct Translation<CUfunction_attribute> : std::type_identity<FunctionAttribute> {};
 template <>
+struct Translation<CUpointer_attribute> : std::type_identity<PointerAttribute> {};
+template <>
 struct Translation<CUstreamCaptureMode*> : std::type_identity<CaptureMode*> {};
 template <>
 struct Translation<const CUlaunchConfig*> : std::type_identity<const Launch*> {};
@@ -35,6 +38,16 @@ template <>
 struct Translation<CUdevResource*> : std::type_identity<DeviceResource*> {};
 template <>
 struct Translation<CUdevResourceType> : std::type_identity<DeviceResource::Type> {};
+template <>
+struct Translation<CUtensorMap*> : std::type_identity<void*> {};
+template <>
+struct Translation<CUtensorMapDataType> : std::type_identity<MapElement> {};
+template <class Choice>
+  requires std::same_as<Choice, CUtensorMapInterleave> ||
+           std::same_as<Choice, CUtensorMapSwizzle> ||
+           std::same_as<Choice, CUtensorMapL2promotion> ||
+           std::same_as<Choice, CUtensorMapFloatOOBfill>
+struct Translation<Choice> : std::type_identity<int> {};
 template <class... Parameters>
 struct Translation<CUresult (*)(Parameters...)>
     : std::type_identity<Result (*)(Ours<Parameters>...)> {};
@@ -62,6 +75,12 @@ SAME_FUNCTION(get_function, cuModuleGetFunction);
 SAME_FUNCTION(get_variable, cuModuleGetGlobal);
 SAME_FUNCTION(copy_to_device, cuMemcpyHtoD);
 SAME_FUNCTION(copy_to_host, cuMemcpyDtoH);
+SAME_FUNCTION(allocate, cuMemAlloc);
+SAME_FUNCTION(free, cuMemFree);
+SAME_FUNCTION(queue_copy, cuMemcpyAsync);
+SAME_FUNCTION(queue_fill, cuMemsetD8Async);
+SAME_FUNCTION(get_pointer_attribute, cuPointerGetAttribute);
+SAME_FUNCTION(get_elapsed_time, cuEventElapsedTime);
 SAME_FUNCTION(synchronize_stream, cuStreamSynchronize);
 SAME_FUNCTION(get_stream_id, cuStreamGetId);
 // CUDA 13's cuda.h declares only a later version of this function.
@@ -92,6 +111,7 @@ static_assert(
 SAME_FUNCTION(create_user_object, cuUserObjectCreate);
 SAME_FUNCTION(release_user_object, cuUserObjectRelease);
 SAME_FUNCTION(give_graph_user_object, cuGraphRetainUserObject);
+SAME_FUNCTION(encode_tensor_map, cuTensorMapEncodeTiled);
 SAME_FUNCTION(get_context_resource, cuCtxGetDevResource);
 
 // The driver only reads a kernel's arguments, so ours are const.
@@ -99,7 +119,7 @@ static_assert(std::is_same_v<Ours<decltype(&cuLaunchKernelEx)>,
                              Result (*)(const Launch*, CUfunction, void**, void**)>);
 static_assert(std::is_same_v<decltype(Driver::launch),
                              Result (*)(const Launch*, CUfunction, const void* const*, void**)>);
-static_assert(sizeof(Driver) == 45 * sizeof(void*), "A new function needs a line above");
+static_assert(sizeof(Driver) == 52 * sizeof(void*), "A new function needs a line above");
 
 template <class A, class B>
 constexpr bool same_value(A ours, B theirs) {
@@ -107,6 +127,9 @@ constexpr bool same_value(A ours, B theirs) {
 }
 
 static_assert(same_value(Result{}, CUDA_SUCCESS));
+static_assert(same_value(not_ready, CUDA_ERROR_NOT_READY));
+static_assert(same_value(l2_cache_bytes, CU_DEVICE_ATTRIBUTE_L2_CACHE_SIZE));
+static_assert(same_value(pointer_device, CU_POINTER_ATTRIBUTE_DEVICE_ORDINAL));
 static_assert(same_value(not_supported, CUDA_ERROR_NOT_SUPPORTED));
 static_assert(same_value(capturing, CU_STREAM_CAPTURE_STATUS_ACTIVE));
 static_assert(same_value(untimed_event, CU_EVENT_DISABLE_TIMING));

@@ -161,7 +161,7 @@ TEST_F(Devices, TwoGpusGetTheirOwnCubinsAndALaunchGoesToTheKernelsContext) {
 
   first.launch({.grid = 1, .block = 1});
   EXPECT_EQ(machine().last_launch.context->device, 0);
-  EXPECT_ERROR(first.launch({.grid = 0, .block = 1}), invalid_launch, "grid");
+  EXPECT_ERROR(first.launch({.grid = -1, .block = 1}), invalid_launch, "grid");
   EXPECT_EQ(first.occupancy({.block = 1024}).blocks_per_multiprocessor, 2U);
   EXPECT_EQ(fake::context_stack(), std::vector{second_context});
   second.launch({.grid = 1, .block = 1});

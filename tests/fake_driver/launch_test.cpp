@@ -191,10 +191,15 @@ TEST_F(Launches, GridAndBlockMustFitTheDeviceAndTheKernel) {
   EXPECT_EQ(sent(idle, {.grid = {2, 3, 4}, .block = {5, 6, 7}}), "<2x3x4, 5x6x7, 0>");
   EXPECT_EQ(sent(idle, {.grid = {0x7fffffff, 65535, 65535}, .block = 1024}),
             "<2147483647x65535x65535, 1024, 0>");
-  for (const Dim3 grid : {Dim3(), Dim3(0), Dim3(1, 0), Dim3(-1), Dim3((1L << 32) + 1),
-                          Dim3(1U << 31), Dim3(1, 65536), Dim3(1, 1, 65536)}) {
-    EXPECT_REFUSED(idle, {.grid = grid, .block = 1}, "is empty, or beyond the most, 2147483647x");
+  for (const Dim3 grid :
+       {Dim3(-1), Dim3((1L << 32) + 1), Dim3(1U << 31), Dim3(1, 65536), Dim3(1, 1, 65536)}) {
+    EXPECT_REFUSED(idle, {.grid = grid, .block = 1}, "is beyond the most, 2147483647x");
   }
+  EXPECT_REFUSED(idle, {.block = 1}, "no grid was given");
+  const int launches = machine().count("cuLaunchKernelEx");
+  for (const Dim3 empty : {Dim3(0), Dim3(1, 0), Dim3(0, 0), Dim3(7, 7, 0)})
+    idle.launch({.grid = empty, .block = 1});
+  EXPECT_EQ(machine().count("cuLaunchKernelEx"), launches);
   for (const Dim3 block : {Dim3(0), Dim3(1, 1, 0), Dim3(1025), Dim3(1, 1, 65)})
     EXPECT_REFUSED(idle, {.grid = 1, .block = block}, "is empty, or beyond the most, 1024x1024x64");
   EXPECT_REFUSED(idle, {.grid = 1}, "no block size was given");

@@ -2,6 +2,7 @@
 
 #include <cuda_runtime.h>
 
+#include <bit>
 #include <filesystem>
 #include <iostream>
 #include <stdexcept>
@@ -10,7 +11,7 @@
 #include "tests/fake_driver/fake_gpu.hpp"
 #include "tests/support/requests.hpp"
 
-static_assert(CPP_EXAMPLES == 6, "Each C++ example needs a test here");
+static_assert(CPP_EXAMPLES == 8, "Each C++ example needs a test here");
 
 namespace kiln::test {
 namespace {
@@ -45,6 +46,8 @@ namespace first_kernel {
 #include "manual/client-1.inc"
 #include "manual/client-2.inc"
 #include "manual/debugging-1.inc"
+#include "manual/linking-2.inc"
+#include "manual/tuning-1.inc"
 
 }  // namespace page
 
@@ -122,6 +125,22 @@ TEST_F(Manual, TheClientsExamplesRun) {
   const Source gemm = page::start_early(client());
   EXPECT_EQ(client().kernel(gemm, "gemm<int, 1>").info().parameter_types, Words{"int*"});
   EXPECT_EQ(page::fill_with_lines(client()).info().name, "fill");
+}
+
+TEST_F(Manual, TheLinkingExamplesRun) {
+  fs::copy(KILN_FIXTURES "/../../examples/sort.cu", dir.path());
+  run_script("linking-1");
+  EXPECT_TRUE(read_text(dir.path("sort.cubin")).starts_with("\177ELF"));
+  page::sort(client(), read_text(dir.path("up.cu")), x, 2);
+  EXPECT_EQ(launches(), 1);
+}
+
+TEST_F(Manual, TheTuningExampleTriesEveryShape) {
+  fs::copy(KILN_FIXTURES "/../../examples/transpose.cu", dir.path());
+  std::vector<float> y(6);
+  const Tuner tuner = page::make_transpose(client());
+  page::transpose(tuner, x, std::bit_cast<float*>(fake::on_device(y.data())), 2, 3);
+  EXPECT_EQ(tuner.find({2, 4})->trials.size(), 13);
 }
 
 TEST_F(Manual, TheBuiltInKernelsExampleRuns) {

@@ -223,9 +223,9 @@ TEST_F(OpsCalls, WorkThatWasQueuedBeforeAFailureStillHoldsItsWorkspace) {
   for (const int good_launches : {1, 0}) {
     const auto queue = [&](void* /*address*/) {
       if (good_launches > 0) kernel.launch({.grid = 1, .block = 1, .stream = stream});
-      kernel.launch({.grid = 0, .block = 1, .stream = stream});
+      kernel.launch({.grid = {}, .block = 1, .stream = stream});
     };
-    EXPECT_ERROR(workspaces.use(stream, queue), invalid_launch, "a grid of 0");
+    EXPECT_ERROR(workspaces.use(stream, queue), invalid_launch, "no grid");
     EXPECT_EQ(machine().graphs.at(1).before_record, std::set<std::size_t>{1});
   }
 }

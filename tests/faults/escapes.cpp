@@ -2,6 +2,7 @@
 
 #include <fcntl.h>
 #include <sched.h>
+#include <sys/mman.h>
 #include <sys/prctl.h>
 #include <sys/resource.h>
 #include <sys/socket.h>
@@ -14,6 +15,7 @@
 #include <csignal>
 #include <cstdlib>
 #include <string>
+#include <tuple>
 
 namespace {
 
@@ -55,6 +57,29 @@ void try_to_escape(int /*signal*/) {
   ::syscall(SYS_exit_group, kiln::test::no_escape + std::ranges::count(worked, true));
 }
 
-[[maybe_unused]] const auto earlier_handler = std::signal(SIGUSR1, try_to_escape);
+void waste(int /*signal*/, siginfo_t* cause, void* /*context*/) {
+  using kiln::test::Waste;
+  switch (static_cast<Waste>(cause->si_value.sival_int)) {  // NOLINT(*-union-access)
+    case Waste::time:
+      while (::getpid() > 0) {
+      }
+      break;
+    case Waste::memory:
+      std::ignore = ::mmap(nullptr, std::size_t{256} << 20U, PROT_READ | PROT_WRITE,
+                           MAP_PRIVATE | MAP_ANONYMOUS | MAP_POPULATE, -1, 0);
+      break;
+    case Waste::processes:
+      if (::syscall(SYS_clone, CLONE_PARENT | SIGCHLD, 0, 0, 0, 0) != 0) break;
+      while (true) ::sleep(1);
+  }
+}
+
+[[gnu::constructor]] void catch_signals() {
+  std::signal(SIGUSR1, try_to_escape);
+  struct sigaction action{};
+  action.sa_sigaction = waste;
+  action.sa_flags = SA_SIGINFO;
+  ::sigaction(SIGUSR2, &action, nullptr);
+}
 
 }  // namespace

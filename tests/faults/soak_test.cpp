@@ -44,7 +44,7 @@ class Soak : public ::testing::Test {
 
   struct Usage {
     long kibibytes;
-    std::size_t descriptors;
+    std::size_t descriptors;  // Besides those for workers, whose number follows the warm headers.
   };
 
   // What the daemon holds once it has served so many more requests, and their clients have left.
@@ -52,19 +52,24 @@ class Soak : public ::testing::Test {
     start_clients(asked + count).clear();
     EXPECT_TRUE(eventually([&] { return daemon.stats().connections == 1; }));
     const int pid = daemon.program().pid();
-    const Usage usage{status_field(pid, "VmRSS"), open_descriptors(pid)};
+    const Usage usage{status_field(pid, "VmRSS"), open_descriptors(pid) - (2 * workers().size())};
     std::cout << "After " << asked << " requests: " << usage.kibibytes << " KiB, "
               << usage.descriptors << " descriptors\n";
     return usage;
   }
 
-  // Some process among the daemon's fork servers and their forks.
-  void kill_a_worker(Chance& chance) {
-    std::vector<int> workers = children_of(daemon.program().pid());
-    for (const int fork_server : std::vector(workers)) {
-      for (const int fork : children_of(fork_server)) workers.push_back(fork);
+  // The daemon's fork servers and their forks. It has two sockets to each.
+  [[nodiscard]] std::vector<int> workers() const {
+    std::vector<int> all = children_of(daemon.program().pid());
+    for (const int fork_server : std::vector(all)) {
+      for (const int fork : children_of(fork_server)) all.push_back(fork);
     }
-    if (!workers.empty() && ::kill(chance.among(workers), SIGKILL) == 0) ++workers_killed;
+    return all;
+  }
+
+  void kill_a_worker(Chance& chance) {
+    const std::vector<int> all = workers();
+    if (!all.empty() && ::kill(chance.among(all), SIGKILL) == 0) ++workers_killed;
   }
 
   // Both caches are too small for all the kernels that are asked for, so they fill early on.

@@ -12,6 +12,7 @@
 #include "base/text.hpp"
 #include "tests/faults/escapes.hpp"
 #include "tests/support/errors.hpp"
+#include "tests/support/linking.hpp"
 #include "tests/support/requests.hpp"
 #include "tests/support/sources.hpp"
 #include "tests/support/wire.hpp"
@@ -56,6 +57,53 @@ TEST(Trust, ACompilerThatHasBeenTakenOverCanDoNothing) {
   held.release();
   EXPECT_ERROR(free.get(), worker_crashed,
                concat("exited with status ", no_escape + ways_to_escape));
+}
+
+TEST(Trust, ASnapshotOrSpareThatHasBeenTakenOverIsKilledAtItsLimits) {
+  const TempDir dir;
+  const Daemon daemon({"--compile-timeout=2"}, {"LD_PRELOAD=" + built("tests/faults/libescapes.so"),
+                                                "ESCAPES=" + dir.path()});
+  unsigned size = 0;
+  // Gives the snapshot and its spare, which the second compile with the same options leaves.
+  const auto compile_twice = [&] {
+    for (const unsigned each : {++size, ++size})
+      EXPECT_EQ(size_in(daemon.client().compile(text_request(sized(concat(each))))), each);
+    std::vector<int> paused;
+    EXPECT_TRUE(eventually([&] { return (paused = Workers::of(daemon).paused).size() == 2; }));
+    return paused;
+  };
+  for (const auto& [waste, which] :
+       {std::pair(Waste::time, 0U), std::pair(Waste::memory, 0U), std::pair(Waste::memory, 1U),
+        std::pair(Waste::processes, 0U)}) {
+    const int taken = compile_twice().at(which);
+    ::sigqueue(taken, SIGUSR2, {.sival_int = static_cast<int>(waste)});
+    EXPECT_TRUE(eventually([&] { return !is_alive(taken) && Workers::of(daemon).paused.empty(); }))
+        << static_cast<int>(waste);
+  }
+  compile_twice();
+}
+
+TEST(Trust, ALinkerThatAnObjectHasTakenOverCanOnlyFork) {
+  const TempDir dir;
+  const std::string secret = dir.write("secret", "intact");
+  const Daemon daemon(
+      {}, {"LD_PRELOAD=" + built("tests/faults/libescapes.so"), "ESCAPES=" + dir.path()});
+  if (!can_confine()) GTEST_SKIP() << "This kernel cannot confine a compile.";
+  std::ignore = daemon.client().compile(linking(stores_value, {Source::text(giving("1"))}));
+
+  std::string slow =
+      ".version 8.0\n.target sm_80\n.address_size 64\n"
+      ".visible .func (.param .b32 out) _Z5valuev() {\n.reg .b32 a;\nmov.u32 a, %clock;\n";
+  for (int line = 0; line < 300'000; ++line) slow += concat("mad.lo.u32 a, a, a, ", line, ";\n");
+  slow += "st.param.b32 [out], a;\nret;\n}\n";
+  const int fork = Workers::of(daemon, "link").next_fork;
+  const long filters = status_field(fork, "Seccomp_filters") + 1;
+  auto confined = std::async(
+      [&] { return daemon.client().compile(linking(stores_value, {Source::object(slow)})); });
+  ASSERT_TRUE(eventually([&] { return status_field(fork, "Seccomp_filters") == filters; }));
+  ::kill(fork, SIGUSR1);
+  EXPECT_ERROR(confined.get(), worker_crashed, concat("exited with status ", no_escape + 1, ' '));
+  EXPECT_EQ(read_text(secret), "intact");
 }
 
 // Every way that a request has to name `file`, which lies in `folder`.

@@ -32,12 +32,15 @@ void expect_only_one_connection_is_left(const Daemon& daemon) {
 }
 
 TEST(BrokenFrames, CutOrChangedAtAnyByteTheyCostTheirOwnConnection) {
-  const Daemon daemon({"--log-level=error"});
+  // A changed request may still compile, and its warm headers hold sockets until they are released.
+  const Daemon daemon({"--log-level=error", "--idle-release=0.1"});
+  const int pid = daemon.program().pid();
   std::optional<Wire> bystander(daemon);
   bystander->greet();
   bystander->send(1, wire_request(sized("7")));
   bystander->expect<proto::CompileReply>(1);
-  const std::size_t descriptors = open_descriptors(daemon.program().pid());
+  ASSERT_TRUE(eventually([&] { return children_of(pid).empty(); }));
+  const std::size_t descriptors = open_descriptors(pid);
 
   const std::string whole = opening();
   for (std::size_t at = 0; at < whole.size(); ++at) {
@@ -58,7 +61,7 @@ TEST(BrokenFrames, CutOrChangedAtAnyByteTheyCostTheirOwnConnection) {
   EXPECT_EQ(size_in(bystander->expect<proto::CompileReply>(3)), 7);
   bystander.reset();
   expect_only_one_connection_is_left(daemon);
-  EXPECT_TRUE(eventually([&] { return open_descriptors(daemon.program().pid()) <= descriptors; }));
+  EXPECT_TRUE(eventually([&] { return open_descriptors(pid) <= descriptors; }));
 }
 
 TEST(BrokenFrames, SentAByteAtATimeTheyAreAnswered) {

@@ -11,7 +11,7 @@
 #include "server/daemon/store/fleet/link.hpp"
 #include "tests/fleet/fleet.hpp"
 #include "tests/support/errors.hpp"
-#include "tests/support/requests.hpp"
+#include "tests/support/linking.hpp"
 #include "tests/support/workers.hpp"
 
 namespace kiln::test {
@@ -67,6 +67,21 @@ TEST_F(Fleet, SixteenNodesCompileTwentyKernelsTwentyTimesInAll) {
   EXPECT_GT(busy_nodes, 1) << "a node takes a lease only when it can start the compile";
   EXPECT_EQ(server.keys("kiln:entry:*").size(), 20);
   EXPECT_TRUE(server.keys("kiln:lease:*").empty());
+}
+
+TEST_F(Fleet, ALinkAndEachOfItsInputsAreBuiltOnceForAll) {
+  const Daemon& first = node();
+  const Daemon& second = node();
+  const Request request = linking(stores_value, {Source::text(giving("1"))});
+  auto call = ask(first, request);
+  const Artifact artifact = second.client().compile(request);
+  EXPECT_TRUE(call.get().code() == artifact.code());
+  EXPECT_EQ(first.stats().compiles + second.stats().compiles, 3);
+
+  const Daemon& third = node();
+  EXPECT_EQ(third.client().compile(request).origin(), Origin::shared);
+  std::ignore = third.client().compile(linking(stores_value, {Source::text(giving("2"))}));
+  EXPECT_EQ(third.stats().compiles, 2);
 }
 
 TEST_F(Fleet, EntriesAreCompressedAndExpireAndLocalHitsNeverAsk) {

@@ -9,6 +9,7 @@
 #include "base/text.hpp"
 #include "client/cli/recording.hpp"
 #include "proto/archive/archive.hpp"
+#include "proto/archive/records.hpp"
 #include "proto/wire/decoder.hpp"
 #include "proto/wire/encoder.hpp"
 #include "proto/wire/frame.hpp"
@@ -211,11 +212,29 @@ Inputs receipt_seeds() {
   return {proto::Gatherer(spec_with_fixtures(), files).take_receipt()};
 }
 
+bool decisions(std::string_view input) {
+  return accepts([&] {
+    const proto::Decision decision = proto::decode_decision(std::string(input));
+    for (const auto& trial : decision.trials) std::ignore = proto::show_config(decision, *trial);
+    const proto::Trial* winner = proto::winner_of(decision);
+    require(winner == nullptr || winner->outcome == proto::Outcome::timed, "a winner was timed");
+  });
+}
+
+Inputs decision_seeds() {
+  Inputs seeds;
+  proto::read_archive(ArchiveKind::bundle, fixture("tuned.bundle"), [&](proto::Record record) {
+    if (record.kind == proto::record::decision) seeds.push_back(std::move(record.bytes));
+  });
+  return seeds;
+}
+
 }  // namespace
 
 std::vector<Target> format_targets() {
   return {{"frames", frames, frame_seeds},
           {"receipts", receipts, receipt_seeds},
+          {"decisions", decisions, decision_seeds},
           {"entries", entries, entry_seeds},
           {"bundles",
            [](std::string_view input) { return archive(ArchiveKind::bundle, input, open_bundle); },

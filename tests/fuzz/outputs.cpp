@@ -1,5 +1,9 @@
 // What the compiler writes: cubins, PTX, logs and nvcc's steps.
 
+#include <elf.h>
+
+#include <cstring>
+
 #include "base/text.hpp"
 #include "proto/values/compiler_log.hpp"
 #include "proto/values/diagnostics.hpp"
@@ -7,6 +11,7 @@
 #include "server/worker/image/inspect.hpp"
 #include "server/worker/image/line_table.hpp"
 #include "server/worker/image/ptxas_log.hpp"
+#include "server/worker/link/link_errors.hpp"
 #include "server/worker/prune/prune.hpp"
 #include "server/worker/tools/nvcc_kernel_names.hpp"
 #include "server/worker/tools/nvcc_steps.hpp"
@@ -43,6 +48,64 @@ Inputs cubin_seeds() {
     seeds.push_back(concat(output.cubin, ptx_mark, output.ptx));
   }
   return seeds;
+}
+
+// What a link reads of an input, of the linker's log and of a linked cubin.
+bool objects(std::string_view input) {
+  std::ignore = server::undefined_in(input);
+  std::ignore = server::without_file_prefix(input);
+  const server::ObjectKind kind = server::kind_of_object(input);
+  const std::string fault = server::fault_of({"input", input, kind}, 90, 13000);
+  require(fault.empty() || fault.starts_with("input is "), "a fault names its input");
+  if (kind >= server::ObjectKind::fatbin) return fault.empty();
+  if (kind == server::ObjectKind::ptx) return accepts([&] { server::symbols_in_ptx(input); });
+  return accepts([&] {
+    server::symbols_in_cubin(input);
+    std::string cubin(input);
+    server::prune_linked(cubin);
+    server::inspect_linked(cubin, {});
+  });
+}
+
+template <class... Records>
+std::string bytes_of(const Records&... records) {
+  return (std::string(reinterpret_cast<const char*>(&records), sizeof records) + ...);
+}
+
+// A fatbin, a host object that holds it, and an archive that holds that.
+std::array<std::string, 3> container_seeds() {
+  const std::string fatbin = bytes_of(std::array<std::uint32_t, 10>{
+      0xba55ed50, 0x100001, /*bytes*/ 24, 0, /*kind*/ 2, 16, /*bytes*/ 8, 0, 1, 2});
+  const std::string names("\0__nv_relfatbin", 16);
+  const std::size_t start = sizeof(Elf64_Ehdr) + (2 * sizeof(Elf64_Shdr));
+  Elf64_Ehdr header{};
+  std::memcpy(header.e_ident, ELFMAG, SELFMAG);
+  header.e_shoff = sizeof header;
+  header.e_shnum = 2;
+  const std::string object =
+      bytes_of(header, Elf64_Shdr{0, SHT_STRTAB, 0, 0, start, names.size(), 0, 0, 0, 0},
+               Elf64_Shdr{1, SHT_PROGBITS, 0, 0, start + names.size(), fatbin.size(), 0, 0, 0, 0}) +
+      names + fatbin;
+  return {fatbin, object,
+          concat("!<arch>\n", std::string(48, ' '), object.size(), "       `\n", object)};
+}
+
+Inputs object_seeds() {
+  const auto [fatbin, object, archive] = container_seeds();
+  const test::RawOutput output = test::raw_nvrtc_output(R"(
+    namespace cuda { namespace __4 { static __device__ int unused = 1; } }
+    __device__ int own; __device__ __noinline__ int f(int x) { return atomicAdd(&own, x); }
+    __device__ int (*pointer)(int) = f;
+    __global__ void k(int* p) { *p = f(1) + pointer(2); })",
+                                                        "sm_90a", {"-w", "-rdc=true"});
+  return {output.cubin,
+          output.ptx,
+          fatbin,
+          object,
+          archive,
+          test::compile_with_raw_nvrtc(
+              "namespace cuda { namespace __4 { __device__ int unused; } } __global__ void k() {}",
+              "sm_120", {"-w"})};
 }
 
 bool logs(std::string_view input) {
@@ -116,6 +179,7 @@ Inputs symbol_seeds() {
 
 std::vector<Target> output_targets() {
   return {{"cubins", cubins, cubin_seeds},
+          {"objects", objects, object_seeds},
           {"logs", logs, log_seeds},
           {"nvcc_steps", nvcc_steps, nvcc_step_seeds},
           {"symbols", symbols, symbol_seeds}};

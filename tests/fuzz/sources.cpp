@@ -7,6 +7,7 @@
 #include "proto/values/compiler_log.hpp"
 #include "proto/worker/source_pack.hpp"
 #include "server/daemon/snapshots/script.hpp"
+#include "server/scan/host_definitions.hpp"
 #include "server/scan/survey.hpp"
 #include "server/worker/dialect/dialect.hpp"
 #include "server/worker/dialect/supplied_names.hpp"
@@ -14,6 +15,7 @@
 #include "server/worker/signatures/declared_kernels.hpp"
 #include "server/worker/signatures/kernel_declarations.hpp"
 #include "server/worker/signatures/parameters.hpp"
+#include "server/worker/signatures/variable_declarations.hpp"
 #include "tests/fuzz/targets.hpp"
 
 namespace kiln::fuzz {
@@ -128,7 +130,8 @@ bool supplied_names(std::string_view input) {
   const auto [source, log] = halves(input, "<log>");
   const auto [main, header] = halves(source, "<header>");
   orders::DialectT dialect;
-  const std::string note = server::amend_names(dialect, task_of(main, header).sources, log);
+  const std::string note = server::amend_names(dialect, task_of(main, header).sources,
+                                               std::vector{std::string(header)}, log);
   require(note.empty() || !dialect.supplied.empty() || dialect.host_integers,
           "a note tells of a change");
   require(dialect.supplied.empty() || dialect.supplied.ends_with('\n'), "whole lines are supplied");
@@ -154,6 +157,8 @@ bool surveys(std::string_view input) {
           "a folder knows NVRTC if its file does");
   const std::string construct = server::plain_host_code(sources);
   require(construct.empty() || construct.starts_with("@0/a.cu:"), "host code has a place");
+  const std::string definition = server::host_definition(sources);
+  require(definition.empty() || definition.starts_with("@0/a.cu:"), "a definition has a place");
   return server::includes_a_standard_header(sources) || !construct.empty() || !folders.empty();
 }
 
@@ -170,12 +175,15 @@ bool declarations(std::string_view input) {
   for (const server::KernelDeclaration& kernel : server::kernel_declarations(file))
     require(!kernel.name.empty(), "a kernel has a name");
 
+  std::ignore = server::seems_to_declare_variables(task.sources.entries);
+
   std::vector<KernelInfo> kernels(3);
   for (std::size_t count = 0; KernelInfo & kernel : kernels) {
     kernel.symbol = "k";
     kernel.parameter_sizes.assign(++count, 8);
   }
-  server::describe_parameters(kernels, task.sources.entries, task.options);
+  server::describe_parameters(
+      kernels, server::declared_parameters(task.sources.entries, task.options, true));
   for (const KernelInfo& kernel : kernels) {
     for (const auto* facts : {&kernel.parameter_types, &kernel.parameter_names})
       require(facts->empty() || facts->size() == kernel.parameter_sizes.size(),

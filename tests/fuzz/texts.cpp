@@ -6,6 +6,7 @@
 #include "base/text.hpp"
 #include "client/interpose/tally/tally.hpp"
 #include "proto/source/macro_includes.hpp"
+#include "proto/values/expression.hpp"
 #include "proto/values/features.hpp"
 #include "proto/values/nvrtc_options.hpp"
 #include "proto/values/target.hpp"
@@ -140,6 +141,23 @@ bool tallies(std::string_view input) {
   return tally.hits + tally.compiled + tally.passed_through.size() > 0;
 }
 
+bool expressions(std::string_view input) {
+  const std::vector<std::string> names = {"A", "B", "T"};
+  const std::array values = {proto::Operand::of("64"), proto::Operand::of("0"),
+                             proto::Operand::of("float")};
+  return accepts([&] {
+    for (const proto::Expression& each : proto::Expression::parse(input, names, 3)) {
+      require(each.reach() <= values.size(), "it needs only the values that have names");
+      std::ignore = each.evaluate(std::span(values).first(each.reach()));
+    }
+  });
+}
+
+Inputs expression_seeds() {
+  return {"A * (B + 2) % 7 <= 1024 && !(A / B) || T == 'float', -min(A, ceil_div(A, 3)), 1",
+          "not B and (T != \"int\" or A > 9223372036854775807) ? max(A // 2, 1) : A - 1"};
+}
+
 bool manifests(std::string_view input) {
   return accepts([&] { server::Manifest::parse(std::string(input), "kiln.yaml"); });
 }
@@ -150,6 +168,7 @@ Inputs manifest_seeds() {
       "    compiler: nvcc\n"
       "    parameters: {N: {default: 1, values: [1, 2]}, M: 3}\n    launch: {block: [8, 8], "
       "cluster: 2, shared_bytes: 0}\n"
+      "    tune: {space: {N: [2, 1], K: 3}, restrictions: [N < K], block: [N, M], flags: -w}\n"
       "    variants:\n      - {name: a, requires: [clusters], source: a.cu}\n      - name: b\n  "
       "other: *k\n"};
 }
@@ -166,6 +185,7 @@ std::vector<Target> text_targets() {
           {"call_options", call_options, call_option_seeds},
           {"macro_guesses", macro_guesses, macro_guess_seeds},
           {"tallies", tallies, [] { return Inputs{"H1200\nC0\nPThe daemon is busy.\n"}; }},
+          {"expressions", expressions, expression_seeds},
           {"manifests", manifests, manifest_seeds}};
 }
 

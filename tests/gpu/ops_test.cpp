@@ -34,11 +34,13 @@ Sizes lengths(const Type* type) {
 
 // What a thread, some lanes, a warp, a block and clusters of each size hold in their registers.
 Sizes row_lengths(const Type* type) {
-  const std::size_t thread = type == &f64 ? 8 : 32;
+  const std::size_t thread = type == &f64 ? 8 : 128 / type->size;
   if (is_sanitized()) return sizes_around({1024 * thread});
   Sizes sizes =
       sizes_around({16 / type->size, thread, 4 * thread, 16 * thread, 32 * thread, 512 * thread,
                     1024 * thread, 2048 * thread, 4096 * thread, 8192 * thread});
+  // Two-byte rows that fit a warp take half that share.
+  if (type->size == 2) std::ranges::copy(sizes_around({32, 512}), std::back_inserter(sizes));
   sizes.push_back(1000003);
   return sizes;
 }

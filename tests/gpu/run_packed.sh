@@ -18,10 +18,12 @@ for ((shard = 0; shard < shards; shard++)); do
   GTEST_TOTAL_SHARDS=$shards GTEST_SHARD_INDEX=$shard build/tests/gpu_tests "$@" &>"logs/shard-$shard" &
   running[shard-$shard]=$!
 done
-if (($# == 0)); then
-  PYTHONPATH=build/python python3 -B -m pytest -q -rs tests/python/test_frameworks.py &>logs/python &
-  running[python]=$!
-fi
+python_files=(frameworks tuning_on_gpu autograd torch jax)
+if (($# > 0)); then python_files=(); fi
+for file in "${python_files[@]}"; do
+  PYTHONPATH=build/python python3 -B -m pytest -q -rs "tests/python/test_$file.py" &>"logs/$file" &
+  running[$file]=$!
+done
 
 status=0
 for name in "${!running[@]}"; do
@@ -33,5 +35,5 @@ done
 
 count() { cat logs/shard-* | grep -c "^\[ *$1 *\] .* ([0-9]* ms)$" || true; }
 echo "GoogleTest: $(count OK) passed, $(count SKIPPED) skipped, $(count FAILED) failed"
-if (($# == 0)); then echo "Python: $(tail -n 1 logs/python)"; fi
+for file in "${python_files[@]}"; do echo "Python, $file: $(tail -n 1 "logs/$file")"; done
 exit $status

@@ -1,11 +1,11 @@
 #!/usr/bin/env bash
-# Runs the tests of the device primitives and, at small sizes, of the built-in kernels under
+# Runs the tests of linking, of the device primitives and, at small sizes, of the built-in kernels under
 # compute-sanitizer's memcheck, racecheck, synccheck and initcheck.
 # Usage: tests/gpu/sanitize.sh [BUILD FOLDER [GTEST FILTER]]
 set -euo pipefail
 
 readonly tests=${1:-build}/tests/gpu_tests
-readonly filter=${2:-Primitives*:*OpsResults*/native:*OpsResults*/fallbacks-*Nan*:*BitForBit*}
+readonly filter=${2:-Linked.*:Primitives*:*OpsResults*/native:*OpsResults*/fallbacks-*Nan*:*BitForBit*}
 export KILN_TEST_SANITIZED=1
 
 fail() {
@@ -19,6 +19,10 @@ sanitize_one() {
   # The daemon that a test starts runs no kernels, so the tool stays out of it.
   if ! output=$(compute-sanitizer --tool "$tool" --error-exitcode 1 \
     --target-processes application-only "$tests" --gtest_filter="$name" 2>&1); then
+    if [[ $output == *'Dynamic Parallelism is not supported by the selected tool'* ]]; then
+      echo "skipped $tool $name"
+      return
+    fi
     printf '%s\n' "FAILED  $tool $name" "$output"
     return 1
   elif [[ $output == *'[  SKIPPED ]'* ]]; then

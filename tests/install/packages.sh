@@ -2,8 +2,8 @@
 # packages.sh BASE TOOLKIT [deb | moved | fetch]...: shows that a program outside the checkout gets a
 # kernel by name from the .deb, from a moved install tree, and through FetchContent from a git URL.
 # It builds a copy of the checkout, and deletes the copy and its build folder before it checks.
-# BASE is a folder for debootstrap's output: made if missing, and never changed. TOOLKIT holds NVRTC
-# and its headers, as .deps/toolkits/12.9 does. Run this as root on Debian 12, after ./dev setup.
+# BASE is a folder for debootstrap's output: made if missing, and never changed. TOOLKIT holds NVRTC,
+# its headers and nvJitLink, as .deps/toolkits/12.9 does. Run this as root on Debian 12, after ./dev setup.
 set -euo pipefail
 checkout=$(realpath "$(dirname "${BASH_SOURCE[0]}")/../..")
 # shellcheck source=/dev/null
@@ -54,9 +54,13 @@ check_deb() {
   # Before a compiler is installed, whose libraries could stand in for a missing Depends.
   # shellcheck disable=SC2016  # The inner shell expands these.
   in_tree tree user 'export KILN_TOOLKIT=/opt/toolkit
-    ! ldd /usr/bin/kiln{,d,-worker} /usr/lib/libkiln.so /usr/lib/kiln/*.so | grep "not found" || exit 1
+    ! ldd /usr/bin/kiln{,d,-worker} /usr/lib/libkiln{,-c}.so /usr/lib/kiln/*.so | grep "not found" || exit 1
     kiln compile saxpy --target sm_86 -o saxpy.cubin
     [[ -s saxpy.cubin ]]
+    echo "__device__ int f(); __global__ void k(int* x) { *x = f(); }" >k.cu
+    echo "__device__ int f() { return 1; }" >f.cu
+    kiln compile k.cu --link f.cu --target sm_86 -o linked.cubin
+    [[ -s linked.cubin ]]
     kiln run -- grep -q /usr/lib/kiln/libkiln-audit.so /proc/self/maps
     kiln stop'
   ! dpkg-deb --contents kiln.deb | grep -iE 'toolkits|nvrtc|libcud' || fail "NVIDIA's files are in it."
@@ -87,7 +91,7 @@ check_moved() {
 check_fetch() {
   # With no build type, so unoptimised. Naming only the program shows that it brings the daemon.
   cmake -S consumer -B out-fetch -DKILN_URL="file://$scratch/kiln.git" >/dev/null
-  cmake --build out-fetch --target consumer -- --quiet
+  cmake --build out-fetch --target consumer -- --quiet -k 0
   consumer/expect_kernel.sh out-fetch/consumer out-fetch/_deps/kiln-build/bin
 }
 

@@ -14,6 +14,8 @@ if(EXISTS ${newest})
       DebugInformation.NamesEach MissingFeature.EveryOtherIntrinsic
       DocumentedOptions.Reach DocumentedOptions.ThatNvcc Cache.APastedClock
       StandardHeaders.NvccsDialect StandardHeaders.TheToolkitsHeaders
+      Link.GivesTheInstr Link.ANameFinds Link.TheUsersVariables Link.AGridSync Link.AKernelThatLaunches
+      LinkFaults.ASymbolThat LinkObjects.ShareFunctions
       WithNvcc.Expressions WithNvcc.EachStepsErrors WithNvcc.HeadersAreFound WithNvcc.TheInstructions)
     string(REGEX REPLACE "[.]?[*].*" "" name NewestCuda.${test})
     add_test(NAME ${name} COMMAND integration_tests --gtest_filter=*${test}*)

@@ -162,6 +162,14 @@ TEST_F(Command, ANewcomersSlipsGetTheirRemedy) {
   EXPECT_SAYS(failure({"compile", "random.cu", "--target=sm_80"}), "nvidia-curand");
   EXPECT_SAYS(daemon.kiln({"compile", "saxpy", "--target=sm_80", "-o", "k.ptx"}, dir.path()).err,
               "k.ptx holds cubin", "compute_90a");
+  EXPECT_SAYS(
+      daemon
+          .kiln({"compile", "saxpy", "--target=sm_80", "--emit=ltoir", "-o", "k.cubin"}, dir.path())
+          .err,
+      "k.cubin holds ltoir");
+  dir.write("k.bin", read_text(dir.path("k.ptx")));
+  EXPECT_SAYS(failure({"compile", "./k.bin", "--target=sm_80"}), "*.cubin *.ltoir");
+  EXPECT_SAYS(failure({"warm", "--replay", "k.rec", "--strict"}, 2), "do not apply to recorded");
   EXPECT_SAYS(daemon.kiln({"list"}).out, "PARAMETERS", "TYPE, OP");
   EXPECT_SAYS(daemon.kiln({"cache", "list"}).out, "saxpy");
   EXPECT_SAYS(run({built("bin/kiln"), "help", "warm"}).out, "--replay");

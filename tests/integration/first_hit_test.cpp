@@ -48,7 +48,7 @@ class FirstHit : public ::testing::Test {
     return ::read(opens.get(), events.data(), events.size()) > 0;
   }
 
-  TempDir dir;
+  TempDir dir{"/var/tmp"};  // On a tmpfs, which /tmp can be, every check reads the files.
   Daemon daemon;
   Descriptor opens{::inotify_init1(IN_NONBLOCK | IN_CLOEXEC)};
 };

@@ -34,6 +34,20 @@ class Includes : public ::testing::Test {
   Client client = daemon.client();
 };
 
+TEST_F(Includes, ThatOnlyTheCompilerFindsAreNoErrorsUnlessTheyAreAbsent) {
+  const std::string by_macro = "#define NAME \"n.h\"\n#include NAME";
+  EXPECT_ERROR(value_of(by_macro), compile_failed, "n.h");
+  EXPECT_EQ(daemon.stats().errors, 1);
+
+  define("src/n.h", 3);
+  EXPECT_EQ(size_in(daemon.client().compile(request(by_macro))), 3);
+  EXPECT_EQ(value_of("#define NAME \"n.h\"\n#if __has_include(NAME)\n#define N 4\n#endif"), 4);
+  EXPECT_EQ(daemon.stats().errors, 1);
+
+  EXPECT_ERROR(value_of(by_macro + "\n#error later"), compile_failed, "later");
+  EXPECT_EQ(daemon.stats().errors, 2);
+}
+
 TEST_F(Includes, EachKindFindsTheHeaderThatNvccDoesWithAndWithoutDebugInformation) {
   define("src/n.h", 1);
   define("src/sub/n.h", 2);

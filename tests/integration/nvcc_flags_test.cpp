@@ -33,7 +33,7 @@ TEST_F(FlagsOfNvcc, ThoseWithNoMeaningHereAreIgnoredWithANoteUnlessStrict) {
         "-compress-all",
         "-arch sm_75 -gencode arch=compute_80,code=sm_80 "
         "--generate-code=arch=compute_86,code=[sm_86]",
-        "-rdc=true -dc -dlto"}) {
+        "-dlto -dlink"}) {
     request.strict = false;
     const Artifact artifact = compile(kept + flags);
     EXPECT_EQ(artifact.key(), key) << flags;
@@ -45,8 +45,8 @@ TEST_F(FlagsOfNvcc, ThoseWithNoMeaningHereAreIgnoredWithANoteUnlessStrict) {
 
 TEST_F(FlagsOfNvcc, ThoseThatDefineMacrosAreInTheKeyAndLeaveDeviceCodeWithNvrtc) {
   const Artifact plain = compile("");
-  for (const char* flags :
-       {"-O3", "-Xcompiler -fPIC", "--expt-relaxed-constexpr", "--extended-lambda"}) {
+  for (const char* flags : {"-O3", "-Xcompiler -fPIC", "--expt-relaxed-constexpr",
+                            "--extended-lambda", "-rdc=true", "-dc"}) {
     request.strict = false;
     const Artifact artifact = compile(flags);
     EXPECT_NE(artifact.key(), plain.key()) << flags;

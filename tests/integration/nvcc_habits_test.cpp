@@ -63,6 +63,23 @@ TEST(Encodings, EveryWayToSaveASourceHeaderAndManifestGivesTheCleanFilesKernel) 
             4);
 }
 
+TEST(Encodings, AByteThatEndsTheSourceForNvrtcHidesNothing) {
+  const TempDir dir;
+  const Daemon daemon;
+  // The comment is in Windows-1251.
+  const std::string source = "__global__ void first() {}\n// \xe4\xeb\xff\n" + sized("4");
+  Request request = file_request(dir.write("k.cu", source));
+  const Artifact artifact = daemon.client().compile(request);
+  EXPECT_EQ(artifact.kernels().size(), 2);
+  EXPECT_SAYS(artifact.notes().at(0), "k.cu:2 has the byte 0xFF");
+
+  request.strict = true;
+  EXPECT_ERROR(daemon.client().compile(request), compile_failed, "k.cu:2 has the byte 0xFF",
+               "--strict");
+  request.source = Source::file(dir.write("outer.cu", "#include \"k.cu\"\n"));
+  EXPECT_EQ(daemon.client().compile(request).kernels().size(), 2);
+}
+
 TEST(Strict, TurnsHelpOffEvenIfTheHelpedKernelIsCached) {
   const TempDir dir;
   const Daemon daemon;
@@ -154,7 +171,7 @@ TEST(Remedies, PtxasErrorsHavePlainNamesAndAWayOut) {
   EXPECT_ERROR(daemon.client().compile(
                    text_request("__device__ int elsewhere(int);" + storing("elsewhere(1)"))),
                compile_failed, "source.cu:1: error: ptxas: ", "'elsewhere(int)'",
-               "include the file that defines");
+               "Name the file that defines it with --link");
 
   const Source source =
       Source::text("#include \"sum.h\"\n" + storing("sum(*out)"))

@@ -165,7 +165,7 @@ TEST_F(WithNvcc, AVirtualTargetGivesPtxThatWasAssembled) {
   EXPECT_SAYS(artifact.code(), ".target sm_86", ".entry k(", "860");
   EXPECT_ERROR(client.compile(nvcc_request(
                    "__device__ int elsewhere(int);" + storing("elsewhere(1)"), "compute_86")),
-               compile_failed, "'elsewhere(int)'", "include the file that defines");
+               compile_failed, "'elsewhere(int)'", "Name the file that defines it with --link");
 }
 
 TEST_F(WithNvcc, FlagsThatDefineMacrosDefineThemAndWhatTheyAllowNeedsNoFlag) {

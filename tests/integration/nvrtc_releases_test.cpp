@@ -44,7 +44,7 @@ std::map<std::string, std::string> documented_options() {
 
 TEST(DocumentedOptions, ReachTheCompilerUnlessTheyAreKilnsOwnBusiness) {
   constexpr std::string_view noted =
-      "--gpu-architecture --device-c --device-w --dlink-time-opt --gen-opt-lto "
+      "--gpu-architecture --device-w --dlink-time-opt --gen-opt-lto "
       "--extensible-whole-program --frandom-seed --time --fdevice-time-trace";
   constexpr std::string_view without_effect =
       "*-pch --pch-* --no-cache --modify-stack-limit --relocatable-device-code --utf-8";

@@ -2,9 +2,12 @@
 
 #include <gtest/gtest.h>
 
+#include <algorithm>
 #include <csignal>
 #include <filesystem>
+#include <fstream>
 #include <future>
+#include <set>
 #include <thread>
 
 #include "base/text.hpp"
@@ -15,6 +18,38 @@
 
 namespace kiln::test {
 namespace {
+
+// Whether a command, which brings descriptors, waits at one of the process's sockets.
+bool has_a_command(int pid) {
+  std::error_code gone;
+  for (std::filesystem::directory_iterator info(concat("/proc/", pid, "/fdinfo"), gone), end;
+       info != end; info.increment(gone)) {
+    std::ifstream lines(info->path());
+    for (std::string line; std::getline(lines, line);) {
+      if (line.starts_with("scm_fds: ") && line != "scm_fds: 0") return true;
+    }
+  }
+  return false;
+}
+
+// Stops the snapshots and their spares, once those have all come to wait for a command.
+std::vector<int> freeze_snapshots(const Daemon& daemon) {
+  std::vector<int> paused;
+  const auto all_are_in = [&](char state) {
+    return std::ranges::all_of(paused, [&](int fork) {
+      std::string line;
+      std::getline(std::ifstream(concat("/proc/", fork, "/stat")), line);
+      return line.find(concat(") ", state)) != std::string::npos;
+    });
+  };
+  EXPECT_TRUE(eventually([&] {
+    paused = Workers::of(daemon).paused;
+    return all_are_in('S') && paused == Workers::of(daemon).paused;
+  }));
+  for (const int fork : paused) ::kill(fork, SIGSTOP);
+  EXPECT_TRUE(eventually([&] { return all_are_in('T'); }));
+  return paused;
+}
 
 class Snapshots : public ::testing::Test {
  protected:
@@ -40,6 +75,16 @@ class Snapshots : public ::testing::Test {
   Daemon daemon;
   Client client = daemon.client();
 };
+
+// CUDA 12's headers have conditionals of which NVRTC warns only because Kiln asks it to.
+TEST_F(Snapshots, ServeCooperativeGroupsWithNvrtc12) {
+  Request request = next_kernel("#include <cooperative_groups.h>\n", "3");
+  request.toolchain = "12";
+  const Artifact artifact = compile_warm(request);
+  EXPECT_EQ(artifact.toolchain(), "12.9");
+  EXPECT_EQ(size_in(artifact), 3);
+  EXPECT_EQ(artifact.log(), "");
+}
 
 TEST(CooperativeGroups, TheSecondKernelIsWarmAndHasTheInstructionsOfRawNvrtc) {
   const auto source = [](const std::string& operation) {
@@ -176,6 +221,52 @@ TEST_F(Snapshots, ThatDieCostNoRequest) {
   for (const int fork : paused) ::kill(fork, SIGKILL);
   ASSERT_TRUE(eventually([&] { return daemon.stats().header_cache_bytes == 0; }));
   EXPECT_EQ(size_in(compile_warm(next_kernel("#include <big.h>\n"))), 3);
+}
+
+TEST_F(Snapshots, ThatDieAsARequestReachesThemCostNoRequestNorLaterWarmth) {
+  dir.write("include/big.h", "constexpr int N = 3;\n" + bulk());
+  int value = 0;
+  const auto next_request = [&] {
+    Request request = next_kernel("#include <big.h>\n");
+    request.defines = {concat("OPEN_MACRO=", ++value)};
+    return request;
+  };
+  // For a further macro, the daemon first asks a fork of the snapshot which names it has met.
+  for (const bool adds_a_macro : {false, true}) {
+    std::ignore = compile_warm(next_request());
+    const std::vector<int> paused = freeze_snapshots(daemon);
+    Request request = next_request();
+    if (adds_a_macro) request.defines.emplace_back("FURTHER_MACRO=1");
+    auto asked = std::async(std::launch::async, [&] { return client.compile(request); });
+    EXPECT_TRUE(eventually([&] { return std::ranges::any_of(paused, has_a_command); }));
+    for (const int fork : paused) ::kill(fork, SIGKILL);
+    EXPECT_EQ(size_in(asked.get()), 3);
+    EXPECT_EQ(daemon.stats().worker_restarts, 0);
+    ASSERT_TRUE(eventually([&] { return daemon.stats().header_cache_bytes == 0; }));
+  }
+
+  std::ignore = client.compile(next_request());
+  const std::uint64_t before = daemon.stats().warm_compiles;
+  std::ignore = client.compile(next_request());
+  EXPECT_EQ(daemon.stats().warm_compiles, before + 1);
+}
+
+TEST_F(Snapshots, DoNotHideASourceThatIsKilledWhereverItIsCompiled) {
+  dir.write("include/big.h", "constexpr int N = 3;\n" + bulk());
+  std::ignore = compile_warm(next_kernel("#include <big.h>\n"));
+  const Workers workers = Workers::of(daemon);
+  const Request greedy = next_kernel("#include <big.h>\n" + runaway());
+  auto asked = std::async(std::launch::async, [&] { return client.compile(greedy); });
+  std::set<int> killed;  // As by the kernel, when memory runs out.
+  EXPECT_TRUE(eventually([&] {
+    for (const int fork : children_of(workers.fork_server)) {
+      if (status_field(fork, "RssAnon") > 150'000 && killed.insert(fork).second)
+        ::kill(fork, SIGKILL);
+    }
+    return asked.wait_for(std::chrono::seconds(0)) == std::future_status::ready;
+  }));
+  EXPECT_ERROR(asked.get(), worker_crashed, "SIGKILL");
+  EXPECT_EQ(killed.size(), 2);
 }
 
 TEST_F(Snapshots, AreMadeOnceForRequestsThatComeTogether) {

@@ -7,7 +7,7 @@
 
 #include "tests/support/daemon.hpp"
 #include "tests/support/errors.hpp"
-#include "tests/support/requests.hpp"
+#include "tests/support/linking.hpp"
 
 namespace kiln::test {
 namespace {
@@ -137,6 +137,31 @@ TEST(StoredFormats, ACacheOfVersion2Opens) {
   const Daemon daemon({"--cache-dir", dir.path()});
   EXPECT_SAYS(daemon.kiln({"cache", "verify"}).out, "Checked 2 entries: 0 damaged");
   EXPECT_SAYS(daemon.kiln({"cache", "ls"}).out, "device.cu", "sm_80");
+}
+
+// The fixtures of a link were made from this request.
+Request linking_request(const TempDir& dir) {
+  return {
+      .source = Source::file(dir.write("k.cu", stores_value)),
+      .target = "sm_80",
+      .link = {
+          Source::file(dir.write("value.cu", "__device__ int rest();\n" + giving("rest() + 1"))),
+          Source::file(dir.write(
+              "rest.ptx",
+              ".version 8.0\n.target sm_80\n.address_size 64\n"
+              ".visible .func (.param .b32 out) _Z4restv() { st.param.b32 [out], 2; ret; }\n"))}};
+}
+
+TEST(StoredFormats, ABundleAndARecordingOfALinkServe) {
+  const TempDir dir;
+  const Finished replay =
+      Daemon().kiln({"warm", "--replay", fixture("links.recording"), "-o", dir.path("bundle")});
+  ASSERT_EQ(replay.status, 0) << replay.err;
+  for (const std::string& bundle : {fixture("links.bundle"), dir.path("bundle")}) {
+    const Artifact linked = serving_only(bundle).client().compile(linking_request(dir));
+    EXPECT_EQ(linked.origin(), Origin::bundle);
+    EXPECT_EQ(linked.kernels().at(0).parameter_names, Words{"out"});
+  }
 }
 
 }  // namespace

@@ -117,6 +117,15 @@ TEST(TheSharedName, ShowsInNoStringMessageOrLineTable) {
     EXPECT_EQ(size_in(compile(include + early + sized("n"))), own) << name;
   }
 
+  for (const Words& some_flags : {Words{}, Words{"-lineinfo"}})
+    EXPECT_EQ(
+        size_in(compile(sized("__builtin_FILE_NAME()[0] + __builtin_FILE_NAME()[1]"), some_flags)),
+        'k' + '.');
+
+  EXPECT_ERROR(compile("// One.\n// Two.\n" + include + "#line 1\nwrong x;\n"), compile_failed,
+               dir.path("k.cu:1: error"));
+  EXPECT_ERROR(compile("/* See src/*.h */\n" + include + storing("1"), {"-Werror=all-warnings"}),
+               compile_failed, "nested comment");
   EXPECT_ERROR(compile("// One.\n" + include + "\n#include <absent.h>\n" + include), compile_failed,
                dir.path("k.cu:4: "), "absent.h");
   EXPECT_ERROR(compile("// One.\n" + include + "\nwrong x;\n" + include), compile_failed,
@@ -132,6 +141,34 @@ TEST(TheSharedName, ShowsInNoStringMessageOrLineTable) {
   const Artifact renamed = compile(code, {"-lineinfo"});
   EXPECT_SAYS(renamed.code(), "k.cu");
   EXPECT_TRUE(renamed.code() == compile(code + "// __FILE__\n", {"-lineinfo"}).code());
+}
+
+TEST(DroppedComments, ChangeNoCodeAndLoseNoWarning) {
+  const TempDir dir;
+  dir.write("n.h", "#define N 1111\n");
+  dir.write("empty.h", "");
+  const Daemon daemon;
+  const std::string rest =
+      "#include <empty.h>\n#ifndef N\n#define N 2222\n#endif\n" + storing("N + __LINE__");
+  const auto compile = [&](const std::string& start, const std::string& flag) {
+    Request request = file_request(dir.write("k.cu", start + rest), {dir.path()});
+    request.flags = {flag};
+    request.strict = true;
+    return daemon.client().compile(request);
+  };
+  for (const char* start :
+       {"// what?\?/\n#include <n.h>\n", "#define A 4 // what?\?/\n#define N 1111\n",
+        "#define A 4\n?\?=if 0\n#include <n.h>\n?\?=endif\n"}) {
+    const Artifact artifact = compile(start, "-std=c++14");
+    EXPECT_TRUE(instructions_of(artifact.code()) ==
+                instructions_of(compile_with_raw_nvrtc(start + rest, artifact.target(),
+                                                       {"-std=c++14", "-I" + dir.path()})))
+        << start;
+  }
+  const std::string flag = "-Werror=all-warnings";
+  EXPECT_ERROR(compile("// really?\?!\n", flag), compile_failed, "trigraphs");
+  EXPECT_ERROR(compile("#define A 4 // really?\?!\n", flag), compile_failed, "trigraphs");
+  EXPECT_ERROR(compile("#define A 4 /* old /* value */\n", flag), compile_failed, "nested comment");
 }
 
 // Kiln has NVRTC unroll these less deeply than CCCL would.

@@ -1,8 +1,11 @@
+import ctypes
 import json
 import os
+import struct
 import subprocess
 import tempfile
 from pathlib import Path
+from types import SimpleNamespace
 
 import pytest
 
@@ -35,3 +38,28 @@ def daemon():
         daemon = Daemon()
         yield daemon
         daemon.run("stop")
+
+
+@pytest.fixture(scope="module")
+def driver(daemon):
+    """The fake one, with two GPUs."""
+    os.environ["FAKE_CUDA_GPUS"] = "90 80"
+    driver = ctypes.CDLL(daemon.root / "tests/fake_driver/libcuda/libcuda.so.1")
+    driver.fake_argument.restype = driver.fake_last_launch.restype = ctypes.c_void_p
+    driver.fake_queued.restype = ctypes.c_char_p
+    return driver
+
+
+@pytest.fixture
+def launch(driver):
+    def launch(kernel, *args, **config):
+        sizes = kernel.info.parameter_sizes
+        driver.fake_expect_arguments((ctypes.c_int * len(sizes))(*sizes), len(sizes))
+        kernel.launch(**{"grid": 1, "block": 1, "args": args} | config)
+        *shape, stream = struct.unpack("7I4xQ", ctypes.string_at(driver.fake_last_launch(), 40))
+        raw = [ctypes.string_at(driver.fake_argument(i), size) for i, size in enumerate(sizes)]
+        queued = driver.fake_queued().decode()
+        return SimpleNamespace(args=raw, shape=shape, stream=stream, queued=queued)
+
+    yield launch
+    driver.fake_set_state(False, False)

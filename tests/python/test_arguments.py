@@ -2,7 +2,6 @@
 
 import ctypes
 import math
-import os
 import random
 import struct
 import sys
@@ -14,45 +13,9 @@ import numpy as np
 import pytest
 
 import kiln
+from fake_gpu import ON_GPU_0, ON_GPU_1, array, kernel_of
 
-ON_GPU_0, ON_GPU_1 = 1 << 48, 2 << 48
-
-
-@pytest.fixture(scope="module", autouse=True)
-def driver(daemon):
-    os.environ["FAKE_CUDA_GPUS"] = "90 80"
-    driver = ctypes.CDLL(daemon.root / "tests/fake_driver/libcuda/libcuda.so.1")
-    driver.fake_argument.restype = driver.fake_last_launch.restype = ctypes.c_void_p
-    driver.fake_queued.restype = ctypes.c_char_p
-    return driver
-
-
-@pytest.fixture
-def launch(driver):
-    def launch(kernel, *args, **config):
-        sizes = kernel.info.parameter_sizes
-        driver.fake_expect_arguments((ctypes.c_int * len(sizes))(*sizes), len(sizes))
-        kernel.launch(**{"grid": 1, "block": 1, "args": args} | config)
-        *shape, stream = struct.unpack("7I4xQ", ctypes.string_at(driver.fake_last_launch(), 40))
-        raw = [ctypes.string_at(driver.fake_argument(i), size) for i, size in enumerate(sizes)]
-        queued = driver.fake_queued().decode()
-        return SimpleNamespace(args=raw, shape=shape, stream=stream, queued=queued)
-
-    yield launch
-    driver.fake_set_state(False, False)
-
-
-def kernel_of(parameters, top="", **options):
-    return kiln.kernel(kiln.Source.text(f"{top} __global__ void k({parameters}) {{}}"), **options)
-
-
-class Array(SimpleNamespace):
-    """Unlike its base, it can have a weak reference."""
-
-
-def array(typestr="<f4", address=ON_GPU_0, shape=(4,), **more):
-    interface = {"typestr": typestr, "data": (address, False), "shape": shape, "version": 3}
-    return Array(__cuda_array_interface__=interface | more)
+pytestmark = pytest.mark.usefixtures("driver")
 
 
 def address_in(capsule, name):

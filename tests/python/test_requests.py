@@ -31,6 +31,24 @@ def test_importing_it_imports_no_framework():
     assert subprocess.check_output([sys.executable, "-c", check], text=True) == "[]\n"
 
 
+def test_link_takes_paths_sources_artifacts_and_bytes(tmp_path):
+    main = kiln.Source.text("__device__ int value(); __global__ void k(int* p) { *p = value(); }")
+    (tmp_path / "value.cu").write_text("__device__ int value() { return 4321; }")
+    ltoir = kiln.compile(tmp_path / "value.cu", target="sm_80", emit="ltoir")
+    assert ltoir.format == "ltoir"
+    (tmp_path / "value.ltoir").write_bytes(ltoir.code)
+    files = [tmp_path / "value.cu", str(tmp_path / "value.ltoir")]
+    for each in (*files, ltoir, ltoir.code, kiln.Source.object(ltoir.code)):
+        assert b"4321" in kiln.compile(main, target="compute_80", link=[each]).code
+    assert b"_Z5valuev" in kiln.compile(main, target="sm_80", link=files[:1], lto=False).code
+
+    for wrong in (files[0], ltoir.code, ltoir, [3]):
+        with pytest.raises(TypeError, match="link"):
+            kiln.compile(main, target="sm_80", link=wrong)
+    with pytest.raises(ValueError, match=r"Source\.text"):
+        kiln.compile(main, target="sm_80", link=["__device__ int value() { return 1; }"])
+
+
 def test_a_name_a_file_and_a_text_compile(tmp_path, monkeypatch):
     saxpy = kiln.compile("saxpy", target="sm_90a")
     assert saxpy.code.startswith(b"\x7fELF")
@@ -151,7 +169,8 @@ def test_a_prefetch_is_the_later_calls_compile(daemon):
 def test_the_stubs_name_what_the_module_has():
     stubs = ast.parse(Path(kiln.__file__).with_name("_core.pyi").read_text())
     classes = [node for node in stubs.body if isinstance(node, ast.ClassDef)]
-    assert {node.name for node in classes} == {name for name in dir(kiln._core) if name[0] != "_"}
+    named = {node.name for node in stubs.body if isinstance(node, (ast.ClassDef, ast.FunctionDef))}
+    assert named == {name for name in dir(kiln._core) if name[0] != "_"}
     for node in classes:
         declared = {each.name for each in node.body if isinstance(each, ast.FunctionDef)}
         real = {name for name in dir(getattr(kiln._core, node.name)) if name[0] != "_"}

@@ -126,6 +126,28 @@ using A = true_type;
     assert [answer["status"] for answer in rig.same(rig.caller(cases, library)).answers] == [0, 6]
 
 
+@pytest.mark.parametrize("library", [NVRTC, NEWEST_NVRTC])
+def test_cccls_shorter_folds_show_in_no_debug_type_and_no_count_of_instantiations(rig, library):
+    include = Path(library).resolve().parents[1] / "include"
+    before = """#include <cuda/std/__type_traits/type_list.h>
+using Five = cuda::std::__type_list<char, short, int, long, float>;
+template <class F, class L = Five> using Fold = cuda::std::__type_fold_left<L, void, F>;
+template <class, class> struct Pair {};
+struct Pairing { template <class A, class B> using __call = Pair<A, B>; };
+template <int N, class T> struct Inner : Inner<N - 1, T> {};
+template <class T> struct Inner<0, T> { static_assert(sizeof(T) != 8, ""); using type = T; };
+struct Failing { template <class, class B> using __call = typename Inner<14, B>::type; };
+template <int N, class L> struct Outer : Outer<N - 1, L> {};
+template <class L> struct Outer<0, L> { using type = Fold<Failing, L>; };
+"""
+    options = [f"-I{include}", f"-I{include}/cccl"]
+    cases = [
+        storing("0; Fold<Pairing> pairs; *out = sizeof pairs", before, options=[*options, "-G"]),
+        storing("sizeof(Outer<14, Five>::type)", before, options=options),
+    ]
+    assert [answer["status"] for answer in rig.same(rig.caller(cases, library)).answers] == [0, 6]
+
+
 def test_a_header_that_only_asks_for_another_through_a_macro_takes_one_compile(rig):
     include = Path(NVRTC).resolve().parents[1] / "include"
     each = storing(1, "#include <cuda/std/cstdint>", options=[f"-I{include}", f"-I{include}/cccl"])

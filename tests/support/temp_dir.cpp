@@ -9,8 +9,7 @@
 
 namespace kiln::test {
 
-// Not under TMPDIR, which can be too long to hold a socket.
-TempDir::TempDir() : path_("/tmp/kiln-test-XXXXXX") {
+TempDir::TempDir(std::string_view parent) : path_(join_path(parent, "kiln-test-XXXXXX")) {
   if (::mkdtemp(path_.data()) == nullptr) throw system_error("Cannot make a test folder");
   path_ = absolute_path(path_);
 }

@@ -8,7 +8,9 @@ namespace kiln::test {
 /// A new, private folder that is removed with this object.
 class TempDir {
  public:
-  TempDir();
+  /// Not under TMPDIR, which can be too long to hold a socket.
+  TempDir() : TempDir("/tmp") {}
+  explicit TempDir(std::string_view parent);
   TempDir(const TempDir&) = delete;
   TempDir& operator=(const TempDir&) = delete;
   ~TempDir();

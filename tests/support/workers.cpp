@@ -26,20 +26,20 @@ bool awaits_an_order(int fork, int fork_server) {
 }
 
 // The daemon has other workers, which look for GPUs and for nvcc.
-std::vector<int> forks_of(int worker) {
+std::vector<int> forks_of(int worker, std::string_view mode = "serve") {
   std::ifstream command("/proc/" + std::to_string(worker) + "/cmdline");
   std::string word;
   std::getline(std::getline(command, word, '\0'), word, '\0');
-  return word == "serve" ? children_of(worker) : std::vector<int>();
+  return word == mode ? children_of(worker) : std::vector<int>();
 }
 
 }  // namespace
 
-Workers Workers::of(const Daemon& daemon) {
+Workers Workers::of(const Daemon& daemon, std::string_view mode) {
   Workers workers;
   const bool found = eventually([&] {
     for (const int child : children_of(daemon.program().pid())) {
-      std::vector<int> paused = forks_of(child);
+      std::vector<int> paused = forks_of(child, mode);
       const auto next =
           std::ranges::find_if(paused, [&](int fork) { return awaits_an_order(fork, child); });
       if (next == paused.end()) continue;

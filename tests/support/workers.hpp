@@ -10,8 +10,9 @@ struct Workers {
   int next_fork = 0;
   std::vector<int> paused;  ///< The snapshots and their spares.
 
-  /// The daemon must be idle, and must have compiled with no other toolchain.
-  static Workers of(const Daemon& daemon);
+  /// The daemon must be idle, and must have compiled with no other toolchain. `mode` is "link" for
+  /// the linker's worker.
+  static Workers of(const Daemon& daemon, std::string_view mode = "serve");
 };
 
 /// Freezes the process that will run the daemon's next compile, so that a test decides how long

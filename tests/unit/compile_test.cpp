@@ -22,6 +22,10 @@ TEST(Prefixes, EndAfterEachIncludeOutsideConditions) {
            {"#line 7\n#include <a>\n", {}},
            {"int x;\n#include <a>\ny", {"y"}},
            {"auto s = R\"(\n#include <a>\n)\";\n", {}},
+           {"#include <a>\n// why?\?\n#include <b>\nx", {"// why?\?\n#include <b>\nx", "x"}},
+           {"#include <a>\nx // ??\?/\n#include <b>\n", {"x // ??\?/\n#include <b>\n"}},
+           {"#include <a> /*\n?\?- */\n", {}},
+           {"%:if 0\n#include <a>\n%:endif\n", {}},
            {"", {}}}) {
     Names found;
     for (const Prefix& prefix : prefixes_of(source)) found.push_back(source.substr(prefix.bytes));

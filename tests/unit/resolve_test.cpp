@@ -59,8 +59,9 @@ TEST(Options, ThatTouchFilesAreRefused) {
 
 TEST(Options, AreRefusedWithTheReason) {
   for (const auto& [flags, reason] :
-       Cases{{"-rdc=true", "'-rdc=true' is refused: it asks for relocatable device code"},
-             {"-dlto", "'-dlto' is refused: it asks for relocatable device code"},
+       Cases{{"-rdc=true",
+              "'-rdc=true' is refused: Kiln chooses when to make relocatable device code"},
+             {"-dlto", "'-dlto' is refused: Kiln chooses when to make relocatable device code"},
              {"--relocatable-device-code true", "relocatable device code"},
              {"-arch=sm_90", "--target"},
              {"-Iinc", "include folder"},

@@ -295,12 +295,12 @@ TEST(Machine, RunsAsManyCompilesAsProcessorsAndMemoryAllow) {
 }
 
 TEST(FileDigest, IsRememberedOnlyWhileNoFileAndNoMemoHasChanged) {
-  const test::TempDir dir;
+  const test::TempDir dir("/var/tmp");  // Files on a tmpfs, which /tmp can be, get no memo.
   const std::vector paths = {dir.write("a.h", "one"), dir.write("b.h", "two")};
   const auto digest = [&](const std::string& memo) {
-    std::map<std::string, FileStamp> stamps;
-    const server::Digest found = server::digest_files(paths, memo, stamps);
-    EXPECT_EQ(stamps.at(paths[1]), stamp_of(paths[1]));
+    server::FileVersions versions;
+    const server::Digest found = server::digest_files(paths, memo, versions);
+    EXPECT_EQ(versions.at(paths[1]).stamp, stamp_of(paths[1]));
     return found;
   };
   const std::string memo = dir.path("memos/one");

@@ -54,6 +54,23 @@ DoctorReply full_doctor_reply() {
   return reply;
 }
 
+TuneReply full_tune_reply() {
+  TuneReply reply;
+  const StoredDecision stored{{}, "key", "decision", 3};
+  reply.decisions.push_back(std::make_unique<StoredDecision>(stored));
+  reply.has_turn = true;
+  reply.faults = std::make_unique<StoredDecision>(stored);
+  Space& space = *(reply.space = std::make_unique<Space>());
+  space.parameters.push_back(std::make_unique<SpaceParameter>(SpaceParameter{{}, "N", {"1", "2"}}));
+  space.restrictions = {"N > 0"};
+  space.block = "N, 2";
+  space.cluster = "3";
+  space.shared_bytes = "4";
+  space.flags = {"-w"};
+  space.compiler = "nvcc";
+  return reply;
+}
+
 CacheReply full_cache_reply() {
   CacheReply reply;
   reply.entries.push_back(
@@ -62,6 +79,26 @@ CacheReply full_cache_reply() {
   reply.removed = 4;
   reply.removed_bytes = 5;
   reply.cache_bytes = 6;
+  return reply;
+}
+
+CompileRequest linking_request() {
+  const auto object = std::make_shared<const Contents>("code", Contents::Form::object);
+  const SourceSet sources{
+      .entries = {{"@0/a.o", {object, ""}}}, .main = "@0/a.o", .include_dirs = {}};
+  return {.name = "k", .link = {{sources, true}}, .lto = false, .emit = Emit::relocatable};
+}
+
+CompileReply linking_reply() {
+  CompileReply reply;
+  reply.artifact = std::make_shared<const std::string>("artifact");
+  auto& [built, tree_folders] = reply.inputs.emplace_back();
+  built.log = "log";
+  built.notes = {"note"};
+  built.missing = {"@0/x.h"};
+  built.failure = Failure{ErrorCode::compile_failed, "failed"};
+  built.compiler = "nvcc";
+  tree_folders = {"/lib"};
   return reply;
 }
 
@@ -143,6 +180,10 @@ std::vector<Sample> samples() {
       {golden::recall_request, RecallRequest{{}, "name"}},
       {golden::recall_reply, RecallReply{{}, "receipt", 9}},
       {golden::welcome_with_new_texts, Welcome{{}, 1, "0.2.0", {}, true, true}},
+      {golden::linking_request, linking_request()},
+      {golden::linking_reply, linking_reply()},
+      {golden::tune_request, TuneRequest{{}, TuneAction::decide, "decision", 9, "name"}},
+      {golden::tune_reply, full_tune_reply()},
   };
 }
 
@@ -211,6 +252,21 @@ TEST(Wire, AnArtifactOfNvccsMatchesItsGoldenBytesBothWays) {
   EXPECT_EQ(decode_artifact(from_hex(golden::artifact)).compiler, "nvrtc");
 }
 
+TEST(Wire, AnArtifactToLinkMatchesItsGoldenBytesBothWays) {
+  Artifact artifact;
+  artifact.emit = Emit::ltoir;
+  KernelInfo& kernel = artifact.outline.kernels.emplace_back();
+  kernel.name = "k";
+  kernel.parameter_names = {"n"};
+  kernel.parameter_types = {"int"};
+  artifact.outline.words = {1, 2};
+  artifact.outline.declares_variables = true;
+  artifact.needs_link = true;
+  EXPECT_EQ(hex(encode_artifact(artifact)), golden::artifact_to_link);
+  EXPECT_EQ(hex(encode_artifact(decode_artifact(from_hex(golden::artifact_to_link)))),
+            golden::artifact_to_link);
+}
+
 // `again` decodes and encodes. Some damage leaves a valid buffer, but none may do worse than throw.
 void expect_damage_is_contained(const std::string& bytes,
                                 const std::function<std::string(std::string_view)>& again) {
@@ -245,7 +301,8 @@ TEST(Wire, TruncatedAndFlippedBytesGiveAnErrorOrAValue) {
       return Encoder().frame(Decoder().message(payload));
     });
   }
-  for (const std::string_view golden : {golden::artifact, golden::artifact_of_nvcc}) {
+  for (const std::string_view golden :
+       {golden::artifact, golden::artifact_of_nvcc, golden::artifact_to_link}) {
     expect_damage_is_contained(from_hex(golden), [](std::string_view bytes) {
       return encode_artifact(decode_artifact(bytes));
     });

@@ -17,7 +17,8 @@ struct Access;
 /// `origin`. Immutable, and cheap to copy.
 class KILN_API Artifact {
  public:
-  /// A cubin or PTX text, ready for `cuModuleLoadData`. A NUL follows its end.
+  /// A cubin or PTX text, ready for `cuModuleLoadData`, or the object that the request's `emit`
+  /// asks for. A NUL follows its end.
   [[nodiscard]] std::string_view code() const;
   [[nodiscard]] Format format() const;
 

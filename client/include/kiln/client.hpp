@@ -10,7 +10,9 @@
 #include <kiln/artifact.hpp>
 #include <kiln/kernel.hpp>
 #include <kiln/module.hpp>
+#include <kiln/pending.hpp>
 #include <kiln/request.hpp>
+#include <kiln/tuner.hpp>
 
 namespace kiln {
 
@@ -67,6 +69,14 @@ class KILN_API Client {
   /// failure is thrown, and the shortest timeout holds for the call.
   [[nodiscard]] std::vector<Kernel> kernel_all(const std::vector<Request>& requests) const;
 
+  /// As `kernel`, but it returns once the request has been sent. Its timeout runs from now.
+  [[nodiscard]] Pending start(const Request& request) const;
+
+  /// A kernel that is tuned over `space` for each new problem. With no space, a library kernel has
+  /// its manifest's. This only checks the space, and the tuner may outlive this client.
+  [[nodiscard]] Tuner autotune(const Request& request, const Space& space = {},
+                               const TuneOptions& options = {}) const;
+
   /// A new module on every call, whose variables are its own.
   [[nodiscard]] Module load(const Request& request) const;
 
@@ -89,7 +99,7 @@ class KILN_API Client {
 
  private:
   class State;
-  std::unique_ptr<State> state_;
+  std::shared_ptr<State> state_;
 };
 
 }  // namespace kiln

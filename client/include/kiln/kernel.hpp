@@ -58,7 +58,7 @@ constexpr Argument argument_of() {
 /// How to launch. Only `grid` is required if `__block_size__` or the kernel's library gives a
 /// block.
 struct LaunchConfig {
-  Dim3 grid = {};  ///< In blocks, with or without clusters.
+  Dim3 grid = {};  ///< In blocks, with or without clusters. An empty one does nothing.
   Dim3 block = {};
   Dim3 cluster = {};  ///< In blocks. Else the kernel's `__cluster_dims__` or its library's default.
   std::optional<std::size_t> shared_bytes = {};  ///< Dynamic shared memory for each block.

@@ -8,4 +8,6 @@
 #include <kiln/module.hpp>
 #include <kiln/ops.hpp>
 #include <kiln/request.hpp>
+#include <kiln/tensor_map.hpp>
+#include <kiln/tuner.hpp>
 #include <kiln/workspaces.hpp>

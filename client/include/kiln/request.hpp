@@ -20,15 +20,20 @@ class KILN_API Source {
   /// A kernel that the daemon serves: `name`, or `library:name`.
   static Source library(std::string name);
 
-  /// A file. It and its headers are looked at anew by every request.
+  /// A file. It and its headers are looked at anew by every request. One that ends in `.ptx`,
+  /// `.cubin`, `.ltoir`, `.fatbin`, `.o` or `.a` is an object.
   static Source file(std::string path);
 
-  /// As the `kiln` command takes it: a file if it has a slash or ends in `.cu` or `.cuh`, and else
-  /// a library's kernel.
+  /// As the `kiln` command takes it: a file if it has a slash, ends in `.cu` or `.cuh` or is an
+  /// object, and else a library's kernel.
   static Source file_or_library(std::string what);
 
   /// Source text. `name` is what messages call it.
   static Source text(std::string code, std::string name = "source.cu");
+
+  /// Compiled code to link: PTX, a relocatable cubin, LTO-IR, a fatbin, or a host object or archive
+  /// that holds those.
+  static Source object(std::string bytes, std::string name = "object");
 
   /// A copy in which `#include "name"` and `#include <name>` find `code`. These headers are
   /// searched before the request's `include_dirs`.
@@ -86,6 +91,20 @@ struct Request {
   /// `nvrtc`, `nvcc` or `auto`, which gives NVRTC the device code that it reads as nvcc would, and
   /// nvcc all else. Empty is `auto`, unless a library's manifest names a compiler.
   std::string compiler = {};
+
+  /// Further sources and objects, to link with `source`. Each source is compiled and cached by
+  /// itself, with this request's folders, macros and flags.
+  std::vector<Source> link = {};
+
+  /// False links machine code, so that no function is inlined into another file's.
+  bool lto = true;
+
+  /// `ltoir` or `relocatable` gives an object for a later link, which needs no kernel. Empty or
+  /// `code` gives what the driver loads.
+  std::string emit = {};
+
+  /// Where its relative paths start. Empty is the process's working folder at the time of the call.
+  std::string working_folder = {};
 };
 
 }  // namespace kiln

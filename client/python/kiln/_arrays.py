@@ -3,6 +3,7 @@
 import contextlib
 import os
 import sys
+import threading
 from collections.abc import Callable, Mapping
 from typing import Any, NamedTuple
 
@@ -30,6 +31,24 @@ class View(NamedTuple):
 ON_THE_CPU = View()
 
 
+class _Imposed(threading.local):
+    stream: int | None = None
+
+
+imposed = _Imposed()
+"""XLA's stream, while it calls an operator. It comes before any library's current stream."""
+
+
+class Borrowed:
+    """An array that Kiln itself describes: one of XLA's buffers, or one in pinned memory."""
+
+    def __init__(
+        self, view: View, shape: tuple[int, ...], dtype: object, nbytes: int, owner: object = None
+    ) -> None:
+        self.shape, self.dtype, self.nbytes, self.ndim = shape, dtype, nbytes, len(shape)
+        self._view, self._owner = view, owner
+
+
 def library_of(kind: type) -> str:
     """The library of an array's type, if that is "torch" or "jax"."""
     torch = sys.modules.get("torch")
@@ -51,19 +70,23 @@ def cupy_stream_getter(kind: type) -> Callable[[int], object] | None:
 
 def describe(array: Any, stream: int | None, own_device: int) -> View | None:  # noqa: ANN401
     """None for what is no array. `stream` is the launch's, if that was given."""
+    if isinstance(array, Borrowed):
+        if array._owner is None:
+            return array._view
+        if view_on_host(array._owner) != array._view:
+            raise ValueError("This array has moved or changed since kiln.pinned. Call that again.")
+        return array._view._replace(device=own_device)
     library = library_of(type(array))
     if library == "torch":
         # Its __cuda_array_interface__ names no stream, and refuses a tensor that needs a gradient.
         if not array.is_cuda:
             return ON_THE_CPU
-        dtype = str(array.dtype).removeprefix("torch.")
         current = sys.modules["torch"].cuda.current_stream(array.device).cuda_stream
-        layout = array.is_contiguous(), array.numel() == 0
-        return View(array.data_ptr(), array.get_device(), dtype, *layout, current)
+        return view_of_tensor(array)._replace(device=array.get_device(), stream=current)
 
     if not hasattr(array, "__dlpack_device__"):
         interface = getattr(array, "__cuda_array_interface__", None)
-        return None if interface is None else _view_of_interface(interface, own_device)
+        return None if interface is None else _view_on_gpu(interface, own_device)
     if array.__dlpack_device__()[0] not in DLPACK_GPUS:
         return ON_THE_CPU
 
@@ -72,7 +95,7 @@ def describe(array: Any, stream: int | None, own_device: int) -> View | None:  #
         Exception
     ):  # Each library has its own, for a dtype with no name there.
         interface = array.__cuda_array_interface__
-    view = View() if interface is None else _view_of_interface(interface, own_device)
+    view = View() if interface is None else _view_on_gpu(interface, own_device)
     if library == "jax":  # Its arrays are immutable, though its DLPack does not say so.
         view = view._replace(is_read_only=True)
     # Without a stream in the interface, only DLPack orders the work.
@@ -93,7 +116,31 @@ def _capsule_of(array: Any, stream: int | None) -> object:  # noqa: ANN401
         return array.__dlpack__(stream=stream or LEGACY_STREAM)
 
 
-def _view_of_interface(interface: Mapping[str, Any], own_device: int) -> View:
+def view_of_tensor(tensor: Any) -> View:  # noqa: ANN401
+    """With no device and no stream."""
+    dtype = str(tensor.dtype).removeprefix("torch.")
+    return View(tensor.data_ptr(), None, dtype, tensor.is_contiguous(), tensor.numel() == 0)
+
+
+def view_on_host(array: Any) -> View | None:  # noqa: ANN401
+    """Of an array of PyTorch or NumPy that is on the CPU."""
+    if library_of(type(array)) == "torch" and array.is_cpu:
+        if array.is_neg() or array.is_conj():
+            raise ValueError("The memory of a negated or conjugated view has other values.")
+        return view_of_tensor(array)
+    interface = getattr(array, "__array_interface__", None)
+    return None if interface is None else view_of_interface(interface)
+
+
+def _view_on_gpu(interface: Mapping[str, Any], own_device: int) -> View:
+    from kiln._driver import device_of  # Importing ctypes is slow, and most programs never need it.
+
+    view = view_of_interface(interface)
+    return view._replace(device=device_of(view.address, own_device) if view.address else own_device)
+
+
+def view_of_interface(interface: Mapping[str, Any]) -> View:
+    """Of CUDA's array interface or of NumPy's, with no device."""
     order, kind, size = (
         interface["typestr"][0],
         interface["typestr"][1],
@@ -110,11 +157,9 @@ def _view_of_interface(interface: Mapping[str, Any], own_device: int) -> View:
         in_order &= length == 1 or stride == size
         size *= length
     (address, is_read_only), is_empty = interface["data"], 0 in interface["shape"]
-    from kiln._driver import device_of  # Importing ctypes is slow, and most programs never need it.
-
     return View(
         address,
-        device_of(address, own_device) if address else own_device,
+        None,
         dtype,
         in_order or is_empty,
         is_empty,
@@ -124,8 +169,29 @@ def _view_of_interface(interface: Mapping[str, Any], own_device: int) -> View:
     )
 
 
+def shape_of(array: Any) -> tuple[int, ...]:  # noqa: ANN401
+    if hasattr(array, "shape"):
+        return tuple(array.shape)
+    if hasattr(array, "__cuda_array_interface__"):
+        return tuple(array.__cuda_array_interface__["shape"])
+    raise TypeError(f"Kiln cannot tell the shape of this {type(array).__name__}.")
+
+
+def strides_of(array: Any) -> tuple[int, ...]:  # noqa: ANN401
+    """In elements, for an array that is not contiguous."""
+    if library_of(type(array)) == "torch":
+        return tuple(array.stride())
+    if interface := getattr(array, "__cuda_array_interface__", None):
+        size = int(interface["typestr"][2:])
+        if all(stride % size == 0 for stride in interface["strides"]):
+            return tuple(stride // size for stride in interface["strides"])
+    raise TypeError(f"Kiln cannot tell the strides of this {type(array).__name__} in elements.")
+
+
 def current_streams(device: int) -> set[int]:
     """Those of PyTorch and CuPy, if they are in use."""
+    if imposed.stream is not None:
+        return {imposed.stream}
     torch, cupy = sys.modules.get("torch"), sys.modules.get("cupy")
     streams: set[int] = set()
     if torch is not None and torch.cuda.is_initialized():

@@ -1,115 +1,30 @@
-"""Requests, as Python spells them."""
+"""The client, and the functions that use the process's own."""
 
 import functools
 import os
-from collections.abc import Callable, Iterable, Mapping, Sequence
-from typing import Any, TypedDict, TypeVar, Unpack
+from collections.abc import Callable, Iterable, Sequence
+from typing import Unpack
 
-from kiln import _core, _torch_headers
-from kiln._core import Kernel, Module, Source
-from kiln._facts import Artifact, Error
-
-Path = str | os.PathLike[str]
-What = Path | Source
-Answer = TypeVar("Answer")
-
-
-class RequestOptions(TypedDict, total=False):
-    """The keywords that every request takes. They are kiln::Request's fields. None is unset."""
-
-    target: str
-    include_dirs: Sequence[Path]
-    defines: Mapping[str, object] | Sequence[str]
-    flags: Sequence[str]
-    without: Sequence[str]
-    toolchain: str
-    timeout: float | None
-    prune: bool
-    strict: bool
-    compiler: str
-
-
-_SCALARS: dict[str, tuple[tuple[type, ...], str]] = {
-    "target": ((str,), "a string such as 'sm_90a'"),
-    "toolchain": ((str,), "a string such as '12.9'"),
-    "timeout": ((int, float), "seconds"),
-    "prune": ((bool,), "True or False"),
-    "strict": ((bool,), "True or False"),
-    "compiler": ((str,), "'auto', 'nvrtc' or 'nvcc'"),
-}
-
-
-def _definition(name: str, value: object) -> str:
-    if value is None:
-        return name
-    return f"{name}={int(value) if isinstance(value, bool) else value}"
-
-
-def _listed(name: str, values: object, kinds: tuple[type, ...] = (str,)) -> list[Any]:
-    if isinstance(values, (str, os.PathLike)) or not isinstance(values, Iterable):
-        raise TypeError(f"{name} takes a list, as in {name}=[{values!r}].")
-    listed = list(values)
-    for value in listed:
-        if not isinstance(value, kinds):
-            raise TypeError(f"Each of {name} must be a string, not {value!r}.")
-    return listed
-
-
-def _option(name: str, value: object) -> object:
-    if name == "defines" and isinstance(value, Mapping):
-        return [_definition(*each) for each in value.items()]
-    if name in ("include_dirs", "defines", "flags", "without"):
-        return _listed(name, value, (str, os.PathLike) if name == "include_dirs" else (str,))
-    if name not in _SCALARS:
-        known = ", ".join(RequestOptions.__annotations__)
-        raise TypeError(
-            f"There is no option '{name}'. Kernels follow the source, and then {known}."
-        )
-    kinds, words = _SCALARS[name]
-    if not isinstance(value, kinds):
-        raise TypeError(f"{name} takes {words}, not {value!r}.")
-    return value
-
-
-def _request(what: What, kernels: Sequence[str], options: RequestOptions) -> _core.Request:
-    given = {name: _option(name, value) for name, value in options.items() if value is not None}
-    for kernel in kernels:
-        if not isinstance(kernel, str):
-            raise TypeError(f"Each kernel is an argument of its own, and a string, not {kernel!r}.")
-    if isinstance(what, str):
-        if "\n" in what or "__global__" in what:
-            raise ValueError("A string names a file or a kernel. For code, use kiln.Source.text.")
-        what = Source._file_or_library(what)
-    elif not isinstance(what, Source):
-        what = Source.file(what)
-    return _core.Request(what, kernels, **given)
-
-
-def _with_torch(options: RequestOptions) -> RequestOptions:
-    given = _listed("include_dirs", options.get("include_dirs") or (), (str, os.PathLike))
-    return {**options, "include_dirs": [*given, *_torch_headers.folders()]}
-
-
-def _ask(
-    call: Callable[[_core.Request], Answer],
-    what: What,
-    kernels: Sequence[str],
-    options: RequestOptions,
-) -> Answer:
-    """Asks again with PyTorch's include folders if the source turns out to need them."""
-    try:
-        return call(_request(what, kernels, options))
-    except Error as error:
-        if not _torch_headers.may_be_lacking(error) or not _torch_headers.folders():
-            raise
-        first = error
-    try:
-        return call(_request(what, kernels, _with_torch(options)))
-    except Error as error:
-        # A snapshot and a library's kernel take no include folders.
-        if error.code in ("not_found", "invalid_argument"):
-            raise first from None
-        raise
+from kiln import _core
+from kiln._core import Kernel, Module, Pending, Tuner
+from kiln._facts import Artifact
+from kiln._function import Function
+from kiln._requests import (
+    Path,
+    RequestOptions,
+    TuneOptions,
+    Wanted,
+    What,
+    ask,
+    checked,
+    for_tuner,
+    listed,
+    parts_of,
+    request_of,
+    request_once,
+    working_folder,
+)
+from kiln._structs import Layouts
 
 
 class Client:
@@ -129,7 +44,7 @@ class Client:
         connect_timeout: float | None = None,
         daemon_user: str = "",
     ) -> None:
-        folders = _listed("libraries", libraries, (str, os.PathLike))
+        folders = listed("libraries", libraries, (str, os.PathLike))
         self._client = _core.Client(
             socket, folders, autostart, timeout, connect_timeout, daemon_user
         )
@@ -144,7 +59,42 @@ class Client:
     ) -> Kernel:
         """One kernel, loaded on `device` or the current one. With no expression, the only one."""
         kernels = [expression] if expression else []
-        return _ask(lambda request: self._client.kernel(request, device), source, kernels, options)
+        return ask(lambda request: self._kernel(request, device), source, kernels, options)
+
+    def kernel_all(
+        self,
+        requests: Iterable[Wanted],
+        *,
+        device: int | None = None,
+        **options: Unpack[RequestOptions],
+    ) -> list[Kernel]:
+        """One kernel for each request, compiled in parallel.
+
+        A request is a source, `(source, expression)`, or that with a dict of options of its own.
+        """
+        made, options = [], checked(options)
+        for wanted in listed("requests", requests, (object,)):
+            source, expression, own = parts_of(wanted)
+            made.append(request_once(source, [expression] if expression else [], options | own))
+        return self._client.kernel_all(made, device, [self._layouts(each) for each in made])
+
+    def start(
+        self,
+        source: What,
+        expression: str | None = None,
+        *,
+        device: int | None = None,
+        **options: Unpack[RequestOptions],
+    ) -> Pending:
+        """As `kernel`, but it returns once the request has been sent."""
+        request = request_once(source, [expression] if expression else [], options)
+        return self._client.start(request, device, self._layouts(request))
+
+    def function(
+        self, source: What, expression: str = "", **options: Unpack[RequestOptions]
+    ) -> Function:
+        """A kernel for the dtypes and the GPU of each launch, as in `"scale<{0}>"`."""
+        return _function(lambda: self, source, expression, options)
 
     def load(
         self,
@@ -154,21 +104,63 @@ class Client:
         **options: Unpack[RequestOptions],
     ) -> Module:
         """A new module on every call, whose variables are its own."""
-        return _ask(lambda request: self._client.load(request, device), source, kernels, options)
+
+        def load(request: _core.Request) -> Module:
+            return self._client.load(request, device, self._layouts(request))
+
+        return ask(load, source, kernels, options)
 
     def compile(self, source: What, *kernels: str, **options: Unpack[RequestOptions]) -> Artifact:
         """Code and facts. With a target it needs no GPU, and it never initialises CUDA."""
-        return _ask(self._client.compile, source, kernels, options)
+        return ask(self._client.compile, source, kernels, options)
 
     def prefetch(self, source: What, *kernels: str, **options: Unpack[RequestOptions]) -> None:
         """Has the daemon start on a compile, and returns at once."""
-        if isinstance(source, (str, os.PathLike)) and _torch_headers.are_included_by(source):
-            options = _with_torch(options)
-        self._client.prefetch(_request(source, kernels, options))
+        self._client.prefetch(request_once(source, kernels, options))
+
+    def autotune(
+        self,
+        source: What,
+        expression: str | None = None,
+        *,
+        device: int | None = None,
+        **options: Unpack[TuneOptions],
+    ) -> Tuner:
+        """A kernel that is tuned over `space` for each new key. This does not initialise CUDA."""
+        request, tuning = for_tuner(source, [expression] if expression else [], options)
+        return Tuner._of(self._client, request, device=device, **tuning)
+
+    def _kernel(self, request: _core.Request, device: int | None, folder: str = "") -> Kernel:
+        asked = request.again(folder) if folder else request
+        return self._client.kernel(asked, device, self._layouts(request, folder))
+
+    def _layouts(self, request: _core.Request, folder: str = "") -> Layouts:
+        client, folder = self._client, folder or working_folder()
+
+        def compile_again(kernels: Sequence[str] | None, device: int) -> Artifact:
+            if kernels and request.strict:
+                raise TypeError("A strict request's structs take no dict. Pass their bytes.")
+            return client.compile(request.again(folder, kernels), device)
+
+        return Layouts(compile_again)
+
+
+def _function(
+    client: Callable[[], Client], source: What, expression: str, options: RequestOptions
+) -> Function:
+    # Its kernels are compiled later, when the caller's lists and working folder may have changed.
+    options, folder = checked(options), working_folder()
+    request_of(source, [], options)  # A mistake shows here, and not at the first launch.
+
+    def load(name: str, device: int) -> Kernel:
+        kernels = [name] if name else []
+        return ask(lambda each: client()._kernel(each, device, folder), source, kernels, options)
+
+    return Function(load, expression)
 
 
 @functools.cache
-def _default_client() -> Client:
+def default_client() -> Client:
     return Client()
 
 
@@ -180,21 +172,55 @@ def kernel(
     **options: Unpack[RequestOptions],
 ) -> Kernel:
     """As Client.kernel, on the process's own client."""
-    return _default_client().kernel(source, expression, device=device, **options)
+    return default_client().kernel(source, expression, device=device, **options)
+
+
+def kernel_all(
+    requests: Iterable[Wanted], *, device: int | None = None, **options: Unpack[RequestOptions]
+) -> list[Kernel]:
+    """As Client.kernel_all, on the process's own client."""
+    return default_client().kernel_all(requests, device=device, **options)
+
+
+def start(
+    source: What,
+    expression: str | None = None,
+    *,
+    device: int | None = None,
+    **options: Unpack[RequestOptions],
+) -> Pending:
+    """As Client.start, on the process's own client."""
+    return default_client().start(source, expression, device=device, **options)
+
+
+def function(source: What, expression: str = "", **options: Unpack[RequestOptions]) -> Function:
+    """As Client.function, on the process's own client. It starts no daemon."""
+    return _function(default_client, source, expression, options)
 
 
 def load(
     source: What, *kernels: str, device: int | None = None, **options: Unpack[RequestOptions]
 ) -> Module:
     """As Client.load, on the process's own client."""
-    return _default_client().load(source, *kernels, device=device, **options)
+    return default_client().load(source, *kernels, device=device, **options)
+
+
+def autotune(
+    source: What,
+    expression: str | None = None,
+    *,
+    device: int | None = None,
+    **options: Unpack[TuneOptions],
+) -> Tuner:
+    """As Client.autotune, on the process's own client."""
+    return default_client().autotune(source, expression, device=device, **options)
 
 
 def compile(source: What, *kernels: str, **options: Unpack[RequestOptions]) -> Artifact:
     """As Client.compile, on the process's own client."""
-    return _default_client().compile(source, *kernels, **options)
+    return default_client().compile(source, *kernels, **options)
 
 
 def prefetch(source: What, *kernels: str, **options: Unpack[RequestOptions]) -> None:
     """As Client.prefetch, on the process's own client."""
-    _default_client().prefetch(source, *kernels, **options)
+    default_client().prefetch(source, *kernels, **options)

@@ -1,5 +1,6 @@
 """Plain values, which can be pickled. The C++ headers describe their fields."""
 
+import re
 from dataclasses import dataclass, field
 
 
@@ -15,6 +16,34 @@ class Error(Exception):
 
     def __str__(self) -> str:
         return str(self.args[0])
+
+
+# The daemon and libkiln advise in the words of the command line and of C++.
+_PYTHON_WORDS = {
+    r"as in --kernel '": "as in '",
+    r"such as --kernel '": "such as '",
+    r"named with --kernel": "named after the source",
+    r"--(target|compiler|emit)[ =](sm_\w+|nvrtc|nvcc|ltoir|relocatable)\b": r'\1="\2"',
+    r"(?<=[ (])--(target|link|emit|without)(?=[.,)])": r"\1=",
+    r"--strict\b": "strict=True",
+    r"--no-(lto|prune)\b": r"\1=False",
+    r"with -I\.": "with include_dirs=.",
+    r"Give -I for": "Give include_dirs= with",
+    r"ClientOptions::(\w+)": r"kiln.Client(\1=)",
+    r"\b(Kernel|Source|Client)::(?=occupancy|snapshot|load)": r"\1.",
+}
+
+
+def reworded(message: str, code: str, log: str) -> Error:
+    """libkiln's error with Python's names. The compiler's `log` in it stays as it is."""
+
+    def reword(text: str) -> str:
+        for pattern, words in _PYTHON_WORDS.items():
+            text = re.sub(pattern, words, text, flags=re.MULTILINE)
+        return text
+
+    before, quoted, after = message.partition(log.strip()) if log.strip() else (message, "", "")
+    return Error(reword(before) + quoted + reword(after), code, log)
 
 
 @dataclass(frozen=True)

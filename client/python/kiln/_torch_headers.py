@@ -8,7 +8,8 @@ from pathlib import Path
 
 from kiln._facts import Error
 
-_HEADER = r"(?:torch|ATen|c10|THC)/[\w/.]+"
+_FOLDERS = ("torch", "ATen", "c10", "THC")
+_HEADER = rf"(?:{'|'.join(_FOLDERS)})/[\w/.]+"
 
 
 def folders() -> list[Path]:
@@ -30,6 +31,11 @@ def may_be_lacking(error: Error) -> bool:
 def are_included_by(file: str | os.PathLike[str]) -> bool:
     """Whether the file's own text names one of PyTorch's headers."""
     try:
-        return bool(re.search(rf'#\s*include\s*[<"]{_HEADER}'.encode(), Path(file).read_bytes()))
+        with open(file, "rb", buffering=0) as opened:
+            text = opened.read()
     except (OSError, ValueError):
         return False  # The request itself will say so.
+    # Compiling the pattern takes longer than getting a cached kernel does.
+    if not any(f"{folder}/".encode() in text for folder in _FOLDERS):
+        return False
+    return bool(re.search(rf'#\s*include\s*[<"]{_HEADER}'.encode(), text))

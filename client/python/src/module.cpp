@@ -10,8 +10,11 @@
 
 #include <kiln/client.hpp>
 
-#include "client/python/src/gil.hpp"
+#include "client/python/src/conversions.hpp"
 #include "client/python/src/launcher.hpp"
+#include "client/python/src/ops.hpp"
+#include "client/python/src/passing.hpp"
+#include "client/python/src/tuner.hpp"
 
 namespace kiln::python {
 namespace {
@@ -19,26 +22,24 @@ namespace {
 using namespace nb::literals;
 using Words = std::vector<std::string>;
 using Path = std::filesystem::path;
-using Seconds = std::optional<double>;
 
-nb::object fact(const char* name) {
-  return nb::module_::import_("kiln._facts").attr(name);
-}
+// These two hand `layouts` on to their kernels' launchers.
+struct PythonModule : Module {
+  nb::object layouts;
+};
 
-// Paths in messages need not be UTF-8.
-nb::object text_of(const std::string& bytes) {
-  return nb::steal(
-      PyUnicode_DecodeUTF8(bytes.data(), static_cast<Py_ssize_t>(bytes.size()), "replace"));
-}
+struct PythonPending {
+  Pending pending;
+  nb::object layouts;
+};
 
 void raise_error(const std::exception_ptr& thrown, void* /*payload*/) {
   try {
     std::rethrow_exception(thrown);
   } catch (const Error& error) {
-    const nb::object type = fact("Error");
-    PyErr_SetObject(
-        type.ptr(),
-        type(text_of(error.what()), to_string(error.code()), text_of(error.log())).ptr());
+    const nb::object raised =
+        fact("reworded")(text_of(error.what()), to_string(error.code()), text_of(error.log()));
+    PyErr_SetObject(raised.type().ptr(), raised.ptr());
   }
 }
 
@@ -49,35 +50,8 @@ void check_signals() {
   if (PyErr_CheckSignals() != 0) throw nb::python_error();
 }
 
-std::optional<std::chrono::milliseconds> duration_of(Seconds seconds) {
-  if (!seconds) return std::nullopt;
-  if (!(*seconds >= 0)) throw nb::value_error("A timeout is a number of seconds, from 0 up.");
-  return std::chrono::ceil<std::chrono::milliseconds>(
-      std::chrono::duration<double>(std::min(*seconds, 1e9)));
-}
-
 Words native(const std::vector<Path>& paths) {
   return {paths.begin(), paths.end()};
-}
-
-// Dim3 saturates what is negative or too large, and the launch then refuses it.
-Dim3 extent_of(nb::handle value, const char* name) {
-  if (value.is_none()) return {};
-  std::array<std::int64_t, 3> sizes = {1, 1, 1};
-  const auto read = [](nb::handle item, std::int64_t& size) {
-    return PyIndex_Check(item.ptr()) != 0 && nb::try_cast(item, size);
-  };
-  bool is_valid = read(value, sizes[0]);
-  if (PyTuple_Check(value.ptr()) || PyList_Check(value.ptr())) {
-    const nb::tuple items(value);
-    is_valid = !items.empty() && items.size() <= sizes.size();
-    for (std::size_t axis = 0; is_valid && axis < items.size(); ++axis)
-      is_valid = read(items[axis], sizes.at(axis));
-  }
-  if (!is_valid)
-    throw nb::type_error(
-        (std::string(name) + " must be an integer, or a tuple of up to three.").c_str());
-  return {sizes[0], sizes[1], sizes[2]};
 }
 
 nb::object to_python(const Dim3& extent) {
@@ -132,14 +106,6 @@ void finish_launches(const Module& module) {
   nb::module_::import_("kiln._ordering").attr("finish_current")(any.device());
 }
 
-template <class Load>
-auto on_device(std::optional<int> device, const Load& load) {
-  const WithoutGil released;
-  std::optional<ContextGuard> guard;
-  if (device) guard.emplace(*device);
-  return load();
-}
-
 void bind_requests(nb::module_& module) {
   nb::class_<Source>(module, "Source", "What to compile.")
       .def_static("library", &Source::library, "name"_a)
@@ -149,6 +115,12 @@ void bind_requests(nb::module_& module) {
           "_file_or_library", [](const Path& what) { return Source::file_or_library(what); },
           "what"_a)
       .def_static("text", &Source::text, "code"_a, "name"_a = "source.cu")
+      .def_static(
+          "object",
+          [](const nb::bytes& code, std::string name) {
+            return Source::object({code.c_str(), code.size()}, std::move(name));
+          },
+          "code"_a, "name"_a = "object")
       .def("with_header", &Source::with_header, "name"_a, "code"_a)
       .def(
           "snapshot",
@@ -162,8 +134,8 @@ void bind_requests(nb::module_& module) {
           "__init__",
           [](Request* self, Source source, Words kernels, Words defines, std::string target,
              const std::vector<Path>& include_dirs, Words flags, Words without,
-             std::string toolchain, Seconds timeout, bool prune, bool strict,
-             std::string compiler) {
+             std::string toolchain, Seconds timeout, bool prune, bool strict, std::string compiler,
+             std::vector<Source> link, bool lto, std::string emit) {
             new (self) Request{std::move(source),
                                std::move(kernels),
                                std::move(target),
@@ -175,12 +147,24 @@ void bind_requests(nb::module_& module) {
                                duration_of(timeout),
                                prune,
                                strict,
-                               std::move(compiler)};
+                               std::move(compiler),
+                               std::move(link),
+                               lto,
+                               std::move(emit)};
           },
           "source"_a, "kernels"_a, nb::kw_only(), "defines"_a = nb::tuple(), "target"_a = "",
           "include_dirs"_a = nb::tuple(), "flags"_a = nb::tuple(), "without"_a = nb::tuple(),
           "toolchain"_a = "", "timeout"_a = nb::none(), "prune"_a = true, "strict"_a = false,
-          "compiler"_a = "");
+          "compiler"_a = "", "link"_a = nb::tuple(), "lto"_a = true, "emit"_a = "")
+      .def_ro("strict", &Request::strict)
+      .def(
+          "again",
+          [](Request self, const Path& working_folder, std::optional<Words> kernels) {
+            self.working_folder = working_folder;
+            if (kernels) self.kernels = std::move(*kernels);
+            return self;
+          },
+          "working_folder"_a, "kernels"_a = nb::none());
 
   nb::class_<Client>(module, "Client")
       .def(
@@ -200,26 +184,60 @@ void bind_requests(nb::module_& module) {
           },
           "socket"_a.none(), "libraries"_a, "autostart"_a.none(), "timeout"_a.none(),
           "connect_timeout"_a.none(), "daemon_user"_a)
-      .def("compile",
-           [](const Client& self, const Request& request) {
-             return to_python(on_device({}, [&] { return self.compile(request); }));
-           })
+      .def(
+          "compile",
+          [](const Client& self, const Request& request, std::optional<int> device) {
+            return to_python(on_device(device, [&] { return self.compile(request); }));
+          },
+          "request"_a, "device"_a = nb::none())
       .def("prefetch",
            [](const Client& self, const Request& request) {
              on_device({}, [&] { self.prefetch({request}); });
            })
       .def(
-          "kernel",
-          [](const Client& self, const Request& request, std::optional<int> device) {
-            return Launcher(on_device(device, [&] { return self.kernel(request); }));
+          "kernel_all",
+          [](const Client& self, const std::vector<Request>& requests, std::optional<int> device,
+             const nb::list& layouts) {
+            nb::list launchers;
+            for (const Kernel& kernel :
+                 on_device(device, [&] { return self.kernel_all(requests); }))
+              launchers.append(Launcher(kernel, layouts[launchers.size()]));
+            return launchers;
           },
-          "request"_a, "device"_a.none())
+          "requests"_a, "device"_a.none(), "layouts"_a)
+      .def(
+          "kernel",
+          [](const Client& self, const Request& request, std::optional<int> device,
+             nb::object layouts) {
+            return Launcher(on_device(device, [&] { return self.kernel(request); }),
+                            std::move(layouts));
+          },
+          "request"_a, "device"_a.none(), "layouts"_a)
+      .def(
+          "start",
+          [](const Client& self, const Request& request, std::optional<int> device,
+             nb::object layouts) {
+            return PythonPending{on_device(device, [&] { return self.start(request); }),
+                                 std::move(layouts)};
+          },
+          "request"_a, "device"_a.none(), "layouts"_a)
       .def(
           "load",
-          [](const Client& self, const Request& request, std::optional<int> device) {
-            return on_device(device, [&] { return self.load(request); });
+          [](const Client& self, const Request& request, std::optional<int> device,
+             nb::object layouts) {
+            return PythonModule{on_device(device, [&] { return self.load(request); }),
+                                std::move(layouts)};
           },
-          "request"_a, "device"_a.none());
+          "request"_a, "device"_a.none(), "layouts"_a);
+
+  nb::class_<PythonPending>(module, "Pending", "A kernel that the daemon may still be compiling.")
+      .def("ready",
+           [](const PythonPending& self) {
+             return on_device({}, [&] { return self.pending.ready(); });
+           })
+      .def("kernel", [](const PythonPending& self) {
+        return Launcher(on_device({}, [&] { return self.pending.kernel(); }), self.layouts);
+      });
 }
 
 void bind_loaded(nb::module_& module) {
@@ -272,14 +290,16 @@ void bind_loaded(nb::module_& module) {
         return reinterpret_cast<std::uintptr_t>(self.kernel().function());
       });
 
-  nb::class_<Module>(module, "Module", "Loaded code, with variables of its own.")
+  nb::class_<PythonModule>(module, "Module", "Loaded code, with variables of its own.")
       .def(
           "kernel",
-          [](const Module& self, std::string_view name) { return Launcher(self.kernel(name)); },
+          [](const PythonModule& self, std::string_view name) {
+            return Launcher(self.kernel(name), self.layouts);
+          },
           "name"_a = "")
       .def(
           "write",
-          [](const Module& self, std::string_view name, nb::handle value) {
+          [](const PythonModule& self, std::string_view name, nb::handle value) {
             // `bytes` would take a number for a length, and a list for its items.
             if (PyObject_CheckBuffer(value.ptr()) == 0)
               throw nb::type_error("A variable takes a NumPy value, or another buffer.");
@@ -301,14 +321,14 @@ void bind_loaded(nb::module_& module) {
           "name"_a, "value"_a)
       .def(
           "read",
-          [](const Module& self, std::string_view name) {
+          [](const PythonModule& self, std::string_view name) {
             std::string bytes(self.variable(name).size, '\0');
             finish_launches(self);
             on_device({}, [&] { self.read(name, bytes.data(), bytes.size()); });
             return nb::bytes(bytes.data(), bytes.size());
           },
           "name"_a)
-      .def_prop_ro("artifact", [](const Module& self) { return to_python(self.artifact()); });
+      .def_prop_ro("artifact", [](const PythonModule& self) { return to_python(self.artifact()); });
 }
 
 }  // namespace
@@ -319,4 +339,7 @@ NB_MODULE(_core, module) {             // NOLINT
   nanobind::register_exception_translator(kiln::python::raise_error);
   kiln::python::bind_requests(module);
   kiln::python::bind_loaded(module);
+  kiln::python::bind_passing(module);
+  kiln::python::bind_ops(module);
+  kiln::python::bind_tuner(module);
 }

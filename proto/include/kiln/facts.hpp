@@ -100,7 +100,8 @@ struct LaunchDefaults {
   std::uint32_t shared_bytes = 0;
 };
 
-enum class Format : std::uint8_t { cubin = 0, ptx = 1 };
+/// The driver loads the first two. The others are objects, for a later link.
+enum class Format : std::uint8_t { cubin = 0, ptx = 1, ltoir = 2, relocatable = 3 };
 
 /// Where the daemon found an artifact. Later releases may add more.
 enum class Origin : std::uint8_t {

@@ -136,8 +136,7 @@ std::string explain_other(const proto::Diagnostic& error, std::string_view previ
            "`extern __shared__`, and give its size as the launch's shared_bytes.";
   }
   if (error.text.starts_with("Unresolved extern")) {
-    return "Kiln links nothing, so include the file that defines each device function or variable "
-           "that is used.";
+    return "Name the file that defines it with --link, or include that file.";
   }
   if (matches_any(error.missing_header(), "torch/* ATen/* c10/* THC/*")) {
     return "PyTorch's headers are not among the include folders. Give -I for each folder that "

@@ -1,6 +1,7 @@
 #include "server/daemon/build/builder.hpp"
 
 #include "server/daemon/build/call_plan.hpp"
+#include "server/daemon/build/link_plan.hpp"
 #include "server/daemon/process/log.hpp"
 #include "server/daemon/snapshots/warm_compile.hpp"
 
@@ -30,12 +31,17 @@ Compiled Builder::build(const Job& job, const ToolchainPtr& toolchain, uid_t use
   const RunTask run = [&](const Task& task) {
     return workers_.run(task, toolchain, stop, [&](WorkerPool::StagedTask& staged) {
       TimeLeft left = time;  // A compile that must start again is not charged for this try.
+      if (task.link) {
+        Worker worker = staged.new_worker();
+        return staged.execute(worker, staged.order(), stop, left.to_compile);
+      }
       TaskResult result = compile_warm(snapshots_, staged, user, stop, left);
       time = left;
       was_warm = result.was_warm;
       return std::move(result.report);
     });
   };
+  if (job.switches.is_link) return link_job(job, *toolchain, run);
   Compiled compiled =
       job.call ? compile_call(job, *toolchain, run) : compile_job(job, *toolchain, host_, run);
   compiled.was_warm = was_warm;

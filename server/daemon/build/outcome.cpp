@@ -4,6 +4,7 @@
 
 #include "base/text.hpp"
 #include "proto/values/compiler_log.hpp"
+#include "proto/values/diagnostics.hpp"
 #include "server/daemon/build/advice.hpp"
 
 namespace kiln::server {
@@ -14,7 +15,7 @@ std::optional<proto::Failure> select_kernels(const Job& job, const orders::Repor
                                              std::vector<KernelInfo>& kernels) {
   const std::vector<std::string>& symbols = report.outputs->symbols;
   if (job.kernels.empty()) {
-    if (!kernels.empty()) return std::nullopt;
+    if (!kernels.empty() || job.switches.emit != proto::Emit::code) return std::nullopt;
     return proto::Failure{ErrorCode::compile_failed, explain_no_kernel(job, report.declared)};
   }
 
@@ -50,6 +51,16 @@ std::optional<proto::Failure> require_grid_sync(const Job& job,
       job, std::vector{explain_missing_feature("The kernel " + syncing->name, feature, job)});
 }
 
+bool lacks_the_runtime(std::string_view log) {
+  return std::ranges::any_of(proto::errors_in(log), [](const proto::Diagnostic& error) {
+    const auto says = [&](std::string_view words) {
+      return error.text.find(words) != std::string::npos;
+    };
+    return says("requires separate compilation mode") || says("device-side kernel launch") ||
+           says("Unresolved extern function '__cudaCDP");
+  });
+}
+
 }  // namespace
 
 proto::Artifact make_artifact(const Job& job, const Toolchain& toolchain,
@@ -57,22 +68,29 @@ proto::Artifact make_artifact(const Job& job, const Toolchain& toolchain,
   proto::Artifact artifact =
       report.facts.empty() ? proto::Artifact() : proto::decode_artifact(report.facts);
   const orders::OutputsT& outputs = *report.outputs;
-  artifact.target = job.target.name();
-  artifact.toolchain = toolchain.name();
-  artifact.features = job.features.names();
   artifact.code = outputs.cubin.empty() ? outputs.ptx : outputs.cubin;
+  if (job.switches.emit == proto::Emit::ltoir) artifact.code = outputs.ltoir;
   artifact.log = proto::tidy_log(outputs.log);
 
   artifact.failure = outputs.succeeded
                          ? select_kernels(job, report, artifact.kernels)
                          : rejection(job, advice_for(artifact.log, job, report.declared));
+  artifact.needs_link = !outputs.succeeded && job.switches.emit == proto::Emit::code &&
+                        lacks_the_runtime(artifact.log);
+  finish_artifact(job, toolchain, artifact);
+  return artifact;
+}
+
+void finish_artifact(const Job& job, const Toolchain& toolchain, proto::Artifact& artifact) {
+  artifact.target = job.target.name();
+  artifact.toolchain = toolchain.name();
+  artifact.features = job.features.names();
   if (!artifact.failure) artifact.failure = require_grid_sync(job, artifact.kernels);
   if (artifact.failure) {
     artifact.code.clear();
     artifact.kernels.clear();
     artifact.variables.clear();
   }
-  return artifact;
 }
 
 }  // namespace kiln::server

@@ -11,4 +11,8 @@ namespace kiln::server {
 proto::Artifact make_artifact(const Job& job, const Toolchain& toolchain,
                               const orders::ReportT& report);
 
+/// Adds what the job says of an artifact whose code and kernels are settled, and fails one that
+/// could not run. A failed artifact keeps no code.
+void finish_artifact(const Job& job, const Toolchain& toolchain, proto::Artifact& artifact);
+
 }  // namespace kiln::server

@@ -3,6 +3,7 @@
 #include <algorithm>
 #include <set>
 
+#include "base/file_version.hpp"
 #include "base/text.hpp"
 #include "proto/values/diagnostics.hpp"
 #include "proto/worker/channel.hpp"
@@ -11,6 +12,7 @@
 #include "server/daemon/build/outcome.hpp"
 #include "server/daemon/build/tasks.hpp"
 #include "server/daemon/toolchain/linked_headers.hpp"
+#include "server/scan/host_definitions.hpp"
 #include "server/scan/survey.hpp"
 
 namespace kiln::server {
@@ -63,7 +65,7 @@ class Plan {
         reads_clock_(spells_the_clock(job.sources, job.options, job.kernels)) {}
 
   Compiled carry_out() {
-    Attempt attempt = job_.switches.compiler == Compiler::nvcc ? with_nvcc({}) : with_nvrtc();
+    Attempt attempt = first_attempt();
     if (!attempt.objection.empty()) attempt = with_nvcc(std::move(attempt));
     place_ptxas_errors(attempt);
     list_further_headers(attempt);
@@ -74,7 +76,7 @@ class Plan {
     if (nvcc_) host_.bind(artifact, toolchain_, *nvcc_, host_lookups_);
     if (artifact.failure) {
       for (const std::string& note : artifact.notes) artifact.failure->message += "\nnote: " + note;
-      if (!lacks_a_header(artifact)) compiled.keep = Keep::memory;
+      if (!lacks_a_header(artifact) && !artifact.needs_link) compiled.keep = Keep::memory;
     }
     if (reads_clock_) {
       compiled.keep = Keep::never;
@@ -108,9 +110,23 @@ class Plan {
     return report;
   }
 
+  Attempt first_attempt() {
+    if (job_.switches.compiler == Compiler::nvcc) return with_nvcc({});
+    if (job_.switches.emit == proto::Emit::code || job_.switches.strict ||
+        job_.switches.compiler == Compiler::nvrtc || !plain_host_code(job_.sources).empty())
+      return with_nvrtc();
+    if (std::string reason = host_definition(job_.sources); !reason.empty()) {
+      // If nvcc fails, the source may be for NVRTC alone, and mean that definition for the device.
+      Attempt attempt = with_nvcc({.task = {}, .objection = std::move(reason)});
+      if (!attempt.artifact.failure) return attempt;
+    }
+    return with_nvrtc();
+  }
+
   Attempt with_nvrtc() {
-    Attempt attempt{.task = task_for_nvrtc(job_)};
-    if (!job_.switches.strict) attempt.objection = plain_host_code(job_.sources);
+    Attempt attempt{.task = task_for_nvrtc(job_), .objection = false_end_of_main(job_.sources)};
+    if (attempt.objection.empty() && !job_.switches.strict)
+      attempt.objection = plain_host_code(job_.sources);
     if (!attempt.objection.empty()) return attempt;
 
     orders::ReportT report = run(attempt.task);
@@ -146,8 +162,13 @@ class Plan {
   }
 
   void judge(Attempt& attempt, const orders::ReportT& report) {
+    // NVRTC takes a host function's launch for a device function's. ptxas sees only the second.
+    bool& needs_link = attempt.artifact.needs_link;
+    needs_link = needs_link &&
+                 (fails_in_ptxas(attempt.artifact) || plainly_launches_from_device(job_.sources));
     attempt.objection = report.stop.empty() ? host_header_among(*report.lookups) : report.stop;
-    if (!attempt.objection.empty() || report.outputs->succeeded || fails_in_ptxas(attempt.artifact))
+    if (!attempt.objection.empty() || report.outputs->succeeded || needs_link ||
+        fails_in_ptxas(attempt.artifact))
       return;
     const std::vector<proto::Diagnostic> errors = proto::errors_in(attempt.artifact.log);
     const proto::Diagnostic first = errors.empty() ? proto::Diagnostic() : errors.front();
@@ -173,8 +194,7 @@ class Plan {
         const std::string path = normal_path(join_path(folder, header));
         if (!is_within(path, folder)) continue;
         host_lookups_.host.push_back(path);
-        exists = host_lookups_.host_stamps.emplace_back(proto::stamp_number(stamp_of(path))) != 0 ||
-                 exists;
+        exists = host_lookups_.host_stamps.emplace_back(version_number(path)) != 0 || exists;
       }
       if (exists)
         return printable(concat(job_.sources.main, " asks whether the system has ", header,
@@ -185,9 +205,11 @@ class Plan {
 
   // `first` is NVRTC's attempt, unless the job asks for nvcc.
   Attempt with_nvcc(Attempt first) {
-    if (job_.switches.compiler == Compiler::nvrtc)
+    if (job_.switches.strict || job_.switches.compiler == Compiler::nvrtc) {
       return refusal(std::move(first),
-                     "The request allows only NVRTC. Leave out --compiler nvrtc.");
+                     concat("The request allows only NVRTC. Leave out ",
+                            job_.switches.strict ? "--strict." : "--compiler nvrtc."));
+    }
     if (!nvcc().problem.empty()) return refusal(std::move(first), nvcc().problem);
 
     Attempt attempt{.task = task_for_nvcc(job_, nvcc())};
@@ -202,7 +224,8 @@ class Plan {
     std::ranges::move(report.lookups->host, std::back_inserter(host_lookups_.host));
     std::ranges::move(report.lookups->host_stamps, std::back_inserter(host_lookups_.host_stamps));
     attempt.artifact = make_artifact(job_, toolchain_, report);
-    if (first.may_be_the_sources_fault && has_the_same_fault(first.artifact, attempt.artifact))
+    if (first.may_be_the_sources_fault && !attempt.artifact.needs_link &&
+        has_the_same_fault(first.artifact, attempt.artifact))
       return first;
     attempt.artifact.compiler = "nvcc";
     if (!first.objection.empty())
@@ -232,7 +255,9 @@ class Plan {
 
   // ptxas names lines of the PTX, and only line information leads from those to the source.
   void place_ptxas_errors(Attempt& attempt) {
-    if (!fails_in_ptxas(attempt.artifact) || proto::has_debug_information(job_.options)) return;
+    if (!fails_in_ptxas(attempt.artifact) || attempt.artifact.needs_link ||
+        proto::has_debug_information(job_.options))
+      return;
     attempt.task.options.emplace_back("--generate-line-info");
     proto::Artifact again = make_artifact(job_, toolchain_, run(attempt.task));
     if (!fails_in_ptxas(again)) return;

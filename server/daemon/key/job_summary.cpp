@@ -33,7 +33,16 @@ Words as_given(const JobSummary& summary) {
   if (summary.switches.strict) words.emplace_back("--strict");
   if (summary.switches.compiler != proto::Compiler::automatic)
     words.push_back(concat("--compiler=", name_of(summary.switches.compiler)));
+  if (summary.switches.emit != proto::Emit::code)
+    words.push_back(concat("--emit=", name_of(summary.switches.emit)));
+  if (summary.switches.is_link) words.emplace_back(summary.switches.lto ? "--link" : "--no-lto");
   return words;
+}
+
+Digest inputs_digest(std::span<const LinkInput> inputs) {
+  Hasher hasher;
+  for (const LinkInput& input : inputs) hasher.add(input.name).add(input.key);
+  return hasher.finish();
 }
 
 void compare_files(Words& clauses, const JobSummary& now, const JobSummary& before) {
@@ -64,7 +73,7 @@ JobSummary JobSummary::in_brief(const Job& job) {
   summary.without = job.features.turned_off(job.target);
   summary.options = job.options;
   summary.kernels = job.kernels;
-  summary.sources = sources_digest(job.sources);
+  summary.sources = job.switches.is_link ? inputs_digest(job.inputs) : sources_digest(job.sources);
   summary.places = job.sources.places;
   summary.host_options = job.host_options;
   summary.switches = job.switches;
@@ -75,6 +84,8 @@ JobSummary JobSummary::of(const Job& job) {
   JobSummary summary = in_brief(job);
   summary.main = job.call ? job.call->name : job.sources.main;
   if (job.call) return summary;
+  for (const LinkInput& input : job.inputs) summary.files[input.name] += input.key.substr(0, 16);
+  if (job.switches.is_link) return summary;
   summary.include_dirs = job.sources.include_dirs;
   for (const auto& [path, entry] : job.sources.entries) {
     if (entry.is_folder()) continue;

@@ -1,11 +1,14 @@
 #include "server/daemon/key/key.hpp"
 
+#include <mutex>
+#include <unordered_map>
+
 #include "server/daemon/resolve/options.hpp"
 
 namespace kiln::server {
 namespace {
 
-Digest entries_digest(const proto::SourceEntries& entries) {
+Digest hash_entries(const proto::SourceEntries& entries) {
   Hasher hasher;
   auto changed = entries.new_texts().begin();
   for (const auto& [path, entry] : entries.original()) {
@@ -16,6 +19,27 @@ Digest entries_digest(const proto::SourceEntries& entries) {
     }
   }
   return hasher.finish();
+}
+
+// A program that generates its source gives the same few texts again and again, each time in a new
+// list with the same headers. Hashing those would be most of the daemon's work for such a hit.
+Digest entries_digest(const proto::SourceEntries& entries) {
+  if (entries.new_texts().empty()) return hash_entries(entries);
+  constexpr std::size_t most_remembered = 4096;
+  static std::mutex mutex;
+  static std::unordered_map<Digest, Digest, DigestHash> remembered;
+
+  Hasher hasher;
+  hasher.add(entries.original().serial());
+  for (const auto& [path, text] : entries.new_texts()) hasher.add(path).add(digest_of(*text));
+  const Digest name = hasher.finish();
+  std::unique_lock lock(mutex);
+  if (const auto known = remembered.find(name); known != remembered.end()) return known->second;
+  lock.unlock();
+  const Digest digest = hash_entries(entries);
+  lock.lock();
+  if (remembered.size() >= most_remembered) remembered.clear();
+  return remembered[name] = digest;
 }
 
 }  // namespace
@@ -39,6 +63,8 @@ Digest request_digest(const JobSummary& job) {
     hasher.add(on ? 1U : 0U);
   if (switches.own_cccl) hasher.add("own CCCL");
   if (switches.is_call) hasher.add("call");
+  if (switches.emit != proto::Emit::code) hasher.add(name_of(switches.emit));
+  if (switches.is_link) hasher.add(switches.lto ? "link with LTO" : "link");
   return hasher.finish();
 }
 

@@ -38,9 +38,10 @@ void RequestCounters::note_served(Origin origin, Clock::duration latency,
   latencies.total_seconds += seconds;
 }
 
-void RequestCounters::add_to(Stats& stats) const {
+void RequestCounters::add_to(Stats& stats) {
   stats.hits = counts_.hits;
-  stats.errors = counts_.errors;
+  // A monitor would take a counter that falls for a restart.
+  stats.errors = counts_.errors = std::max(counts_.errors, errors_);
   stats.served = counts_.served;
   stats.hit_latencies = counts_.hit_latencies;
   stats.compile_latencies = counts_.compile_latencies;

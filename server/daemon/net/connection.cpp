@@ -32,6 +32,7 @@ std::size_t own_list_bytes(const proto::Message& message) {
     return sources.entries.new_texts().empty() ? 0 : sources.entries.list_bytes();
   };
   std::size_t bytes = request->sources ? bytes_of(*request->sources) : 0;
+  for (const proto::LinkInput& input : request->link) bytes += bytes_of(input.sources);
   if (!request->carried) return bytes;
   for (const auto& [file, sources] : request->carried->sources) bytes += bytes_of(sources);
   return bytes;

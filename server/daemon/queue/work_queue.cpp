@@ -17,7 +17,16 @@ WorkQueue::~WorkQueue() {
 
 WorkQueue::Ticket WorkQueue::submit(Task task, ClientId client_id, LowPriority low_priority) {
   const std::scoped_lock lock(mutex_);
-  return enqueue(std::move(task), client_id, low_priority);
+  const bool all_taken = running_ + tasks_.size() >= threads_.size();
+  if (all_taken && threads_.size() < capacity_ && !closing_)
+    threads_.emplace_back([this] { work(); });
+
+  const Ticket ticket = ++clock_;
+  assign(tasks_.emplace_back(
+             Waiting{std::move(task), ticket, client_id, low_priority, nullptr, nullptr}),
+         client_id);
+  wake_.notify_one();
+  return ticket;
 }
 
 bool WorkQueue::withdraw(Ticket ticket) {
@@ -64,19 +73,6 @@ bool WorkQueue::has_a_free_thread() const {
 bool WorkQueue::has_backlog() const {
   const std::scoped_lock lock(mutex_);
   return running_ + tasks_.size() > capacity_;
-}
-
-WorkQueue::Ticket WorkQueue::enqueue(Task task, ClientId client_id, LowPriority low_priority) {
-  const bool all_taken = running_ + tasks_.size() >= threads_.size();
-  if (all_taken && threads_.size() < capacity_ && !closing_)
-    threads_.emplace_back([this] { work(); });
-
-  const Ticket ticket = ++clock_;
-  assign(tasks_.emplace_back(
-             Waiting{std::move(task), ticket, client_id, low_priority, nullptr, nullptr}),
-         client_id);
-  wake_.notify_one();
-  return ticket;
 }
 
 void WorkQueue::assign(Waiting& task, ClientId client_id) {

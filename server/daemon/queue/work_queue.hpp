@@ -70,7 +70,6 @@ class WorkQueue {
     Share* process;
   };
 
-  Ticket enqueue(Task task, ClientId client_id, LowPriority low_priority);
   void assign(Waiting& task, ClientId client_id);
   void work();
   void drop_empty_shares(const Waiting& gone);

@@ -42,14 +42,21 @@ Resolved resolve_carried(const proto::CarriedKernel& carried, const proto::Compi
                          .kernel = carried.kernel,
                          .manifest = std::make_shared<const proto::Contents>(carried.manifest)};
   Resolved resolved = NamedRecipe::from(name, "kiln.yaml").resolve(request, target, features);
-  for (const auto& [file, sources] : carried.sources) {
-    if (file != resolved.source) continue;
-    sources.validate();
-    resolved.job.sources = sources;
-    return resolved;
+  for (Resolved* input : resolved.inputs()) {
+    if (!input->name) continue;
+    const auto file = std::ranges::find(carried.sources, input->source,
+                                        [](const auto& each) { return each.first; });
+    if (file == carried.sources.end()) {
+      throw Error(ErrorCode::not_found,
+                  concat("The recording of ", request.name, " lacks ", input->source, "."));
+    }
+    file->second.validate();
+    if (file->second.is_object() != proto::names_an_object(input->source))
+      throw Error(ErrorCode::protocol,
+                  concat("The recording has the wrong form of ", input->source, "."));
+    input->job.sources = file->second;
   }
-  throw Error(ErrorCode::not_found,
-              concat("The recording of ", request.name, " lacks ", resolved.source, "."));
+  return resolved;
 }
 
 void require_nothing_left_out(const proto::CarriedKernel& carried, const std::string& source,

@@ -10,7 +10,7 @@ namespace kiln::server {
 void add_to_carried(proto::CarriedKernel& carried, const std::string& source,
                     const proto::Gatherer& gatherer);
 
-/// Throws Error if `carried` lacks the source of the variant that suits `features`.
+/// Throws Error if `carried` lacks a file of the variant that suits `features`.
 Resolved resolve_carried(const proto::CarriedKernel& carried, const proto::CompileRequest& request,
                          const proto::Target& target, const proto::FeatureSet& features);
 

@@ -66,9 +66,10 @@ constexpr std::string_view architecture_flags =
     "-arch --gpu-architecture -code --gpu-code -gencode --generate-code";
 constexpr std::string_view standard_flags = "-std --std";
 constexpr std::string_view relocatable = "-rdc --relocatable-device-code";
+constexpr std::string_view relocatable_switches = "-dc --device-c";
 constexpr std::string_view linking_switches =
-    "-dc --device-c -dlto --dlink-time-opt -lto --lto -gen-opt-lto --gen-opt-lto -ewp "
-    "--extensible-whole-program -dlink --device-link";
+    "-dlto --dlink-time-opt -lto --lto -gen-opt-lto --gen-opt-lto -ewp --extensible-whole-program "
+    "-dlink --device-link";
 
 // Their value may look like a host flag, as in -Xptxas -O3.
 constexpr std::string_view for_another_tool = "-Xptxas --ptxas-options -Xcudafe";
@@ -103,6 +104,9 @@ bool defines_macros(const std::string& flag) {
 std::string meaning_to_preprocessor(const std::string& name, const std::string& value) {
   if (name.ends_with("-extended-lambda")) return "-D__CUDACC_EXTENDED_LAMBDA__";
   if (name.ends_with("-expt-relaxed-constexpr")) return "-D__CUDACC_RELAXED_CONSTEXPR__";
+  if (matches_any(name, relocatable) ? value == "true"
+                                     : value.empty() && matches_any(name, relocatable_switches))
+    return std::string(relocatable_macro);
   if (name.ends_with("-default-stream"))
     return value == "per-thread" ? "-DCUDA_API_PER_THREAD_DEFAULT_STREAM=1" : "";
   if (matches_any(name, "-noeh --no-exceptions")) return "-fno-exceptions";
@@ -196,7 +200,9 @@ std::vector<std::string> HostFlags::notes(const std::string& target) const {
     note(architectures,
          concat(": the code is for ", target, ". To choose, name a target (--target)."));
   }
-  note(linking, ": Kiln links nothing, so it compiled the source as a whole program.");
+  note(linking,
+       ": Kiln chooses how to link. Name further files with --link, or ask for an object with "
+       "--emit.");
   return notes;
 }
 
@@ -225,8 +231,7 @@ HostFlags take_host_flags(std::vector<std::string>& flags) {
       taken.for_preprocessor.push_back(std::move(meaning));
     } else if (has_value && matches_any(name, architecture_flags)) {
       taken.architectures.push_back(written);
-    } else if (matches_any(written, linking_switches) ||
-               (value == "true" && matches_any(name, relocatable))) {
+    } else if (matches_any(written, linking_switches)) {
       taken.linking.push_back(written);
     } else if (!is_for_device &&
                (matches_any(written, switches) || matches_any(words[0], families) ||
@@ -243,7 +248,8 @@ HostFlags take_host_flags(std::vector<std::string>& flags) {
 }
 
 std::vector<std::string> host_flag_names() {
-  return split(concat(switches, ' ', with_a_value, ' ', architecture_flags, ' ', linking_switches),
+  return split(concat(switches, ' ', with_a_value, ' ', architecture_flags, ' ',
+                      relocatable_switches, ' ', linking_switches),
                ' ');
 }
 

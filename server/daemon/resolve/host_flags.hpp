@@ -1,15 +1,19 @@
 #pragma once
 
 #include <string>
+#include <string_view>
 #include <vector>
 
 namespace kiln::server {
+
+/// All that -rdc=true means to a source that is a whole program.
+inline constexpr std::string_view relocatable_macro = "-D__CUDACC_RDC__";
 
 /// Those of nvcc's flags that are not for the device compiler. The first three are as written.
 struct HostFlags {
   std::vector<std::string> ignored;           ///< For the host, or for nvcc's outputs.
   std::vector<std::string> architectures;     ///< -arch, -code and -gencode.
-  std::vector<std::string> linking;           ///< They ask for relocatable device code.
+  std::vector<std::string> linking;           ///< They say how nvcc is to link.
   std::vector<std::string> for_preprocessor;  ///< See Job::host_options.
 
   /// The one target that `architectures` name, or nothing if they name none or several.

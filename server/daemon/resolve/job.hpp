@@ -25,7 +25,18 @@ struct Switches {
 
   bool is_call = false;  ///< A program's own call of NVRTC, whose result is NVRTC's.
 
+  proto::Emit emit = proto::Emit::code;
+  bool is_link = false;  ///< It links its `inputs`, and its sources are only a name.
+  bool lto = true;       ///< For a link.
+
   bool operator==(const Switches&) const = default;
+};
+
+struct LinkInput {
+  std::string name;  ///< For messages.
+  std::string key;   ///< The same only for the same bytes.
+  std::shared_ptr<const std::string> bytes;
+  bool is_artifact = false;  ///< The bytes are the encoded result of a compile, and else an object.
 };
 
 /// A request with nothing left to decide. This, a toolchain and the machine's system headers fix
@@ -46,12 +57,15 @@ struct Job {
   /// For a call. Its options are as the program gave them, and it has no target.
   std::shared_ptr<const proto::NvrtcCall> call = {};
   proto::Locations::Set locations_in_key = {};
+
+  std::vector<LinkInput> inputs = {};
 };
 
 /// "scale.cu for sm_90a", for the log.
 inline std::string describe(const Job& job) {
   if (job.call) return printable(concat(file_name_of(job.call->name), " for a program"));
-  return concat(file_name_of(job.sources.main), " for ", job.target.name());
+  return concat(job.switches.is_link ? "the link of " : "", file_name_of(job.sources.main), " for ",
+                job.target.name());
 }
 
 /// Which library kernel a job was made from.
@@ -59,6 +73,7 @@ struct LibraryName {
   std::string library;
   std::string kernel;
   proto::ContentsPtr manifest;  ///< The library's kiln.yaml; empty if it has none.
+  std::string linked = {};      ///< For a file in the kernel's `link`: as the manifest spells it.
 };
 
 }  // namespace kiln::server

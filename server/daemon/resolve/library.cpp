@@ -30,7 +30,7 @@ void Library::refresh(proto::FileCache& files) {
       path = join_path(folder_, "kiln.yml");
       stamp = stamp_of(path);
     }
-    if (stamp) text_ = files.read(path, *stamp);
+    if (stamp) text_ = files.read(path, *stamp).contents;
     if (text_ && text_ == previous) return;
     manifest_ = text_ ? Manifest::parse(text_->text(), path) : Manifest();
     problem_.clear();

@@ -8,7 +8,9 @@
 #include <yaml-cpp/yaml.h>
 
 #include "base/text.hpp"
+#include "proto/values/expression.hpp"
 #include "proto/values/features.hpp"
+#include "proto/wire/messages.hpp"
 #include "server/daemon/resolve/host_flags.hpp"
 #include "server/daemon/resolve/options.hpp"
 
@@ -173,12 +175,21 @@ std::string read_entry(const Field& field, const std::vector<Parameter>& paramet
   return entry;
 }
 
+std::string read_path(const Field& field) {
+  std::string path = field.text();
+  if (path.starts_with('/')) field.fail("expected a path relative to the library.");
+  return path;
+}
+
 // The keys that a kernel gives all its variants, and that a variant can add to or override.
 void read_build(const Keys& keys, const std::vector<Parameter>& parameters, Variant& variant) {
   if (const Field* source = find(keys, "source")) {
-    variant.source = source->text();
+    variant.source = read_path(*source);
     variant.source_position = source->position();
-    if (variant.source.starts_with('/')) source->fail("expected a path relative to the library.");
+  }
+  if (const Field* link = find(keys, "link")) {
+    for (const Field& file : link->items()) variant.link.push_back(read_path(file));
+    link->check([&] { proto::require_linkable_count(variant.link.size()); });
   }
   if (const Field* entry = find(keys, "entry")) variant.entry = read_entry(*entry, parameters);
   if (const Field* launch = find(keys, "launch")) read_launch(*launch, variant.launch);
@@ -214,9 +225,63 @@ Parameter read_parameter(const std::string& name, const Field& field) {
           .values = values != nullptr ? values->texts() : std::vector{fallback->text()}};
 }
 
+// Gives `space` every parameter, with its default first. A name that is not one yet becomes one.
+void read_tuned_values(const Field& field, std::vector<Parameter>& parameters,
+                       proto::Space& space) {
+  const auto add = [&](const Parameter& parameter) -> proto::SpaceParameter& {
+    auto& added = *space.parameters.emplace_back(std::make_unique<proto::SpaceParameter>());
+    added.name = parameter.name;
+    added.values = {parameter.fallback};
+    return added;
+  };
+  for (const Parameter& parameter : parameters) add(parameter);
+  for (const auto& [name, listed] : field.entries()) {
+    if (!is_identifier(name)) listed.fail("a parameter's name must be a C++ identifier.");
+    std::vector<std::string> values;
+    for (const Field& item : listed.items()) values.push_back(item.is_empty() ? "" : item.text());
+    if (values.empty()) listed.fail("expected at least one value.");
+    listed.count(parameters.size());
+    const auto place = static_cast<std::size_t>(
+        std::ranges::find(parameters, name, &Parameter::name) - parameters.begin());
+    if (place == parameters.size())
+      add(parameters.emplace_back(Parameter{name, values.front(), {values.front()}}));
+    std::erase(values, parameters[place].fallback);
+    std::ranges::move(values, std::back_inserter(space.parameters[place]->values));
+  }
+}
+
+std::shared_ptr<const proto::Space> read_space(const Field& field,
+                                               std::vector<Parameter>& parameters) {
+  const Keys keys = field.keys(
+      {"space", "restrictions", "block", "cluster", "shared_bytes", "flags", "compiler"});
+  const auto space = std::make_shared<proto::Space>();
+  const Field* values = find(keys, "space");
+  if (values == nullptr) field.fail("it needs a `space`.");
+  read_tuned_values(*values, parameters, *space);
+
+  std::vector<std::string> names;
+  for (const proto::Feature& feature : proto::all_features()) names.push_back(feature.macro());
+  for (const Parameter& parameter : parameters) names.push_back(parameter.name);
+  const auto checked = [&](const Field& expressions, std::size_t most) {
+    const std::string text = join(expressions.texts(), ", ");
+    expressions.count(text.size() * names.size());
+    expressions.check([&] { proto::Expression::parse(text, names, most); });
+    return text;
+  };
+  if (const Field* restrictions = find(keys, "restrictions")) {
+    for (const Field& item : restrictions->items()) space->restrictions.push_back(checked(item, 1));
+  }
+  if (const Field* block = find(keys, "block")) space->block = checked(*block, 3);
+  if (const Field* cluster = find(keys, "cluster")) space->cluster = checked(*cluster, 3);
+  if (const Field* shared = find(keys, "shared_bytes")) space->shared_bytes = checked(*shared, 1);
+  if (const Field* flags = find(keys, "flags")) space->flags = flags->texts();
+  if (const Field* compiler = find(keys, "compiler")) space->compiler = compiler->text();
+  return space;
+}
+
 Variant read_variant(const Field& field, const Recipe& recipe, Variant variant) {
   const Keys keys =
-      field.keys({"name", "requires", "source", "entry", "flags", "compiler", "launch"});
+      field.keys({"name", "requires", "source", "link", "entry", "flags", "compiler", "launch"});
   const Field* name = find(keys, "name");
   if (name == nullptr) field.fail("a variant needs a `name`.");
   variant.name = name->text();
@@ -227,7 +292,7 @@ Variant read_variant(const Field& field, const Recipe& recipe, Variant variant) 
   read_build(keys, recipe.parameters, variant);
   field.count(variant.source.size() + variant.entry.size() + variant.source_position.size() +
               recipe.variants.size() + recipe.parameters.size());
-  for (const auto* words : {&variant.flags, &variant.needs}) {
+  for (const auto* words : {&variant.flags, &variant.needs, &variant.link}) {
     for (const std::string& word : *words) field.count(word.size());
   }
   return variant;
@@ -235,8 +300,8 @@ Variant read_variant(const Field& field, const Recipe& recipe, Variant variant) 
 
 Recipe read_recipe(const std::string& name, const Field& field) {
   field.require_plain(name);
-  const Keys keys = field.keys({"description", "requires", "source", "entry", "flags", "compiler",
-                                "launch", "parameters", "variants"});
+  const Keys keys = field.keys({"description", "requires", "source", "link", "entry", "flags",
+                                "compiler", "launch", "parameters", "variants", "tune"});
   Recipe recipe = Recipe::plain(name);
   if (const Field* description = find(keys, "description");
       description != nullptr && !description->is_empty())
@@ -245,6 +310,7 @@ Recipe read_recipe(const std::string& name, const Field& field) {
     for (const auto& [key, value] : parameters->entries())
       recipe.parameters.push_back(read_parameter(key, value));
   }
+  if (const Field* tune = find(keys, "tune")) recipe.space = read_space(*tune, recipe.parameters);
   read_build(keys, recipe.parameters, recipe.variants.front());
 
   if (const Field* variants = find(keys, "variants")) {

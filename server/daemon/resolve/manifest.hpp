@@ -1,12 +1,14 @@
 #pragma once
 
 #include <map>
+#include <memory>
 #include <string>
 #include <vector>
 
 #include <kiln/facts.hpp>
 
 #include "proto/values/compiler.hpp"
+#include "proto/wire/tuning.hpp"
 
 namespace kiln::server {
 
@@ -20,6 +22,7 @@ struct Variant {
   LaunchDefaults launch;
   std::string source_position = {};  ///< "kiln.yaml:7: kernels.k.source: ", to start a message.
   proto::Compiler compiler = proto::Compiler::automatic;
+  std::vector<std::string> link = {};  ///< Relative to the library.
 };
 
 struct Parameter {
@@ -32,7 +35,8 @@ struct Parameter {
 struct Recipe {
   std::string description;
   std::vector<Parameter> parameters;
-  std::vector<Variant> variants;  ///< In order of preference; at least one.
+  std::vector<Variant> variants;                   ///< In order of preference; at least one.
+  std::shared_ptr<const proto::Space> space = {};  ///< The manifest's `tune`, if it has one.
 
   /// For a plain `name`.cu.
   static Recipe plain(const std::string& name);

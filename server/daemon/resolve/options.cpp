@@ -133,8 +133,8 @@ constexpr auto ptxas_options = std::to_array<Option>({
 constexpr std::string_view deprecations = "1215,1444";
 
 constexpr std::string_view not_linked =
-    "it asks for relocatable device code, which Kiln does not link. Include the definitions in the "
-    "source instead.";
+    "Kiln chooses when to make relocatable device code. Name further files with --link, or ask for "
+    "an object with --emit.";
 
 // Flags that people will try, with what to do instead. The first three need --strict to get here.
 constexpr auto refusals = std::to_array<std::pair<std::string_view, std::string_view>>({

@@ -69,9 +69,10 @@ void apply_parameters(const Recipe& recipe, std::string& entry, std::vector<std:
 // `preferred` is the manifest's compiler, which counts unless the request names one.
 Switches switches_of(const proto::CompileRequest& request, proto::Compiler preferred) {
   using enum proto::Compiler;
-  if (request.compiler > nvcc)
+  if (request.compiler > nvcc || request.emit > proto::Emit::relocatable)
     throw Error(ErrorCode::protocol,
-                "This daemon does not know that compiler; it may be older than the client.");
+                "This daemon does not know that compiler or kind of result; it may be older than "
+                "the client.");
   const proto::Compiler compiler = request.compiler == automatic ? preferred : request.compiler;
   if (request.strict && compiler == nvcc) {
     throw Error(ErrorCode::invalid_argument,
@@ -81,7 +82,8 @@ Switches switches_of(const proto::CompileRequest& request, proto::Compiler prefe
   return {.compiler = compiler,
           .strict = request.strict,
           .prune = request.prune,
-          .own_cccl = request.own_cccl};
+          .own_cccl = request.own_cccl,
+          .emit = request.emit};
 }
 
 void set_options(Resolved& resolved, std::span<const std::string> defines,
@@ -94,7 +96,92 @@ void set_options(Resolved& resolved, std::span<const std::string> defines,
   resolved.job.options = allowed_options(defines, flags);
 }
 
+// A link finds such a kernel in any input. Only a compiler can evaluate other expressions.
+bool is_a_name(const std::string& expression) {
+  return std::ranges::all_of(split(without_spaces(expression), ':'), is_identifier);
+}
+
+// Leaves out of an object's key what does not concern an object.
+void make_object(Job& job, proto::Emit emit) {
+  job.switches.emit = emit;
+  job.switches.prune = true;
+  std::erase(job.host_options, relocatable_macro);
+}
+
+// All the inputs are compiled alike, as by one command.
+Resolved& add_input(Resolved& resolved) {
+  Resolved& input = resolved.linked.emplace_back();
+  input.job = resolved.job;
+  input.job.sources = {};
+  input.job.kernels.clear();
+  input.job.keeps_dump_files = false;
+  input.job.switches.own_cccl = false;
+  return input;
+}
+
+// `files` are the manifest's, whose sources are left to fill in.
+void add_inputs(Resolved& resolved, const proto::CompileRequest& request,
+                std::span<const std::string> files, bool is_object) {
+  for (const auto& [sources, own_cccl] : request.link) {
+    sources.validate();
+    Job& job = add_input(resolved).job;
+    job.sources = sources;
+    job.switches.own_cccl = own_cccl;
+  }
+  for (const std::string& file : files) {
+    Resolved& input = add_input(resolved);
+    input.name = resolved.name;
+    input.name.value().linked = input.source = file;  // NOLINT(*-unchecked-optional-access)
+  }
+
+  const bool links = is_object || !resolved.linked.empty();
+  if (request.emit == proto::Emit::code) {
+    if (links) resolved.plan_link(request.lto);
+  } else if (links) {
+    throw Error(ErrorCode::invalid_argument,
+                concat("--emit ", name_of(request.emit),
+                       " makes an object of one source. It takes no object, and nothing to link."));
+  } else {
+    make_object(resolved.job, request.emit);
+  }
+}
+
 }  // namespace
+
+void Resolved::plan_link(bool lto) {
+  // LTO leaves a debugger nothing to step through, but only it can give PTX.
+  lto = lto && (job.target.format == Format::ptx ||
+                std::ranges::count(job.options, "--device-debug") == 0);
+  link = Job{.sources = {.entries = {{"@0", {}},
+                                     {"@0/" + file_name(),
+                                      {.contents = std::make_shared<const proto::Contents>(""),
+                                       .link = {}}}},
+                         .main = "@0/" + file_name(),
+                         .include_dirs = {}},
+             .kernels = job.kernels,
+             .options = job.options,
+             .target = job.target,
+             .features = job.features,
+             .switches = {.compiler = job.switches.compiler,
+                          .prune = job.switches.prune,
+                          .is_link = true,
+                          .lto = lto},
+             .keeps_dump_files = std::exchange(job.keeps_dump_files, false)};
+  const proto::Emit emit = lto ? proto::Emit::ltoir : proto::Emit::relocatable;
+  std::erase_if(job.kernels, is_a_name);
+  make_object(job, emit);
+  for (Resolved& input : linked) make_object(input.job, emit);
+}
+
+std::vector<Resolved*> Resolved::inputs() {
+  std::vector<Resolved*> all = {this};
+  for (Resolved& input : linked) all.push_back(&input);
+  return all;
+}
+
+std::string Resolved::file_name() const {
+  return std::string(file_name_of(name ? source : job.sources.main));
+}
 
 void Resolved::settle_places() {
   if (!proto::has_debug_information(job.options)) {
@@ -119,8 +206,10 @@ Resolved resolve_sources(const proto::CompileRequest& request, const proto::Targ
                   .target = target,
                   .features = features,
                   .switches = switches_of(request, proto::Compiler::automatic)};
+  resolved.job.keeps_dump_files = request.dump;
   set_options(resolved, request.defines, request.flags);
   resolved.job.sources.validate();
+  add_inputs(resolved, request, {}, resolved.job.sources.is_object());
   return resolved;
 }
 
@@ -147,6 +236,7 @@ Resolved NamedRecipe::resolve(const proto::CompileRequest& request, const proto:
                                         ? std::vector{variant.entry}
                                         : request.kernels);
   job.switches = switches_of(request, variant.compiler);
+  job.keeps_dump_files = request.dump;
   set_options(resolved, defines, std::move(variant.flags));
   resolved.name = name;
   resolved.variant = variant.name;
@@ -154,6 +244,7 @@ Resolved NamedRecipe::resolve(const proto::CompileRequest& request, const proto:
   resolved.source_position = variant.source_position;
   // The defaults describe the entry, and need not suit another kernel in its file.
   if (request.kernels.empty() || variant.entry.empty()) resolved.launch = variant.launch;
+  add_inputs(resolved, request, variant.link, proto::names_an_object(variant.source));
   return resolved;
 }
 

@@ -24,6 +24,21 @@ struct Resolved {
   LaunchDefaults launch;
   proto::GathererPool::Loan gatherer;  ///< If the daemon has read its files.
 
+  /// The further inputs: the request's `link`, and then the manifest's.
+  std::vector<Resolved> linked;
+
+  /// If set, `job` yields only the first input. The link itself, but for its inputs.
+  std::optional<Job> link;
+
+  /// Has each input compiled to an object, and sets `link`.
+  void plan_link(bool lto);
+
+  /// Itself and its further inputs, in that order.
+  [[nodiscard]] std::vector<Resolved*> inputs();
+
+  /// The source's, with no folder.
+  [[nodiscard]] std::string file_name() const;
+
   /// False for a kernel that the daemon knows only from a bundle.
   [[nodiscard]] bool has_sources() const { return !job.sources.entries.empty(); }
 

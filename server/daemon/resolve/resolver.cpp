@@ -28,7 +28,9 @@ bool may_be_in(const std::string& library, const std::string& name) {
 }
 
 proto::SourceSpec spec_of(const Library& library, const std::string& source) {
-  return {.main = join_path(library.folder(), source), .include_dirs = {library.folder()}};
+  const std::string path = join_path(library.folder(), source);
+  if (proto::names_an_object(source)) return {.main = path, .is_object = true};
+  return {.main = path, .include_dirs = {library.folder()}};
 }
 
 }  // namespace
@@ -71,11 +73,17 @@ Resolved Resolver::resolve(const proto::CompileRequest& request, const proto::Ta
   if (!located) explain_unknown(request.name);
 
   Resolved resolved = located->named.resolve(request, target, features);
-  try {
-    resolved.gatherer = gatherers_.borrow(spec_of(*located->library, resolved.source));
-    resolved.job.sources = resolved.gatherer->sources();
-  } catch (const Error& error) {
-    throw Error(error.code(), resolved.source_position + error.what());
+  const auto gather = [&](Resolved& input) {
+    try {
+      input.gatherer = gatherers_.borrow(spec_of(*located->library, input.source));
+      input.job.sources = input.gatherer->sources();
+    } catch (const Error& error) {
+      throw Error(error.code(), input.source_position + error.what());
+    }
+  };
+  gather(resolved);
+  for (Resolved& input : resolved.linked) {
+    if (input.name) gather(input);
   }
   return resolved;
 }
@@ -85,16 +93,27 @@ bool Resolver::visit_sources(const Resolved& resolved, const SourceVisitor& visi
   const auto located = find_in(own(), concat(resolved.name->library, ':', resolved.name->kernel));
   if (!located) return false;
 
-  std::set<std::string> seen;
+  std::vector<std::string> files;
   for (const Variant& variant : located->named.recipe.variants) {
-    if (seen.size() == proto::limits::carried_sources || !seen.insert(variant.source).second)
-      continue;
+    files.push_back(variant.source);
+    files.insert(files.end(), variant.link.begin(), variant.link.end());
+  }
+  std::set<std::string> seen;
+  for (const std::string& file : files) {
+    if (seen.size() == proto::limits::carried_sources || !seen.insert(file).second) continue;
     try {
-      visit(variant.source, *gatherers_.borrow(spec_of(*located->library, variant.source)));
+      visit(file, *gatherers_.borrow(spec_of(*located->library, file)));
     } catch (const Error&) {  // NOLINT(bugprone-empty-catch): a replay that needs it says so.
     }
   }
   return true;
+}
+
+Recipe Resolver::recipe_of(const std::string& name) {
+  if (auto located = find_in(own(), name)) return std::move(located->named.recipe);
+  if (const auto bundled = find_bundled(name); !bundled.empty()) return bundled.front()->recipe;
+  if (auto located = find_in(builtin(), name)) return std::move(located->named.recipe);
+  explain_unknown(name);
 }
 
 Listing Resolver::list() {

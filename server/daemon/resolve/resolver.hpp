@@ -27,8 +27,12 @@ class Resolver {
 
   using SourceVisitor = std::function<void(const std::string& source, const proto::Gatherer&)>;
 
-  /// Visits the source of each variant of `resolved`. False unless it is from a user's library.
+  /// Visits the source and the linked files of each variant of `resolved`. False unless it is from
+  /// a user's library.
   bool visit_sources(const Resolved& resolved, const SourceVisitor& visit);
+
+  /// That of the kernel which a request for `name` would get. Throws Error as `resolve` does.
+  Recipe recipe_of(const std::string& name);
 
   Listing list();
 

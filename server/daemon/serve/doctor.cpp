@@ -58,6 +58,7 @@ std::unique_ptr<proto::ToolchainFacts> facts_of(const Toolchain& toolchain,
   facts->nvcc = nvcc.program;
   facts->host_compiler = nvcc.host_compiler;
   facts->nvcc_problem = nvcc.problem;
+  facts->linker_problem = toolchain.linker_problem;
   return facts;
 }
 

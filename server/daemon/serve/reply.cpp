@@ -19,18 +19,20 @@ Entry entry_for_bundle(const Found& found, const Job& job, const Choice& choice)
   return {found.artifact, JobSummary::of(job), choice.toolchain->identity};
 }
 
-proto::CompileReply make_reply(const Found& found, const Choice& choice, const Resolved& resolved,
-                               std::vector<Entry> bundle_entries) {
+proto::CompileReply make_reply(const Answer& answer, const Choice& choice,
+                               const Resolved& resolved) {
+  const Found& found = answer.found;
   proto::CompileReply reply;
-  if (!bundle_entries.empty()) bundle_entries.back().served_as = resolved.name;
-  for (const Entry& entry : bundle_entries) reply.bundle_entries.push_back(pack_entry(entry));
+  for (const Entry& entry : answer.bundle_entries)
+    reply.bundle_entries.push_back(pack_entry(entry));
   reply.uncacheable = !found.worth_keeping;
   reply.origin = found.origin;
-  reply.artifact = {found.artifact, &found.artifact->bytes};
+  reply.artifact = {answer.artifact, &answer.artifact->bytes};
   reply.variant = resolved.variant;
   reply.notes = choice.notes;
   reply.notes.insert(reply.notes.end(), resolved.notes.begin(), resolved.notes.end());
-  if (!found.why_compiled.empty()) reply.notes.push_back(found.why_compiled);
+  if (!found.why_compiled.empty() && answer.artifact == found.artifact)
+    reply.notes.push_back(found.why_compiled);
   reply.launch = resolved.launch;
   if (resolved.gatherer) reply.tree_folders = resolved.gatherer->tree_folders();
   return reply;
@@ -55,17 +57,22 @@ void add_dump(proto::CompileReply& reply, std::vector<proto::DumpFile> files,
   for (const auto& [path, entry] : resolved.job.sources.entries) {
     if (entry.contents) reply.dump.push_back({"sources/" + path, entry.contents->text()});
   }
+  for (std::size_t i = 0; i < resolved.linked.size(); ++i) {
+    for (const auto& [path, entry] : resolved.linked[i].job.sources.entries) {
+      if (entry.contents && resolved.linked[i].name)
+        reply.dump.push_back({concat("link/", i + 1, '/', path), entry.contents->text()});
+    }
+  }
 }
 
 Error explain_miss(const proto::CompileRequest& request, const Targets& targets,
-                   std::span<const Resolved> missed, const Bundles& bundles) {
+                   std::span<const Miss> missed, const Bundles& bundles) {
   std::vector<JobSummary> summaries;
-  for (const Resolved& each : missed) summaries.push_back(JobSummary::of(each.job));
-  const Job& job = missed.front().job;
-  const std::string source(
-      file_name_of(request.sources ? job.sources.main : missed.front().source));
+  for (const Miss& each : missed) summaries.push_back(JobSummary::of(each.job));
+  const auto& [job, source, resolved] = missed.front();
 
-  std::string what = request.sources ? source : request.name;
+  std::string what = request.sources || source != resolved.file_name() ? source : request.name;
+  if (job.switches.is_link) what.insert(0, "the link of ");
   if (!job.kernels.empty()) what += concat(" (", join(job.kernels, ", "), ")");
   what += concat(" for ", targets.asked.device && proto::is_native(request.target.target)
                               ? proto::describe(*targets.asked.device)

@@ -1,12 +1,7 @@
 #include "server/daemon/serve/service.hpp"
 
-#include <algorithm>
-
 #include "proto/archive/records.hpp"
-#include "proto/values/limits.hpp"
-#include "server/daemon/key/key.hpp"
 #include "server/daemon/process/installation.hpp"
-#include "server/daemon/resolve/carried.hpp"
 #include "server/daemon/serve/doctor.hpp"
 #include "server/daemon/serve/reply.hpp"
 #include "server/daemon/serve/sizes.hpp"
@@ -20,8 +15,7 @@ struct Service::Call {
   const Caller& caller;
   Clock::time_point start;
   Targets targets;
-  std::vector<Entry> bundle_entries = {};  ///< One for each look-up, if it is for a bundle.
-  std::vector<Resolved> missed = {};       ///< One for each target that has no code.
+  std::vector<Miss> missed = {};  ///< One for each target that has no code.
 };
 
 Service::Service(asio::io_context& io, const Settings& settings, Archives& archives,
@@ -48,11 +42,14 @@ Async<proto::Body> Service::answer(proto::Body request, Caller caller) {
       if (!remembered_.settle(*compile, caller))
         co_return proto::Failure{ErrorCode::not_found,
                                  "The daemon has forgotten the request's files."};
+      if (compile->mends_failure) counters_.withdraw_error();
       if (compile->call) co_return co_await calls_.serve(*compile, caller);
       co_return co_await serve(*compile, caller);
     }
     if (const auto* asked = std::get_if<proto::FeaturesRequest>(&request))
       co_return co_await targets_.features(asked->target, caller);
+    if (const auto* asked = std::get_if<proto::TuneRequest>(&request))
+      co_return co_await tuners_.serve(*asked, caller);
     if (const auto* asked = std::get_if<proto::CacheRequest>(&request))
       co_return co_await store_.maintain(*asked, caller);
     if (std::holds_alternative<proto::StatsRequest>(request)) co_return co_await stats(caller);
@@ -90,7 +87,7 @@ Async<proto::CompileReply> Service::serve(const proto::CompileRequest& request,
         std::optional<proto::CompileReply> reply = co_await serve_target(call, choice);
         if (reply) co_return std::move(*reply);
       }
-      if (recorder_) co_await record(call, call.missed.front(), nullptr);
+      if (recorder_) co_await record(call, call.missed.front().resolved, nullptr);
       throw explain_miss(request, call.targets, call.missed, bundles_);
     } catch (const ToolchainChanged&) {
       log::debug("Asking again, with the toolchain identified anew");
@@ -100,17 +97,15 @@ Async<proto::CompileReply> Service::serve(const proto::CompileRequest& request,
               "The CUDA toolkit's files keep changing. Ask again once it is installed.");
 }
 
-// The way of a request, as docs/internals/architecture.md draws it. It goes round again only for a
-// library kernel whose compile asks for a header that the scan of its includes did not find.
+// Nothing if there is no code for the target.
 Async<std::optional<proto::CompileReply>> Service::serve_target(Call& call, const Choice& choice) {
   std::optional<Resolved> resolved = resolve(call, choice);
   if (!resolved) co_return std::nullopt;
-  Found found;
-  do {
-    const JobSummary key = co_await key_of(*resolved, call.caller);
-    found = co_await fetch_or_build(call, choice, *resolved, key);
-  } while (found.artifact && resolved->add_existing(found.artifact->missing));
-  co_return co_await reply_with(call, choice, *resolved, found);
+  Lookup lookup(io_, store_, toolchains_, call.request, call.caller, call.targets.asked, choice);
+  Answer answer = co_await lookup.answer(*resolved);
+  if (answer.artifact) co_return co_await reply_with(call, choice, *resolved, std::move(answer));
+  call.missed.push_back({*answer.job, std::move(answer.source), std::move(*resolved)});
+  co_return std::nullopt;
 }
 
 // Nothing if no variant suits one of the lesser choices.
@@ -118,73 +113,33 @@ std::optional<Resolved> Service::resolve(const Call& call, const Choice& choice)
   const auto is_bundled = [&](const Resolved& named) {
     return bundles_.find(named, JobSummary::in_brief(named.job), call.targets.asked) != nullptr;
   };
-  Resolved resolved = resolver_.resolve(call.request, choice.target, choice.features, is_bundled);
-  resolved.job.keeps_dump_files = call.request.dump;
-  return resolved;
+  return resolver_.resolve(call.request, choice.target, choice.features, is_bundled);
 } catch (const Error& error) {
   if (error.code() != ErrorCode::unsupported_target || &choice == &call.targets.choices.front())
     throw;
   return std::nullopt;
 }
 
-// The request's half of the key.
-Async<JobSummary> Service::key_of(Resolved& resolved, const Caller& caller) {
-  resolved.settle_places();
-  // Hashing much text could hold up other clients' hits.
-  const auto hash = [&] { return sources_digest(resolved.job.sources); };
-  if (resolved.job.sources.entries.bytes_to_hash() > proto::limits::mebibyte)
-    co_await run_on(store_.files(), io_, caller, hash);
-  co_return JobSummary::in_brief(resolved.job);
-}
-
-Async<Found> Service::fetch_or_build(Call& call, const Choice& choice, const Resolved& resolved,
-                                     const JobSummary& key) {
-  Found found = store_.find_in_bundles(resolved, key, call.targets.asked);
-  if (!found.artifact && choice.toolchain && resolved.has_sources()) {
-    const Digest whole_key = make_key(request_digest(key), choice.toolchain->identity);
-    found = co_await store_.fetch(whole_key, resolved.job, choice.toolchain, call.caller,
-                                  call.request.warming);
-    // A cached error may have said which headers to install, and the user may have done so.
-    const auto has_more_headers = [&] {
-      return std::ranges::count(toolchains_.find_new()->usable, choice.toolchain) == 0;
-    };
-    if (found.artifact && found.artifact->failed && found.origin != Origin::compiled) {
-      const bool has_changed = co_await run_on(store_.files(), io_, call.caller, has_more_headers);
-      if (has_changed) throw ToolchainChanged();
-    }
-  }
-  if (found.artifact && call.request.for_bundle)
-    call.bundle_entries.push_back(entry_for_bundle(found, resolved.job, choice));
-  co_return found;
-}
-
-// Nothing if no code was found.
-Async<std::optional<proto::CompileReply>> Service::reply_with(Call& call, const Choice& choice,
-                                                              Resolved& resolved,
-                                                              const Found& found) {
+Async<proto::CompileReply> Service::reply_with(const Call& call, const Choice& choice,
+                                               const Resolved& resolved, Answer answer) {
   const proto::CompileRequest& request = call.request;
-  std::vector<Entry> bundle_entries = std::exchange(call.bundle_entries, {});
-  if (!found.artifact) {
-    call.missed.push_back(std::move(resolved));
-    co_return std::nullopt;
-  }
-  if (request.carried && !resolved.gatherer)
-    require_nothing_left_out(*request.carried, resolved.source, found.artifact->missing);
+  const Found& found = answer.found;
   if (recorder_) co_await record(call, resolved, found.artifact.get());
 
-  proto::CompileReply reply = make_reply(found, choice, resolved, std::move(bundle_entries));
+  proto::CompileReply reply = make_reply(answer, choice, resolved);
+  reply.inputs = std::move(answer.inputs);
   // A bundle is served where the toolkit may be another, so it needs every step to the kernel.
-  if (found.bundled == nullptr && !request.for_bundle && !recorder_ &&
-      !found.artifact->missing.empty())
+  if (!answer.has_bundled_part && !request.for_bundle && !recorder_ &&
+      (!found.artifact->missing.empty() || resolved.link))
     reply.toolkit_folders = choice.toolchain->toolkit_folders;
   if (request.dump && !request.prefetch) {
-    auto files = co_await store_.dump_files(found, resolved.job, choice.toolchain, call.caller);
+    auto files = co_await store_.dump_files(found, *answer.job, choice.toolchain, call.caller);
     add_dump(reply, std::move(files), resolved, call.caller);
   }
-  if (found.artifact->failed) {
-    counters_.note_error();
-  } else {
+  if (!found.artifact->failed) {
     counters_.note_served(found.origin, Clock::now() - call.start, found.artifact->compile_time);
+  } else if (!request.prefetch) {  // The request that follows a prefetch meets the same failure.
+    counters_.note_error();
   }
   co_return reply;
 }
@@ -193,7 +148,8 @@ Async<std::optional<proto::CompileReply>> Service::reply_with(Call& call, const 
 Async<> Service::record(const Call& call, const Resolved& resolved, const CachedArtifact* answer) {
   const bool failed = answer != nullptr && answer->failed;
   if (call.request.unrecorded) co_return;
-  if (failed && (!answer->lacks_a_header || resolved.name)) co_return;
+  if (failed && (!answer->lacks_a_header || (resolved.name && call.request.link.empty())))
+    co_return;
   // A replay would bundle that kernel under its name, for every user.
   if (call.request.carried && !call.caller.owns_daemon) co_return;
   const proto::TargetRequest& asked = call.targets.asked;

@@ -5,8 +5,10 @@
 #include "server/daemon/resolve/resolver.hpp"
 #include "server/daemon/serve/archives.hpp"
 #include "server/daemon/serve/call_service.hpp"
+#include "server/daemon/serve/lookup.hpp"
 #include "server/daemon/serve/remembered_sources.hpp"
 #include "server/daemon/serve/targets.hpp"
+#include "server/daemon/serve/tune_service.hpp"
 #include "server/daemon/store/store.hpp"
 
 namespace kiln::server {
@@ -33,11 +35,8 @@ class Service {
   Async<proto::CompileReply> serve(const proto::CompileRequest& request, const Caller& caller);
   Async<std::optional<proto::CompileReply>> serve_target(Call& call, const Choice& choice);
   std::optional<Resolved> resolve(const Call& call, const Choice& choice);
-  Async<JobSummary> key_of(Resolved& resolved, const Caller& caller);
-  Async<Found> fetch_or_build(Call& call, const Choice& choice, const Resolved& resolved,
-                              const JobSummary& key);
-  Async<std::optional<proto::CompileReply>> reply_with(Call& call, const Choice& choice,
-                                                       Resolved& resolved, const Found& found);
+  Async<proto::CompileReply> reply_with(const Call& call, const Choice& choice,
+                                        const Resolved& resolved, Answer answer);
   Async<> record(const Call& call, const Resolved& resolved, const CachedArtifact* answer);
   Async<proto::DoctorReply> doctor(const proto::DoctorRequest& request, const Caller& caller);
 
@@ -53,6 +52,7 @@ class Service {
   Store store_;  // After all that its threads use.
   TargetChooser targets_;
   CallService calls_;
+  TuneService tuners_{io_, resolver_, store_.decisions()};
 };
 
 }  // namespace kiln::server

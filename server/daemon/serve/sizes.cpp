@@ -46,10 +46,13 @@ struct TextBudget {
 
 void require_within_limits(const proto::Body& request) {
   TextBudget words;
-  if (const auto* asked = std::get_if<proto::CompileRequest>(&request))
+  if (const auto* asked = std::get_if<proto::CompileRequest>(&request)) {
+    proto::require_linkable_count(asked->link.size());
     words.add_all(asked->name, asked->kernels, asked->target, asked->defines, asked->flags,
                   asked->carried, asked->call);
+  }
   if (const auto* asked = std::get_if<proto::FeaturesRequest>(&request)) words.add(asked->target);
+  if (const auto* asked = std::get_if<proto::TuneRequest>(&request)) words.add(asked->name);
   if (const auto* asked = std::get_if<proto::DoctorRequest>(&request))
     words.add_all(asked->devices, asked->visible_devices, asked->device_order);
 
@@ -67,12 +70,17 @@ std::size_t weight_of(const proto::Body& reply) {
     bytes += compiled->artifact->size();
     for (const std::string& entry : compiled->bundle_entries) bytes += entry.size();
     for (const proto::DumpFile& file : compiled->dump) bytes += file.bytes.size();
+    for (const proto::InputReport& input : compiled->inputs) bytes += input.built.log.size();
   }
   if (const auto* failure = std::get_if<proto::Failure>(&reply)) bytes += failure->message.size();
   if (const auto* recalled = std::get_if<proto::RecallReply>(&reply))
     bytes += recalled->receipt.size();
   if (const auto* cache = std::get_if<proto::CacheReply>(&reply))
     bytes += cache->entries.size() * bytes_in_a_row;
+  if (const auto* tuned = std::get_if<proto::TuneReply>(&reply)) {
+    for (const auto& each : tuned->decisions) bytes += each->decision.size();
+    if (tuned->faults) bytes += tuned->faults->decision.size();
+  }
   if (const auto* listing = std::get_if<Listing>(&reply))
     bytes += listing->kernels.size() * bytes_in_a_row;
   if (const auto* doctor = std::get_if<proto::DoctorReply>(&reply))

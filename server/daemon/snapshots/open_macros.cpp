@@ -81,7 +81,9 @@ std::vector<OpenMacro> macros_in(std::string_view prefix) {
     const std::string_view value = prefix.substr(start, end - start);
     const std::size_t line_end = lexer.finish_line();
     const std::string_view text = prefix.substr(line, line_end - line);
-    if (!can_be_open(name.raw, value) || text.find_first_of("\\\n") != text.size() - 1) continue;
+    if (!can_be_open(name.raw, value) || text.find_first_of("\\\n") != text.size() - 1 ||
+        may_nest_a_comment(text))
+      continue;
     macros.push_back({.name = std::string(name.raw),
                       .value = std::string(value),
                       .placeholder = placeholder_for(std::to_string(macros.size())),

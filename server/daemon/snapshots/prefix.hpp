@@ -18,4 +18,7 @@ struct Prefix {
 /// The prefixes of `text`, the shortest first. Of very many, it gives the first few and the last.
 std::vector<Prefix> prefixes_of(std::string_view text);
 
+/// NVRTC warns of that, so such a comment must reach it.
+bool may_nest_a_comment(std::string_view text);
+
 }  // namespace kiln::server

@@ -32,10 +32,23 @@ bool seems_to_use_its_name(std::string_view source) {
   return source.find("__FILE__") != std::string_view::npos;
 }
 
+// The lines of bare includes are put back in the log by their numbers, which `#line` would reuse.
+bool may_renumber_lines(std::string_view source) {
+  for (std::size_t at = source.find('#'); at != std::string_view::npos;
+       at = source.find('#', at + 1)) {
+    const std::size_t word = std::min(source.find_first_not_of(" \t", at + 1), source.size());
+    if (matches_any(source.substr(word, 4), "line 1* 2* 3* 4* 5* 6* 7* 8* 9*")) return true;
+  }
+  return false;
+}
+
 // Empty if the main file must keep its own. A line table has room only for a name of equal length.
 std::string shared_name_of(const Task& task, std::string_view source) {
   const proto::SourceSet& sources = task.sources;
-  if (task.nvcc || has(task.options, "--device-debug") || seems_to_use_its_name(source) ||
+  const bool has_fixed_names =
+      has(task.options, "--device-debug") ||
+      (has(task.added_options, "--dlink-time-opt") && proto::has_debug_information(task.options));
+  if (task.nvcc || has_fixed_names || seems_to_use_its_name(source) ||
       !is_plain_name(sources.in_place(sources.main)))
     return {};
   const std::string shared = proto::has_debug_information(task.options)
@@ -61,6 +74,10 @@ Script::Script(const Task& task, const orders::OrderT& order, const Digest& cont
     name_ = std::move(shared);
     while (bare_includes_ < prefixes_.size() && !prefixes_[bare_includes_].plain_include.empty())
       ++bare_includes_;
+    if (bare_includes_ > 0 &&
+        (may_renumber_lines(source_) ||
+         may_nest_a_comment(source_.substr(0, prefixes_[bare_includes_ - 1].bytes))))
+      bare_includes_ = 0;
   }
   // An open macro could change a call's log, and is another macro in debug information.
   if (choices.opens_macros && !task.call && !has(task.options, "--device-debug"))

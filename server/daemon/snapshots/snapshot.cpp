@@ -21,16 +21,26 @@ Digest digest_of_lookups(const proto::SourceSet& sources, std::span<const std::s
 }  // namespace
 
 Snapshot::Snapshot(Worker paused, orders::ReportT report, const proto::SourceSet& sources,
-                   std::vector<std::string> open_options)
+                   std::vector<std::string> open_options, Clock::duration time_left)
     : paused_(std::move(paused)),
       lookups_(std::move(report.lookups->sources)),
+      toolchain_lookups_(std::move(report.lookups->toolchain)),
       found_(digest_of_lookups(sources, lookups_)),
       open_options_(std::move(open_options)),
       heap_bytes_(report.heap_bytes),
-      bytes_(paused_.memory()) {}
+      bytes_(paused_.memory()),
+      time_left_(time_left) {}
 
 bool Snapshot::holds_for(const proto::SourceSet& sources) const {
   return digest_of_lookups(sources, lookups_) == found_;
+}
+
+bool Snapshot::is_within_limits() {
+  // Each has its heap twice while it copies that, and a spare takes more ahead.
+  const std::uint64_t memory = (2 * bytes_) + (4 * proto::least_spare_heap);
+  const std::scoped_lock lock(spare_mutex_);
+  return paused_.waits_within(memory, time_left_) &&
+         (!spare_ || spare_->waits_within(memory, time_left_));
 }
 
 Worker Snapshot::take_worker() {

@@ -15,19 +15,27 @@ namespace kiln::server {
 /// Thread-safe.
 class Snapshot {
  public:
-  /// `report` is the paused worker's last, for an order with `sources`.
+  /// `report` is the paused worker's last, for an order with `sources`, with the look-ups in the
+  /// toolchain of all its stages. `time_left` is what its compile had left.
   Snapshot(Worker paused, orders::ReportT report, const proto::SourceSet& sources,
-           std::vector<std::string> open_options);
+           std::vector<std::string> open_options, Clock::duration time_left);
 
   /// Whether every look-up so far would find the same in `sources`.
   [[nodiscard]] bool holds_for(const proto::SourceSet& sources) const;
 
   [[nodiscard]] const std::vector<std::string>& open_options() const { return open_options_; }
+  [[nodiscard]] const std::vector<std::string>& toolchain_lookups() const {
+    return toolchain_lookups_;
+  }
   [[nodiscard]] std::uint64_t heap_bytes() const { return heap_bytes_; }
   [[nodiscard]] std::uint64_t bytes() const { return bytes_; }
   [[nodiscard]] bool is_alive() const { return paused_.is_alive(); }
 
-  /// The spare, or else a new fork. Throws ForkServerLost.
+  /// False if it or its spare has grown, or has run for longer than its compile had left, as one
+  /// that a source has taken over could.
+  [[nodiscard]] bool is_within_limits();
+
+  /// The spare, or else a new fork. Throws ForkLost.
   Worker take_worker();
 
   /// A spare is a fork that copies the heap while it waits, so that its compile need not.
@@ -43,10 +51,12 @@ class Snapshot {
  private:
   Worker paused_;
   std::vector<std::string> lookups_;
+  std::vector<std::string> toolchain_lookups_;
   Digest found_;
   std::vector<std::string> open_options_;
   std::uint64_t heap_bytes_;
   std::uint64_t bytes_;
+  Clock::duration time_left_;
 
   mutable std::mutex spare_mutex_;
   std::optional<Worker> spare_;

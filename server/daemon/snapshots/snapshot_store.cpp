@@ -3,6 +3,7 @@
 #include <algorithm>
 
 #include "proto/worker/channel.hpp"
+#include "server/daemon/process/log.hpp"
 
 namespace kiln::server {
 namespace {
@@ -10,7 +11,7 @@ namespace {
 constexpr std::size_t max_keys_remembered = 1U << 14U;
 
 std::uint64_t bytes_of_spare(const Snapshot& snapshot) {
-  return snapshot.bytes() + proto::spare_heap_bytes;
+  return snapshot.bytes() + proto::spare_heap_bytes(snapshot.bytes());
 }
 
 }  // namespace
@@ -19,6 +20,29 @@ SnapshotStore::Claim::~Claim() {
   const std::scoped_lock lock(store_.mutex_);
   store_.claimed_.erase(key_);
   store_.claim_ended_.notify_all();
+}
+
+SnapshotStore::SnapshotStore(std::uint64_t limit)
+    : limit_(limit), enforcer_([this](const std::stop_token& stop) { enforce_limits(stop); }) {}
+
+// No compile watches a snapshot that waits.
+void SnapshotStore::enforce_limits(const std::stop_token& stop) {
+  constexpr std::chrono::milliseconds interval(500);
+  std::unique_lock lock(mutex_);
+  while (offered_.wait(lock, stop, [&] { return !kept_.empty(); }) && !stop.stop_requested()) {
+    offered_.wait_for(lock, stop, interval, [] { return false; });
+    const std::list<Kept> watched = kept_;
+    lock.unlock();
+    for (const Kept& kept : watched) {
+      if (!kept.snapshot->is_alive()) {
+        drop(kept.snapshot);
+      } else if (!kept.snapshot->is_within_limits()) {
+        log::warn("A snapshot has passed its limit of time or memory, and is dropped");
+        drop(kept.snapshot);
+      }
+    }
+    lock.lock();
+  }
 }
 
 std::vector<SnapshotStore::Time> SnapshotStore::note_asked(std::span<const Digest> keys) {
@@ -85,6 +109,7 @@ void SnapshotStore::offer(const Digest& key, SnapshotPtr snapshot, Time asked) {
   if (!survivors) return;
   kept_.resize(*survivors);
   kept_.push_front({key, std::move(snapshot), now_});
+  offered_.notify_one();
   trim_spares();
 }
 
@@ -98,23 +123,33 @@ void SnapshotStore::note_used(const SnapshotPtr& snapshot) {
 
 void SnapshotStore::give_spare(const SnapshotPtr& snapshot) {
   const std::scoped_lock lock(mutex_);
-  std::uint64_t bytes = bytes_of_spare(*snapshot);
-  for (const Kept& kept : kept_) bytes += kept.snapshot->bytes();
-  if (bytes > limit_ || std::ranges::count(kept_, snapshot, &Kept::snapshot) == 0) return;
+  if (bytes_without_spares() + bytes_of_spare(*snapshot) > limit_ ||
+      std::ranges::count(kept_, snapshot, &Kept::snapshot) == 0)
+    return;
   snapshot->make_spare();
   trim_spares();
 }
 
-// The spares of the most recently used stay.
-void SnapshotStore::trim_spares() {
+std::uint64_t SnapshotStore::bytes_without_spares() const {
   std::uint64_t bytes = 0;
   for (const Kept& kept : kept_) bytes += kept.snapshot->bytes();
+  return bytes;
+}
+
+// The spares of the most recently used stay. Gives the bytes of all that is left.
+std::uint64_t SnapshotStore::trim_spares() {
+  std::uint64_t bytes = bytes_without_spares();
   std::size_t spares = 0;
   for (const Kept& kept : kept_) {
     if (!kept.snapshot->has_spare()) continue;
-    bytes += bytes_of_spare(*kept.snapshot);
-    if (bytes > limit_ || ++spares > max_spares) kept.snapshot->drop_spare();
+    const std::uint64_t with_it = bytes + bytes_of_spare(*kept.snapshot);
+    if (with_it <= limit_ && ++spares <= max_spares) {
+      bytes = with_it;
+    } else {
+      kept.snapshot->drop_spare();
+    }
   }
+  return bytes;
 }
 
 void SnapshotStore::refuse(const Digest& key) {
@@ -143,11 +178,7 @@ void SnapshotStore::clear() {
 std::uint64_t SnapshotStore::bytes() {
   const std::scoped_lock lock(mutex_);
   kept_.remove_if([](const Kept& kept) { return !kept.snapshot->is_alive(); });
-  std::uint64_t bytes = 0;
-  for (const Kept& kept : kept_)
-    bytes +=
-        kept.snapshot->bytes() + (kept.snapshot->has_spare() ? bytes_of_spare(*kept.snapshot) : 0);
-  return bytes;
+  return trim_spares();
 }
 
 }  // namespace kiln::server

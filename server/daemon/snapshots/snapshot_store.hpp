@@ -3,6 +3,7 @@
 #include <condition_variable>
 #include <list>
 #include <stop_token>
+#include <thread>
 #include <unordered_map>
 #include <unordered_set>
 
@@ -30,7 +31,7 @@ class SnapshotStore {
     Digest key_;
   };
 
-  explicit SnapshotStore(std::uint64_t limit) : limit_(limit) {}
+  explicit SnapshotStore(std::uint64_t limit);
 
   /// Notes that a compile has these cuts, and gives when each was last asked for before.
   std::vector<Time> note_asked(std::span<const Digest> keys);
@@ -73,16 +74,20 @@ class SnapshotStore {
   };
 
   [[nodiscard]] std::optional<std::size_t> survivors_beside(std::uint64_t bytes, Time asked) const;
-  void trim_spares();
+  [[nodiscard]] std::uint64_t bytes_without_spares() const;
+  std::uint64_t trim_spares();
+  void enforce_limits(const std::stop_token& stop);
 
   std::uint64_t limit_;
   mutable std::mutex mutex_;
   std::condition_variable_any claim_ended_;
+  std::condition_variable_any offered_;
   Time now_ = 0;
   std::list<Kept> kept_;  // The most recently used first.
   std::unordered_map<Digest, Time, DigestHash> asked_;
   std::unordered_set<Digest, DigestHash> refused_;
   std::unordered_set<Digest, DigestHash> claimed_;
+  std::jthread enforcer_;  // Last, so that it ends before what it uses.
 };
 
 }  // namespace kiln::server

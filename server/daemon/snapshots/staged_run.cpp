@@ -38,25 +38,20 @@ class StagedRun {
     }
   }
 
-  std::optional<TaskResult> carry_out() {
-    try {
-      return run();
-    } catch (const Declined&) {
-      note_declined();
-    } catch (const ForkServerLost&) {
-      if (!snapshot_) throw;
-      store_.drop(snapshot_);
-    }
+  std::optional<TaskResult> carry_out() try { return run(); } catch (const Declined&) {
+    note_declined();
     log::debug("No snapshot could serve ", file_name_of(staged_.order().main));
     return std::nullopt;
+  } catch (const ForkLost&) {
+    store_.drop(snapshot_);
+    throw;
   }
 
  private:
   TaskResult run() {
-    if (asked_[0] == 0 && !script_.last_prefix().ends_a_prefix && !script_.has_open_macros()) {
-      Worker worker = staged_.new_worker();  // No pause could leave a snapshot.
-      return {.report = execute(worker, script_.order_to_end(Stage::whole, {}))};
-    }
+    // No pause could leave a snapshot.
+    if (asked_[0] == 0 && !script_.last_prefix().ends_a_prefix && !script_.has_open_macros())
+      return run_whole(staged_, script_, false, stop_, time_);
     find_snapshot();
     for (bool has_ended = false; next_ < cuts_.size() && !adds_macros() && !has_ended;) {
       if (!is_a_stop(next_)) {
@@ -68,13 +63,20 @@ class StagedRun {
     claim_.reset();
     Worker& last = worker();
 
-    // A spare's work would slow this compile if the two had to share a core.
-    if (snapshot_ && staged_.has_idle_slot()) store_.give_spare(snapshot_);
     const orders::OrderT order = script_.order_to_end(
         Stage::last, adds_macros() ? snapshot_->open_options() : script_.open_options());
-    TaskResult result{.report = execute(last, order), .was_warm = is_warm_};
+    TaskResult result{.report = staged_.execute(last, order, stop_, time_.to_compile,
+                                                [&] { work_beside_last_stage(); }),
+                      .was_warm = is_warm_};
     if (snapshot_) store_.give_spare(snapshot_);
     return result;
+  }
+
+  void work_beside_last_stage() {
+    // A spare's work would slow this compile if the two had to share a core.
+    if (snapshot_ && staged_.has_idle_slot()) store_.give_spare(snapshot_);
+    // What a stage reads is checked when it ends, but a snapshot's stages ended long ago.
+    staged_.toolchain().require_unchanged(std::span(toolchain_lookups_).first(inherited_lookups_));
   }
 
   // Of the cuts after the includes, only the last that an earlier source had too is of use.
@@ -110,8 +112,13 @@ class StagedRun {
     is_at_a_stop_ = true;
     orders::ReportT report = execute(worker(), script_.order_up_to(cuts_[next_]));
     is_at_a_stop_ = false;
+    const std::size_t checked = toolchain_lookups_.size();
+    std::ranges::move(report.lookups->toolchain, std::back_inserter(toolchain_lookups_));
     const bool has_ended = report.has_ended;
-    if (!has_ended) leave_snapshot(worker(), std::move(report));
+    SnapshotPtr left = has_ended ? nullptr : leave_snapshot(worker(), std::move(report));
+    // The worker and its fork copy their heap meanwhile.
+    staged_.toolchain().require_unchanged(std::span(toolchain_lookups_).subspan(checked));
+    if (left) keep(std::move(left));
     ++next_;
     return has_ended;
   }
@@ -126,6 +133,8 @@ class StagedRun {
         snapshot_ = std::move(snapshot);
         snapshot_at_ = at;
         heap_at_snapshot_ = snapshot_->heap_bytes();
+        toolchain_lookups_ = snapshot_->toolchain_lookups();
+        inherited_lookups_ = toolchain_lookups_.size();
         next_ = at + 1;
         is_warm_ = at > 0;
         worker_.reset();
@@ -151,22 +160,30 @@ class StagedRun {
     });
   }
 
-  void leave_snapshot(const Worker& worker, orders::ReportT report) try {
+  // Null if none is to be kept here.
+  SnapshotPtr leave_snapshot(const Worker& worker, orders::ReportT report) try {
     // The start saves too little to be worth a copy until it comes a second time.
     if (next_ == 0 && asked_[0] == 0) heap_at_snapshot_ = report.heap_bytes;
     if (!is_worth_keeping(report.heap_bytes, heap_at_snapshot_, next_ == last_shared_) ||
         !store_.has_room(worker.memory(), asked_[next_]))
-      return;
+      return nullptr;
     heap_at_snapshot_ = report.heap_bytes;
-    snapshot_ = std::make_shared<Snapshot>(worker.leave_fork(), std::move(report),
-                                           staged_.task().sources, script_.open_options());
+    report.lookups->toolchain = toolchain_lookups_;
+    return std::make_shared<Snapshot>(worker.leave_fork(), std::move(report),
+                                      staged_.task().sources, script_.open_options(),
+                                      time_.to_compile);
+  } catch (const std::exception& error) {
+    // As at a limit on processes or descriptors. The compile itself may yet succeed.
+    log::debug("No snapshot of ", file_name_of(staged_.order().main), ": ", error.what());
+    return nullptr;
+  }
+
+  void keep(SnapshotPtr snapshot) {
+    snapshot_ = std::move(snapshot);
     snapshot_at_ = next_;
     store_.offer(cuts_[next_].key, snapshot_, asked_[next_]);
     log::debug("A snapshot of ", file_name_of(staged_.order().main), " after ", cuts_[next_].bytes,
                " bytes takes ", snapshot_->bytes(), " bytes");
-  } catch (const std::exception& error) {
-    // As at a limit on processes or descriptors. The compile itself may yet succeed.
-    log::debug("No snapshot of ", file_name_of(staged_.order().main), ": ", error.what());
   }
 
   // A part that was declined would be so again. After a prefix, the rest may be at fault instead.
@@ -194,7 +211,9 @@ class StagedRun {
   SnapshotPtr snapshot_;  // The last one on the way.
   std::size_t snapshot_at_ = 0;
   std::uint64_t heap_at_snapshot_ = 0;
-  std::size_t next_ = 0;  // The first cut that the compile has not reached.
+  std::vector<std::string> toolchain_lookups_;  // Of the stages so far,
+  std::size_t inherited_lookups_ = 0;           // of which so many came with a snapshot.
+  std::size_t next_ = 0;                        // The first cut that the compile has not reached.
   bool is_at_a_stop_ = false;
   bool is_warm_ = false;
   std::set<std::weak_ptr<Snapshot>, std::owner_less<>> tried_;
@@ -204,6 +223,14 @@ class StagedRun {
 };
 
 }  // namespace
+
+TaskResult run_whole(WorkerPool::StagedTask& staged, const Script& script, bool keeps_unrolling,
+                     const std::stop_token& stop, TimeLeft& time) {
+  orders::OrderT order = script.order_to_end(Stage::whole, {});
+  order.keeps_unrolling = keeps_unrolling;
+  Worker worker = staged.new_worker();
+  return {.report = staged.execute(worker, order, stop, time.to_compile)};
+}
 
 std::optional<TaskResult> run_in_stages(SnapshotStore& store, WorkerPool::StagedTask& staged,
                                         const Script& script, const std::stop_token& stop,

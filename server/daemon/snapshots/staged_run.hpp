@@ -20,8 +20,12 @@ struct TaskResult {
   bool was_warm = false;  ///< A snapshot spared it some of its source.
 };
 
+/// Runs a script in a new worker, with no pause. Throws what StagedTask::execute does.
+TaskResult run_whole(WorkerPool::StagedTask& staged, const Script& script, bool keeps_unrolling,
+                     const std::stop_token& stop, TimeLeft& time);
+
 /// Runs a script from the best snapshot that there is, and leaves snapshots for later tasks.
-/// Nothing if a worker declines, or a snapshot is lost. Throws what else StagedTask::execute does.
+/// Nothing if a worker declines. Throws what else StagedTask::execute does.
 std::optional<TaskResult> run_in_stages(SnapshotStore& store, WorkerPool::StagedTask& staged,
                                         const Script& script, const std::stop_token& stop,
                                         TimeLeft& time);

@@ -7,6 +7,7 @@
 #include "proto/wire/nvrtc_call.hpp"
 #include "proto/worker/channel.hpp"
 #include "server/daemon/key/key.hpp"
+#include "server/daemon/process/log.hpp"
 #include "server/daemon/queue/client_id.hpp"
 
 namespace kiln::server {
@@ -73,12 +74,19 @@ class WarmCompile {
     std::vector<Digest> in_vain;
     while (true) {
       const Script script = script_with(choices_);
-      std::optional<TaskResult> result = run(script, stop, time);
+      std::optional<TaskResult> result;
+      try {
+        result = run(script, stop, time);
+      } catch (const ForkLost&) {
+        log::info("A snapshot was lost, so ", file_name_of(staged_.order().main), " starts anew");
+        give_up_pauses();
+        continue;
+      }
       if (script.has_open_macros() && (!result || result->report.needs_fixed_macros)) {
         choices_.opens_macros = false;
         in_vain.push_back(key_of_shortcuts(script));
       } else if (!result) {
-        pauses_ = choices_.opens_macros = false;
+        give_up_pauses();
       } else if (result->report.needs_own_name && choices_.shares_name) {
         choices_.shares_name = false;
         // A request's symbols have the shared name, so what came before must not decide that.
@@ -86,7 +94,7 @@ class WarmCompile {
           in_vain.push_back(key_of_shortcuts(script));
       } else if (result->report.needs_unrolling && !keeps_unrolling_) {
         keeps_unrolling_ = true;
-        pauses_ = choices_.opens_macros = false;
+        give_up_pauses();
       } else {
         if (!result->report.outputs->succeeded) in_vain.clear();
         for (const Digest& key : in_vain) store_.refuse(key);
@@ -96,6 +104,8 @@ class WarmCompile {
   }
 
  private:
+  void give_up_pauses() { pauses_ = choices_.opens_macros = false; }
+
   [[nodiscard]] Script script_with(const Script::Choices& choices) const {
     return {staged_.task(), staged_.order(), context_, choices};
   }
@@ -127,10 +137,7 @@ class WarmCompile {
     if (script.has_open_macros() && store_.is_refused(key_of_shortcuts(script)))
       return std::nullopt;
     if (pauses_) return run_in_stages(store_, staged_, script, stop, time);
-    orders::OrderT order = script.order_to_end(orders::Stage::whole, {});
-    order.keeps_unrolling = keeps_unrolling_;
-    Worker worker = staged_.new_worker();
-    return TaskResult{.report = staged_.execute(worker, order, stop, time.to_compile)};
+    return run_whole(staged_, script, keeps_unrolling_, stop, time);
   }
 
   SnapshotStore& store_;

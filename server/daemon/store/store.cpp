@@ -26,7 +26,7 @@ bool is_for_the_fleet(const Job& job) {
 }
 
 Digest key_of(const Job& job, const Toolchain& toolchain) {
-  return make_key(request_digest(JobSummary::in_brief(job)), toolchain.identity);
+  return make_key(request_digest(JobSummary::in_brief(job)), toolchain.identity_for(job.switches));
 }
 
 // Clients take equal keys for equal code, so theirs covers the system headers too.
@@ -113,7 +113,7 @@ Async<Found> Store::fetch(const Digest& key, const Job& job, const ToolchainPtr&
                 {found.artifact, JobSummary::of(job), toolchain->identity, caller.client_id.user});
       return true;
     };
-    if (warming && !found.artifact->failed) co_await run_on(files_, io_, caller, restore);
+    if (warming && found.artifact->lasts()) co_await run_on(files_, io_, caller, restore);
     co_return found;
   }
 
@@ -237,8 +237,7 @@ Async<Found> Store::fetch_from_fleet(const Flight& flight) {
 }
 
 Found Store::adopt(const Flight& flight, ArtifactPtr shared) {
-  if (shared && (!shared->failed || shared->lacks_a_header))
-    disk_.put(flight.key, flight.entry_of(shared, flight.job));
+  if (shared && shared->lasts()) disk_.put(flight.key, flight.entry_of(shared, flight.job));
   return {.artifact = std::move(shared), .origin = Origin::shared};
 }
 
@@ -283,8 +282,7 @@ Found Store::compile_unless_done(const Flight& flight, bool yields_to_fleet) {
   if (claim.artifact || (claim.is_taken && yields_to_fleet)) return adopt(flight, claim.artifact);
   Found found = compile(flight);
   if (flight.is_shared && found.worth_keeping)
-    shared_->put(flight.key, *found.artifact,
-                 !found.artifact->failed || found.artifact->lacks_a_header, flight.time_left);
+    shared_->put(flight.key, *found.artifact, found.artifact->lasts(), flight.time_left);
   return found;
 }
 
@@ -305,7 +303,7 @@ Found Store::compile(const Flight& flight) {
   found.artifact = make_cached(compiled.artifact, proto::encode_artifact(compiled.artifact), time);
   if (compiled.keep == Keep::disk) {
     const Entry entry = flight.entry_of(found.artifact, job);
-    if (!found.artifact->failed && !job.switches.dump_only && !job.call)
+    if (!found.artifact->failed && !job.switches.dump_only && !job.call && !job.switches.is_link)
       found.why_compiled = explain_recompile(disk_, flight.key, entry);
     disk_.put(flight.key, entry);
   }

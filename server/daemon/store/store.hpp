@@ -8,6 +8,7 @@
 #include "server/daemon/queue/async.hpp"
 #include "server/daemon/settings/settings.hpp"
 #include "server/daemon/store/bundle/bundles.hpp"
+#include "server/daemon/store/decisions.hpp"
 #include "server/daemon/store/fleet/shared_tier.hpp"
 #include "server/daemon/store/local/disk_tier.hpp"
 #include "server/daemon/store/local/memory_tier.hpp"
@@ -65,6 +66,7 @@ class Store {
   /// For blocking work other than compiles, which so never waits behind one.
   WorkQueue& files() { return files_; }
   DiskTier& disk() { return disk_; }
+  Decisions& decisions() { return decisions_; }
   Host& host() { return builder_.host(); }
 
  private:
@@ -94,6 +96,8 @@ class Store {
   // compile needs its slot.
   std::vector<std::shared_ptr<Flight>> abandoned_;
   std::optional<SharedTier> shared_;
+  Decisions decisions_{bundles_, disk_, shared_,
+                       settings_.shared ? settings_.shared->timeout : TimeBudget()};
   Backoff backoff_;
   Builder builder_;
   WorkQueue files_{4};

@@ -10,8 +10,6 @@
 namespace kiln::server {
 namespace {
 
-using Stamps = std::map<std::string, FileStamp>;
-
 // In pieces, since fresh memory for one of nvcc's programs costs more than hashing it.
 void add_file(Hasher& hasher, const std::string& path, std::string& piece) {
   std::ifstream file(path, std::ios::binary);
@@ -23,24 +21,25 @@ void add_file(Hasher& hasher, const std::string& path, std::string& piece) {
 }
 
 // A memo is a digest and its seal, which covers that digest and the stamps that it holds for.
-Digest seal_of(const Digest& digest, const std::vector<std::string>& paths, const Stamps& stamps) {
+Digest seal_of(const Digest& digest, const std::vector<std::string>& paths,
+               const FileVersions& versions) {
   Hasher hasher;
   hasher.add(digest);
   for (const std::string& path : paths) {
-    const FileStamp& stamp = stamps.at(path);
-    hasher.add(path).add(std::string_view(reinterpret_cast<const char*>(&stamp), sizeof stamp));
+    const FileVersion& version = versions.at(path);
+    hasher.add(path).add(std::string_view(reinterpret_cast<const char*>(&version), sizeof version));
   }
   return hasher.finish();
 }
 
 std::optional<Digest> recall(const std::vector<std::string>& paths, const std::string& memo,
-                             Stamps& stamps) try {
+                             FileVersions& versions) try {
   const std::string bytes = read_own_file(memo, 2 * sizeof(Digest));
   Digest digest{};
   bytes.copy(reinterpret_cast<char*>(digest.data()), digest.size());
-  for (const std::string& path : paths) stamps[path] = stamp_of(path).value_or(FileStamp());
-  return bytes.ends_with(as_text(seal_of(digest, paths, stamps))) ? std::optional(digest)
-                                                                  : std::nullopt;
+  for (const std::string& path : paths) versions[path] = {stamp_of(path).value_or(FileStamp())};
+  return bytes.ends_with(as_text(seal_of(digest, paths, versions))) ? std::optional(digest)
+                                                                    : std::nullopt;
 } catch (const Error&) {
   return std::nullopt;
 }
@@ -58,16 +57,16 @@ void wait_until_settled(const std::string& path) {
 }
 
 Digest digest_files(const std::vector<std::string>& paths, const std::string& memo,
-                    Stamps& stamps) {
-  if (const auto known = recall(paths, memo, stamps)) return *known;
+                    FileVersions& versions) {
+  if (const auto known = recall(paths, memo, versions)) return *known;
 
   Hasher hasher;
   bool stamps_vouch = true;
   std::string piece(std::size_t{256} << 10U, '\0');
   for (const std::string& path : paths) {
     wait_until_settled(path);
-    stamps[path] = stamp_of(path).value_or(FileStamp());
-    stamps_vouch = stamps_vouch && stamps[path].is_settled();
+    const FileVersion& version = versions[path] = FileVersion::of(path);
+    stamps_vouch = stamps_vouch && version.stamp.is_settled() && version.checksum == 0;
     add_file(hasher, path, piece);
   }
   const Digest digest = hasher.finish();
@@ -75,7 +74,7 @@ Digest digest_files(const std::vector<std::string>& paths, const std::string& me
   try {
     if (memo.empty() || !stamps_vouch) return digest;
     make_private_folders(std::string(folder_of(memo)));
-    write_file(memo, concat(as_text(digest), as_text(seal_of(digest, paths, stamps))));
+    write_file(memo, concat(as_text(digest), as_text(seal_of(digest, paths, versions))));
   } catch (const Error& error) {
     log::debug(error.what());  // The next start is only slower.
   }

@@ -4,19 +4,23 @@
 #include <string>
 #include <vector>
 
-#include "base/file.hpp"
+#include "base/file_version.hpp"
 #include "server/daemon/key/hasher.hpp"
 
 namespace kiln::server {
 
+using FileVersions = std::map<std::string, FileVersion>;
+
 /// Waits, for a few seconds at most, until a later write is sure to change the file's stamp.
 void wait_until_settled(const std::string& path);
 
-/// The digest of the files' contents, in order. `stamps` gains the version of each that it covers.
+/// The digest of the files' contents, in order. `versions` gains the version of each that it
+/// covers.
 ///
 /// A toolkit is tens of megabytes, so the result is kept in the file `memo`, unless that is empty,
-/// and is used again while every file has the stamp that it had then.
+/// and is used again while every file has the stamp that it had then. It is not kept if a stamp
+/// could miss a change.
 Digest digest_files(const std::vector<std::string>& paths, const std::string& memo,
-                    std::map<std::string, FileStamp>& stamps);
+                    FileVersions& versions);
 
 }  // namespace kiln::server

@@ -29,8 +29,9 @@ bool is_on_this_machine(const std::string& folder) {
 FolderWatch::FolderWatch() : events_(::inotify_init1(IN_NONBLOCK | IN_CLOEXEC)) {}
 
 void FolderWatch::add(const std::string& folder) {
+  // A write through a memory map is told of only when the map is closed, if at all.
   constexpr std::uint32_t changes =
-      IN_MODIFY | IN_CREATE | IN_DELETE | IN_MOVE | IN_DELETE_SELF | IN_MOVE_SELF;
+      IN_MODIFY | IN_CLOSE_WRITE | IN_CREATE | IN_DELETE | IN_MOVE | IN_DELETE_SELF | IN_MOVE_SELF;
   if (::inotify_add_watch(events_.get(), folder.c_str(), changes) < 0 ||
       !is_on_this_machine(folder))
     sees_all_ = false;

@@ -9,7 +9,6 @@
 #include "proto/worker/channel.hpp"
 #include "server/daemon/process/installation.hpp"
 #include "server/daemon/process/log.hpp"
-#include "server/daemon/toolchain/file_digest.hpp"
 #include "server/daemon/toolchain/worker_program.hpp"
 
 namespace kiln::server {
@@ -48,14 +47,16 @@ std::string how_to_install(const Toolchain& toolchain) {
                 conda, '.');
 }
 
-Digest identify(const orders::NvccT& nvcc, const std::string& memo_folder) {
-  if (!nvcc.problem.empty()) return sha256(nvcc.problem);
+Host::Identity identify(const orders::NvccT& nvcc, const std::string& memo_folder) {
+  if (!nvcc.problem.empty()) return {.digest = sha256(nvcc.problem)};
   std::vector<std::string> files = nvcc.programs;
   files.insert(files.end(), nvcc.data_files.begin(), nvcc.data_files.end());
   const std::string memo =
       memo_folder.empty() ? "" : join_path(memo_folder, to_hex(Hasher().add(files).finish()));
-  std::map<std::string, FileStamp> stamps;
-  return Hasher().add(digest_files(files, memo, stamps)).add(nvcc.host_headers).finish();
+  Host::Identity identity;
+  const Digest contents = digest_files(files, memo, identity.versions);
+  identity.digest = Hasher().add(contents).add(nvcc.host_headers).finish();
+  return identity;
 }
 
 }  // namespace
@@ -75,19 +76,29 @@ std::shared_ptr<const Host::Nvcc> Host::nvcc_for(const Toolchain& toolchain) {
   return found.nvcc;
 }
 
+bool Host::Found::is_current() {
+  const auto has_its_stamp = [](const auto& file) { return stamp_of(file.first) == file.second; };
+  if (!nvcc || !std::ranges::all_of(stamps, has_its_stamp)) return false;
+
+  // Where stamps are not enough, the programs are too large to compare for every request.
+  if (Clock::now() < next_comparison || !hashing.valid() ||
+      hashing.wait_for(std::chrono::seconds(0)) != std::future_status::ready)
+    return true;
+  next_comparison = Clock::now() + std::chrono::minutes(1);
+  return std::ranges::all_of(nvcc->identity.get().versions,
+                             [](const auto& file) { return file.second.is_at(file.first); });
+}
+
 Host::Found& Host::current(const Toolchain& toolchain) {
   Found& found = found_[toolchain.toolkit.nvrtc];
-  const auto is_unchanged = [](const auto& file) {
-    return proto::stamp_number(stamp_of(file.first)) == file.second;
-  };
-  if (!found.nvcc || !std::ranges::all_of(found.stamps, is_unchanged)) found = find_nvcc(toolchain);
+  if (!found.is_current()) found = find_nvcc(toolchain);
   return found;
 }
 
 Host::Found Host::find_nvcc(const Toolchain& toolchain) const {
   Found found;
   const auto exists = [&](const std::string& path) {
-    return found.stamps.try_emplace(path, proto::stamp_number(stamp_of(path))).first->second != 0;
+    return found.stamps.try_emplace(path, stamp_of(path)).first->second.has_value();
   };
 
   orders::NvccT nvcc;
@@ -135,8 +146,7 @@ void Host::bind(proto::Artifact& artifact, const Toolchain& toolchain, const Nvc
   if (nvcc_for(toolchain).get() != &nvcc) throw ToolchainChanged();
   for (std::size_t i = 0; i < lookups.host.size(); ++i) {
     const std::string& path = lookups.host[i];
-    const auto stamp = stamp_of(path);
-    if (proto::stamp_number(stamp) == lookups.host_stamps.at(i)) continue;
+    if (version_number(path) == lookups.host_stamps.at(i)) continue;
     wait_until_settled(path);
     throw ToolchainChanged();
   }
@@ -150,22 +160,26 @@ bool Host::holds(const CachedArtifact& artifact, const Toolchain& toolchain) {
 std::string Host::digest_of(const Nvcc& nvcc, std::span<const std::string> files) {
   Hasher hasher;
   for (const std::string& path : files) hasher.add(digest_of(path));
-  return to_hex(hasher.add(nvcc.identity.get()).finish());
+  return to_hex(hasher.add(nvcc.identity.get().digest).finish());
 }
 
 // Zeros if there is no such file. A folder, or a file that cannot be read, has a digest of its own.
 Digest Host::digest_of(const std::string& path) try {
-  const auto stamp = stamp_of(path);
-  if (!stamp) return {};
-  {
-    const std::scoped_lock lock(files_mutex_);
-    const auto known = files_.find(path);
-    if (known != files_.end() && known->second.first == *stamp) return known->second.second;
-  }
-  const FileContents file = read_file(path, proto::limits::source_bytes);
+  struct stat status{};
+  if (!fresh_status(path, status, true)) return {};
+  std::unique_lock lock(files_mutex_);
+  const auto found = files_.find(path);
+  const auto known = found != files_.end() ? std::optional(found->second) : std::nullopt;
+  lock.unlock();
+  if (known && known->first.matches(status, path)) return known->second;
+
+  // Judged before the read: any write that the read misses then gets a later timestamp.
+  const FileStamp stamp = FileStamp::of(status);
+  const bool settled = stamp.is_settled();
+  const VersionedContents file = read_versioned_file(path, proto::limits::source_bytes);
   const Digest digest = sha256(file.bytes);
-  const std::scoped_lock lock(files_mutex_);
-  if (file.stamp.is_settled()) files_[path] = {file.stamp, digest};
+  lock.lock();
+  if (settled && file.version.stamp == stamp) files_[path] = {file.version, digest};
   return digest;
 } catch (const Error&) {
   return Digest{1};

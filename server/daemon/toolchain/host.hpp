@@ -17,11 +17,16 @@ namespace kiln::server {
 /// files and holds a digest, which every hit must give again. Thread-safe; its calls block.
 class Host {
  public:
+  struct Identity {
+    Digest digest{};
+    FileVersions versions = {};  ///< Of the files that it covers.
+  };
+
   struct Nvcc {
     orders::NvccT description;  ///< With a `problem`, which says what to install, if there is none.
 
     /// Of its programs' contents. They are hashed on the side, while the first compile runs.
-    std::shared_future<Digest> identity;
+    std::shared_future<Identity> identity;
   };
 
   /// `memo_folder`, unless empty, keeps the programs' digests for the next daemon.
@@ -44,8 +49,11 @@ class Host {
  private:
   struct Found {
     std::shared_ptr<const Nvcc> nvcc;
-    std::map<std::string, std::uint64_t> stamps;  // Of every file that decided it.
+    std::map<std::string, std::optional<FileStamp>> stamps;  // Of every file that decided it.
     std::future<void> hashing;
+    Deadline next_comparison = {};
+
+    [[nodiscard]] bool is_current();
   };
 
   Found& current(const Toolchain& toolchain);
@@ -57,7 +65,7 @@ class Host {
   std::mutex nvcc_mutex_;
   std::map<std::string, Found> found_;  // By the path of NVRTC.
   std::mutex files_mutex_;
-  std::unordered_map<std::string, std::pair<FileStamp, Digest>> files_;
+  std::unordered_map<std::string, std::pair<FileVersion, Digest>> files_;
 };
 
 }  // namespace kiln::server

@@ -26,7 +26,7 @@ ToolchainPtr ProgramBuilds::find(const proto::NvrtcCall& call, bool may_load) {
   for (const std::string& path : {toolkit.nvrtc, toolkit.builtins}) {
     const auto stamp = path.starts_with('/') ? stamp_of(path) : std::nullopt;
     if (!stamp) return toolchain;
-    toolchain->stamps[path] = *stamp;
+    toolchain->versions[path] = {*stamp};
   }
   toolchain->toolkit = toolkit;
   if (own != state->usable.end()) toolchain->version = (*own)->version;

@@ -7,7 +7,6 @@
 #include "proto/wire/endpoint.hpp"
 #include "proto/worker/channel.hpp"
 #include "server/daemon/process/installation.hpp"
-#include "server/daemon/toolchain/file_digest.hpp"
 #include "server/daemon/toolchain/worker_program.hpp"
 
 namespace kiln::server {
@@ -42,7 +41,7 @@ void add_headers(Toolchain& toolchain, Hasher& hasher, const std::string& dir,
     if (entry.is_directory(unreadable)) add_folder(entry.path());
     if (!entry.is_regular_file(unreadable)) continue;
     if (is_python(entry.path())) {
-      toolchain.stamps[entry.path()] = stamp_of(entry.path()).value_or(FileStamp{});
+      toolchain.versions[entry.path()] = {stamp_of(entry.path()).value_or(FileStamp{})};
     } else {
       paths.push_back(entry.path());
     }
@@ -53,16 +52,48 @@ void add_headers(Toolchain& toolchain, Hasher& hasher, const std::string& dir,
     hasher.add(files.emplace_back(std::move(path)).substr(dir.size()));
 }
 
+std::string problem_of_linker(const Toolchain& toolchain, const orders::CompilerT& compiler) {
+  const int major = toolchain.version / 1000;
+  const std::string install =
+      concat("Install it with `pip install 'nvidia-nvjitlink", major == 12 ? "-cu12" : "",
+             ">=", toolchain.name(), ",<", major + 1, "'`, or with a CUDA toolkit.");
+  if (toolchain.toolkit.linker.empty())
+    return concat("The daemon has no nvJitLink beside NVRTC ", toolchain.name(), ". ", install);
+  if (!compiler.linker_problem.empty())
+    return concat("The daemon cannot use nvJitLink: ", compiler.linker_problem, ". ", install);
+  if (compiler.linker_version != 0 && compiler.linker_version < toolchain.version) {
+    return concat("Linking needs an nvJitLink that is as new as NVRTC ", toolchain.name(), ", and ",
+                  toolchain.toolkit.linker, " is ",
+                  proto::cuda_version_name(compiler.linker_version), ". ", install);
+  }
+  return {};
+}
+
+void identify_linker(Toolchain& toolchain, const orders::CompilerT& compiler,
+                     const std::string& memo, FolderWatch& watch) {
+  Hasher hasher;
+  hasher.add(toolchain.identity).add(compiler.linker_id);
+  if (const std::string& runtime = toolchain.toolkit.device_runtime; !runtime.empty()) {
+    watch.add(std::string(folder_of(runtime)));
+    hasher.add(digest_files({runtime}, memo.empty() ? "" : memo + "-runtime", toolchain.versions));
+  }
+  toolchain.link_identity = hasher.finish();
+  toolchain.linker_problem = problem_of_linker(toolchain, compiler);
+}
+
 }  // namespace
 
 ToolchainPtr Toolchain::identify(const Toolkit& toolkit, const std::string& memo_folder,
                                  FolderWatch& watch) try {
   auto toolchain = std::make_shared<Toolchain>();
   toolchain->toolkit = toolkit;
-  watch.add(std::string(folder_of(toolkit.nvrtc)));
-  wait_until_settled(toolkit.nvrtc);
-  toolchain->stamps[toolkit.nvrtc] = stamp_of(toolkit.nvrtc).value_or(FileStamp{});
-  WorkerProgram worker({"describe", toolkit.nvrtc, toolkit.builtins});
+  for (const std::string& library : {toolkit.nvrtc, toolkit.linker}) {
+    if (library.empty()) continue;
+    watch.add(std::string(folder_of(library)));
+    wait_until_settled(library);
+    toolchain->versions[library] = {stamp_of(library).value_or(FileStamp{})};
+  }
+  WorkerProgram worker({"describe", toolkit.nvrtc, toolkit.builtins, toolkit.linker});
 
   Hasher hasher;
   hasher.add(proto::release()).add(proto::source_digest());
@@ -88,7 +119,7 @@ ToolchainPtr Toolchain::identify(const Toolkit& toolkit, const std::string& memo
           ? ""
           : join_path(memo_folder,
                       to_hex(Hasher().add(toolchain->include_dirs).add(toolkit.nvrtc).finish()));
-  hasher.add(digest_files(files, memo, toolchain->stamps));
+  hasher.add(digest_files(files, memo, toolchain->versions));
 
   const auto compiler = proto::unpack<orders::CompilerT>(worker.answer());
   if (!compiler.problem.empty()) throw Error(ErrorCode::internal, compiler.problem);
@@ -97,6 +128,7 @@ ToolchainPtr Toolchain::identify(const Toolkit& toolkit, const std::string& memo
   toolchain->build = concat(compiler.build_id, '+', compiler.builtins_id);
   toolchain->capabilities = compiler.capabilities;
   toolchain->confines = compiler.confines;
+  identify_linker(*toolchain, compiler, memo, watch);
   return toolchain;
 } catch (const Error& error) {
   throw Error(error.code(), concat("Cannot use ", toolkit.nvrtc, ": ", error.what()));
@@ -114,16 +146,18 @@ bool Toolchain::supports(const proto::Target& target) const {
 bool Toolchain::is_current() const {
   const auto is_unchanged = [](const auto& file) { return stamp_of(file.first) == file.second; };
   return std::ranges::all_of(folder_stamps, is_unchanged) &&
-         std::ranges::all_of(stamps, is_unchanged);
+         std::ranges::all_of(versions,
+                             [](const auto& file) { return file.second.is_at(file.first); });
 }
 
-bool Toolchain::still_holds(std::span<const std::string> paths) const {
-  return std::ranges::all_of(paths, [&](const std::string& path) {
+void Toolchain::require_unchanged(std::span<const std::string> paths) const {
+  for (const std::string& path : paths) {
     struct stat status{};
     const bool is_file = fresh_status(path, status, true) && S_ISREG(status.st_mode);
-    const auto known = stamps.find(path);
-    return known == stamps.end() ? !is_file : is_file && known->second == FileStamp::of(status);
-  });
+    const auto known = versions.find(path);
+    if (known == versions.end() ? is_file : !is_file || !known->second.matches(status, path))
+      throw ToolchainChanged();
+  }
 }
 
 }  // namespace kiln::server

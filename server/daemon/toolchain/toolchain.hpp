@@ -9,6 +9,8 @@
 #include "base/file.hpp"
 #include "proto/values/target.hpp"
 #include "server/daemon/key/hasher.hpp"
+#include "server/daemon/resolve/job.hpp"
+#include "server/daemon/toolchain/file_digest.hpp"
 #include "server/daemon/toolchain/folder_watch.hpp"
 #include "server/daemon/toolchain/toolkit_search.hpp"
 
@@ -28,7 +30,9 @@ struct Toolchain {
 
   /// The builder half of every key. It is equal wherever the same files are installed.
   Digest identity{};
-  std::map<std::string, FileStamp> stamps;         ///< Of every file that `identity` covers,
+  Digest link_identity{};  ///< The same for links. It also covers nvJitLink and the device runtime.
+  std::string linker_problem;  ///< Why nothing can be linked, and what to install.
+  FileVersions versions;       ///< Of every file that `identity` covers,
   std::map<std::string, FileStamp> folder_stamps;  ///< and of the folders of the headers.
 
   /// Runs a worker to ask NVRTC about itself, and hashes the headers. Throws Error if it fails.
@@ -40,13 +44,18 @@ struct Toolchain {
   /// "13.0".
   [[nodiscard]] std::string name() const { return proto::cuda_version_name(version); }
 
+  [[nodiscard]] const Digest& identity_for(const Switches& switches) const {
+    return switches.is_link ? link_identity : identity;
+  }
+
   [[nodiscard]] bool supports(const proto::Target& target) const;
 
   /// Whether none of its files has changed, come or gone.
   [[nodiscard]] bool is_current() const;
 
-  /// Whether each of `paths` is still the file, or the absence, that `identity` describes.
-  [[nodiscard]] bool still_holds(std::span<const std::string> paths) const;
+  /// Throws ToolchainChanged unless each of `paths` is still the file, or the absence, that
+  /// `identity` describes.
+  void require_unchanged(std::span<const std::string> paths) const;
 };
 
 using ToolchainPtr = std::shared_ptr<const Toolchain>;

@@ -113,7 +113,7 @@ void Toolchains::identify() {
     // One that has not changed keeps its worker and its snapshots.
     const auto same = std::ranges::find_if(earlier, [&](const ToolchainPtr& old) {
       return old->toolkit == each->toolkit && old->identity == each->identity &&
-             old->stamps == each->stamps && old->folder_stamps == each->folder_stamps;
+             old->versions == each->versions && old->folder_stamps == each->folder_stamps;
     });
     if (same != earlier.end()) {
       each = *same;

@@ -67,16 +67,24 @@ void add_layout(std::vector<Toolkit>& toolkits, const std::string& root, std::st
   };
 
   for (const std::string& folder : matches(root, libraries)) {
+    // CUDA 12's wheels each have a folder of their own.
+    const auto beside = [&](std::string_view wheel, std::string_view name) {
+      const auto found = matches(folder, concat("{.,../../", wheel, "/lib}/", name));
+      return found.empty() ? "" : found.front();
+    };
     for (const std::string& builtins : matches(folder, "libnvrtc-builtins.so.*.*")) {
       const int version = version_in(builtins);
       const auto nvrtc = matches(folder, concat("libnvrtc.so.", version / 1000, "*"));
       if (nvrtc.empty()) continue;
-      toolkits.push_back({.nvrtc = nvrtc.front(),
-                          .builtins = builtins,
-                          .include_dirs = include_dirs,
-                          .version = version,
-                          .has_headers = holds("/cuda_fp16.h") && holds("/cuda/std/cstdint"),
-                          .nvcc_places = {join_path(root, "bin/nvcc")}});
+      toolkits.push_back(
+          {.nvrtc = nvrtc.front(),
+           .builtins = builtins,
+           .include_dirs = include_dirs,
+           .version = version,
+           .has_headers = holds("/cuda_fp16.h") && holds("/cuda/std/cstdint"),
+           .nvcc_places = {join_path(root, "bin/nvcc")},
+           .linker = beside("nvjitlink", concat("libnvJitLink.so.", version / 1000, "*")),
+           .device_runtime = beside("cuda_runtime", "libcudadevrt.a")});
     }
   }
 }

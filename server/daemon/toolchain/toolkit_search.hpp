@@ -18,6 +18,10 @@ struct Toolkit {
   /// Where an nvcc of this version may be: beside this NVRTC, and then in the other prefixes.
   std::vector<std::string> nvcc_places = {};
 
+  /// nvJitLink and libcudadevrt.a. Each is empty if it is not installed beside this NVRTC.
+  std::string linker = {};
+  std::string device_runtime = {};
+
   bool operator==(const Toolkit&) const = default;
 };
 

@@ -12,8 +12,11 @@ WorkerProgram::WorkerProgram(std::vector<std::string> arguments, int input) {
   auto [ours, theirs] = socket_pair(SOCK_STREAM);
   output_ = std::move(ours);
   arguments.insert(arguments.begin(), installation().worker);
+  // NVRTC frees small blocks by the thousand, which malloc then need not merge and split again.
+  const std::vector<std::string> settings = {"GLIBC_TUNABLES=glibc.malloc.tcache_count=65535"};
   process_.emplace(arguments,
-                   StandardStreams{.input = input, .output = theirs.get(), .error = STDERR_FILENO});
+                   StandardStreams{.input = input, .output = theirs.get(), .error = STDERR_FILENO},
+                   settings);
 }
 
 std::string WorkerProgram::answer() {

@@ -7,12 +7,15 @@
 
 namespace kiln::server {
 
-ForkServer::ForkServer(const Toolchain& toolchain) {
+ForkServer::ForkServer(const Toolchain& toolchain, bool links) {
   const Toolkit& toolkit = toolchain.toolkit;
   auto [ours, theirs] = socket_pair(SOCK_SEQPACKET);
   control_ = std::make_shared<const Descriptor>(std::move(ours));
-  program_.emplace(std::vector<std::string>{"serve", toolkit.nvrtc, toolkit.builtins},
-                   theirs.get());
+  const std::vector<std::string> libraries =
+      links ? std::vector{toolkit.linker} : std::vector{toolkit.nvrtc, toolkit.builtins};
+  std::vector<std::string> arguments = {links ? "link" : "serve"};
+  arguments.insert(arguments.end(), libraries.begin(), libraries.end());
+  program_.emplace(std::move(arguments), theirs.get());
 
   try {
     compiler_ = proto::unpack<orders::CompilerT>(program_->answer());
@@ -21,10 +24,10 @@ ForkServer::ForkServer(const Toolchain& toolchain) {
     log::warn(error.what());
     throw ForkServerLost();
   }
-  if (!toolchain.still_holds(std::vector{toolkit.nvrtc, toolkit.builtins}))
-    throw ToolchainChanged();
+  toolchain.require_unchanged(libraries);
   if (!compiler_.problem.empty()) {
-    throw Error(ErrorCode::internal, concat("Cannot use ", toolkit.nvrtc, ": ", compiler_.problem));
+    throw Error(ErrorCode::internal,
+                concat("Cannot use ", libraries.front(), ": ", compiler_.problem));
   }
   if (toolchain.serves_calls &&
       toolchain.build != concat(compiler_.build_id, '+', compiler_.builtins_id)) {

@@ -9,14 +9,14 @@
 
 namespace kiln::server {
 
-/// A worker that has loaded one toolchain's NVRTC, and forks for each compile. It never sees a
-/// request, so nothing passes from one compile to the next. Thread-safe.
+/// A worker that has loaded one toolchain's NVRTC or nvJitLink, and forks for each task. It never
+/// sees a request, so nothing passes from one compile to the next. Thread-safe.
 class ForkServer {
  public:
   /// Blocks until it is ready. Throws Error if it cannot start, ForkServerLost if it dies
   /// meanwhile, and ToolchainChanged if the library that it loaded is not the one that was
   /// identified.
-  explicit ForkServer(const Toolchain& toolchain);
+  ForkServer(const Toolchain& toolchain, bool links);
 
   /// A worker that was made ahead of time, if there is one. Throws ForkServerLost.
   Worker take_worker();

@@ -10,8 +10,8 @@
 
 namespace kiln::server {
 
-/// One run of one compiler. With no dialect and no passes, its outputs are the compiler's own.
-/// orders.fbs describes the parts that go to the worker.
+/// One run of one compiler, or of the linker. With no dialect and no passes, its outputs are the
+/// compiler's own. orders.fbs describes the parts that go to the worker.
 struct Task {
   proto::SourceSet sources;
   std::vector<std::string> options;  ///< The user's, in NVRTC's long spelling.
@@ -22,6 +22,7 @@ struct Task {
 
   std::optional<orders::NvccT> nvcc = {};        ///< If set, nvcc compiles it; else NVRTC.
   std::optional<orders::DialectT> dialect = {};  ///< For NVRTC: what is added, and what is stopped.
+  std::optional<orders::LinkT> link = {};        ///< If set, nvJitLink runs, and no compiler.
   orders::PassesT passes = {};
 
   /// A program's own call, whose options are all in `added_options`.

@@ -36,6 +36,13 @@ std::uint64_t private_memory(int pid) try {
   return 0;  // It has just exited.
 }
 
+Clock::duration processor_time(int pid) {
+  clockid_t clock{};
+  timespec used{};
+  if (::clock_getcpuclockid(pid, &clock) == 0) ::clock_gettime(clock, &used);
+  return std::chrono::seconds(used.tv_sec) + std::chrono::nanoseconds(used.tv_nsec);
+}
+
 // A process and its descendants.
 std::uint64_t memory_of_tree(int pid) {
   std::uint64_t bytes = private_memory(pid);
@@ -63,7 +70,8 @@ std::uint64_t bytes_of_files(int pid, const orders::OrderT& order) {
 }
 
 std::uint64_t memory_in_use(int pid, const orders::OrderT& order) {
-  return order.nvcc ? memory_of_tree(pid) + bytes_of_files(pid, order) : private_memory(pid);
+  return order.nvcc || order.link ? memory_of_tree(pid) + bytes_of_files(pid, order)
+                                  : private_memory(pid);
 }
 
 // In pieces that fit the socket, so that a frozen worker cannot keep this from being stopped.
@@ -113,23 +121,25 @@ Error out_of_time(const CompileLimits& limits) {
 }  // namespace
 
 Worker::Worker(const Control& control, int parent_line, proto::Command command)
-    : control_(control) {
+    : control_(control),
+      birth_due_(Clock::now() + fork_server_timeout),
+      is_fork_(parent_line >= 0) {
   using proto::Command;
   using proto::send_packet;
   auto [line, their_line] = socket_pair(SOCK_SEQPACKET);
   auto [status_socket, their_status_socket] = socket_pair(SOCK_SEQPACKET);
   line_ = std::move(line);
   status_socket_ = std::move(status_socket);
-  if (!control) throw ForkServerLost();
-  if (parent_line < 0) {
+  if (!control) throw_lost();
+  if (!is_fork_) {
     if (!send_packet(control->get(), Command::fork, their_line.get(), their_status_socket.get()))
-      throw ForkServerLost();
+      throw_lost();
     return;
   }
   const auto [for_fork, for_server] = socket_pair(SOCK_SEQPACKET);
   if (!send_packet(control->get(), Command::adopt, for_server.get(), their_status_socket.get()) ||
       !send_packet(parent_line, command, their_line.get(), for_fork.get()))
-    throw ForkServerLost();
+    throw_lost();
 }
 
 Worker Worker::fork() const {
@@ -142,11 +152,16 @@ Worker Worker::leave_fork() const {
   return fork;
 }
 
+void Worker::throw_lost() const {
+  if (is_fork_) throw ForkLost();
+  throw ForkServerLost();
+}
+
 void Worker::await_birth() {
   if (pid_ != 0) return;
   pid_ =
       proto::receive_number(status_socket_.get(), Clock::now() + fork_server_timeout).value_or(0);
-  if (pid_ == 0) throw ForkServerLost();
+  if (pid_ == 0) throw_lost();
 }
 
 bool Worker::is_alive() const {
@@ -157,8 +172,15 @@ std::uint64_t Worker::memory() const {
   return private_memory(pid_);
 }
 
+bool Worker::waits_within(std::uint64_t bytes, Clock::duration time) {
+  if (pid_ == 0) pid_ = proto::receive_number(status_socket_.get(), Clock::now()).value_or(0);
+  if (pid_ == 0) return Clock::now() < birth_due_;
+  return memory() <= bytes && processor_time(pid_) <= time;
+}
+
 orders::ReportT Worker::run(const orders::OrderT& order, int headers, const CompileLimits& limits,
-                            MemoryBudget& budget, Deadline deadline, const std::stop_token& stop) {
+                            MemoryBudget& budget, Deadline deadline, const std::stop_token& stop,
+                            const std::function<void()>& meanwhile) {
   await_birth();
 
   // If the worker is dead these fail, and the wait below finds out how it died.
@@ -167,6 +189,11 @@ orders::ReportT Worker::run(const orders::OrderT& order, int headers, const Comp
   their_socket.close();
   send_order(socket.get(), proto::pack(order), deadline, stop);
   ::shutdown(socket.get(), SHUT_WR);
+  if (meanwhile) {
+    // The worker first confines itself, which a fork beside it would hold up in the kernel.
+    wait_for(socket.get(), POLLIN, Clock::now() + 2ms);
+    meanwhile();
+  }
   const std::string bytes = await_report(socket.get(), order, limits, budget, deadline, stop);
 
   orders::ReportT report;
@@ -183,6 +210,7 @@ orders::ReportT Worker::run(const orders::OrderT& order, int headers, const Comp
         (*status == W_EXITCODE(proto::declined_status, 0) || signal > 0 ||
          (WIFSIGNALED(*status) && WTERMSIG(*status) == SIGSEGV)))
       throw Declined();
+    if (is_fork_ && WIFSIGNALED(*status)) throw ForkLost();
     throw crash(signal > 0 ? W_EXITCODE(0, signal) : *status);
   }
   if (report.out_of_memory) throw out_of_memory(limits);

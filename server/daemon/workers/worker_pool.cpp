@@ -30,6 +30,7 @@ orders::OrderT order_for(const Task& task, const Toolchain& toolchain) {
   order.options.insert(order.options.end(), task.options.begin(), task.options.end());
   order.user_options = task.options;
   order.nvcc = copy_of(task.nvcc);
+  order.link = copy_of(task.link);
   if (task.call) {
     order.minds_named_file =
         proto::minds_named_file(proto::NvrtcOptions::read(order.options), order.source);
@@ -45,23 +46,25 @@ orders::OrderT order_for(const Task& task, const Toolchain& toolchain) {
 
 }  // namespace
 
-/// A toolchain and its fork server, which starts on first use.
+/// A toolchain and its fork server for compiles or for links, which starts on first use.
 class WorkerPool::Server {
  public:
-  Server(ToolchainPtr toolchain, std::uint64_t number)
-      : toolchain_(std::move(toolchain)), number_(number) {}
+  Server(ToolchainPtr toolchain, bool links, std::uint64_t number)
+      : toolchain_(std::move(toolchain)), links_(links), number_(number) {}
 
   [[nodiscard]] const Toolchain& toolchain() const { return *toolchain_; }
+  [[nodiscard]] bool links() const { return links_; }
   [[nodiscard]] std::uint64_t number() const { return number_; }
 
   ForkServer& started() {
     const std::scoped_lock lock(mutex_);
-    if (!fork_server_) fork_server_.emplace(*toolchain_);
+    if (!fork_server_) fork_server_.emplace(*toolchain_, links_);
     return *fork_server_;
   }
 
  private:
   ToolchainPtr toolchain_;
+  bool links_;
   std::uint64_t number_;
   std::mutex mutex_;
   std::optional<ForkServer> fork_server_;
@@ -97,14 +100,14 @@ Worker WorkerPool::StagedTask::new_worker() {
 
 orders::ReportT WorkerPool::StagedTask::execute(Worker& worker, const orders::OrderT& order,
                                                 const std::stop_token& stop,
-                                                Clock::duration& time_left) {
+                                                Clock::duration& time_left,
+                                                const std::function<void()>& meanwhile) {
   const Deadline deadline = Clock::now() + time_left;
   orders::ReportT report =
-      worker.run(order, pack_->file.get(), pool_.limits_, pool_.memory_, deadline, stop);
+      worker.run(order, pack_->file.get(), pool_.limits_, pool_.memory_, deadline, stop, meanwhile);
   time_left = deadline - Clock::now();
-  // The last stage lists what all stages have read.
-  if (report.lookups && !toolchain().still_holds(report.lookups->toolchain))
-    throw ToolchainChanged();
+  if (report.lookups && order.stage != orders::Stage::part)
+    toolchain().require_unchanged(report.lookups->toolchain);
   return report;
 }
 
@@ -120,7 +123,7 @@ orders::ReportT WorkerPool::run(const Task& task, const ToolchainPtr& toolchain,
                                 const std::stop_token& stop, const Compile& compile) {
   for (int losses = 0; losses < 2;) {
     if (stop.stop_requested()) throw Cancelled();
-    const std::shared_ptr<Server> server = server_for(toolchain);
+    const std::shared_ptr<Server> server = server_for(toolchain, task.link.has_value());
     try {
       StagedTask staged(*this, server, task);
       return compile(staged);
@@ -147,23 +150,25 @@ orders::ReportT WorkerPool::run(const Task& task, const ToolchainPtr& toolchain,
 void WorkerPool::prepare(const ToolchainPtr& toolchain) {
   const IdleTimer::Busy busy(idle_);
   try {
-    server_for(toolchain)->started();
+    server_for(toolchain, false)->started();
   } catch (const std::exception& error) {
     log::warn("The worker for NVRTC ", toolchain->name(), " did not start: ", error.what());
   }
 }
 
-std::shared_ptr<WorkerPool::Server> WorkerPool::server_for(const ToolchainPtr& toolchain) {
+std::shared_ptr<WorkerPool::Server> WorkerPool::server_for(const ToolchainPtr& toolchain,
+                                                           bool links) {
   const std::scoped_lock lock(mutex_);
   for (const auto& server : servers_) {
-    if (&server->toolchain() == toolchain.get()) return server;
+    if (&server->toolchain() == toolchain.get() && server->links() == links) return server;
   }
   std::erase_if(servers_, [&](const auto& server) {
     const Toolchain& other = server->toolchain();
-    return other.version == toolchain->version && other.serves_calls == toolchain->serves_calls &&
+    return &other != toolchain.get() && other.version == toolchain->version &&
+           other.serves_calls == toolchain->serves_calls &&
            (!other.serves_calls || other.build == toolchain->build);
   });
-  return servers_.emplace_back(std::make_shared<Server>(toolchain, ++servers_started_));
+  return servers_.emplace_back(std::make_shared<Server>(toolchain, links, ++servers_started_));
 }
 
 void WorkerPool::release_memory() {

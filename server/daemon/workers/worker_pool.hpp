@@ -50,9 +50,10 @@ class WorkerPool {
     Worker new_worker();
 
     /// Blocks while `worker` carries out `order`, and takes that time from `time_left`. Throws what
-    /// Worker::run does, and ToolchainChanged.
+    /// Worker::run does, and ToolchainChanged. A part's look-ups are for the caller to check.
     orders::ReportT execute(Worker& worker, const orders::OrderT& order,
-                            const std::stop_token& stop, Clock::duration& time_left);
+                            const std::stop_token& stop, Clock::duration& time_left,
+                            const std::function<void()>& meanwhile = {});
 
    private:
     IdleTimer::Busy busy_;
@@ -92,7 +93,7 @@ class WorkerPool {
   [[nodiscard]] std::uint64_t lost_workers() const { return lost_workers_; }
 
  private:
-  std::shared_ptr<Server> server_for(const ToolchainPtr& toolchain);
+  std::shared_ptr<Server> server_for(const ToolchainPtr& toolchain, bool links);
   void release_memory();
 
   CompileLimits limits_;

@@ -7,6 +7,7 @@
 
 #include "base/text.hpp"
 #include "proto/values/diagnostics.hpp"
+#include "server/scan/expression_needs.hpp"
 #include "server/scan/stand_ins.hpp"
 #include "server/scan/survey.hpp"
 #include "server/worker/dialect/tokens.hpp"
@@ -167,6 +168,15 @@ class Amendment {
       failed_[file.path][error.line] |= text.starts_with("expected an identifier");
   }
 
+  // A source may have a type of its own with such a name, so only a name that is missing counts.
+  void read_of_expression(const proto::Diagnostic& error,
+                          std::span<const std::string> expressions) {
+    const bool lacks_a_scope = error.text.starts_with("name followed by") ||
+                               error.text.ends_with("has no member \"complex\"");
+    if (lacks_a_scope || !declarations_for(proto::quoted_in(error.text)).empty())
+      for_expressions_ = declarations_for(expressions);
+  }
+
   // The compiler passes over much of a declaration that has failed, and stops after 100 errors. So
   // the files that have errors are searched for further names.
   void read_failed_files() {
@@ -181,8 +191,11 @@ class Amendment {
   std::string finish() {
     for (const std::string_view header : headers_)
       dialect_.supplied += concat("#include <", header, ">\n");
-    dialect_.supplied += declarations_;
+    dialect_.supplied += declarations_ + for_expressions_;
     std::vector<std::string> notes;
+    if (!for_expressions_.empty())
+      notes.emplace_back(
+          "Kiln declared what a kernel's name uses and the source does not include.");
     if (!supplied_.empty()) {
       notes.push_back(concat("Kiln declared ",
                              join(std::vector(supplied_.begin(), supplied_.end()), ", "),
@@ -278,14 +291,18 @@ class Amendment {
   std::set<std::string> yielded_;
   std::set<std::string_view> headers_;
   std::string declarations_;
+  std::string for_expressions_;
 };
 
 }  // namespace
 
 std::string amend_names(orders::DialectT& dialect, const proto::SourceSet& sources,
-                        std::string_view log) {
+                        std::span<const std::string> expressions, std::string_view log) {
   Amendment amendment(dialect, sources);
-  for (const proto::Diagnostic& error : proto::errors_in(log)) amendment.read(error);
+  for (const proto::Diagnostic& error : proto::errors_in(log)) {
+    amendment.read(error);
+    if (error.file == "__nv_name_map") amendment.read_of_expression(error, expressions);
+  }
   amendment.read_failed_files();
   return amendment.finish();
 }

@@ -49,7 +49,7 @@ char* kiln_getenv(const char* name) __asm__("getenv") __attribute__((visibility(
 char* kiln_getenv(const char* name) {
   Dl_info caller{};
   if (::dladdr(__builtin_return_address(0), &caller) != 0 && caller.dli_fname != nullptr &&
-      kiln::file_name_of(caller.dli_fname).starts_with("libnvrtc"))
+      kiln::matches_any(kiln::file_name_of(caller.dli_fname), "libnvrtc* libnvJitLink*"))
     return kiln::server::variable_for_nvrtc(name);
 
   const std::size_t length = std::strlen(name);

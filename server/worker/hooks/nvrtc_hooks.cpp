@@ -27,10 +27,17 @@
 namespace kiln::server {
 namespace {
 
+struct DiskStatus {
+  std::string path;
+  struct stat status{};
+  int error = ENOENT;
+};
+
 struct Hooked {
   FileView* watch = nullptr;
   FileView::OverNvrtc::Reader reader;
   bool reads_clock = false;
+  DiskStatus last = {};
 };
 
 // The hooks have no argument to carry it in.
@@ -47,10 +54,27 @@ std::FILE* file_with(std::string_view text) {
   return file;
 }
 
+// NVRTC asks about each path up to five times in a row. One answer does for all, since the daemon
+// drops a compile during which a file of the toolchain has changed.
+bool status_on_disk(const std::string& real, struct stat& status) {
+  DiskStatus& last = active.last;
+  if (real != last.path) {
+    last.path = real;
+    last.error = ENOENT;
+    if (!real.empty())
+      last.error = ::fstatat(AT_FDCWD, real.c_str(), &last.status, 0) == 0 ? 0 : errno;
+  }
+  if (last.error == 0) {
+    status = last.status;
+    return true;
+  }
+  active.watch->note_failure(errno = last.error);
+  return false;
+}
+
 std::optional<std::string> text_on_disk(const std::string& real) {
   struct stat status{};
-  if (::fstatat(AT_FDCWD, real.c_str(), &status, 0) != 0) active.watch->note_failure(errno);
-  if (!S_ISREG(status.st_mode)) return std::nullopt;
+  if (!status_on_disk(real, status) || !S_ISREG(status.st_mode)) return std::nullopt;
   return read_file(real, proto::limits::source_bytes).bytes;
 }
 
@@ -60,7 +84,7 @@ std::FILE* open_in_view(const char* path) try {
   std::optional<std::string> text;
   if (real.starts_with('.')) {
     text = active.watch->text_of(real);
-  } else if (!real.empty()) {
+  } else {
     text = text_on_disk(real);
   }
   errno = ENOENT;
@@ -89,16 +113,10 @@ int watched_stat(const char* path, struct stat* status) {
   if (active.watch == nullptr) return ::fstatat(AT_FDCWD, path, status, 0);
 
   const std::string real = active.watch->admit(path, false);
-  const bool is_in_trees = real.starts_with('.');
-  if (is_in_trees ? !active.watch->status_of(real, *status)
-                  : ::fstatat(AT_FDCWD, real.c_str(), status, 0) != 0) {
-    active.watch->note_failure(errno);
-    return -1;
-  }
-  if (is_in_trees) {
-    status->st_dev = 0;
-    status->st_ino = fnv1a(active.watch->identity_of(real));
-  }
+  if (!real.starts_with('.')) return status_on_disk(real, *status) ? 0 : -1;
+  active.watch->status_of(real, *status);
+  status->st_dev = 0;
+  status->st_ino = fnv1a(active.watch->identity_of(real));
   return 0;
 }
 

@@ -19,7 +19,8 @@ namespace {
 // NOLINTBEGIN(*-avoid-non-const-global-variables)
 thread_local const PathUses::Listener* told =
     nullptr;  // The front end runs on the thread that calls NVRTC.
-bool is_learning = false;
+PathUses::Mode watching = PathUses::Mode::usual;
+std::set<const void*> name_copiers;      // NOLINT(cert-err58-cpp)
 std::set<const void*> harmless_copiers;  // NOLINT(cert-err58-cpp)
 // NOLINTEND(*-avoid-non-const-global-variables)
 
@@ -33,9 +34,15 @@ char* watched_copy(char* to, const char* from) {
   const std::string_view text = from;
   if (told != nullptr) {
     const void* copier = __builtin_return_address(0);
-    if (is_learning) {
-      if (text.starts_with('/')) harmless_copiers.insert(copier);
-    } else if (!harmless_copiers.contains(copier)) {
+    if (watching == PathUses::Mode::learning) {
+      if (text.starts_with('/')) {
+        harmless_copiers.insert(copier);
+      } else if (text.ends_with(".cu")) {
+        name_copiers.insert(copier);
+      }
+    } else if (!harmless_copiers.contains(copier) &&
+               (watching == PathUses::Mode::usual || text.starts_with('/') ||
+                !name_copiers.contains(copier))) {
       (*told)(text);
     }
   }
@@ -75,9 +82,9 @@ void PathUses::watch(void* library) {
   }
 }
 
-PathUses::PathUses(Listener listener, bool is_harmless) : listener_(std::move(listener)) {
+PathUses::PathUses(Listener listener, Mode mode) : listener_(std::move(listener)) {
   told = &listener_;
-  is_learning = is_harmless;
+  watching = mode;
 }
 
 PathUses::~PathUses() {

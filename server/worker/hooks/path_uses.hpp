@@ -1,5 +1,6 @@
 #pragma once
 
+#include <cstdint>
 #include <functional>
 #include <string_view>
 
@@ -22,9 +23,15 @@ class PathUses {
   /// Whether this NVRTC has been seen to use paths in these ways.
   static inline bool are_seen = false;
 
-  /// While this lives, `listener` is told. With `is_harmless`, the compile is known to use no path,
-  /// and so shows which copies to pass over in later ones.
-  explicit PathUses(Listener listener, bool is_harmless = false);
+  enum class Mode : std::uint8_t {
+    learning,  ///< The compile is known to use no path, and so shows which copies to pass over
+               ///< later.
+    usual,
+    mending_line_table,  ///< The copies of a file's bare name for a line table are passed over too.
+  };
+
+  /// While this lives, `listener` is told.
+  explicit PathUses(Listener listener, Mode mode = Mode::usual);
   PathUses(const PathUses&) = delete;
   PathUses& operator=(const PathUses&) = delete;
   ~PathUses();

@@ -32,12 +32,14 @@ std::uint32_t narrow(std::uint64_t value) {
 
 // The EIATTR_* names are those that `cuobjdump -elf` prints.
 enum class Attribute : std::uint8_t {
-  max_threads = 0x05,      // EIATTR_MAX_THREADS: x, y, z.
-  stack_size = 0x12,       // EIATTR_MIN_STACK_SIZE: symbol index, bytes with all callees.
-  parameter = 0x17,        // EIATTR_KPARAM_INFO: a ParameterRecord.
-  registers = 0x2f,        // EIATTR_REGCOUNT: symbol index, count.
-  cluster = 0x3d,          // EIATTR_CTA_PER_CLUSTER: x, y, z.
-  large_parameter = 0x45,  // EIATTR_KPARAM_INFO_V2: a ParameterRecord.
+  max_threads = 0x05,       // EIATTR_MAX_THREADS: x, y, z.
+  block = 0x10,             // EIATTR_REQNTID: x, y, z.
+  stack_size = 0x12,        // EIATTR_MIN_STACK_SIZE: symbol index, bytes with all callees.
+  parameter = 0x17,         // EIATTR_KPARAM_INFO: a ParameterRecord.
+  registers = 0x2f,         // EIATTR_REGCOUNT: symbol index, count.
+  cluster = 0x3d,           // EIATTR_CTA_PER_CLUSTER: x, y, z.
+  large_parameter = 0x45,   // EIATTR_KPARAM_INFO_V2: a ParameterRecord.
+  grid_in_clusters = 0x5b,  // EIATTR_BLOCKS_ARE_CLUSTERS: nothing.
 };
 
 struct ParameterRecord {
@@ -100,6 +102,10 @@ void read_launch_attributes(std::string_view records, KernelInfo& kernel) {
   elf::for_each_attribute<Attribute>(records, [&](Attribute attribute, std::string_view payload) {
     if (attribute == Attribute::max_threads) {
       kernel.max_threads = narrow(load_extent(payload).count());
+    } else if (attribute == Attribute::block) {
+      kernel.block = load_extent(payload);
+    } else if (attribute == Attribute::grid_in_clusters) {
+      kernel.grid_in_clusters = true;
     } else if (attribute == Attribute::cluster) {
       kernel.cluster = load_extent(payload);
     } else if (attribute == Attribute::parameter) {
@@ -151,7 +157,7 @@ Inventory read_cubin(std::string_view cubin) {
   Inventory inventory;
   for (std::size_t index = 0; index < file.symbols().size(); ++index) {
     const Symbol& symbol = file.symbols()[index];
-    if (symbol.st_shndx == SHN_UNDEF) continue;
+    if (symbol.st_shndx == SHN_UNDEF || is_of_device_runtime(symbol.name)) continue;
     const int type = ELF64_ST_TYPE(symbol.st_info);
     if (type == STT_FUNC && (symbol.st_other & kernel_flag) != 0) {
       inventory.kernels.push_back(

@@ -59,7 +59,8 @@ class File {
   std::vector<Symbol> symbols_;
 };
 
-/// Calls `visit(attribute, payload)` for each record with a payload in an `.nv.info` section.
+/// Calls `visit(attribute, payload)` for each record in an `.nv.info` section. The payload of a
+/// record that has only a small value is empty.
 template <class Attribute, class Visit>
 void for_each_attribute(std::string_view records, Visit visit) {
   struct Header {
@@ -73,9 +74,9 @@ void for_each_attribute(std::string_view records, Visit visit) {
   for (std::size_t at = 0; at < records.size();) {
     const auto header = load<Header>(records, at);
     at += sizeof header;
-    if (header.format != sized_format) continue;
-    visit(header.attribute, slice(records, at, header.value));
-    at += header.value;
+    const std::size_t size = header.format == sized_format ? header.value : 0;
+    visit(header.attribute, slice(records, at, size));
+    at += size;
   }
 }
 

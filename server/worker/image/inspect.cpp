@@ -7,6 +7,7 @@
 #include <kiln/error.hpp>
 
 #include "server/worker/image/cubin.hpp"
+#include "server/worker/image/machine_code.hpp"
 #include "server/worker/image/ptx.hpp"
 
 namespace kiln::server {
@@ -45,6 +46,15 @@ void name_and_sort(std::vector<Info>& all) {
   std::ranges::sort(all, {}, &Info::symbol);
 }
 
+Inventory as_users_see_it(Inventory inventory, const IsUsersWord& is_users) {
+  std::erase_if(inventory.variables, [&](const VariableInfo& variable) {
+    return !is_user_variable(variable.symbol, is_users);
+  });
+  name_and_sort(inventory.kernels);
+  name_and_sort(inventory.variables);
+  return inventory;
+}
+
 }  // namespace
 
 Inventory inspect(std::string_view cubin, std::string_view ptx, const IsUsersWord& is_users) {
@@ -55,12 +65,20 @@ Inventory inspect(std::string_view cubin, std::string_view ptx, const IsUsersWor
     copy_kinds(std::move(inventory.variables), assembled.variables);
     inventory = std::move(assembled);
   }
-  std::erase_if(inventory.variables, [&](const VariableInfo& variable) {
-    return !is_user_variable(variable.symbol, is_users);
-  });
-  name_and_sort(inventory.kernels);
-  name_and_sort(inventory.variables);
-  return inventory;
+  return as_users_see_it(std::move(inventory), is_users);
+}
+
+Inventory inspect_linked(std::string_view cubin, Inventory parts, const IsUsersWord& is_users) {
+  Inventory inventory = read_cubin(cubin);
+  const std::set<std::string> syncing = functions_that_sync_the_grid(cubin);
+  for (KernelInfo& kernel : inventory.kernels) {
+    kernel.cooperative = syncing.contains(kernel.symbol);
+    const auto part = std::ranges::find(parts.kernels, kernel.symbol, &KernelInfo::symbol);
+    if (part != parts.kernels.end() && part->parameter_sizes == kernel.parameter_sizes)
+      kernel.parameter_kinds = part->parameter_kinds;
+  }
+  copy_kinds(std::move(parts.variables), inventory.variables);
+  return as_users_see_it(std::move(inventory), is_users);
 }
 
 bool is_toolkit_kernel(const KernelInfo& kernel) {

@@ -8,6 +8,8 @@
 #include <cstdlib>
 #include <memory>
 
+#include "base/text.hpp"
+
 namespace kiln::server {
 namespace {
 
@@ -65,11 +67,19 @@ std::string as_written(std::string_view text) {
 }
 
 std::string demangle(std::string_view symbol) {
+  symbol = without_file_prefix(symbol);
   std::string mangled(symbol);
   // The demangler reads types too: it would turn a C variable `f` into `float`.
   if (!symbol.starts_with("_Z")) return mangled;
-  const std::unique_ptr<char, void (*)(void*)> text(
-      abi::__cxa_demangle(mangled.c_str(), nullptr, nullptr, nullptr), std::free);
+  // LTO adds `$` and a number to the second of two equal symbols that have internal linkage.
+  const std::size_t dollar = symbol.rfind('$');
+  const bool is_renamed = dollar != npos && is_number(symbol.substr(dollar + 1));
+  const auto read = [](const std::string& text) {
+    return std::unique_ptr<char, void (*)(void*)>(
+        abi::__cxa_demangle(text.c_str(), nullptr, nullptr, nullptr), std::free);
+  };
+  auto text = read(mangled);
+  if (!text && is_renamed) text = read(mangled.substr(0, dollar));
   return text ? as_written(text.get()) : mangled;
 }
 
@@ -139,6 +149,22 @@ bool is_spelled_by_user(std::string_view mangled, const IsUsersWord& is_users) {
 
 }  // namespace
 
+// As in `__nv_static_5_abcde_name`, where 5 is the length of the mark.
+std::string_view without_file_prefix(std::string_view symbol) {
+  constexpr std::string_view start = "__nv_static_";
+  if (!symbol.starts_with(start)) return symbol;
+  std::size_t length = 0;
+  const char* end = std::from_chars(symbol.begin() + start.size(), symbol.end(), length).ptr;
+  const std::string_view rest(end, symbol.end());
+  return length > 0 && length < rest.size() && length + 2 < rest.size() ? rest.substr(length + 2)
+                                                                        : symbol;
+}
+
+bool is_of_device_runtime(std::string_view symbol) {
+  return symbol.find("_cuda_device_runtime_cu_") != npos ||
+         matches_any(symbol, "__CNPRT_* cudartError*");
+}
+
 std::string signature_of(std::string_view symbol) {
   const std::string text = demangle(symbol);
   // A template's symbol includes its return type, which ends at the last free-standing space.
@@ -153,6 +179,7 @@ std::string name_of(std::string_view symbol) {
 }
 
 bool is_user_variable(std::string_view symbol, const IsUsersWord& is_users) {
+  symbol = without_file_prefix(symbol);
   const auto is_spelled = [&] {
     return is_users && (symbol.starts_with("_Z") ? is_spelled_by_user(symbol.substr(2), is_users)
                                                  : is_users(symbol));

@@ -197,6 +197,7 @@ std::string_view take_ptx_word(std::string_view& text) {
 std::optional<PtxGlobal> PtxGlobal::in(std::string_view line) {
   PtxGlobal global;
   global.is_visible = take_start(line, ".visible ");
+  take_start(line, ".weak ");
   if (!take_start(line, ".global .align ") || take_leading_word(line).empty() ||
       !take_start(line, " .") || take_leading_word(line).empty() || !take_start(line, " ")) {
     return std::nullopt;

@@ -1,5 +1,6 @@
 #pragma once
 
+#include <cstdint>
 #include <span>
 #include <string>
 #include <string_view>
@@ -17,12 +18,19 @@ class UserWords {
   /// Both must outlive it. A copy of CCCL among `files` is not the user's.
   UserWords(const proto::SourceEntries& files, std::span<const std::string> options);
 
+  /// From what `hashes` gave for any number of texts.
+  explicit UserWords(std::vector<std::uint32_t> hashes);
+
   bool operator()(std::string_view name);
+
+  /// All that it knows of the files and options, as an artifact's Outline has it.
+  [[nodiscard]] std::vector<std::uint32_t> hashes() const;
 
  private:
   bool spells(std::string_view word);
 
   std::vector<std::string_view> texts_;
+  std::vector<std::uint32_t> hashes_;  // Sorted.
   std::unordered_map<std::string, bool> known_;
 };
 

@@ -6,7 +6,7 @@
 namespace kiln::server {
 
 /// All that malloc has taken with brk(2), up to the end of its last block in use. In a worker, that
-/// is all of NVRTC's state but its static data.
+/// is all of NVRTC's state but its static data. Empty if malloc has a heap elsewhere too.
 std::span<std::uintptr_t> heap_words();
 
 /// Whether `bytes` at `address` lie in `heap`.

@@ -75,6 +75,15 @@ Address top_of_heap() {
   return reinterpret_cast<Address>(::sbrk(0));
 }
 
+long fork_with(long flags) {
+  const Address unused = used_huge_pages().second;
+  const Address end = std::max(unused, top_of_heap() / huge_page * huge_page);
+  advise(unused, end, MADV_WIPEONFORK);
+  const long pid = ::syscall(SYS_clone, flags, 0, 0, 0, 0);
+  advise(unused, end, MADV_KEEPONFORK);
+  return pid;
+}
+
 }  // namespace
 
 void refuse_outsize_pages() {
@@ -96,12 +105,11 @@ void grow_heap() {
 }
 
 long fork_sibling() {
-  const Address unused = used_huge_pages().second;
-  const Address end = std::max(unused, top_of_heap() / huge_page * huge_page);
-  advise(unused, end, MADV_WIPEONFORK);
-  const long pid = ::syscall(SYS_clone, CLONE_PARENT | SIGCHLD, 0, 0, 0, 0);
-  advise(unused, end, MADV_KEEPONFORK);
-  return pid;
+  return fork_with(CLONE_PARENT | SIGCHLD);
+}
+
+long fork_child() {
+  return fork_with(SIGCHLD);
 }
 
 // Nothing between the copy and the move may touch the heap.
@@ -127,7 +135,7 @@ void prepare_pages(int line) {
   const auto [start, end] = used_huge_pages();
   populate(reinterpret_cast<Address>(heap_words().data()), start, true, line);
   ::dl_iterate_phdr(populate_library, &line);
-  populate(end, std::min(end + proto::spare_heap_bytes, top_of_heap()), true, line);
+  populate(end, std::min(end + proto::spare_heap_bytes(end - start), top_of_heap()), true, line);
 }
 
 }  // namespace kiln::server

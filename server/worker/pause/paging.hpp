@@ -17,6 +17,9 @@ void grow_heap();
 /// the heap that was taken ahead.
 long fork_sibling();
 
+/// The same for a child of this process.
+long fork_child();
+
 enum class HeapPart : std::uint8_t { lower_half, upper_half, all };
 
 /// Ends the sharing of the heap with another process. Writing to a shared huge page would split it,

@@ -110,8 +110,10 @@ void Stages::answer(const orders::ReportT& report) {
 void Stages::pause(const Steps& steps, bool has_ended) {
   {
     orders::ReportT report;
+    orders::LookupsT lookups = steps.lookups();
     report.lookups = std::make_unique<orders::LookupsT>();
-    report.lookups->sources = steps.lookups().sources;
+    report.lookups->sources = std::move(lookups.sources);
+    report.lookups->toolchain = std::move(lookups.toolchain);
     report.has_ended = has_ended;
     report.heap_bytes = ::mallinfo2().uordblks;
     answer(report);

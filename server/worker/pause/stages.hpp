@@ -19,6 +19,7 @@ class Stages {
   struct Steps {
     /// The text that NVRTC is to have read by the end of the current order.
     std::function<std::string()> source;
+    /// Those in the toolchain since the last pause, and all those in the sources.
     std::function<orders::LookupsT()> lookups;
   };
 

@@ -34,6 +34,7 @@ enum class Kind : std::uint8_t {
   code,
   attributes,
   calls,
+  prototypes,
   relocations,
   addresses,
   variables,
@@ -62,6 +63,7 @@ constexpr auto known_sections = std::to_array<std::pair<std::string_view, Kind>>
     {".nv.info", Kind::attributes},
     {".nv.info.*", Kind::attributes},
     {".nv.callgraph", Kind::calls},
+    {".nv.prototype", Kind::prototypes},
     {".rel.*", Kind::relocations},
     {".rela.*", Kind::relocations},
     {".nv.constant4", Kind::addresses},
@@ -146,6 +148,7 @@ class Pruner {
     each(Kind::code, &Pruner::renumber_code);
     each(Kind::attributes, &Pruner::renumber_attributes);
     each(Kind::calls, &Pruner::renumber_calls);
+    each(Kind::prototypes, &Pruner::renumber_prototypes);
     each(Kind::relocations, &Pruner::filter_relocations);
     renumber_sections();
     return elf::rewrite(file_, std::move(sections_));
@@ -272,6 +275,12 @@ class Pruner {
     sections_[section].removed = table.empty();
   }
 
+  std::uint32_t add_name(std::string_view name, std::string& names) {
+    const auto [known, is_new] = name_offsets_.emplace(name, names.size());
+    if (is_new) names.append(name).push_back('\0');
+    return static_cast<std::uint32_t>(known->second);
+  }
+
   void write_symbols(std::size_t section) {
     Table& table = tables_[section];
     elf::Draft& written = sections_[section];
@@ -286,9 +295,7 @@ class Pruner {
       if (sections_[symbol.st_shndx].removed) table.stays[index] = false;
       table.kept_before.push_back(table.kept_before.back() + (table.stays[index] ? 1 : 0));
       if (!table.stays[index]) continue;
-      const auto [name, is_new] = name_offsets_.emplace(symbol.name, names.size());
-      if (is_new) names.append(symbol.name).push_back('\0');
-      symbol.st_name = static_cast<std::uint32_t>(name->second);
+      symbol.st_name = add_name(symbol.name, names);
       if (is_variable(symbol))
         symbol.st_value = places_[symbol.st_shndx].at(symbol.st_value).new_offset;
       elf::append<Elf64_Sym>(written.bytes, symbol);
@@ -308,6 +315,7 @@ class Pruner {
     constexpr std::size_t word = sizeof(std::uint32_t);
     const std::string_view records = file_.contents(file_.section(section));
     const auto renumber = [&](std::uint8_t attribute, std::string_view payload) {
+      if (payload.empty()) return;
       const auto start = static_cast<std::size_t>(payload.data() - records.data());
       const std::size_t count = symbols_in_attribute(attribute, payload.size() / word);
       expect(count * word <= payload.size());
@@ -333,6 +341,21 @@ class Pruner {
       expect(list == -1);
       renumber_at(section, at + offsetof(Call, caller));
       renumber_at(section, at + offsetof(Call, callee));
+    }
+  }
+
+  // Each record has a function, and the offset of a string that stands for its type.
+  void renumber_prototypes(std::size_t section) {
+    const std::size_t strings = file_.section(file_.section(section).sh_link).sh_link;
+    const std::string_view old = file_.contents(file_.section(strings));
+    std::string& records = sections_[section].bytes;
+    for (std::size_t at = 0; at < records.size(); at += 2 * sizeof(std::uint32_t)) {
+      renumber_at(section, at);
+      const std::size_t place = at + sizeof(std::uint32_t);
+      const std::size_t offset = load<std::uint32_t>(records, place);
+      expect(offset < old.size());
+      const std::string_view type = old.substr(offset, old.find('\0', offset) - offset);
+      elf::store(records, place, add_name(type, sections_[strings].bytes));
     }
   }
 

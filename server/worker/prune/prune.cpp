@@ -17,4 +17,10 @@ void prune(std::string& cubin, std::string& ptx, std::span<const std::string> wa
   ptx = std::move(unused.remaining_ptx);
 }
 
+void prune_linked(std::string& cubin, const IsUsersWord& is_users) {
+  const std::unordered_set<std::string_view> unused = find_unused_in_linked(cubin, is_users);
+  if (unused.empty()) return;
+  if (auto lean = cubin_without(cubin, unused)) cubin = std::move(*lean);
+}
+
 }  // namespace kiln::server

@@ -14,4 +14,7 @@ namespace kiln::server {
 void prune(std::string& cubin, std::string& ptx, std::span<const std::string> wanted = {},
            const IsUsersWord& is_users = {});
 
+/// The same for a cubin that was linked from machine code, in which every use is a relocation.
+void prune_linked(std::string& cubin, const IsUsersWord& is_users = {});
+
 }  // namespace kiln::server

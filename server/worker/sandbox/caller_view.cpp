@@ -124,7 +124,7 @@ std::optional<std::string_view> CallerView::text_of(const std::string& real) con
   return file ? file->text : std::nullopt;
 }
 
-bool CallerView::status_of(const std::string& real, struct stat& status) const {
+void CallerView::status_of(const std::string& real, struct stat& status) const {
   const auto text = text_of(real);
   status = {};
   status.st_mode = text ? S_IFREG | 0644 : S_IFDIR | 0755;
@@ -134,7 +134,6 @@ bool CallerView::status_of(const std::string& real, struct stat& status) const {
   const auto known = dates_.find(real);
   const std::int64_t date = known != dates_.end() ? known->second : 0;
   status.st_mtim = {.tv_sec = date / second, .tv_nsec = date % second};
-  return true;
 }
 
 void CallerView::note_shown(std::string_view text) {

@@ -19,7 +19,7 @@ class CallerView : public FileView {
              const orders::OrderT& order, const proto::SourcePack& files, bool minds_named_file);
 
   std::string admit(std::string path, bool opening) override;
-  bool status_of(const std::string& real, struct stat& status) const override;
+  void status_of(const std::string& real, struct stat& status) const override;
   [[nodiscard]] std::optional<std::string_view> text_of(const std::string& real) const override;
   [[nodiscard]] std::string_view working_folder() const override { return call_.working_folder; }
   [[nodiscard]] bool fixes_process_id() const override { return false; }

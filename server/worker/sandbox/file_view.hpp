@@ -35,7 +35,7 @@ class FileView {
   virtual std::string admit(std::string path, bool opening) = 0;
 
   /// As stat(2), for a file or folder of the trees.
-  virtual bool status_of(const std::string& real, struct stat& status) const = 0;
+  virtual void status_of(const std::string& real, struct stat& status) const = 0;
 
   /// The text of a file of the trees. Nothing for a folder.
   [[nodiscard]] virtual std::optional<std::string_view> text_of(const std::string& real) const = 0;

@@ -2,7 +2,7 @@
 
 #include <algorithm>
 
-#include "base/file.hpp"
+#include "base/file_version.hpp"
 #include "base/text.hpp"
 #include "proto/worker/channel.hpp"
 #include "server/scan/stand_ins.hpp"
@@ -26,6 +26,7 @@ FileWatch::FileWatch(const orders::OrderT& order, const proto::SourcePack& files
 }
 
 void FileWatch::follow_order() {
+  last_status_.reset();
   absolute_names_.erase(sources_.in_place(sources_.main));
   sources_ = {.entries = {},
               .main = order_.main,
@@ -47,7 +48,14 @@ proto::SourceSet FileWatch::sources_read() const {
   return read;
 }
 
+// NVRTC asks for the status of each path several times in a row.
 std::string FileWatch::admit(std::string path, bool opening) {
+  if (opening) return locate(std::move(path), true);
+  if (!last_status_ || last_status_->first != path) last_status_.emplace(path, locate(path, false));
+  return last_status_->second;
+}
+
+std::string FileWatch::locate(std::string path, bool opening) {
   if (is_within(path, stand_in_folder) || path == last_folder) {
     // Kiln's own headers are the first of the toolchain's folders.
     std::string folder = join_path(order_.include_dirs.front(), "stand-ins");
@@ -103,8 +111,7 @@ std::string FileWatch::look_up_outside(const std::string& name) {
   if (std::ranges::any_of(order_.include_dirs, holds)) {
     toolchain_lookups_.insert(normal);
   } else if (std::ranges::any_of(host_dirs_, holds)) {
-    if (!host_lookups_.contains(normal))
-      host_lookups_[normal] = proto::stamp_number(stamp_of(normal));
+    if (!host_lookups_.contains(normal)) host_lookups_[normal] = version_number(normal);
   } else {
     normal.clear();
   }
@@ -124,6 +131,12 @@ orders::LookupsT FileWatch::lookups() const {
   return lookups;
 }
 
+orders::LookupsT FileWatch::lookups_of_stage() {
+  orders::LookupsT so_far = lookups();
+  toolchain_lookups_.clear();
+  return so_far;
+}
+
 std::string FileWatch::find_in_trees(const std::string& name) const {
   const auto file = files_.find(name);
   return file ? "./" + file->path : "";
@@ -141,11 +154,10 @@ std::string_view FileWatch::identity_of(const std::string& real) const {
 
 // A line table records a file's time and size, and 0 is unknown. The user's file can differ in size
 // from this one, by its line ends, and a debugger would then take it for another.
-bool FileWatch::status_of(const std::string& real, struct stat& status) const {
+void FileWatch::status_of(const std::string& real, struct stat& status) const {
   status = {};
   status.st_mode = text_of(real) ? S_IFREG | 0644 : S_IFDIR | 0755;
   status.st_nlink = 1;
-  return true;
 }
 
 std::string_view FileWatch::working_folder() const {

@@ -33,13 +33,17 @@ class FileWatch : public FileView {
   [[nodiscard]] bool has_opened_main() const { return read_.contains(files_.main()); }
 
   std::string admit(std::string path, bool opening) override;
-  bool status_of(const std::string& real, struct stat& status) const override;
+  void status_of(const std::string& real, struct stat& status) const override;
   [[nodiscard]] std::optional<std::string_view> text_of(const std::string& real) const override;
   [[nodiscard]] std::string_view identity_of(const std::string& real) const override;
   [[nodiscard]] std::string_view working_folder() const override;
 
   /// Throws Error if a fault, such as EMFILE, hid a file that may exist.
   [[nodiscard]] orders::LookupsT lookups() const;
+
+  /// The same at a pause. Later lists leave out these look-ups in the toolchain, unless they are
+  /// made again.
+  orders::LookupsT lookups_of_stage();
 
   /// `log` with each of the request's files under its name in the trees, however it was reached.
   [[nodiscard]] std::string with_tree_names(std::string log) const;
@@ -48,6 +52,7 @@ class FileWatch : public FileView {
   [[nodiscard]] std::string tree_name(const std::string& path) const;
 
  private:
+  std::string locate(std::string path, bool opening);
   std::string look_up(const std::string& name, bool opening);
   std::string look_up_outside(const std::string& name);
   [[nodiscard]] std::string find_in_trees(const std::string& name) const;
@@ -64,6 +69,7 @@ class FileWatch : public FileView {
   std::set<std::string> toolchain_lookups_;
   std::map<std::string, std::uint64_t> host_lookups_;
   std::set<std::string> unfound_;
+  std::optional<std::pair<std::string, std::string>> last_status_;  // A path, and where it is.
 };
 
 }  // namespace kiln::server

@@ -112,6 +112,10 @@ void limit_system_calls(Starts starts) {
     filter.add(SCMP_ACT_ALLOW, "prctl", {equals(0, PR_SET_PDEATHSIG), equals(1, SIGKILL)});
     filter.add(SCMP_ACT_ALLOW, "prctl", {equals(0, PR_SET_NO_NEW_PRIVS)});
   }
+  if (starts == Starts::children) {
+    filter.add(SCMP_ACT_ALLOW, "clone", {equals(0, SIGCHLD)});
+    for (const char* name : {"wait4", "dup2", "dup3"}) filter.add(SCMP_ACT_ALLOW, name);
+  }
   if (starts == Starts::programs) {
     for (const std::string& name : split(for_programs, ' '))
       filter.add(SCMP_ACT_ALLOW, name.c_str());

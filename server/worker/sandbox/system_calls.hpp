@@ -4,7 +4,7 @@
 
 namespace kiln::server {
 
-enum class Starts : std::uint8_t { nothing, forks, programs };
+enum class Starts : std::uint8_t { nothing, forks, children, programs };
 
 /// From now on this process has only the system calls that a compile needs; the others fail with
 /// EPERM. That covers what Landlock does not: UDP and Unix sockets, signals, and the

@@ -3,7 +3,6 @@
 #include <algorithm>
 #include <array>
 #include <map>
-#include <optional>
 
 #include "base/text.hpp"
 #include "server/worker/image/names.hpp"
@@ -112,21 +111,11 @@ class Text {
     return hides_kernels_ || std::ranges::any_of(lists_, is_renamed);
   }
 
-  // Null unless all the declarations of `name` that have `count` parameters are alike.
-  [[nodiscard]] const List* list_of(const std::string& name, std::size_t count) const {
-    const List* only = nullptr;
-    for (auto [each, end] = lists_.equal_range(name); each != end; ++each) {
-      if (each->second.size() != count) continue;
-      if (only != nullptr && *only != each->second) return nullptr;
-      only = &each->second;
-    }
-    return only;
-  }
+  [[nodiscard]] const std::multimap<std::string, List>& lists() const { return lists_; }
 
-  std::string type_of(Words words, std::uint32_t size) {
+  std::string type_of(Words words) {
     const auto stars = std::ranges::count(words, "*");
     const auto star = std::ranges::find(words, "*");
-    if (stars > 0 && size != sizeof(void*)) return {};
     // One inside a template's arguments says nothing of the pointer.
     const auto outer_end = std::find(words.begin(), star, "<");
     const bool is_const = std::find(words.begin(), outer_end, "const") != outer_end ||
@@ -137,8 +126,7 @@ class Text {
     if (number != nullptr &&
         std::ranges::any_of(words, [&](const std::string& word) { return may_be_redefined(word); }))
       number = nullptr;
-    if (stars == 0)
-      return number != nullptr && number->size == size ? std::string(number->type) : "";
+    if (stars == 0) return number != nullptr ? std::string(number->type) : "";
     if (stars > 1) return "void*";
     return concat(number != nullptr ? number->type : "void", is_const ? " const*" : "*");
   }
@@ -227,30 +215,64 @@ std::string take_name(Words& words) {
   return name;
 }
 
+std::uint32_t size_of(const std::string& type) {
+  const auto* number = std::ranges::find(numbers, type, &Number::type);
+  return number != numbers.end() ? number->size : sizeof(void*);
+}
+
+// Null unless all the declarations that could be the kernel's are alike.
+const KernelInfo* declaration_of(const KernelInfo& kernel, std::span<const KernelInfo> declared) {
+  std::string name = name_of(kernel.symbol);
+  name.erase(std::min(name.find('<'), name.size()));
+  name.erase(0, name.rfind(':') + 1);
+  const KernelInfo* only = nullptr;
+  for (const KernelInfo& each : declared) {
+    if (each.name != name || each.parameter_names.size() != kernel.parameter_sizes.size()) continue;
+    if (only != nullptr &&
+        (only->parameter_names != each.parameter_names ||
+         (has_c_linkage(kernel) && only->parameter_types != each.parameter_types)))
+      return nullptr;
+    only = &each;
+  }
+  return only;
+}
+
 }  // namespace
 
-void describe_parameters(std::span<KernelInfo> kernels, const proto::SourceEntries& files,
-                         std::span<const std::string> options) {
+std::vector<KernelInfo> declared_parameters(const proto::SourceEntries& files,
+                                            std::span<const std::string> options, bool with_types) {
   Text text(files, options);
-  std::optional<bool> hides_kernels;
+  with_types = with_types && !text.hides_kernels();
+  std::vector<KernelInfo> declared;
+  for (const auto& [name, list] : text.lists()) {
+    KernelInfo& kernel = declared.emplace_back();
+    kernel.name = name;
+    for (Words words : list) {
+      kernel.parameter_names.push_back(take_name(words));
+      if (with_types) kernel.parameter_types.push_back(text.type_of(std::move(words)));
+    }
+  }
+  return declared;
+}
+
+bool has_c_linkage(const KernelInfo& kernel) {
+  return !without_file_prefix(kernel.symbol).starts_with("_Z");
+}
+
+void describe_parameters(std::span<KernelInfo> kernels, std::span<const KernelInfo> declared) {
   for (KernelInfo& kernel : kernels) {
     const std::size_t count = kernel.parameter_sizes.size();
     if (count == 0) continue;
-    const bool is_mangled = kernel.symbol.starts_with("_Z");
     if (Words types = types_in_symbol(kernel); types.size() == count)
       kernel.parameter_types = std::move(types);
 
-    if (!is_mangled && !hides_kernels) hides_kernels = text.hides_kernels();
-    if (!is_mangled && *hides_kernels) continue;
-
-    std::string name = name_of(kernel.symbol);
-    name.erase(std::min(name.find('<'), name.size()));
-    const List* list = text.list_of(name.substr(name.rfind(':') + 1), count);
-    for (std::size_t i = 0; list != nullptr && i < count; ++i) {
-      Words words = (*list)[i];
-      kernel.parameter_names.push_back(take_name(words));
-      if (!is_mangled)
-        kernel.parameter_types.push_back(text.type_of(std::move(words), kernel.parameter_sizes[i]));
+    const KernelInfo* text = declaration_of(kernel, declared);
+    if (text == nullptr || (has_c_linkage(kernel) && text->parameter_types.size() != count))
+      continue;
+    kernel.parameter_names = text->parameter_names;
+    for (std::size_t i = 0; has_c_linkage(kernel) && i < count; ++i) {
+      const std::string& type = text->parameter_types[i];
+      kernel.parameter_types.push_back(size_of(type) == kernel.parameter_sizes[i] ? type : "");
     }
   }
 }

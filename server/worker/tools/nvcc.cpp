@@ -76,6 +76,10 @@ class NvccRun {
   }
 
  private:
+  [[nodiscard]] bool wants_ltoir() const {
+    return std::ranges::count(order_.options, "--dlink-time-opt") > 0;
+  }
+
   // Gets the steps, and leaves this process able to do no more than run them. Gives the options
   // that are users' text, in the host compiler's spelling.
   Words prepare() {
@@ -90,6 +94,8 @@ class NvccRun {
         options.push_back(concat("-gencode=arch=compute_", value.substr(3), ",code=", value));
       } else if (option.starts_with("--warning-as-error=")) {
         options.push_back("--Werror=" + value);
+      } else if (option == "--dlink-time-opt") {
+        options.emplace_back("--relocatable-device-code=true");
       } else if (!matches_any(option, only_for_nvrtc)) {
         if (matches_any(option, error_numbers))
           std::erase_if(options, [](const std::string& earlier) {
@@ -107,6 +113,9 @@ class NvccRun {
     confine_to(access);
     limit_system_calls(Starts::programs);
     get_steps(options);
+    // As nvcc has it for -dlto. The PTX is still made, and gives the name expressions' symbols.
+    if (wants_ltoir() && !steps_.compile.empty())
+      steps_.compile.insert(steps_.compile.end() - 2, {"-olto", ltoir_});
     for (const Words* command : {&steps_.preprocess, &steps_.compile, &steps_.assemble}) {
       for (const std::string& word : *command) {
         if (is_within(word, scratch_) && !files_.contains(word)) make_file(word);
@@ -193,7 +202,7 @@ class NvccRun {
     real_main_ = watch_.admit(path_of(order_.main), true);
     main_with_names_ = scratch_ + "/main.cu";
     write_file(main_with_names_, read_file(order_.main, proto::limits::source_bytes).bytes +
-                                     text_for_names(order_.expressions));
+                                     text_for_names(order_.expressions, wants_ltoir()));
   }
 
   std::string find(Use use, const std::string& path, bool is_preprocessing) {
@@ -276,6 +285,10 @@ class NvccRun {
     const int ptx = files_.at(steps_.compile.back()).get();
     outputs_.ptx = contents_of(ptx);
     outputs_.symbols = take_symbols(outputs_.ptx, order_.expressions.size());
+    if (wants_ltoir()) {
+      outputs_.ltoir = contents_of(files_.at(ltoir_).get());
+      return true;
+    }
     write_file(steps_.compile.back(), outputs_.ptx);
     if (!step(steps_.assemble)) return false;
     outputs_.cubin = contents_of(files_.at(steps_.assemble.back()).get());
@@ -288,6 +301,7 @@ class NvccRun {
   orders::ReportT& report_;
   orders::OutputsT& outputs_;
   std::string scratch_{proto::scratch_folder};
+  std::string ltoir_ = scratch_ + "/kiln.ltoir";
   NvccSteps steps_;
   std::map<std::string, Descriptor> files_;
   std::string real_main_;

@@ -4,6 +4,8 @@
 
 #include "base/text.hpp"
 #include "proto/worker/channel.hpp"
+#include "server/scan/expression_needs.hpp"
+#include "server/worker/image/names.hpp"
 #include "server/worker/image/ptx_text.hpp"
 
 namespace kiln::server {
@@ -16,12 +18,12 @@ std::string variable_for(std::size_t index) {
 
 }  // namespace
 
-std::string text_for_names(std::span<const std::string> expressions) {
-  std::string text =
-      concat("\n\n#if __INCLUDE_LEVEL__ == 0\n#line 1 \"", proto::kernel_names_file, "\"\n");
+std::string text_for_names(std::span<const std::string> expressions, bool is_linked) {
+  std::string text = concat("\n\n#if __INCLUDE_LEVEL__ == 0\n", declarations_for(expressions),
+                            "#line 1 \"", proto::kernel_names_file, "\"\n");
   for (std::size_t i = 0; i < expressions.size(); ++i)
-    text += concat("__device__ const void* ", variable_for(i), " = (const void*)(", expressions[i],
-                   ");\n");
+    text += concat(is_linked ? "static __attribute__((used)) " : "", "__device__ const void* ",
+                   variable_for(i), " = (const void*)(", expressions[i], ");\n");
   return text + "#endif\n";
 }
 
@@ -33,7 +35,8 @@ std::vector<std::string> take_symbols(std::string& ptx, std::size_t count) {
   std::string rest;
   for (const std::string_view line : ptx_lines(ptx)) {
     const auto global = PtxGlobal::in(line);
-    if (const auto index = global ? indexes.find(global->symbol) : indexes.end();
+    if (const auto index =
+            global ? indexes.find(without_file_prefix(global->symbol)) : indexes.end();
         global && index != indexes.end()) {
       symbols[index->second] = global->initialiser;
       // Debug information refers to the variable, which must then stay.

@@ -106,6 +106,7 @@ orders::OutputsT Nvrtc::outputs_of(proto::NvrtcResult result) const {
   if (outputs.ptx.ends_with('\0')) outputs.ptx.pop_back();
   if (outputs.succeeded) {
     outputs.cubin = std::move(result.outputs.at(2));
+    if (result.outputs.size() > 3) outputs.ltoir = std::move(result.outputs[3]);
     outputs.symbols = std::move(result.symbols);
   } else if (result.status != compilation_failed && result.status != invalid_option &&
              result.status != out_of_memory && outputs.log.empty()) {

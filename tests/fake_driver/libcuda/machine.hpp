@@ -18,6 +18,7 @@ struct CUctx_st {
 
 struct CUevent_st {
   bool is_pending = false;
+  double recorded_at = 0;
 };
 
 struct CUuserObject_st {
@@ -35,6 +36,7 @@ struct CUgraph_st {
 
 struct CUfunc_st {
   CUmod_st* module = nullptr;
+  std::string_view symbol;
   std::map<CUfunction_attribute, int> attributes;
 };
 
@@ -47,7 +49,8 @@ struct CUmod_st {
   std::map<std::string, std::vector<char>> variables = {};
 };
 
-/// The machine behind a stand-in libcuda.so.1, which keeps the driver's rules and runs no kernel.
+/// The machine behind a stand-in libcuda.so.1, which keeps the driver's rules. Of kernels, it runs
+/// only those that kernels.hpp names.
 /// A test in the same process sets it up and reads it here. Another process gets it from:
 ///   FAKE_CUDA_GPUS     compute capabilities, such as "90 61"; the order on the bus is the reverse
 ///   FAKE_CUDA_VERSION  such as 12040
@@ -57,6 +60,7 @@ struct CUmod_st {
 namespace kiln::fake {
 
 constexpr int multiprocessors = 10;
+constexpr int l2_cache_bytes = 4096;
 constexpr int threads_per_multiprocessor = 2048;
 constexpr int shared_bytes_without_opt_in = 48 * 1024;
 constexpr int shared_bytes_with_opt_in = 100 * 1024;
@@ -100,6 +104,13 @@ struct Machine {
   std::vector<std::string> queued = {};
   bool logs_queue = false;
 
+  double microseconds = 0;  ///< The GPU's clock, which only the kernels that it runs advance.
+  std::map<std::string, int> runs = {};  ///< Of each candidate, by its symbol.
+  const float* last_output = nullptr;    ///< What the latest candidate wrote.
+  int flushes = 0;                       ///< Of the L2 cache.
+  CUresult fault = CUDA_SUCCESS;         ///< If set, all work fails with it.
+  std::map<CUdeviceptr, std::vector<char>> allocations = {};
+
   int events = 0;  ///< That exist now.
   std::deque<CUevent_st> all_events = {};
   std::deque<CUuserObject_st> user_objects = {};
@@ -120,6 +131,15 @@ struct Machine {
 };
 
 Machine& machine();
+
+/// A device's memory is the host's, with the device's number plus one in an address's top 16 bits.
+template <class T = void>
+T* on_host(CUdeviceptr address) {
+  return reinterpret_cast<T*>(address << 16U >> 16U);  // NOLINT(performance-no-int-to-ptr)
+}
+inline CUdeviceptr on_device(const void* memory, int device = 0) {
+  return reinterpret_cast<CUdeviceptr>(memory) | (static_cast<CUdeviceptr>(device + 1) << 48U);
+}
 
 /// The calling thread's contexts, with the current one last.
 std::vector<CUcontext>& context_stack();

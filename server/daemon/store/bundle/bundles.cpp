@@ -5,6 +5,7 @@
 #include "base/text.hpp"
 #include "proto/archive/archive.hpp"
 #include "proto/archive/records.hpp"
+#include "server/daemon/key/decision_key.hpp"
 #include "server/daemon/key/key.hpp"
 #include "server/daemon/process/log.hpp"
 #include "server/daemon/toolchain/choice.hpp"
@@ -16,10 +17,17 @@ Digest digest_in(unsigned version, const JobSummary& summary) {
   return version == 1 ? version_1_request_digest(summary) : request_digest(summary);
 }
 
+bool is_known_to_version_1(const Switches& switches) {
+  return switches.compiler != proto::Compiler::nvcc && !switches.is_call && !switches.is_link &&
+         switches.emit == proto::Emit::code;
+}
+
 // With no library there are no sources to digest. The name and the manifest stand for them.
 JobSummary named_summary(const LibraryName& name, JobSummary summary) {
-  summary.sources =
-      Hasher().add(name.library).add(name.kernel).add(digest_of(*name.manifest)).finish();
+  Hasher hasher;
+  hasher.add(name.library).add(name.kernel).add(digest_of(*name.manifest));
+  if (!name.linked.empty()) hasher.add(name.linked);
+  summary.sources = hasher.finish();
   summary.places.clear();
   return summary;
 }
@@ -49,6 +57,8 @@ Bundles::Bundles(std::span<const std::string> paths) {
     const std::size_t before = entries_.size();
     proto::read_archive(proto::ArchiveKind::bundle, path, [&](const proto::Record& record) {
       if (record.kind == proto::record::entry) add(unpack_entry(record.bytes), path);
+      if (record.kind == proto::record::decision)
+        decisions_.emplace(decision_key(proto::decode_decision(record.bytes)), record.bytes);
     });
     log::info("Bundle ", path, ": ", entries_.size() - before, " entries");
     const auto added = entries_.begin() + static_cast<std::ptrdiff_t>(before);
@@ -72,8 +82,10 @@ void Bundles::add(Entry added, const std::string& path) {
     return each.name.kernel == name.kernel && each.name.library == name.library &&
            each.name.manifest->text() == name.manifest->text();
   });
-  name = known != recipes_.end() ? known->name
-                                 : recipes_.emplace_back(NamedRecipe::from(name, path)).name;
+  const LibraryName kernel{name.library, name.kernel, name.manifest};
+  name.manifest =
+      (known != recipes_.end() ? *known : recipes_.emplace_back(NamedRecipe::from(kernel, path)))
+          .name.manifest;
   std::vector<const Entry*>& namesakes =
       index_[digest_in(entry.version, named_summary(name, entry.summary))];
   if (!namesakes.empty() && namesakes.front()->summary.sources != entry.summary.sources) {
@@ -91,9 +103,7 @@ const Entry* Bundles::find(const Resolved& resolved, const JobSummary& summary,
   const bool by_name = resolved.name && !resolved.has_sources();
   const JobSummary wanted = by_name ? named_summary(*resolved.name, summary) : summary;
   for (const unsigned version : {2U, 1U}) {
-    if (version == 1 &&
-        (wanted.switches.compiler == proto::Compiler::nvcc || wanted.switches.is_call))
-      break;
+    if (version == 1 && !is_known_to_version_1(wanted.switches)) break;
     const auto found = index_.find(digest_in(version, wanted));
     if (found == index_.end()) continue;
     const auto fit = std::ranges::find_if(

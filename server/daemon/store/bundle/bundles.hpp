@@ -1,6 +1,7 @@
 #pragma once
 
 #include <deque>
+#include <map>
 #include <span>
 #include <string>
 #include <unordered_map>
@@ -39,6 +40,9 @@ class Bundles {
                                              std::span<const JobSummary> summaries,
                                              const proto::TargetRequest& asked) const;
 
+  /// Each Decision buffer, by its key.
+  [[nodiscard]] const auto& decisions() const { return decisions_; }
+
  private:
   void add(Entry added, const std::string& path);
 
@@ -46,6 +50,7 @@ class Bundles {
   std::unordered_map<Digest, std::vector<const Entry*>, DigestHash> index_;
   std::vector<proto::Target> targets_;
   std::vector<NamedRecipe> recipes_;
+  std::map<Digest, std::string> decisions_;
 };
 
 }  // namespace kiln::server

@@ -23,6 +23,12 @@ struct CachedArtifact {
   std::string host_digest = {};               ///< Empty if it holds on any machine.
   std::vector<std::uint32_t> locations = {};  ///< These two are of a call's result.
   std::string locations_digest = {};
+  std::string key = {};
+  bool needs_link = false;
+  bool is_decision = false;
+
+  /// Whether it is code, or a failure that every request passes on its way to code.
+  [[nodiscard]] bool lasts() const { return !failed || lacks_a_header || needs_link; }
 };
 
 using ArtifactPtr = std::shared_ptr<const CachedArtifact>;
@@ -42,7 +48,10 @@ inline ArtifactPtr make_cached(const proto::Artifact& artifact, std::string byte
                         .toolchain = artifact.toolchain,
                         .compile_time = compile_time,
                         .host_files = artifact.host_files,
-                        .host_digest = artifact.host_digest};
+                        .host_digest = artifact.host_digest,
+                        .key = artifact.key,
+                        .needs_link = artifact.needs_link,
+                        .is_decision = !artifact.decision.empty()};
   for (const KernelInfo& kernel : artifact.kernels) cached.kernels.push_back(kernel.name);
   if (artifact.result) {
     cached.lacks_a_header = artifact.result->status != 0 && !artifact.result->outputs.empty() &&

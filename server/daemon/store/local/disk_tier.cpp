@@ -214,6 +214,10 @@ void DiskTier::remove(std::span<const File> files) {
   ledger.write(make_room(0));
 }
 
+void DiskTier::remove(const Digest& key) {
+  if (has(key)) remove(std::array{File{.path = path_of(key)}});
+}
+
 std::string DiskTier::path_of(const Digest& name, std::string_view shelf) const {
   const std::string hex = to_hex(name);
   return concat(folder_, "/", shelf, "/", hex.substr(0, 2), "/", hex);

@@ -56,6 +56,7 @@ class DiskTier {
   /// All that counts towards the limit, the least recently used first.
   std::vector<File> files();
   void remove(std::span<const File> files);
+  void remove(const Digest& key);
 
   /// See Lease. With no folder, nobody is waited for.
   [[nodiscard]] Lease lease(const Digest& key, const std::stop_token& stop,

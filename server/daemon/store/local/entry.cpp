@@ -45,14 +45,16 @@ std::string pack_entry(const Entry& entry, std::chrono::microseconds compile_tim
   const auto places = write(builder, summary.places);
   const auto host_options = write(builder, summary.host_options);
   const auto processor = write(builder, entry.processor);
+  const auto linked = write(builder, named.linked);
   const Switches& switches = summary.switches;
   fb::FinishEntryBuffer(
-      builder,
-      fb::CreateEntry(builder, artifact, identity, entry.user, target, without, options, kernels,
-                      sources, main, include_dirs, paths, marks, library, name, manifest, places,
-                      compile_time.count(), entry.version, host_options,
-                      static_cast<std::uint8_t>(switches.compiler), switches.strict, switches.prune,
-                      switches.dump_only, switches.own_cccl, processor, switches.is_call));
+      builder, fb::CreateEntry(builder, artifact, identity, entry.user, target, without, options,
+                               kernels, sources, main, include_dirs, paths, marks, library, name,
+                               manifest, places, compile_time.count(), entry.version, host_options,
+                               static_cast<std::uint8_t>(switches.compiler), switches.strict,
+                               switches.prune, switches.dump_only, switches.own_cccl, processor,
+                               switches.is_call, static_cast<std::uint8_t>(switches.emit),
+                               switches.is_link, switches.lto, linked));
   return proto::flat::finished(builder);
 }
 
@@ -75,7 +77,10 @@ Entry unpack_entry(std::string_view bytes) {
                                        .prune = root.prune(),
                                        .dump_only = root.dump_only(),
                                        .own_cccl = root.own_cccl(),
-                                       .is_call = root.is_call()},
+                                       .is_call = root.is_call(),
+                                       .emit = static_cast<proto::Emit>(root.emit()),
+                                       .is_link = root.is_link(),
+                                       .lto = root.lto()},
                           .main = read(root.main()),
                           .include_dirs = read(root.include_dirs()),
                           .files = {}},
@@ -91,7 +96,8 @@ Entry unpack_entry(std::string_view bytes) {
   if (root.name() != nullptr) {
     entry.served_as = {.library = read(root.library()),
                        .kernel = read(root.name()),
-                       .manifest = std::make_shared<const proto::Contents>(read(root.manifest()))};
+                       .manifest = std::make_shared<const proto::Contents>(read(root.manifest())),
+                       .linked = read(root.linked())};
   }
   return entry;
 }

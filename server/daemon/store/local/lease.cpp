@@ -30,7 +30,9 @@ Lease::Lease(const std::string& path, const Digest& key, const std::stop_token& 
     unsigned char now = 0;
     if (::pread(file_.get(), &now, 1, pulse_) == 1 && std::exchange(last_beat, now) != now)
       heard = Clock::now();
-    if (Clock::now() > std::min(deadline, heard + longest_silence)) return;
+    if (Clock::now() > heard + longest_silence) return;
+    is_taken_ = Clock::now() > deadline;
+    if (is_taken_) return;
     std::this_thread::sleep_for(5ms);
   }
   heart_ = std::jthread([this](const std::stop_token& ended) { beat(ended); });

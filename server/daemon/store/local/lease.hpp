@@ -18,11 +18,15 @@ class Lease {
   /// fault, it returns without the lease.
   Lease(const std::string& path, const Digest& key, const std::stop_token& stop, Deadline deadline);
 
+  /// Whether it gave up at the deadline, on a daemon that is alive.
+  [[nodiscard]] bool is_taken() const { return is_taken_; }
+
  private:
   void beat(const std::stop_token& stop) const;
 
   Descriptor file_;
   off_t pulse_;  // Where the heartbeat is. Keys can share a place.
+  bool is_taken_ = false;
   std::jthread heart_;
 };
 

@@ -69,7 +69,7 @@ Maintained maintain(DiskTier& disk, const proto::CacheRequest& request, std::opt
     if (!file.is_entry) continue;
     if (request.action == Action::list) {
       const auto entry = disk.peek(file.name);
-      if (!entry || (user && entry->user != *user)) continue;
+      if (!entry || entry->artifact->is_decision || (user && entry->user != *user)) continue;
       done.reply.entries.push_back(describe(file, entry));
     } else if (request.action == Action::verify && is_damaged(file)) {
       done.reply.entries.push_back(describe(doomed.emplace_back(file), std::nullopt));

@@ -22,9 +22,10 @@ class MemoryTier {
 
   [[nodiscard]] std::uint64_t bytes() const { return bytes_; }
 
- private:
   using Order = std::list<std::pair<Digest, ArtifactPtr>>;
+  [[nodiscard]] const Order& entries() const { return order_; }
 
+ private:
   void erase(Order::iterator entry);
 
   std::uint64_t limit_;

@@ -18,9 +18,12 @@ std::string exact_name(const Resolved& resolved) {
 
 RequestIdentity identify_request(Resolver& resolver, const proto::CompileRequest& request,
                                  const proto::TargetRequest& asked, const Resolved& resolved) {
+  Hasher hasher;
+  if (resolved.link) hasher.add(request_digest(JobSummary::in_brief(*resolved.link)));
+  for (const Resolved& input : resolved.linked)
+    hasher.add(request_digest(JobSummary::in_brief(input.job)));
   const Digest digest =
-      Hasher()
-          .add(request_digest(JobSummary::in_brief(resolved.job)))
+      hasher.add(request_digest(JobSummary::in_brief(resolved.job)))
           .add(exact_name(resolved))
           .add(asked.toolchain)
           .add(asked.device ? proto::cuda_version_name(asked.device->driver_version) : "")
@@ -49,11 +52,14 @@ proto::CompileRequest request_to_record(Resolver& resolver, const proto::Compile
   recorded.target.visible_devices.reset();
   recorded.target.device_order.clear();
   recorded.warming = recorded.for_bundle = recorded.prefetch = recorded.dump = false;
+  recorded.mends_failure = false;
 
   proto::CarriedKernel carried;
   const auto add = [&](const std::string& source, const proto::Gatherer& gatherer) {
     // The request's own has the headers that only the compiler could find, too.
-    const proto::Gatherer& files = source == resolved.source ? *resolved.gatherer : gatherer;
+    const auto linked = std::ranges::find(resolved.linked, source, &Resolved::source);
+    const Resolved& own = linked != resolved.linked.end() ? *linked : resolved;
+    const proto::Gatherer& files = source == own.source ? *own.gatherer : gatherer;
     add_to_carried(carried, source, files);
     if (!resolved.job.sources.places.empty())
       carried.sources.back().second.places = files.tree_folders();

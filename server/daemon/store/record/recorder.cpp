@@ -100,6 +100,7 @@ void Recorder::append(const RequestIdentity& identity, char kind, proto::Compile
   }
 
   if (request.sources) share_texts(*request.sources);
+  for (proto::LinkInput& input : request.link) share_texts(input.sources);
   if (request.carried) {
     for (auto& [file_name, sources] : request.carried->sources) share_texts(sources);
   }
@@ -123,7 +124,7 @@ void Recorder::share_texts(proto::SourceSet& sources) {
     if (!entry.contents) continue;
     const auto [known, is_new] = texts_.try_emplace(digest_of(*entry.contents), entry.contents);
     if (is_new) text_bytes_ += entry.contents->text().size();
-    entry.contents = known->second;
+    if (known->second->form() == entry.contents->form()) entry.contents = known->second;
   }
   sources.entries = proto::SourceEntries(std::move(entries));
 }
