@@ -8,6 +8,7 @@ kiln_folder(client/cuda TYPE OBJECT USES client/core)
 kiln_folder(client/ops TYPE OBJECT)
 kiln_folder(client/tune TYPE OBJECT USES client/cuda)
 kiln_folder(client TYPE OBJECT USES client/tune)
+kiln_folder(client/c TYPE OBJECT USES client/core)
 kiln_folder(client/internal TYPE OBJECT USES proto/gather proto/wire HIDES client/cuda)
 kiln_folder(client/interpose/audit AS kiln-audit TYPE MODULE LINKS ${CMAKE_DL_LIBS})
 kiln_folder(client/interpose/tally USES proto/values)
@@ -48,7 +49,22 @@ set_target_properties(kiln PROPERTIES
 # Whatever links libkiln will want to start the daemon.
 add_dependencies(kiln kilnd)
 # So will the command. Ninja takes the name "kiln" for the command's file, so it brings libkiln too.
-add_dependencies(kiln_cli kiln kiln-run)
+add_dependencies(kiln_cli kiln kiln-c kiln-run)
+
+# <kiln/kiln.h> has a library of its own, whose soname stays while libkiln's changes.
+add_library(kiln-c SHARED $<TARGET_OBJECTS:kiln_client_c>)
+add_library(kiln::c ALIAS kiln-c)
+target_compile_definitions(kiln_client_c PRIVATE KILN_RELEASE="${PROJECT_VERSION}")
+target_link_libraries(kiln-c PRIVATE kiln)
+target_include_directories(kiln-c INTERFACE $<BUILD_INTERFACE:${CMAKE_CURRENT_SOURCE_DIR}/include>)
+target_link_options(kiln-c PRIVATE LINKER:-z,nodelete
+  LINKER:--version-script=${CMAKE_CURRENT_SOURCE_DIR}/c/exports.map)
+set_target_properties(kiln-c PROPERTIES
+  EXPORT_NAME c
+  VERSION 1.${PROJECT_VERSION}
+  SOVERSION 1
+  INSTALL_RPATH $ORIGIN
+  LINK_DEPENDS ${CMAKE_CURRENT_SOURCE_DIR}/c/exports.map)
 
 # What `kiln run` puts into other people's programs.
 kiln_private_module(kiln-audit NEEDS_ONLY_LIBC)

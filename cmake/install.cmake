@@ -11,7 +11,7 @@ block()
   install(TARGETS kiln_cli kilnd kiln-worker COMPONENT kiln_runtime)
   cmake_path(SET modules NORMALIZE ${CMAKE_INSTALL_BINDIR}/../lib/kiln)
   install(TARGETS kiln-audit kiln-run kiln-preload DESTINATION ${modules} COMPONENT kiln_runtime)
-  install(TARGETS kiln EXPORT kiln
+  install(TARGETS kiln kiln-c EXPORT kiln
     LIBRARY COMPONENT kiln_runtime NAMELINK_COMPONENT kiln_development
     INCLUDES DESTINATION ${CMAKE_INSTALL_INCLUDEDIR})
   install(DIRECTORY kernels/include kernels/library DESTINATION ${data} COMPONENT kiln_runtime)
@@ -31,7 +31,9 @@ block()
 
   cmake_path(RELATIVE_PATH CMAKE_INSTALL_FULL_INCLUDEDIR
     BASE_DIRECTORY ${CMAKE_INSTALL_FULL_LIBDIR} OUTPUT_VARIABLE includedir_from_libdir)
-  configure_file(cmake/kiln.pc.in ${generated}/kiln.pc @ONLY)
-  install(FILES ${generated}/kiln.pc
-    DESTINATION ${CMAKE_INSTALL_LIBDIR}/pkgconfig COMPONENT kiln_development)
+  foreach(library kiln kiln-c)
+    configure_file(cmake/kiln.pc.in ${generated}/${library}.pc @ONLY)
+    install(FILES ${generated}/${library}.pc
+      DESTINATION ${CMAKE_INSTALL_LIBDIR}/pkgconfig COMPONENT kiln_development)
+  endforeach()
 endblock()

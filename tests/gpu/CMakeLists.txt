@@ -1,5 +1,5 @@
 kiln_test_program(gpu_tests ops_reference.cpp)
-target_link_libraries(gpu_tests PRIVATE kiln_cuda::runtime)
+target_link_libraries(gpu_tests PRIVATE kiln::c kiln_cuda::runtime)
 add_dependencies(gpu_tests saxpy own_kernel pixel_sums demo)
 # A test holds the guide to the files that it shows.
 foreach(file docs/guides/writing-kernels.md examples/pixel_sums.cpp)

@@ -3,7 +3,7 @@ find_program(KILN_PKG_CONFIG pkg-config)
 
 foreach(promise HoldsNothingOfNvidiaAndNamesNoOldPlace IsAllBuiltWithTheCommand
     FindPackageGivesAKernelFromAMovedTree PkgConfigGivesAKernelFromEveryLibraryFolder
-    AsASubprojectLeavesItsParentAlone)
+    ACProgramGetsAKernelFromAMovedTree AsASubprojectLeavesItsParentAlone)
   add_test(NAME Install.${promise} COMMAND ${CMAKE_CURRENT_SOURCE_DIR}/installed_tree.sh
     ${promise} ${PROJECT_BINARY_DIR} ${PROJECT_VERSION})
   # The consumer is built as libkiln was, so that a sanitized one links.
@@ -16,7 +16,8 @@ if(NOT CMAKE_GENERATOR STREQUAL Ninja)
   set_tests_properties(Install.IsAllBuiltWithTheCommand PROPERTIES DISABLED ON)
 endif()
 if(NOT KILN_PKG_CONFIG)
-  set_tests_properties(Install.PkgConfigGivesAKernelFromEveryLibraryFolder PROPERTIES DISABLED ON)
+  set_tests_properties(Install.PkgConfigGivesAKernelFromEveryLibraryFolder
+    Install.ACProgramGetsAKernelFromAMovedTree PROPERTIES DISABLED ON)
 endif()
 
 # Never built here; it gives clang-tidy the file's compile command.

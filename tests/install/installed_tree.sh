@@ -30,7 +30,7 @@ case $promise in
   HoldsNothingOfNvidiaAndNamesNoOldPlace)
     strays=$(find "$prefix" -name toolkits -o -iname '*nvrtc*' -o -iname 'libcud*' -o -lname '*/*')
     [[ -z $strays ]] || fail "Not Kiln's to ship:" "$strays"
-    paths=$(readelf --dynamic "$prefix"/bin/kiln{,d,-worker} "$libdir/libkiln.so" "$prefix"/lib/kiln/*.so)
+    paths=$(readelf --dynamic "$prefix"/bin/kiln{,d,-worker} "$libdir"/libkiln{,-c}.so "$prefix"/lib/kiln/*.so)
     [[ $paths == *"soname: [libkiln.so.${version%.*}]"* ]] || fail "No versioned soname:" "$paths"
     ! grep -E 'R(UN)?PATH.*(\[|:)/' <<<"$paths" || fail "A library path is absolute."
     needs=$(readelf --dynamic "$prefix/lib/kiln/libkiln-audit.so" | grep NEEDED | grep -v 'lib\(c\|dl\).so' || true)
@@ -40,7 +40,7 @@ case $promise in
   IsAllBuiltWithTheCommand)
     # That is the only target that ./dev package builds.
     commands=$(ninja -C "$build" -t commands kiln_cli)
-    for file in "$prefix"/bin/* "$libdir/libkiln.so.$version" "$prefix"/lib/kiln/*; do
+    for file in "$prefix"/bin/* "$libdir"/libkiln{.so,-c.so.1}."$version" "$prefix"/lib/kiln/*; do
       grep -qE -- " -o [^ ]*/${file##*/} " <<<"$commands" || fail "${file##*/} is not built."
     done
     ;;
@@ -68,6 +68,20 @@ case $promise in
       mkdir -p "$folder" && cp -a libraries/* "$folder"
       LD_LIBRARY_PATH=$folder "$consumer/expect_kernel.sh" ./consumer "$prefix/bin"
     done
+    ;;
+  ACProgramGetsAKernelFromAMovedTree)
+    lend_toolkits
+    sanitizers=$(grep -o -- '-fsanitize=[a-z,]*' <<<"${CXXFLAGS:-}" || true)
+    read -ra flags <<<"$sanitizers $(PKG_CONFIG_LIBDIR=$libdir/pkgconfig pkg-config --cflags --libs kiln-c)"
+    cc -std=c99 "$consumer/c/consumer.c" "${flags[@]}" -Wl,-rpath,"$libdir" -o consumer
+    ! readelf --dynamic consumer | grep 'libkiln\.so' || fail "It would not outlive this release."
+    CFLAGS=$sanitizers cmake -S "$consumer/c" -B out -DCMAKE_PREFIX_PATH="$prefix"
+    cmake --build out
+    unset KILN_SOCKET KILN_AUTOSTART
+    export XDG_RUNTIME_DIR=$scratch KILN_CACHE_DIR=$scratch/cache
+    output=$(PATH=/nowhere ./consumer && PATH=/nowhere out/consumer) || true
+    "$prefix/bin/kiln" stop
+    (($(grep -c '^ELF sm_86 .*softmax' <<<"$output") == 2)) || fail "No cubins:" "$output"
     ;;
   AsASubprojectLeavesItsParentAlone)
     for type in '' Debug; do
