@@ -2,7 +2,7 @@
 set(CMAKE_RUNTIME_OUTPUT_DIRECTORY ${PROJECT_BINARY_DIR}/tests)
 
 add_executable(bench
-  big_cache.cpp gpu.cpp hits.cpp loads.cpp main.cpp system_calls.cpp
+  big_cache.cpp gpu.cpp hits.cpp loads.cpp main.cpp system_calls.cpp tuned_launches.cpp
   ${PROJECT_SOURCE_DIR}/tests/fake_driver/allocations.cpp ${PROJECT_SOURCE_DIR}/client/cuda/driver.cpp)
 kiln_own_target(bench)
 if(NOT CMAKE_CXX_FLAGS MATCHES "-fsanitize")

@@ -57,10 +57,11 @@ struct Subcommand {
   void (*run)(const Arguments&);
 };
 
-constexpr std::array<Subcommand, 10> subcommands = {{
+constexpr std::array<Subcommand, 11> subcommands = {{
     {"machine", 0, "", describe_machine},
     {"loads", 3, "kiln|kiln-all|nvrtc|nvrtc-pch TARGET|device CACHE_FOLDER", time_loads},
     {"launches", 1, "BATCHES", time_launches},
+    {"tuned-launches", 1, "BATCHES", time_tuned_launches},
     {"hits", 4, "TARGET SECONDS REQUEST_BYTES REPLY_BYTES", time_hits},
     {"header-hits", 2, "TARGET COUNT", time_header_hits},
     {"first-header-hit", 1, "TARGET", time_first_header_hit},

@@ -17,6 +17,7 @@ using Arguments = std::vector<std::string>;
 void describe_machine(const Arguments& arguments);
 void time_loads(const Arguments& arguments);
 void time_launches(const Arguments& arguments);
+void time_tuned_launches(const Arguments& arguments);
 void time_hits(const Arguments& arguments);
 void time_header_hits(const Arguments& arguments);
 void time_first_header_hit(const Arguments& arguments);

@@ -16,11 +16,13 @@ import capacity_rows
 import cutlass_rows
 import fleet_rows
 import kernel_rows
+import link_rows
 import load_rows
 import nvcc_rows
 import overhead_rows
 import program_rows
 import report
+import tuning_rows
 from child import BenchError
 from figures import Figure
 from rig import Machine, Rig
@@ -41,11 +43,15 @@ ROWS: dict[str, Callable[[Rig], Iterator[Figure]]] = {
     "cutlass": cutlass_rows.cutlass,
     "first-compile": load_rows.first_compile,
     "host-code": nvcc_rows.host_code,
+    "link": link_rows.link,
     "crowd": load_rows.crowd,
     "shared": fleet_rows.shared,
     "warm-up": capacity_rows.warm_up,
     "instantiations": capacity_rows.instantiations,
     "launch": overhead_rows.launch,
+    "operator": overhead_rows.operator,
+    "tuning": tuning_rows.tuning,
+    "tuned": tuning_rows.tuned,
     "kernels": kernel_rows.kernels,
     "memory": capacity_rows.memory,
     # Last, because the disk is busy with its files for a while afterwards.

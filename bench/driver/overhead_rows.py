@@ -1,5 +1,6 @@
 """What Kiln adds to the system's own floors: a socket, stat and the driver's launch."""
 
+import importlib.util
 from collections.abc import Iterator
 
 from child import BenchError
@@ -106,8 +107,22 @@ def launch(rig: Rig) -> Iterator[Figure]:
     yield Figure("Launch: allocations", [sum(allocations)], unit="count")
     if not rig.from_python():
         return
-    child = rig.python_launch_timer(rig.daemon().socket, rig.repeats(300, quick=50))
+    child = rig.python_timer("python_launches.py", rig.daemon().socket, rig.repeats(300, quick=50))
     times = child.read_object()
     theirs = {"CuPy": times.pop("RawKernel")}
     for arrays, samples in times.items():
         yield Figure(f"Launch from Python, {arrays}", samples, theirs)
+
+
+def operator(rig: Rig) -> Iterator[Figure]:
+    """An eager call of a PyTorch operator, beside a Triton kernel that is wrapped the same way."""
+    if (
+        not rig.machine.gpu
+        or not rig.has_python_package()
+        or not importlib.util.find_spec("triton")
+    ):
+        rig.notes.append("needs a GPU, Kiln's Python package, PyTorch and Triton")
+        return
+    child = rig.python_timer("operator_calls.py", rig.daemon().socket, rig.repeats(100, quick=10))
+    times = child.read_object()
+    yield Figure("Eager call of a PyTorch operator", times.pop("Kiln"), times)

@@ -88,10 +88,12 @@ class Rig(contextlib.ExitStack):
     def python_peers(self) -> list[str]:
         return [peer for peer in self.machine.peers if peer not in self._failed_peers]
 
+    def has_python_package(self) -> bool:
+        return (self._build / "python/kiln").is_dir()
+
     def from_python(self) -> list[str]:
         """Kiln's Python package, if it was built and has peers to meet."""
-        is_built = (self._build / "python/kiln").is_dir()
-        return [KILN_PYTHON] if is_built and CUPY in self.python_peers() else []
+        return [KILN_PYTHON] if self.has_python_package() and CUPY in self.python_peers() else []
 
     @contextlib.contextmanager
     def tolerating(self, contender: str) -> Iterator[None]:
@@ -134,9 +136,23 @@ class Rig(contextlib.ExitStack):
         program = Path(__file__).with_name("pytorch_kernels.py")
         return self._start(PYTORCH, [sys.executable, "-B", program], {})
 
-    def python_launch_timer(self, socket: Path, rounds: int) -> Child:
-        command = [sys.executable, "-B", Path(__file__).with_name("python_launches.py"), rounds]
+    def python_timer(self, program: str, socket: Path, rounds: int) -> Child:
+        command = [sys.executable, "-B", Path(__file__).with_name(program), rounds]
         return self._start(KILN_PYTHON, command, {"KILN_SOCKET": str(socket)})
+
+    def linker(self, contender: str, socket: Path) -> Child:
+        """With an empty driver's cache."""
+        program = Path(__file__).with_name("linkers.py")
+        words = [contender, self.machine.target, "gpu" if self.machine.gpu else "cpu"]
+        command = [sys.executable, "-B", program, *words, *self.machine.include_dirs]
+        environment = {"KILN_SOCKET": str(socket), "CUDA_CACHE_PATH": str(self.new_folder())}
+        return self._start(contender, command, environment)
+
+    def tuning_process(self, socket: Path, sizes: tuple[int, int, int]) -> Child:
+        command = [sys.executable, "-B", Path(__file__).with_name("tuning_process.py"), *sizes]
+        cache = self.new_folder()
+        caches = {"CUDA_CACHE_PATH": f"{cache}/driver", "CUPY_CACHE_DIR": f"{cache}/cupy"}
+        return self._start("A tuning process", command, {"KILN_SOCKET": str(socket)} | caches)
 
     def asker(self, socket: Path) -> Child:
         """A Kiln loader that stops at the cubin, even where there is a GPU."""
