@@ -26,12 +26,14 @@ void add_headers(Toolchain& toolchain, Hasher& hasher, const std::string& dir,
     watch.add(folder);
     toolchain.folder_stamps[folder] = stamp_of(folder).value_or(FileStamp());
   };
+  watch.add_way_to(dir);
   add_folder(dir);
   std::vector<std::string> paths;
   for (const fs::directory_entry& entry :
        fs::recursive_directory_iterator(dir, fs::directory_options::follow_directory_symlink)) {
     std::error_code unreadable;
     if (entry.is_symlink(unreadable)) {
+      watch.add_way_to(entry.path().parent_path() / fs::read_symlink(entry.path(), unreadable));
       const auto target = real_path(entry.path());
       if (target && !is_within(*target, dir)) {
         toolchain.linked_headers.push_back(*target);
@@ -75,6 +77,7 @@ void identify_linker(Toolchain& toolchain, const orders::CompilerT& compiler,
   hasher.add(toolchain.identity).add(compiler.linker_id);
   if (const std::string& runtime = toolchain.toolkit.device_runtime; !runtime.empty()) {
     watch.add(std::string(folder_of(runtime)));
+    watch.add_other_names_of(runtime);
     hasher.add(digest_files({runtime}, memo.empty() ? "" : memo + "-runtime", toolchain.versions));
   }
   toolchain.link_identity = hasher.finish();
@@ -90,6 +93,7 @@ ToolchainPtr Toolchain::identify(const Toolkit& toolkit, const std::string& memo
   for (const std::string& library : {toolkit.nvrtc, toolkit.linker}) {
     if (library.empty()) continue;
     watch.add(std::string(folder_of(library)));
+    watch.add_other_names_of(library);
     wait_until_settled(library);
     toolchain->versions[library] = {stamp_of(library).value_or(FileStamp{})};
   }
@@ -119,6 +123,7 @@ ToolchainPtr Toolchain::identify(const Toolkit& toolkit, const std::string& memo
           ? ""
           : join_path(memo_folder,
                       to_hex(Hasher().add(toolchain->include_dirs).add(toolkit.nvrtc).finish()));
+  for (const std::string& file : files) watch.add_other_names_of(file);
   hasher.add(digest_files(files, memo, toolchain->versions));
 
   const auto compiler = proto::unpack<orders::CompilerT>(worker.answer());

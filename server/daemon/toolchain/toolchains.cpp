@@ -12,8 +12,8 @@ std::vector<std::optional<FileStamp>> stamps_of(const Toolkit& toolkit) {
   return {stamp_of(toolkit.nvrtc), stamp_of(toolkit.builtins)};
 }
 
-// Even a local watch misses a folder above the toolkit being renamed. On a slow file system, the
-// checks take a twentieth of the time at most.
+// Even a local watch misses a write through a memory map. On a slow file system, the checks take a
+// twentieth of the time at most.
 Clock::duration pause_between_checks(const FolderWatch& watch, Clock::duration cost) {
   return std::max<Clock::duration>(std::chrono::seconds(watch.sees_all() ? 60 : 3), 20 * cost);
 }
@@ -70,15 +70,15 @@ bool Toolchains::has_others_installed() {
 // A broken toolkit is left out, so that it hides no other of its version, until its files change.
 std::vector<Toolkit> Toolchains::installed() {
   std::vector<std::string> prefixes = named_;
-  if (search_) std::ranges::move(usual_prefixes(), std::back_inserter(prefixes));
-  for (const std::string& prefix : prefixes) watch_.add_links_in(prefix);
+  if (search_) std::ranges::move(usual_prefixes(&watch_), std::back_inserter(prefixes));
   std::map<std::string, Broken> still_broken;
-  std::vector<Toolkit> found = find_toolkits(prefixes, [&](const Toolkit& toolkit) {
+  const auto is_broken = [&](const Toolkit& toolkit) {
     const auto known = broken_.find(toolkit.nvrtc);
     if (known == broken_.end() || known->second.stamps != stamps_of(toolkit)) return false;
     still_broken.insert(*known);
     return true;
-  });
+  };
+  std::vector<Toolkit> found = find_toolkits(prefixes, is_broken, &watch_);
   broken_ = std::move(still_broken);
   return found;
 }

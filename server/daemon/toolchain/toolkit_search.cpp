@@ -22,7 +22,8 @@ constexpr std::string_view host_target = "targets/x86_64-linux";
 #endif
 
 // The real paths of what matches `pattern` under `folder`, which is taken literally.
-std::vector<std::string> matches(std::string_view folder, std::string_view pattern) {
+std::vector<std::string> matches(std::string_view folder, std::string_view pattern,
+                                 FolderWatch* watch) {
   std::string escaped;
   for (const char letter : folder) {
     if (std::string_view("\\*?[]{}").find(letter) != std::string_view::npos) escaped += '\\';
@@ -32,6 +33,7 @@ std::vector<std::string> matches(std::string_view folder, std::string_view patte
   std::vector<std::string> paths;
   if (::glob(join_path(escaped, pattern).c_str(), GLOB_BRACE, nullptr, &found) == 0) {
     for (const char* path : std::span(found.gl_pathv, found.gl_pathc)) {
+      if (watch != nullptr) watch->add_way_to(path);
       auto real = real_path(path);
       if (real && std::ranges::find(paths, *real) == paths.end()) paths.push_back(std::move(*real));
     }
@@ -53,9 +55,9 @@ int version_in(std::string_view builtins) {
 
 // Adds the toolkits whose libraries and headers lie at these patterns under `root`.
 void add_layout(std::vector<Toolkit>& toolkits, const std::string& root, std::string_view libraries,
-                std::string_view headers) {
+                std::string_view headers, FolderWatch* watch) {
   std::vector<std::string> include_dirs;
-  for (const std::string& dir : matches(root, headers)) {
+  for (const std::string& dir : matches(root, headers, watch)) {
     // Never a general folder like /usr/include: all of it would be readable, and be hashed.
     if (stamp_of(dir + "/stdio.h")) continue;
     include_dirs.push_back(dir);
@@ -66,15 +68,15 @@ void add_layout(std::vector<Toolkit>& toolkits, const std::string& root, std::st
         include_dirs, [&](const std::string& dir) { return stamp_of(dir + header).has_value(); });
   };
 
-  for (const std::string& folder : matches(root, libraries)) {
+  for (const std::string& folder : matches(root, libraries, watch)) {
     // CUDA 12's wheels each have a folder of their own.
     const auto beside = [&](std::string_view wheel, std::string_view name) {
-      const auto found = matches(folder, concat("{.,../../", wheel, "/lib}/", name));
+      const auto found = matches(folder, concat("{.,../../", wheel, "/lib}/", name), watch);
       return found.empty() ? "" : found.front();
     };
-    for (const std::string& builtins : matches(folder, "libnvrtc-builtins.so.*.*")) {
+    for (const std::string& builtins : matches(folder, "libnvrtc-builtins.so.*.*", watch)) {
       const int version = version_in(builtins);
-      const auto nvrtc = matches(folder, concat("libnvrtc.so.", version / 1000, "*"));
+      const auto nvrtc = matches(folder, concat("libnvrtc.so.", version / 1000, "*"), watch);
       if (nvrtc.empty()) continue;
       toolkits.push_back(
           {.nvrtc = nvrtc.front(),
@@ -91,25 +93,27 @@ void add_layout(std::vector<Toolkit>& toolkits, const std::string& root, std::st
 
 }  // namespace
 
-std::vector<Toolkit> toolkits_under(const std::string& path) {
+std::vector<Toolkit> toolkits_under(const std::string& path, FolderWatch* watch) {
+  if (watch != nullptr) watch->add_way_to(path);
   const std::string prefix = absolute_path(path);
   std::vector<Toolkit> toolkits;
-  add_layout(toolkits, join_path(prefix, host_target), "lib", "include");
-  if (toolkits.empty()) add_layout(toolkits, prefix, "{lib64,lib,lib/*-linux-gnu}", "include");
+  add_layout(toolkits, join_path(prefix, host_target), "lib", "include", watch);
+  if (toolkits.empty())
+    add_layout(toolkits, prefix, "{lib64,lib,lib/*-linux-gnu}", "include", watch);
   for (Toolkit& toolkit : toolkits) toolkit.nvcc_places = {join_path(prefix, "bin/nvcc")};
 
   // The wheels share one folder from CUDA 13 on. Before that, each had its own.
   for (const std::string& wheels :
-       matches(prefix, "{.,nvidia,lib/python3*/{site,dist}-packages/nvidia}")) {
-    for (const std::string& root : matches(wheels, "cu[0-9][0-9]"))
-      add_layout(toolkits, root, "lib", "include");
+       matches(prefix, "{.,nvidia,lib/python3*/{site,dist}-packages/nvidia}", watch)) {
+    for (const std::string& root : matches(wheels, "cu[0-9][0-9]", watch))
+      add_layout(toolkits, root, "lib", "include", watch);
     add_layout(toolkits, wheels, "cuda_nvrtc/lib",
-               "{cuda_runtime,cuda_cccl,cuda_nvcc,curand}/include");
+               "{cuda_runtime,cuda_cccl,cuda_nvcc,curand}/include", watch);
   }
   return toolkits;
 }
 
-std::vector<std::string> usual_prefixes() {
+std::vector<std::string> usual_prefixes(FolderWatch* watch) {
   std::vector<std::string> prefixes;
   if (std::string packages = proto::site_packages(); !packages.empty())
     prefixes.push_back(std::move(packages));
@@ -117,10 +121,10 @@ std::vector<std::string> usual_prefixes() {
     if (const std::string prefix = environment(name); !prefix.empty())
       prefixes.push_back(prefix.starts_with('/') ? prefix : absolute_path(prefix));
   }
-  for (std::string& prefix : matches(installation().toolkits, "*"))
+  for (std::string& prefix : matches(installation().toolkits, "*", watch))
     prefixes.push_back(std::move(prefix));
-  prefixes.emplace_back("/usr/local/cuda");  // Mostly a link, which must stay one to be watched.
-  for (std::string& prefix : matches("/", "{usr/local/cuda-*,opt/cuda,opt/conda,usr/local,usr}")) {
+  for (std::string& prefix :
+       matches("/", "{usr/local/cuda,usr/local/cuda-*,opt/cuda,opt/conda,usr/local,usr}", watch)) {
     prefixes.push_back(std::move(prefix));
   }
   if (const std::string home = environment("HOME"); !home.empty())
@@ -129,10 +133,11 @@ std::vector<std::string> usual_prefixes() {
 }
 
 std::vector<Toolkit> find_toolkits(std::span<const std::string> prefixes,
-                                   const std::function<bool(const Toolkit&)>& is_broken) {
+                                   const std::function<bool(const Toolkit&)>& is_broken,
+                                   FolderWatch* watch) {
   std::vector<Toolkit> toolkits;
   for (const std::string& prefix : prefixes) {
-    for (Toolkit& toolkit : toolkits_under(prefix)) toolkits.push_back(std::move(toolkit));
+    for (Toolkit& toolkit : toolkits_under(prefix, watch)) toolkits.push_back(std::move(toolkit));
   }
   if (is_broken) std::erase_if(toolkits, is_broken);
   std::ranges::stable_sort(toolkits, std::greater(), [](const Toolkit& toolkit) {

@@ -5,6 +5,8 @@
 #include <string>
 #include <vector>
 
+#include "server/daemon/toolchain/folder_watch.hpp"
+
 namespace kiln::server {
 
 /// The files of one NVRTC installation, by their real paths.
@@ -26,15 +28,17 @@ struct Toolkit {
 };
 
 /// The toolkits under `prefix`: a CUDA installation, a conda prefix, a Python environment, or a
-/// folder that NVIDIA's wheels were installed into.
-std::vector<Toolkit> toolkits_under(const std::string& path);
+/// folder that NVIDIA's wheels were installed into. Here and below, `watch` gains the way to all
+/// that is found.
+std::vector<Toolkit> toolkits_under(const std::string& path, FolderWatch* watch = nullptr);
 
 /// The prefixes that are searched without being named.
-std::vector<std::string> usual_prefixes();
+std::vector<std::string> usual_prefixes(FolderWatch* watch = nullptr);
 
 /// The toolkits under all of `prefixes`, one for each version, in order of preference: those with
 /// headers first, then the newest. Among equals, the earlier prefix wins.
 std::vector<Toolkit> find_toolkits(std::span<const std::string> prefixes,
-                                   const std::function<bool(const Toolkit&)>& is_broken = {});
+                                   const std::function<bool(const Toolkit&)>& is_broken = {},
+                                   FolderWatch* watch = nullptr);
 
 }  // namespace kiln::server
