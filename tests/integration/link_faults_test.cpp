@@ -44,6 +44,15 @@ TEST_F(LinkFaults, AnUndefinedSymbolIsNamedWithTheFilesThatUseIt) {
                  "dsp::tap(float, int*) is used in value.cu, and no input defines it");
     EXPECT_ERROR(link({using_a("extern __constant__ int gain;", "dsp::gain")}, lto), compile_failed,
                  "dsp::gain is used in value.cu");
+    EXPECT_ERROR(link({using_a("__device__ int tap(); __device__ int (*taps[])() = {tap, nullptr};",
+                               "dsp::taps[threadIdx.x]()")},
+                      lto),
+                 compile_failed, "dsp::tap() is used in value.cu");
+    EXPECT_ERROR(link({using_a("struct Filter { __device__ virtual int order(); }; struct Low : "
+                               "Filter {}; __device__ Filter* kept;",
+                               "(dsp::kept = new dsp::Low) != nullptr")},
+                      lto),
+                 compile_failed, "dsp::Filter::order() is used in value.cu");
     EXPECT_ERROR(link({Source::text("int value() { return 1; }", "host.cu")}, lto), compile_failed,
                  "value() is used in main.cu", "host.cu:1 has a definition for the host");
     EXPECT_ERROR(link({Source::text("extern \"C\" " + giving("1"), "c.cu")}, lto), compile_failed,

@@ -154,7 +154,8 @@ std::string explain_refusal(const NvJitLink::Input& input, std::string_view log,
 }
 
 std::set<std::string> undefined_in(std::string_view log) {
-  return quoted_after(log, {"Unresolved extern function '", "Undefined reference to '"});
+  return quoted_after(log, {"Unresolved extern function '", "Undefined reference to '",
+                            "Cannot take address of function '"});
 }
 
 std::set<std::string> defined_twice_in(std::string_view log) {
