@@ -114,7 +114,9 @@ void compile(const Invocation& invocation, const std::vector<std::string>& input
       std::chrono::steady_clock::now() - start;
 
   if (!output.empty()) write_file(output, artifact.code(), 0666);
-  const std::string format = to_string(artifact.format());
+  std::string format = to_string(artifact.format());
+  if (artifact.format() == Format::relocatable)
+    format = artifact.target().starts_with("compute_") ? "ptx" : "cubin";
   if (matches_any(output, "*.ptx *.cubin *.ltoir") && !output.ends_with('.' + format)) {
     print_message(concat("note: ", output, " holds ", format,
                          ". A target such as sm_90a gives a cubin, compute_90a gives PTX, and "

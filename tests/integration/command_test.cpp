@@ -167,6 +167,14 @@ TEST_F(Command, ANewcomersSlipsGetTheirRemedy) {
           .kiln({"compile", "saxpy", "--target=sm_80", "--emit=ltoir", "-o", "k.cubin"}, dir.path())
           .err,
       "k.cubin holds ltoir");
+  const auto note_on_object = [&](const char* target, const char* file) {
+    return daemon.kiln({"compile", "saxpy", target, "--emit=relocatable", "-o", file}, dir.path())
+        .err;
+  };
+  EXPECT_SAYS(note_on_object("--target=sm_80", "part.ptx"), "part.ptx holds cubin");
+  EXPECT_EQ(note_on_object("--target=sm_80", "part.cubin"), "");
+  EXPECT_SAYS(note_on_object("--target=compute_80", "part.cubin"), "part.cubin holds ptx");
+  EXPECT_EQ(note_on_object("--target=compute_80", "part.ptx"), "");
   dir.write("k.bin", read_text(dir.path("k.ptx")));
   EXPECT_SAYS(failure({"compile", "./k.bin", "--target=sm_80"}), "*.cubin *.ltoir");
   EXPECT_SAYS(failure({"warm", "--replay", "k.rec", "--strict"}, 2), "do not apply to recorded");
