@@ -128,6 +128,25 @@ TEST_F(Linked, ThreeFilesShareTheVariablesThatTheHostWrites) {
   }
 }
 
+TEST_F(Linked, ASourceAndMachineCodeShareFunctionsAndVariables) {
+  const std::string counter = "inline __device__ int& count() { static int n; return n; }\n";
+  const Artifact writer = client().compile({.source = Source::text(counter + R"(
+    __device__ int triple(int);
+    __global__ void store(int* p) { count() = triple(*p); })"),
+                                            .emit = "relocatable"});
+  const Request reader{.source = Source::text(counter + R"(
+    __device__ int triple(int x) { return x * 3; }
+    __global__ void fetch(int* p) { *p = count() + 1; })"),
+                       .link = {Source::object(std::string(writer.code()))}};
+  for (const Request& request : ways_of(reader)) {
+    const Module module = client().load(request);
+    const DeviceArray<int> io(std::vector{5});
+    for (const char* name : {"store", "fetch"})
+      module.kernel(name).launch({.grid = 1, .block = 1}, io.data());
+    EXPECT_EQ(io.read(), std::vector{16}) << way_of(request);
+  }
+}
+
 TEST_F(Linked, AParentKernelLaunchesItsChildren) {
   const Request family{.source = Source::text(R"(
     #include <cuda/std/limits>
