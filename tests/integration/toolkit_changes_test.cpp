@@ -3,8 +3,12 @@
 #include <gtest/gtest.h>
 
 #include <filesystem>
+#include <fstream>
+#include <map>
 
+#include "base/file.hpp"
 #include "base/text.hpp"
+#include "server/daemon/toolchain/folder_watch.hpp"
 #include "tests/support/daemon.hpp"
 #include "tests/support/errors.hpp"
 #include "tests/support/raw_nvrtc.hpp"
@@ -101,7 +105,7 @@ TEST_F(CopiedTree, AToolchainThatChangesUnderTheDaemonGetsANewIdentity) {
   EXPECT_EQ(size_in(daemon.client().compile(second)), 13);
 }
 
-// Toolkits in "1/cuda" and "2/cuda", whose <n.h> defines N as that number.
+// Toolkits in "1/cuda" and "2/cuda", whose <n.h> defines N as that number. Without it, N is 9.
 class TwoToolkits : public ::testing::Test {
  protected:
   TwoToolkits() {
@@ -113,8 +117,10 @@ class TwoToolkits : public ::testing::Test {
     }
   }
 
+  // The second toolkit answers whenever `prefix` holds none.
   void serve_from(std::string_view prefix) {
-    daemon.emplace(Words{"--no-toolkit-search", "--toolkit", dir.path(prefix)});
+    daemon.emplace(Words{"--no-toolkit-search", "--toolkit", dir.path(prefix), "--toolkit",
+                         dir.path("2/cuda")});
     ASSERT_EQ(n(), 1);
     ASSERT_EQ(compile().origin(), Origin::memory);
   }
@@ -126,7 +132,8 @@ class TwoToolkits : public ::testing::Test {
   }
 
   [[nodiscard]] Artifact compile() const {
-    return daemon->client().compile(text_request("#include <n.h>\n" + sized("N")));
+    return daemon->client().compile(text_request(
+        "#if __has_include(<n.h>)\n#include <n.h>\n#else\n#define N 9\n#endif\n" + sized("N")));
   }
   [[nodiscard]] unsigned n() const { return size_in(compile()); }
 
@@ -172,6 +179,56 @@ TEST_F(TwoToolkits, AFolderAboveCanBeReplaced) {
   EXPECT_EQ(n(), 2);
 }
 
+TEST_F(TwoToolkits, WhatWasMissingIsSeenWhenItComes) {
+  dir.link("view/lib", "../1/cuda/lib");
+  dir.link("view/include/n.h", "../../store/deep/n.h");
+  dir.write("store/deep/n.h", "#define N 1\n");
+  dir.link("cuda", "view");
+  serve_from("cuda");
+  const std::string builtins(file_name_of(first_toolkit().builtins));
+  const std::map<std::string, unsigned> without = {{"cuda", 2},
+                                                   {"view", 2},
+                                                   {"view/lib", 2},
+                                                   {"1", 2},
+                                                   {"1/cuda/lib/" + builtins, 2},
+                                                   {"view/include", 9},
+                                                   {"store", 9},
+                                                   {"store/deep/n.h", 9}};
+  for (const auto& [part, meanwhile] : without) {
+    fs::rename(dir.path(part), dir.path("aside"));
+    EXPECT_EQ(n(), meanwhile) << part;
+    fs::rename(dir.path("aside"), dir.path(part));
+    EXPECT_EQ(n(), 1) << part;
+  }
+}
+
+TEST_F(TwoToolkits, OneThatCouldNotBeReadServesAgainOnceItCan) {
+  serve_from("1/cuda");
+  // Not even root can read this file's first byte.
+  dir.link("1/cuda/include/unreadable.h", "/proc/self/mem");
+  EXPECT_EQ(n(), 2);
+  dir.link("2/cuda/include/unreadable.h", "/proc/self/mem");
+  EXPECT_ERROR(compile(), unsupported_target, "1/cuda/include/unreadable.h");
+  fs::remove(dir.path("1/cuda/include/unreadable.h"));
+  EXPECT_EQ(n(), 1);
+}
+
+TEST_F(TwoToolkits, ALibraryCanBeEditedWhereItsLinkLeads) {
+  const std::string builtins = first_toolkit().builtins;
+  const std::string copy = dir.write(concat("store/", file_name_of(builtins)), read_text(builtins));
+  point(concat("1/cuda/lib/", file_name_of(builtins)), copy);
+  serve_from("1/cuda");
+  const std::string key = compile().key();
+  std::ofstream(copy, std::ios::app) << "An appendix.";
+  EXPECT_NE(compile().key(), key);
+}
+
+TEST_F(TwoToolkits, LinksBackToAFolderAboveAreFollowedOnce) {
+  for (const char* link : {"1/cuda/include/a", "1/cuda/include/b"}) dir.link(link, ".");
+  serve_from("1/cuda");
+  EXPECT_EQ(size_in(daemon->client().compile(text_request("#include <b/n.h>\n" + sized("N")))), 1);
+}
+
 // conda and uv install a file as a hard link to the one in their cache.
 TEST_F(TwoToolkits, AHeaderCanBeEditedThroughAHardLink) {
   fs::create_hard_link(dir.path("1/cuda/include/n.h"), dir.path("cached.h"));
@@ -180,18 +237,44 @@ TEST_F(TwoToolkits, AHeaderCanBeEditedThroughAHardLink) {
   EXPECT_EQ(n(), 3);
 }
 
-TEST_F(TwoToolkits, OneCanBeMountedOverTheOther) {
+TEST_F(TwoToolkits, AFolderOrAHeaderCanBeMounted) {
   if (run({"unshare", "--mount", "true"}).status != 0) GTEST_SKIP() << "Namespaces need root.";
   const std::string kilnd = dir.write(
       "kilnd", concat("#!/bin/sh\nexec unshare --mount '", built("bin/kilnd"), "' \"$@\"\n"));
   fs::permissions(kilnd, fs::perms::owner_all);
   daemon.emplace(Words{"--no-toolkit-search", "--toolkit", dir.path("1/cuda")}, Words(), kilnd);
-  const Words beside_it{"nsenter", "--mount", concat("--target=", daemon->program().pid())};
+  const auto beside_it = [&](const char* program, const char* option, Words words) {
+    words.insert(words.begin(), {"nsenter", "--mount", concat("--target=", daemon->program().pid()),
+                                 program, option});
+    return run(words).status;
+  };
   ASSERT_EQ(n(), 1);
-  ASSERT_EQ(run(beside_it + Words{"mount", "--bind", dir.path("2"), dir.path("1")}).status, 0);
+  ASSERT_EQ(beside_it("mount", "--bind", {dir.path("2"), dir.path("1")}), 0);
   EXPECT_EQ(n(), 2);
-  ASSERT_EQ(run(beside_it + Words{"umount", "--lazy", dir.path("1")}).status, 0);
+  ASSERT_EQ(beside_it("umount", "--lazy", {dir.path("1")}), 0);
   EXPECT_EQ(n(), 1);
+  const std::string header = dir.write("mounted.h", "#define N 3\n");
+  ASSERT_EQ(beside_it("mount", "--bind", {header, dir.path("1/cuda/include/n.h")}), 0);
+  EXPECT_EQ(n(), 3);
+  dir.write("mounted.h", "#define N 4\n");
+  EXPECT_EQ(n(), 4);
+}
+
+TEST(FolderWatch, IgnoresTheNeighboursOfWhatItWatchesAndAllThatWasCleared) {
+  const TempDir dir;
+  server::FolderWatch watch;
+  watch.add_way_to(dir.write("home/n.h", ""));
+  watch.add_names(dir.path("home"), "cuda-*");
+  dir.write("home/log", "A neighbour.");
+  dir.write("elsewhere/n.h", "");
+  EXPECT_FALSE(watch.take_news());
+  dir.write("home/cuda-13.0/README", "");
+  EXPECT_TRUE(watch.take_news());
+  dir.write("home/n.h", "An edit.");
+  EXPECT_TRUE(watch.take_news());
+  watch.clear();
+  dir.write("home/n.h", "Another.");
+  EXPECT_FALSE(watch.take_news());
 }
 
 }  // namespace

@@ -1,6 +1,7 @@
 #include "server/daemon/toolchain/folder_watch.hpp"
 
 #include <fcntl.h>
+#include <fnmatch.h>
 #include <linux/magic.h>
 #include <poll.h>
 #include <sys/inotify.h>
@@ -10,6 +11,9 @@
 
 #include <algorithm>
 #include <array>
+#include <cerrno>
+#include <cstring>
+#include <deque>
 #include <filesystem>
 #include <utility>
 
@@ -17,72 +21,134 @@ namespace kiln::server {
 namespace {
 
 // A write through a memory map is told of only when the map is closed, if at all.
-constexpr std::uint32_t file_writes = IN_MODIFY | IN_CLOSE_WRITE;
-constexpr std::uint32_t own_moves = IN_DELETE_SELF | IN_MOVE_SELF;
+constexpr std::uint32_t file_changes = IN_MODIFY | IN_CLOSE_WRITE | IN_ATTRIB;
+constexpr std::uint32_t name_changes = IN_CREATE | IN_DELETE | IN_MOVE | IN_ATTRIB;
 
-bool is_on_this_machine(const std::string& folder) {
+Descriptor new_events() {
+  return Descriptor(::inotify_init1(IN_NONBLOCK | IN_CLOEXEC));
+}
+
+bool is_on_this_machine(const std::string& path) {
   constexpr std::uint32_t zfs = 0x2fc12fc1;
   constexpr auto local = std::to_array<std::uint32_t>(
       {EXT4_SUPER_MAGIC, XFS_SUPER_MAGIC, BTRFS_SUPER_MAGIC, F2FS_SUPER_MAGIC, TMPFS_MAGIC,
        OVERLAYFS_SUPER_MAGIC, SQUASHFS_MAGIC, zfs});
   struct statfs system{};
-  return ::statfs(folder.c_str(), &system) == 0 &&
+  return ::statfs(path.c_str(), &system) == 0 &&
          std::ranges::count(local, static_cast<std::uint32_t>(system.f_type)) > 0;
 }
 
 }  // namespace
 
 FolderWatch::FolderWatch()
-    : events_(::inotify_init1(IN_NONBLOCK | IN_CLOEXEC)),
-      mounts_(::open("/proc/self/mountinfo", O_RDONLY | O_CLOEXEC)) {}
+    : mounts_(::open("/proc/self/mountinfo", O_RDONLY | O_CLOEXEC)), events_(new_events()) {}
 
-void FolderWatch::watch(const std::string& path, std::uint32_t changes) {
-  if (::inotify_add_watch(events_.get(), path.c_str(), changes | IN_MASK_ADD) < 0)
-    sees_all_ = false;
+// If the path is missing, the watch on the way to it tells when it comes.
+int FolderWatch::watch(const std::string& path, std::uint32_t changes) {
+  const int descriptor = ::inotify_add_watch(events_.get(), path.c_str(), changes | IN_MASK_ADD);
+  if (descriptor < 0 && errno != ENOENT && errno != ENOTDIR) sees_all_ = false;
+  return descriptor;
+}
+
+void FolderWatch::watch_entries(const std::string& folder, std::uint32_t changes,
+                                std::set<std::string> Entries::* kind, const std::string& entry) {
+  const int descriptor = watch(folder, changes);
+  const std::scoped_lock lock(mutex_);
+  if (descriptor >= 0) (entries_[descriptor].*kind).insert(entry);
+}
+
+void FolderWatch::watch_file(const std::string& file) {
+  watch(file, file_changes);
+  if (!is_on_this_machine(file)) sees_all_ = false;
 }
 
 void FolderWatch::add(const std::string& folder) {
-  watch(folder, file_writes | own_moves | IN_CREATE | IN_DELETE | IN_MOVE);
+  watch_entries(folder, name_changes | file_changes, &Entries::patterns, "*");
   if (!is_on_this_machine(folder)) sees_all_ = false;
 }
 
 void FolderWatch::add_way_to(const std::string& path) {
   namespace fs = std::filesystem;
-  fs::path start;
-  for (const fs::path& part : fs::path(path)) {
-    std::error_code absent;
-    const fs::path folder = std::exchange(start, start / part);
-    if (fs::is_symlink(start, absent)) {
-      // A link that another replaces only loses a name, which is a change of its attributes.
-      watch(start, own_moves | IN_ATTRIB | IN_DONT_FOLLOW);
-      if (!fs::exists(start, absent)) return;  // A loop of links ends here too.
-      add_way_to(fs::canonical(folder, absent) / fs::read_symlink(start, absent));
-    } else if (fs::is_directory(start, absent)) {
-      watch(start, own_moves);
+  constexpr int max_links = 40;  // The kernel's own limit.
+  std::error_code error;
+  const fs::path whole = fs::absolute(path, error);
+  std::deque<fs::path> parts(whole.begin(), whole.end());
+  fs::path here;  // It never holds a link.
+  for (int links = 0; !parts.empty() && links <= max_links;) {
+    const fs::path part = std::move(parts.front());
+    parts.pop_front();
+    if (part == "/" || part == "..") {
+      here = part == "/" ? part : here.parent_path();
+    } else if (!part.empty() && part != ".") {
+      watch_entries(here, name_changes, &Entries::names, part);
+      const fs::path target = fs::read_symlink(here / part, error);
+      if (error && error != std::errc::invalid_argument) return;
+      if (error) here /= part;
+      parts.insert(parts.begin(), target.begin(), target.end());
+      links += error ? 0 : 1;
+    }
+  }
+  if (fs::is_regular_file(here, error)) watch_file(here);
+}
+
+void FolderWatch::add_names(const std::string& folder, const std::string& pattern) {
+  add_way_to(folder);
+  watch_entries(folder, name_changes, &Entries::patterns, pattern);
+}
+
+void FolderWatch::add_other_names_of(const std::string& file) {
+  constexpr std::uint64_t mount_root = 0x2000;  // STATX_ATTR_MOUNT_ROOT, which older headers lack.
+  struct statx status{};
+  if (::statx(AT_FDCWD, file.c_str(), 0, STATX_NLINK, &status) == 0 &&
+      (status.stx_nlink > 1 || (status.stx_attributes & mount_root) != 0))
+    watch_file(file);
+}
+
+void FolderWatch::clear() {
+  Descriptor spare = new_events();  // The old one is closed without the lock, since that is slow.
+  const std::scoped_lock lock(mutex_);
+  std::swap(events_, spare);
+  entries_.clear();
+  has_changed_ = false;
+  sees_all_ = true;
+}
+
+bool FolderWatch::matters(int folder, const char* name) const {
+  const auto found = entries_.find(folder);
+  const auto matches = [&](const std::string& pattern) {
+    return ::fnmatch(pattern.c_str(), name, 0) == 0;
+  };
+  return found != entries_.end() && (found->second.names.contains(name) ||
+                                     std::ranges::any_of(found->second.patterns, matches));
+}
+
+// An event with no name is about a watched thing itself, or says that events were lost.
+void FolderWatch::read_events() {
+  std::array<char, 16'384> bytes{};
+  for (ssize_t size = 0; (size = ::read(events_.get(), bytes.data(), bytes.size())) > 0;) {
+    for (const char* next = bytes.data(); next < bytes.data() + size;) {
+      inotify_event event{};
+      std::memcpy(&event, next, sizeof event);
+      has_changed_ = has_changed_ || event.len == 0 || matters(event.wd, next + sizeof event);
+      next += sizeof event + event.len;
     }
   }
 }
 
-void FolderWatch::add_other_names_of(const std::string& file) {
-  struct stat status{};
-  if (::stat(file.c_str(), &status) == 0 && status.st_nlink > 1) watch(file, file_writes);
-}
-
-bool FolderWatch::has_news() const {
-  std::array<pollfd, 2> news{{{events_.get(), POLLIN, 0}, {mounts_.get(), POLLPRI, 0}}};
+bool FolderWatch::has_news() {
   const std::scoped_lock lock(mutex_);
+  std::array<pollfd, 2> news{{{events_.get(), POLLIN, 0}, {mounts_.get(), POLLPRI, 0}}};
   ::poll(news.data(), news.size(), 0);
+  if (news[0].revents != 0) read_events();
   has_other_mounts_ = has_other_mounts_ || news[1].revents != 0;
-  return news[0].revents != 0 || has_other_mounts_;
+  return has_changed_ || has_other_mounts_;
 }
 
 bool FolderWatch::take_news() {
   const std::scoped_lock lock(mutex_);
+  read_events();
   has_other_mounts_ = false;
-  std::array<char, 16'384> ignored{};
-  bool has_some = false;
-  while (::read(events_.get(), ignored.data(), ignored.size()) > 0) has_some = true;
-  return has_some;
+  return std::exchange(has_changed_, false);
 }
 
 }  // namespace kiln::server

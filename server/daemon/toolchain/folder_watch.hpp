@@ -2,43 +2,67 @@
 
 #include <atomic>
 #include <cstdint>
+#include <map>
 #include <mutex>
+#include <set>
 #include <string>
 
 #include "base/descriptor.hpp"
 
 namespace kiln::server {
 
-/// Tells at once, and almost for free, of a change in any of many folders. Thread-safe.
+/// Tells at once, and almost for free, of a change to anything that a search has looked at. Add
+/// each thing before reading it. Thread-safe, except that nothing may be added during `clear`.
 class FolderWatch {
  public:
   FolderWatch();
 
-  /// Not its subfolders.
+  /// All that is in `folder`, but not in its subfolders.
   void add(const std::string& folder);
 
-  /// Every folder and link that leads to `path`, since each can be moved or pointed elsewhere.
+  /// Each name that is looked up on the way to `path`, through links and up to the first that is
+  /// missing. If `path` leads to a file, also that file's contents.
   void add_way_to(const std::string& path);
 
-  /// The file itself if it has hard links. A write through one of those passes its folder by.
+  /// The way to `folder`, and the coming and going of names in it that match `pattern`.
+  void add_names(const std::string& folder, const std::string& pattern);
+
+  /// The file itself, if it has hard links or is mounted by itself. A write under another name
+  /// passes its folder by.
   void add_other_names_of(const std::string& file);
 
+  /// Stops watching all that was added.
+  void clear();
+
   /// Whether something that is watched has changed, or a file system was mounted or unmounted.
-  [[nodiscard]] bool has_news() const;
+  [[nodiscard]] bool has_news();
 
   /// Clears the news. False if it was only of mounts, which may be anywhere on the machine.
   bool take_news();
 
-  /// False if changes can go untold: another machine can make them, or inotify is at its limit.
+  /// False if changes can go untold: another machine can make them, or inotify has refused a watch.
   [[nodiscard]] bool sees_all() const { return sees_all_; }
 
  private:
-  void watch(const std::string& path, std::uint32_t changes);
+  // Which of a folder's entries matter.
+  struct Entries {
+    std::set<std::string> names;
+    std::set<std::string> patterns;
+  };
 
-  Descriptor events_;
+  int watch(const std::string& path, std::uint32_t changes);
+  void watch_entries(const std::string& folder, std::uint32_t changes,
+                     std::set<std::string> Entries::* kind, const std::string& entry);
+  void watch_file(const std::string& file);
+  [[nodiscard]] bool matters(int folder, const char* name) const;
+  void read_events();
+
   Descriptor mounts_;
-  mutable std::mutex mutex_;
-  mutable bool has_other_mounts_ = false;  // The kernel tells of them only once.
+  std::mutex mutex_;
+  Descriptor events_;
+  std::map<int, Entries> entries_;  // By watch descriptor.
+  bool has_changed_ = false;
+  bool has_other_mounts_ = false;
   std::atomic<bool> sees_all_ = true;
 };
 

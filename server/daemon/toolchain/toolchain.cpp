@@ -19,28 +19,40 @@ bool is_python(const fs::path& path) {
   return path.extension() == ".py" || path.extension() == ".pyc";
 }
 
+void add_link(Toolchain& toolchain, const std::string& link, const std::string& dir,
+              FolderWatch& watch) {
+  watch.add_way_to(link);
+  const auto target = real_path(link);
+  if (!target) {
+    toolchain.folder_stamps[link] = {};
+  } else if (!is_within(*target, dir)) {
+    toolchain.linked_headers.push_back(*target);
+  }
+}
+
 // Hashes the names of the headers under `dir`, and adds their paths to `files`.
 void add_headers(Toolchain& toolchain, Hasher& hasher, const std::string& dir,
                  std::vector<std::string>& files, FolderWatch& watch) {
-  const auto add_folder = [&](const std::string& folder) {
+  // A link back to a folder above is followed once, since several would make the walk endless.
+  std::vector<std::pair<std::uint64_t, std::uint64_t>> above;
+  const auto enters = [&](const std::string& folder, int depth) {
     watch.add(folder);
-    toolchain.folder_stamps[folder] = stamp_of(folder).value_or(FileStamp());
+    const FileStamp stamp = toolchain.folder_stamps[folder] =
+        stamp_of(folder).value_or(FileStamp());
+    above.resize(static_cast<std::size_t>(depth));
+    above.emplace_back(stamp.device, stamp.inode);
+    return std::ranges::count(above, above.back()) <= 2;
   };
   watch.add_way_to(dir);
-  add_folder(dir);
+  enters(dir, 0);
   std::vector<std::string> paths;
-  for (const fs::directory_entry& entry :
-       fs::recursive_directory_iterator(dir, fs::directory_options::follow_directory_symlink)) {
+  for (fs::recursive_directory_iterator walk(dir, fs::directory_options::follow_directory_symlink);
+       walk != fs::end(walk); ++walk) {
+    const fs::directory_entry& entry = *walk;
     std::error_code unreadable;
-    if (entry.is_symlink(unreadable)) {
-      watch.add_way_to(entry.path().parent_path() / fs::read_symlink(entry.path(), unreadable));
-      const auto target = real_path(entry.path());
-      if (target && !is_within(*target, dir)) {
-        toolchain.linked_headers.push_back(*target);
-        if (!entry.is_directory(unreadable)) watch.add(std::string(folder_of(*target)));
-      }
-    }
-    if (entry.is_directory(unreadable)) add_folder(entry.path());
+    if (entry.is_symlink(unreadable)) add_link(toolchain, entry.path(), dir, watch);
+    if (entry.is_directory(unreadable) && !enters(entry.path(), walk.depth() + 1))
+      walk.disable_recursion_pending();
     if (!entry.is_regular_file(unreadable)) continue;
     if (is_python(entry.path())) {
       toolchain.versions[entry.path()] = {stamp_of(entry.path()).value_or(FileStamp{})};
@@ -72,12 +84,10 @@ std::string problem_of_linker(const Toolchain& toolchain, const orders::Compiler
 }
 
 void identify_linker(Toolchain& toolchain, const orders::CompilerT& compiler,
-                     const std::string& memo, FolderWatch& watch) {
+                     const std::string& memo) {
   Hasher hasher;
   hasher.add(toolchain.identity).add(compiler.linker_id);
   if (const std::string& runtime = toolchain.toolkit.device_runtime; !runtime.empty()) {
-    watch.add(std::string(folder_of(runtime)));
-    watch.add_other_names_of(runtime);
     hasher.add(digest_files({runtime}, memo.empty() ? "" : memo + "-runtime", toolchain.versions));
   }
   toolchain.link_identity = hasher.finish();
@@ -92,8 +102,6 @@ ToolchainPtr Toolchain::identify(const Toolkit& toolkit, const std::string& memo
   toolchain->toolkit = toolkit;
   for (const std::string& library : {toolkit.nvrtc, toolkit.linker}) {
     if (library.empty()) continue;
-    watch.add(std::string(folder_of(library)));
-    watch.add_other_names_of(library);
     wait_until_settled(library);
     toolchain->versions[library] = {stamp_of(library).value_or(FileStamp{})};
   }
@@ -127,13 +135,13 @@ ToolchainPtr Toolchain::identify(const Toolkit& toolkit, const std::string& memo
   hasher.add(digest_files(files, memo, toolchain->versions));
 
   const auto compiler = proto::unpack<orders::CompilerT>(worker.answer());
-  if (!compiler.problem.empty()) throw Error(ErrorCode::internal, compiler.problem);
+  if (!compiler.problem.empty()) throw Error(ErrorCode::unsupported_target, compiler.problem);
   toolchain->identity = hasher.add(compiler.build_id).finish();
   toolchain->version = compiler.version;
   toolchain->build = concat(compiler.build_id, '+', compiler.builtins_id);
   toolchain->capabilities = compiler.capabilities;
   toolchain->confines = compiler.confines;
-  identify_linker(*toolchain, compiler, memo, watch);
+  identify_linker(*toolchain, compiler, memo);
   return toolchain;
 } catch (const Error& error) {
   throw Error(error.code(), concat("Cannot use ", toolkit.nvrtc, ": ", error.what()));
@@ -149,7 +157,9 @@ bool Toolchain::supports(const proto::Target& target) const {
 }
 
 bool Toolchain::is_current() const {
-  const auto is_unchanged = [](const auto& file) { return stamp_of(file.first) == file.second; };
+  const auto is_unchanged = [](const auto& file) {
+    return stamp_of(file.first).value_or(FileStamp()) == file.second;
+  };
   return std::ranges::all_of(folder_stamps, is_unchanged) &&
          std::ranges::all_of(versions,
                              [](const auto& file) { return file.second.is_at(file.first); });

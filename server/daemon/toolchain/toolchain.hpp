@@ -32,11 +32,13 @@ struct Toolchain {
   Digest identity{};
   Digest link_identity{};  ///< The same for links. It also covers nvJitLink and the device runtime.
   std::string linker_problem;  ///< Why nothing can be linked, and what to install.
-  FileVersions versions;       ///< Of every file that `identity` covers,
-  std::map<std::string, FileStamp> folder_stamps;  ///< and of the folders of the headers.
+  FileVersions versions;       ///< Of every file that `identity` covers.
+  /// Of the folders of the headers. A link among them that leads nowhere has an empty one.
+  std::map<std::string, FileStamp> folder_stamps;
 
-  /// Runs a worker to ask NVRTC about itself, and hashes the headers. Throws Error if it fails.
-  /// `memo_folder`, unless empty, keeps that hash for the next daemon. `watch` gains the folders.
+  /// Runs a worker to ask NVRTC about itself, and hashes the headers. Throws Error if it fails,
+  /// with `unsupported_target` if the libraries are at fault. `memo_folder`, unless empty, keeps
+  /// that hash for the next daemon. `watch` gains the headers.
   static std::shared_ptr<const Toolchain> identify(const Toolkit& toolkit,
                                                    const std::string& memo_folder,
                                                    FolderWatch& watch);

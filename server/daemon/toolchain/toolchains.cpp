@@ -46,8 +46,8 @@ std::shared_ptr<const Toolchains::State> Toolchains::find_new() {
   return state();
 }
 
-// In this order, since `refresh` marks the check as due before it takes the news.
-bool Toolchains::may_be_stale() const {
+// In this order, since the check is marked as due before the news is taken.
+bool Toolchains::may_be_stale() {
   return watch_.has_news() || Clock::now() >= next_check_.load();
 }
 
@@ -58,24 +58,33 @@ void Toolchains::refresh() {
   next_check_ = start;
   const bool is_stale = watch_.take_news() || has_others_installed() ||
                         !std::ranges::all_of(state()->usable, &Toolchain::is_current);
-  const auto cost = Clock::now() - start;
+  auto cost = Clock::now() - start;
   if (is_stale) identify();
+  if (has_one_to_retry()) cost = Clock::now() - start;
   next_check_ = Clock::now() + pause_between_checks(watch_, cost);
 }
 
-bool Toolchains::has_others_installed() {
-  return installed() != toolkits_ || broken_.size() != state()->problems.size();
+bool Toolchains::has_one_to_retry() const {
+  return std::ranges::any_of(broken_, &Broken::may_pass);
 }
 
-// A broken toolkit is left out, so that it hides no other of its version, until its files change.
+bool Toolchains::has_others_installed() {
+  return has_one_to_retry() || installed() != toolkits_ ||
+         broken_.size() != state()->problems.size();
+}
+
+// A broken toolkit is left out, so that it hides no other of its version.
 std::vector<Toolkit> Toolchains::installed() {
   std::vector<std::string> prefixes = named_;
   if (search_) std::ranges::move(usual_prefixes(&watch_), std::back_inserter(prefixes));
-  std::map<std::string, Broken> still_broken;
+  std::vector<Broken> still_broken;
   const auto is_broken = [&](const Toolkit& toolkit) {
-    const auto known = broken_.find(toolkit.nvrtc);
-    if (known == broken_.end() || known->second.stamps != stamps_of(toolkit)) return false;
-    still_broken.insert(*known);
+    const auto known = std::ranges::find_if(broken_, [&](const Broken& each) {
+      return each.toolkit.nvrtc == toolkit.nvrtc &&
+             each.toolkit.include_dirs == toolkit.include_dirs;
+    });
+    if (known == broken_.end() || known->stamps != stamps_of(toolkit)) return false;
+    still_broken.push_back(*known);
     return true;
   };
   std::vector<Toolkit> found = find_toolkits(prefixes, is_broken, &watch_);
@@ -83,47 +92,58 @@ std::vector<Toolkit> Toolchains::installed() {
   return found;
 }
 
-void Toolchains::identify() {
-  constexpr int max_rounds = 5;
-  auto found = std::make_shared<State>();
-  for (int round = 0; round < max_rounds && (round == 0 || found->usable.size() < toolkits_.size());
-       ++round) {
-    toolkits_ = installed();
-    std::vector<std::future<ToolchainPtr>> pending;
-    pending.reserve(toolkits_.size());
-    for (const Toolkit& toolkit : toolkits_)
-      pending.push_back(std::async(std::launch::async, Toolchain::identify, toolkit, memo_folder_,
-                                   std::ref(watch_)));
+// Gives the usable ones among those that are installed, and adds the others to `broken_`.
+std::vector<ToolchainPtr> Toolchains::identify_each(bool forgives_crashes) {
+  toolkits_ = installed();
+  std::vector<std::future<ToolchainPtr>> pending;
+  pending.reserve(toolkits_.size());
+  for (const Toolkit& toolkit : toolkits_)
+    pending.push_back(std::async(std::launch::async, Toolchain::identify, toolkit, memo_folder_,
+                                 std::ref(watch_)));
 
-    found->usable.clear();
-    for (std::size_t i = 0; i < pending.size(); ++i) {
-      try {
-        found->usable.push_back(pending[i].get());
-      } catch (const Error& error) {
-        log::warn(error.what());
-        // A worker that was killed has said nothing of the toolkit.
-        if (error.code() == ErrorCode::worker_crashed && round == 0) continue;
-        broken_[toolkits_[i].nvrtc] = {.stamps = stamps_of(toolkits_[i]), .problem = error.what()};
-      }
+  std::vector<ToolchainPtr> usable;
+  for (std::size_t i = 0; i < pending.size(); ++i) {
+    try {
+      usable.push_back(pending[i].get());
+    } catch (const Error& error) {
+      if (std::ranges::count(state_->problems, error.what()) == 0) log::warn(error.what());
+      // A worker that was killed has said nothing of the toolkit.
+      const bool has_crashed = error.code() == ErrorCode::worker_crashed;
+      if (has_crashed && forgives_crashes) continue;
+      broken_.push_back(
+          {.toolkit = toolkits_[i],
+           .stamps = stamps_of(toolkits_[i]),
+           .problem = error.what(),
+           .may_pass = !has_crashed && error.code() != ErrorCode::unsupported_target});
     }
   }
+  return usable;
+}
 
-  const std::vector<ToolchainPtr> earlier = state_ ? state_->usable : std::vector<ToolchainPtr>();
-  for (ToolchainPtr& each : found->usable) {
+void Toolchains::identify() {
+  constexpr int max_rounds = 5;
+  next_check_ = Clock::now();  // Hits must wait, since the news goes with the old watches.
+  watch_.clear();
+  broken_.clear();
+  State found{.usable = identify_each(true), .problems = {}};
+  for (int round = 1; round < max_rounds && found.usable.size() < toolkits_.size(); ++round)
+    found.usable = identify_each(false);
+
+  for (ToolchainPtr& each : found.usable) {
     // One that has not changed keeps its worker and its snapshots.
-    const auto same = std::ranges::find_if(earlier, [&](const ToolchainPtr& old) {
+    const auto same = std::ranges::find_if(state_->usable, [&](const ToolchainPtr& old) {
       return old->toolkit == each->toolkit && old->identity == each->identity &&
              old->versions == each->versions && old->folder_stamps == each->folder_stamps;
     });
-    if (same != earlier.end()) {
+    if (same != state_->usable.end()) {
       each = *same;
     } else {
       log::info("Toolchain ", each->name(), ": ", each->toolkit.nvrtc);
     }
   }
-  for (const auto& [path, each] : broken_) found->problems.push_back(each.problem);
+  for (const Broken& each : broken_) found.problems.push_back(each.problem);
   const std::scoped_lock lock(mutex_);
-  state_ = std::move(found);
+  if (*state_ != found) state_ = std::make_shared<const State>(std::move(found));
 }
 
 }  // namespace kiln::server

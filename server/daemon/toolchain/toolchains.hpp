@@ -15,6 +15,8 @@ class Toolchains {
   struct State {
     std::vector<ToolchainPtr> usable;
     std::vector<std::string> problems;  ///< One for each toolkit that was found and is not usable.
+
+    friend bool operator==(const State&, const State&) = default;
   };
 
   /// Finds and identifies the toolkits under `named`, and with `search` in the usual places too.
@@ -25,34 +27,39 @@ class Toolchains {
   /// Looks again, unless `stale` has been replaced already.
   void replace(const Toolchain& stale);
 
-  /// Looks again if toolkits have been installed or removed, and gives the state after that.
+  /// Looks again if toolkits have been installed or removed, and gives the state after that. It
+  /// is the same object unless something has changed.
   std::shared_ptr<const State> find_new();
 
   /// Whether `state` may no longer describe the files, so that `refresh` must come before a hit. It
   /// costs one system call.
-  [[nodiscard]] bool may_be_stale() const;
+  [[nodiscard]] bool may_be_stale();
   void refresh();
 
  private:
   struct Broken {
+    Toolkit toolkit;
     std::vector<std::optional<FileStamp>> stamps;  // Of its libraries, when it failed.
     std::string problem;
+    bool may_pass = false;  // The fault was not theirs, so each check tries it again.
   };
 
   [[nodiscard]] std::vector<Toolkit> installed();
+  [[nodiscard]] bool has_one_to_retry() const;
   [[nodiscard]] bool has_others_installed();
+  [[nodiscard]] std::vector<ToolchainPtr> identify_each(bool forgives_crashes);
   void identify();
 
   std::vector<std::string> named_;
   bool search_;
   std::string memo_folder_;
-  std::vector<Toolkit> toolkits_;         // Those that `state_` was made from.
-  std::map<std::string, Broken> broken_;  // By the path of NVRTC.
+  std::vector<Toolkit> toolkits_;  // Those that `state_` was made from.
+  std::vector<Broken> broken_;
   FolderWatch watch_;
   std::atomic<Deadline> next_check_;  // For the changes that `watch_` cannot tell of.
   std::mutex searching_;
   mutable std::mutex mutex_;
-  std::shared_ptr<const State> state_;
+  std::shared_ptr<const State> state_ = std::make_shared<const State>();
 };
 
 }  // namespace kiln::server

@@ -1,9 +1,10 @@
 #include "server/daemon/toolchain/toolkit_search.hpp"
 
-#include <glob.h>
+#include <fnmatch.h>
 
 #include <algorithm>
 #include <charconv>
+#include <filesystem>
 #include <set>
 
 #include "base/file.hpp"
@@ -21,24 +22,38 @@ constexpr std::string_view host_target = "targets/sbsa-linux";
 constexpr std::string_view host_target = "targets/x86_64-linux";
 #endif
 
-// The real paths of what matches `pattern` under `folder`, which is taken literally.
-std::vector<std::string> matches(std::string_view folder, std::string_view pattern,
-                                 FolderWatch* watch) {
-  std::string escaped;
-  for (const char letter : folder) {
-    if (std::string_view("\\*?[]{}").find(letter) != std::string_view::npos) escaped += '\\';
-    escaped += letter;
+// Unlike glob(3), this can tell the watch where it has looked in vain.
+void add_matches(std::vector<std::string>& paths, const std::string& start,
+                 std::span<const std::string> parts, FolderWatch* watch) {
+  if (parts.empty()) {
+    if (watch != nullptr) watch->add_way_to(start);
+    auto real = real_path(start);
+    if (real && std::ranges::count(paths, *real) == 0) paths.push_back(std::move(*real));
+    return;
   }
-  glob_t found{};
-  std::vector<std::string> paths;
-  if (::glob(join_path(escaped, pattern).c_str(), GLOB_BRACE, nullptr, &found) == 0) {
-    for (const char* path : std::span(found.gl_pathv, found.gl_pathc)) {
-      if (watch != nullptr) watch->add_way_to(path);
-      auto real = real_path(path);
-      if (real && std::ranges::find(paths, *real) == paths.end()) paths.push_back(std::move(*real));
+  const std::string& part = parts.front();
+  std::set<std::string> names;
+  if (part.find_first_of("*[") == std::string::npos) {
+    names.insert(part);
+  } else {
+    if (watch != nullptr) watch->add_names(start, part);
+    std::error_code error;
+    for (std::filesystem::directory_iterator entry(start, error); !error && entry != end(entry);
+         entry.increment(error)) {
+      std::string name = entry->path().filename();
+      if (::fnmatch(part.c_str(), name.c_str(), FNM_PERIOD) == 0) names.insert(std::move(name));
     }
   }
-  ::globfree(&found);
+  for (const std::string& name : names)
+    add_matches(paths, join_path(start, name), parts.subspan(1), watch);
+}
+
+// The real paths of what matches under `folder`. The patterns have spaces between them.
+std::vector<std::string> matches(const std::string& folder, std::string_view patterns,
+                                 FolderWatch* watch) {
+  std::vector<std::string> paths;
+  for (const std::string& pattern : split(patterns, ' '))
+    add_matches(paths, folder, split(pattern, '/'), watch);
   return paths;
 }
 
@@ -61,17 +76,17 @@ void add_layout(std::vector<Toolkit>& toolkits, const std::string& root, std::st
     // Never a general folder like /usr/include: all of it would be readable, and be hashed.
     if (stamp_of(dir + "/stdio.h")) continue;
     include_dirs.push_back(dir);
-    if (const auto cccl = real_path(dir + "/cccl")) include_dirs.push_back(*cccl);
+    std::ranges::move(matches(dir, "cccl", watch), std::back_inserter(include_dirs));
   }
   const auto holds = [&](const char* header) {
     return std::ranges::any_of(
-        include_dirs, [&](const std::string& dir) { return stamp_of(dir + header).has_value(); });
+        include_dirs, [&](const std::string& dir) { return !matches(dir, header, watch).empty(); });
   };
 
   for (const std::string& folder : matches(root, libraries, watch)) {
     // CUDA 12's wheels each have a folder of their own.
     const auto beside = [&](std::string_view wheel, std::string_view name) {
-      const auto found = matches(folder, concat("{.,../../", wheel, "/lib}/", name), watch);
+      const auto found = matches(folder, concat(name, " ../../", wheel, "/lib/", name), watch);
       return found.empty() ? "" : found.front();
     };
     for (const std::string& builtins : matches(folder, "libnvrtc-builtins.so.*.*", watch)) {
@@ -83,7 +98,7 @@ void add_layout(std::vector<Toolkit>& toolkits, const std::string& root, std::st
            .builtins = builtins,
            .include_dirs = include_dirs,
            .version = version,
-           .has_headers = holds("/cuda_fp16.h") && holds("/cuda/std/cstdint"),
+           .has_headers = holds("cuda_fp16.h") && holds("cuda/std/cstdint"),
            .nvcc_places = {join_path(root, "bin/nvcc")},
            .linker = beside("nvjitlink", concat("libnvJitLink.so.", version / 1000, "*")),
            .device_runtime = beside("cuda_runtime", "libcudadevrt.a")});
@@ -98,17 +113,17 @@ std::vector<Toolkit> toolkits_under(const std::string& path, FolderWatch* watch)
   const std::string prefix = absolute_path(path);
   std::vector<Toolkit> toolkits;
   add_layout(toolkits, join_path(prefix, host_target), "lib", "include", watch);
-  if (toolkits.empty())
-    add_layout(toolkits, prefix, "{lib64,lib,lib/*-linux-gnu}", "include", watch);
+  if (toolkits.empty()) add_layout(toolkits, prefix, "lib64 lib lib/*-linux-gnu", "include", watch);
   for (Toolkit& toolkit : toolkits) toolkit.nvcc_places = {join_path(prefix, "bin/nvcc")};
 
   // The wheels share one folder from CUDA 13 on. Before that, each had its own.
-  for (const std::string& wheels :
-       matches(prefix, "{.,nvidia,lib/python3*/{site,dist}-packages/nvidia}", watch)) {
+  for (const std::string& wheels : matches(
+           prefix, ". nvidia lib/python3*/site-packages/nvidia lib/python3*/dist-packages/nvidia",
+           watch)) {
     for (const std::string& root : matches(wheels, "cu[0-9][0-9]", watch))
       add_layout(toolkits, root, "lib", "include", watch);
     add_layout(toolkits, wheels, "cuda_nvrtc/lib",
-               "{cuda_runtime,cuda_cccl,cuda_nvcc,curand}/include", watch);
+               "cuda_runtime/include cuda_cccl/include cuda_nvcc/include curand/include", watch);
   }
   return toolkits;
 }
@@ -124,7 +139,7 @@ std::vector<std::string> usual_prefixes(FolderWatch* watch) {
   for (std::string& prefix : matches(installation().toolkits, "*", watch))
     prefixes.push_back(std::move(prefix));
   for (std::string& prefix :
-       matches("/", "{usr/local/cuda,usr/local/cuda-*,opt/cuda,opt/conda,usr/local,usr}", watch)) {
+       matches("/", "usr/local/cuda usr/local/cuda-* opt/cuda opt/conda usr/local usr", watch)) {
     prefixes.push_back(std::move(prefix));
   }
   if (const std::string home = environment("HOME"); !home.empty())

@@ -28,8 +28,8 @@ struct Toolkit {
 };
 
 /// The toolkits under `prefix`: a CUDA installation, a conda prefix, a Python environment, or a
-/// folder that NVIDIA's wheels were installed into. Here and below, `watch` gains the way to all
-/// that is found.
+/// folder that NVIDIA's wheels were installed into. Here and below, `watch` gains all that is
+/// looked for.
 std::vector<Toolkit> toolkits_under(const std::string& path, FolderWatch* watch = nullptr);
 
 /// The prefixes that are searched without being named.
