@@ -16,6 +16,8 @@
 namespace kiln::server {
 namespace {
 
+namespace fs = std::filesystem;
+
 #ifdef __aarch64__
 constexpr std::string_view host_target = "targets/sbsa-linux";
 #else
@@ -38,7 +40,7 @@ void add_matches(std::vector<std::string>& paths, const std::string& start,
   } else {
     if (watch != nullptr) watch->add_names(start, part);
     std::error_code error;
-    for (std::filesystem::directory_iterator entry(start, error); !error && entry != end(entry);
+    for (fs::directory_iterator entry(start, error); !error && entry != fs::end(entry);
          entry.increment(error)) {
       std::string name = entry->path().filename();
       if (::fnmatch(part.c_str(), name.c_str(), FNM_PERIOD) == 0) names.insert(std::move(name));
