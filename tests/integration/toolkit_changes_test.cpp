@@ -223,10 +223,14 @@ TEST_F(TwoToolkits, ALibraryCanBeEditedWhereItsLinkLeads) {
   EXPECT_NE(compile().key(), key);
 }
 
-TEST_F(TwoToolkits, LinksBackToAFolderAboveAreFollowedOnce) {
+TEST_F(TwoToolkits, AHeaderCanBeReachedThroughLoopsOfLinks) {
   for (const char* link : {"1/cuda/include/a", "1/cuda/include/b"}) dir.link(link, ".");
   serve_from("1/cuda");
   EXPECT_EQ(size_in(daemon->client().compile(text_request("#include <b/n.h>\n" + sized("N")))), 1);
+  const Request deep = text_request("#include <b/a/a/b/n.h>\n" + sized("N"));
+  EXPECT_EQ(size_in(daemon->client().compile(deep)), 1);
+  fs::remove(dir.path("1/cuda/include/a"));
+  EXPECT_ERROR(daemon->client().compile(deep), compile_failed, "b/a/a/b/n.h");
 }
 
 // conda and uv install a file as a hard link to the one in their cache.

@@ -33,15 +33,20 @@ void add_link(Toolchain& toolchain, const std::string& link, const std::string& 
 // Hashes the names of the headers under `dir`, and adds their paths to `files`.
 void add_headers(Toolchain& toolchain, Hasher& hasher, const std::string& dir,
                  std::vector<std::string>& files, FolderWatch& watch) {
-  // A link back to a folder above is followed once, since several would make the walk endless.
-  std::vector<std::pair<std::uint64_t, std::uint64_t>> above;
+  std::vector<std::string> above;
   const auto enters = [&](const std::string& folder, int depth) {
     watch.add(folder);
     const FileStamp stamp = toolchain.folder_stamps[folder] =
         stamp_of(folder).value_or(FileStamp());
     above.resize(static_cast<std::size_t>(depth));
-    above.emplace_back(stamp.device, stamp.inode);
-    return std::ranges::count(above, above.back()) <= 2;
+    for (const std::string& earlier : above) {
+      const FileStamp& other = toolchain.folder_stamps.at(earlier);
+      if (other.device != stamp.device || other.inode != stamp.inode) continue;
+      toolchain.loops[folder] = earlier;
+      return false;
+    }
+    above.push_back(folder);
+    return true;
   };
   watch.add_way_to(dir);
   enters(dir, 0);
@@ -64,6 +69,19 @@ void add_headers(Toolchain& toolchain, Hasher& hasher, const std::string& dir,
   hasher.add(paths.size());
   for (std::string& path : paths)
     hasher.add(files.emplace_back(std::move(path)).substr(dir.size()));
+  for (const auto& [folder, earlier] : toolchain.loops) {
+    if (is_within(folder, dir))
+      hasher.add(folder.substr(dir.size())).add(earlier.substr(dir.size()));
+  }
+}
+
+// The name that the walk over the headers has for `path`.
+std::string without_loops(const Toolchain& toolchain, const std::string& path) {
+  for (const auto& [folder, earlier] : toolchain.loops) {
+    if (is_within(path, folder))
+      return without_loops(toolchain, earlier + path.substr(folder.size()));
+  }
+  return path;
 }
 
 std::string problem_of_linker(const Toolchain& toolchain, const orders::CompilerT& compiler) {
@@ -169,7 +187,7 @@ void Toolchain::require_unchanged(std::span<const std::string> paths) const {
   for (const std::string& path : paths) {
     struct stat status{};
     const bool is_file = fresh_status(path, status, true) && S_ISREG(status.st_mode);
-    const auto known = versions.find(path);
+    const auto known = versions.find(without_loops(*this, path));
     if (known == versions.end() ? is_file : !is_file || !known->second.matches(status, path))
       throw ToolchainChanged();
   }

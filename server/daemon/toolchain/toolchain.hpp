@@ -35,6 +35,8 @@ struct Toolchain {
   FileVersions versions;       ///< Of every file that `identity` covers.
   /// Of the folders of the headers. A link among them that leads nowhere has an empty one.
   std::map<std::string, FileStamp> folder_stamps;
+  /// Each folder that links make the same as one above it, with that one. They are not walked.
+  std::map<std::string, std::string> loops;
 
   /// Runs a worker to ask NVRTC about itself, and hashes the headers. Throws Error if it fails,
   /// with `unsupported_target` if the libraries are at fault. `memo_folder`, unless empty, keeps
