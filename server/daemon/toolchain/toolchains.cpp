@@ -42,7 +42,7 @@ void Toolchains::replace(const Toolchain& stale) {
 
 std::shared_ptr<const Toolchains::State> Toolchains::find_new() {
   const std::scoped_lock lock(searching_);
-  if (has_others_installed()) identify();
+  if (has_others_installed(nullptr)) identify();
   return state();
 }
 
@@ -56,7 +56,8 @@ void Toolchains::refresh() {
   if (!may_be_stale()) return;
   const auto start = Clock::now();
   next_check_ = start;
-  const bool is_stale = watch_.take_news() || has_others_installed() ||
+  // After a mount, the search passes through folders that are not watched yet.
+  const bool is_stale = watch_.take_news() || has_others_installed(&watch_) ||
                         !std::ranges::all_of(state()->usable, &Toolchain::is_current);
   auto cost = Clock::now() - start;
   if (is_stale) identify();
@@ -68,15 +69,15 @@ bool Toolchains::has_one_to_retry() const {
   return std::ranges::any_of(broken_, &Broken::may_pass);
 }
 
-bool Toolchains::has_others_installed() {
-  return has_one_to_retry() || installed() != toolkits_ ||
+bool Toolchains::has_others_installed(FolderWatch* watch) {
+  return has_one_to_retry() || installed(watch) != toolkits_ ||
          broken_.size() != state()->problems.size();
 }
 
 // A broken toolkit is left out, so that it hides no other of its version.
-std::vector<Toolkit> Toolchains::installed() {
+std::vector<Toolkit> Toolchains::installed(FolderWatch* watch) {
   std::vector<std::string> prefixes = named_;
-  if (search_) std::ranges::move(usual_prefixes(&watch_), std::back_inserter(prefixes));
+  if (search_) std::ranges::move(usual_prefixes(watch), std::back_inserter(prefixes));
   std::vector<Broken> still_broken;
   const auto is_broken = [&](const Toolkit& toolkit) {
     const auto known = std::ranges::find_if(broken_, [&](const Broken& each) {
@@ -87,14 +88,14 @@ std::vector<Toolkit> Toolchains::installed() {
     still_broken.push_back(*known);
     return true;
   };
-  std::vector<Toolkit> found = find_toolkits(prefixes, is_broken, &watch_);
+  std::vector<Toolkit> found = find_toolkits(prefixes, is_broken, watch);
   broken_ = std::move(still_broken);
   return found;
 }
 
 // Gives the usable ones among those that are installed, and adds the others to `broken_`.
 std::vector<ToolchainPtr> Toolchains::identify_each(bool forgives_crashes) {
-  toolkits_ = installed();
+  toolkits_ = installed(&watch_);
   std::vector<std::future<ToolchainPtr>> pending;
   pending.reserve(toolkits_.size());
   for (const Toolkit& toolkit : toolkits_)

@@ -44,9 +44,9 @@ class Toolchains {
     bool may_pass = false;  // The fault was not theirs, so each check tries it again.
   };
 
-  [[nodiscard]] std::vector<Toolkit> installed();
+  [[nodiscard]] std::vector<Toolkit> installed(FolderWatch* watch);
   [[nodiscard]] bool has_one_to_retry() const;
-  [[nodiscard]] bool has_others_installed();
+  [[nodiscard]] bool has_others_installed(FolderWatch* watch);
   [[nodiscard]] std::vector<ToolchainPtr> identify_each(bool forgives_crashes);
   void identify();
 
