@@ -11,6 +11,7 @@
 #include "client/cli/diagnostics.hpp"
 #include "client/cli/output.hpp"
 #include "client/internal/internal.hpp"
+#include "proto/values/target.hpp"
 
 namespace kiln::cli {
 namespace {
@@ -116,7 +117,7 @@ void compile(const Invocation& invocation, const std::vector<std::string>& input
   if (!output.empty()) write_file(output, artifact.code(), 0666);
   std::string format = to_string(artifact.format());
   if (artifact.format() == Format::relocatable)
-    format = artifact.target().starts_with("compute_") ? "ptx" : "cubin";
+    format = to_string(proto::Target::parse(artifact.target()).format);
   if (matches_any(output, "*.ptx *.cubin *.ltoir") && !output.ends_with('.' + format)) {
     print_message(concat("note: ", output, " holds ", format,
                          ". A target such as sm_90a gives a cubin, compute_90a gives PTX, and "

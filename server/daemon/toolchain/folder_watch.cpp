@@ -77,15 +77,21 @@ void FolderWatch::add_way_to(const std::string& path) {
   for (int links = 0; !parts.empty() && links <= max_links;) {
     const fs::path part = std::move(parts.front());
     parts.pop_front();
-    if (part == "/" || part == "..") {
-      here = part == "/" ? part : here.parent_path();
+    if (part == "/") {
+      here = part;
+    } else if (part == "..") {
+      here = here.parent_path();
     } else if (!part.empty() && part != ".") {
       watch_entries(here, name_changes, &Entries::names, part);
       const fs::path target = fs::read_symlink(here / part, error);
-      if (error && error != std::errc::invalid_argument) return;
-      if (error) here /= part;
-      parts.insert(parts.begin(), target.begin(), target.end());
-      links += error ? 0 : 1;
+      if (!error) {
+        parts.insert(parts.begin(), target.begin(), target.end());
+        ++links;
+      } else if (error == std::errc::invalid_argument) {  // It is there, and is no link.
+        here /= part;
+      } else {
+        return;
+      }
     }
   }
   if (fs::is_regular_file(here, error)) watch_file(here);
