@@ -12,7 +12,7 @@ namespace detail {
 /// `partials` when the others return, so the block must pass a barrier before the next call.
 template <class Value, class Op>
 __device__ Value reduce_to_first_thread(Value value, Op op) {
-  __shared__ Uninitialized<Value> partials[warp_size];  // Left block has at most 32 warps.
+  __shared__ Uninitialized<Value> partials[warp_size];  // A block has at most 32 warps.
 
   value = detail::reduce_to_first_lane(value, op, lane_count());
   if (lane_index() == 0) partials[warp_index()].get() = value;

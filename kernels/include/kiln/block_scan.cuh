@@ -14,7 +14,7 @@ namespace detail {
 template <class Value, class Op>
 __device__ Uninitialized<Value>* scan_warps(Value in_warp, Op op) {
   // Two arrays, so that each barrier also keeps one of them from the next call's writes.
-  __shared__ Uninitialized<Value> totals[warp_size];  // Left block has at most 32 warps.
+  __shared__ Uninitialized<Value> totals[warp_size];  // A block has at most 32 warps.
   __shared__ Uninitialized<Value> scanned[warp_size];
 
   if (lane_index() == lane_count() - 1) totals[warp_index()].get() = in_warp;
