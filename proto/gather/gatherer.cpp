@@ -371,7 +371,8 @@ bool Gatherer::add_asked_for(const Route& route, bool wants_folder) {
   const auto holds_route = [&](const std::string& root) { return is_within(route.folder, root); };
   if (std::ranges::none_of(roots_, holds_route)) {
     throw Error(ErrorCode::invalid_argument,
-                concat("A macro names the header ", route.end, ", which lies outside the source's ",
+                concat("A macro or a toolkit header includes ", route.end,
+                       ", which lies outside the source's ",
                        "folder and the include folders. Pass its folder with -I."));
   }
 

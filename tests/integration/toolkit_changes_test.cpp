@@ -141,6 +141,68 @@ class TwoToolkits : public ::testing::Test {
   std::optional<Daemon> daemon;
 };
 
+TEST_F(TwoToolkits, DotDotLeavesALinkedFolderAsItDoesForNvrtc) {
+  for (const char* number : {"1", "3"}) {
+    dir.write(concat("1/cuda/include/", number, "/sub/up.h"), "#include \"../value.h\"\n");
+    dir.write(concat("1/cuda/include/", number, "/value.h"), concat("#define N ", number, '\n'));
+  }
+  dir.write("1/cuda/include/value.h", "#define N 7\n");
+  dir.write("1/cuda/include/n.h", "#include <sub/up.h>\n");
+  dir.link("1/cuda/include/sub", "1/sub");
+  serve_from("1/cuda");
+  point("1/cuda/include/sub", "3/sub");
+  EXPECT_EQ(n(), 3);
+
+  // The key does not cover what lies beside a linked folder, so the request must bring it.
+  fs::rename(dir.path("1/cuda/include/3"), dir.path("outside"));
+  point("1/cuda/include/sub", dir.path("outside/sub"));
+  EXPECT_ERROR(compile(), invalid_argument, "outside/value.h", "-I");
+  Request request = text_request("#include <n.h>\n" + sized("N"));
+  request.include_dirs = {dir.path("outside")};
+  EXPECT_EQ(size_in(daemon->client().compile(request)), 3);
+}
+
+TEST_F(TwoToolkits, AnEqualHeaderCanBecomeASecondNameOfTheFirst) {
+  const std::string text =
+      "#pragma once\n#ifdef N\n#undef N\n#define N 1\n#else\n#define N 4\n#endif\n";
+  const std::string first = dir.write("1/cuda/include/first.h", text);
+  const std::string second = dir.write("1/cuda/include/second.h", text);
+  dir.write("1/cuda/include/n.h", "#include <first.h>\n#include <second.h>\n");
+  serve_from("1/cuda");
+  point("1/cuda/include/second.h", "first.h");
+  EXPECT_EQ(n(), 4);
+  fs::remove(second);
+  fs::copy_file(first, second);
+  EXPECT_EQ(n(), 1);
+  fs::remove(second);
+  fs::create_hard_link(first, second);
+  EXPECT_EQ(n(), 4);
+}
+
+TEST_F(TwoToolkits, AHeaderCanBeNamedAsAPythonFile) {
+  dir.write("1/cuda/include/n.py", "#define N 1\n");
+  dir.write("1/cuda/include/n.h", "#include <n.py>\n");
+  serve_from("1/cuda");
+  dir.write("1/cuda/include/n.py", "#define N 3\n");
+  EXPECT_EQ(n(), 3);
+}
+
+TEST_F(TwoToolkits, LineInformationFollowsAToolkitThatMovesAndOtherCodeStaysCached) {
+  dir.write("1/cuda/include/triple.h", "__device__ inline int triple(int x) { return 3 * x; }\n");
+  dir.link("current", "1");
+  serve_from("current/cuda");
+  Request request = text_request(
+      "#include <triple.h>\n__global__ void k(int* x) { *x = triple(*x); }", "compute_90");
+  request.flags = {"-lineinfo"};
+  const auto ptx = [&] { return std::string(daemon->client().compile(request).code()); };
+  EXPECT_SAYS(ptx(), "/1/cuda/include/triple.h");
+
+  fs::rename(dir.path("1"), dir.path("moved"));
+  point("current", "moved");
+  EXPECT_SAYS(ptx(), "/moved/cuda/include/triple.h");
+  EXPECT_EQ(compile().origin(), Origin::memory);
+}
+
 TEST_F(TwoToolkits, EachLinkOfAChainCanBePointedElsewhere) {
   dir.link("local/cuda", "../alternatives/cuda");
   dir.link("alternatives/cuda", dir.path("current/cuda"));

@@ -161,7 +161,7 @@ Async<Found> Lookup::fetch_or_build(const Resolved& resolved, const JobSummary& 
   Found found = store_.find_in_bundles(resolved, key, asked_);
   has_bundled_part_ = has_bundled_part_ || found.artifact;
   if (!found.artifact && toolchain && resolved.has_sources()) {
-    const Digest whole_key = make_key(request_digest(key), toolchain->identity_for(key.switches));
+    const Digest whole_key = make_key(request_digest(key), toolchain->identity_for(key));
     found = co_await store_.fetch(whole_key, resolved.job, toolchain, caller_, request_.warming);
     // A cached error may have said what to install, and the user may have done so.
     const auto has_more_files = [&] {

@@ -26,7 +26,8 @@ bool is_for_the_fleet(const Job& job) {
 }
 
 Digest key_of(const Job& job, const Toolchain& toolchain) {
-  return make_key(request_digest(JobSummary::in_brief(job)), toolchain.identity_for(job.switches));
+  const JobSummary summary = JobSummary::in_brief(job);
+  return make_key(request_digest(summary), toolchain.identity_for(summary));
 }
 
 // Clients take equal keys for equal code, so theirs covers the system headers too.

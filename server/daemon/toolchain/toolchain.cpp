@@ -15,12 +15,13 @@ namespace {
 namespace fs = std::filesystem;
 
 // pip compiles the wheels' Python files on the spot, so they differ from machine to machine.
-bool is_python(const fs::path& path) {
-  return path.extension() == ".py" || path.extension() == ".pyc";
+bool is_bytecode(const fs::path& path) {
+  return path.extension() == ".pyc";
 }
 
-void add_link(Toolchain& toolchain, const std::string& link, const std::string& dir,
-              FolderWatch& watch) {
+// Gives the link's real path, which is empty if it leads nowhere.
+std::string add_link(Toolchain& toolchain, const std::string& link, const std::string& dir,
+                     FolderWatch& watch) {
   watch.add_way_to(link);
   const auto target = real_path(link);
   if (!target) {
@@ -28,6 +29,7 @@ void add_link(Toolchain& toolchain, const std::string& link, const std::string& 
   } else if (!is_within(*target, dir)) {
     toolchain.linked_headers.push_back(*target);
   }
+  return target.value_or("");
 }
 
 // Hashes the names of the headers under `dir`, and adds their paths to `files`.
@@ -51,15 +53,20 @@ void add_headers(Toolchain& toolchain, Hasher& hasher, const std::string& dir,
   watch.add_way_to(dir);
   enters(dir, 0);
   std::vector<std::string> paths;
+  std::map<std::string, std::string> inner_links;  // To folders, from which `..` leads elsewhere.
   for (fs::recursive_directory_iterator walk(dir, fs::directory_options::follow_directory_symlink);
        walk != fs::end(walk); ++walk) {
     const fs::directory_entry& entry = *walk;
     std::error_code unreadable;
-    if (entry.is_symlink(unreadable)) add_link(toolchain, entry.path(), dir, watch);
+    if (entry.is_symlink(unreadable)) {
+      const std::string target = add_link(toolchain, entry.path(), dir, watch);
+      if (is_within(target, dir) && entry.is_directory(unreadable))
+        inner_links[entry.path()] = target;
+    }
     if (entry.is_directory(unreadable) && !enters(entry.path(), walk.depth() + 1))
       walk.disable_recursion_pending();
     if (!entry.is_regular_file(unreadable)) continue;
-    if (is_python(entry.path())) {
+    if (is_bytecode(entry.path())) {
       toolchain.versions[entry.path()] = {stamp_of(entry.path()).value_or(FileStamp{})};
     } else {
       paths.push_back(entry.path());
@@ -72,6 +79,19 @@ void add_headers(Toolchain& toolchain, Hasher& hasher, const std::string& dir,
   for (const auto& [folder, earlier] : toolchain.loops) {
     if (is_within(folder, dir))
       hasher.add(folder.substr(dir.size())).add(earlier.substr(dir.size()));
+  }
+  for (const auto& [link, target] : inner_links)
+    hasher.add(link.substr(dir.size())).add(target.substr(dir.size()));
+}
+
+// `#pragma once` tells two names of one file from two equal files.
+void add_second_names(Hasher& hasher, const std::vector<std::string>& files,
+                      const FileVersions& versions) {
+  std::map<std::pair<std::uint64_t, std::uint64_t>, std::size_t> first_names;
+  for (std::size_t i = 0; i < files.size(); ++i) {
+    const FileStamp& stamp = versions.at(files[i]).stamp;
+    const auto [first, is_new] = first_names.try_emplace({stamp.device, stamp.inode}, i);
+    if (!is_new) hasher.add(i).add(first->second);
   }
 }
 
@@ -151,6 +171,7 @@ ToolchainPtr Toolchain::identify(const Toolkit& toolkit, const std::string& memo
                       to_hex(Hasher().add(toolchain->include_dirs).add(toolkit.nvrtc).finish()));
   for (const std::string& file : files) watch.add_other_names_of(file);
   hasher.add(digest_files(files, memo, toolchain->versions));
+  add_second_names(hasher, files, toolchain->versions);
 
   const auto compiler = proto::unpack<orders::CompilerT>(worker.answer());
   if (!compiler.problem.empty()) throw Error(ErrorCode::unsupported_target, compiler.problem);
@@ -165,6 +186,12 @@ ToolchainPtr Toolchain::identify(const Toolkit& toolkit, const std::string& memo
   throw Error(error.code(), concat("Cannot use ", toolkit.nvrtc, ": ", error.what()));
 } catch (const std::exception& error) {
   throw Error(ErrorCode::internal, concat("Cannot use ", toolkit.nvrtc, ": ", error.what()));
+}
+
+Digest Toolchain::identity_for(const JobSummary& job) const {
+  if (job.switches.is_link) return link_identity;
+  if (!proto::has_debug_information(job.options)) return identity;
+  return Hasher().add(identity).add(include_dirs).finish();
 }
 
 bool Toolchain::supports(const proto::Target& target) const {

@@ -9,7 +9,7 @@
 #include "base/file.hpp"
 #include "proto/values/target.hpp"
 #include "server/daemon/key/hasher.hpp"
-#include "server/daemon/resolve/job.hpp"
+#include "server/daemon/key/job_summary.hpp"
 #include "server/daemon/toolchain/file_digest.hpp"
 #include "server/daemon/toolchain/folder_watch.hpp"
 #include "server/daemon/toolchain/toolkit_search.hpp"
@@ -48,9 +48,8 @@ struct Toolchain {
   /// "13.0".
   [[nodiscard]] std::string name() const { return proto::cuda_version_name(version); }
 
-  [[nodiscard]] const Digest& identity_for(const Switches& switches) const {
-    return switches.is_link ? link_identity : identity;
-  }
+  /// Debug information names the headers, so for such a job this covers their folders too.
+  [[nodiscard]] Digest identity_for(const JobSummary& job) const;
 
   [[nodiscard]] bool supports(const proto::Target& target) const;
 

@@ -103,8 +103,8 @@ std::string FileWatch::look_up(const std::string& name, bool opening) {
 
 std::string FileWatch::look_up_outside(const std::string& name) {
   std::string normal = normal_path(name);
-  // Among the system's headers there are links, from which `..` leads elsewhere.
-  if (!host_dirs_.empty() && name.find("/../") != std::string::npos) {
+  // From a folder that is a link, `..` leads elsewhere.
+  if (name.find("/../") != std::string::npos) {
     if (const auto real = real_path(name); real != real_path(normal)) normal = real.value_or("");
   }
   const auto holds = [&](const std::string& dir) { return is_within(normal, dir); };
