@@ -22,7 +22,7 @@ SELECT_BY_FLAGS = replace(SELECT, traffic=1.75)
 HISTOGRAM = Call("histogram", "warp_match clusters", 1, CUB)
 SOFTMAX = Call("softmax", "clusters", 2, COPY)
 RMS_NORM = replace(SOFTMAX, name="rms_norm")
-NORMALIZE = Call("normalize", "grid_sync", 3, FALLBACK)
+NORMALIZE = Call("normalize", "grid_sync dependent_launch", 3, FALLBACK)
 
 
 @dataclass(frozen=True)
@@ -59,7 +59,8 @@ def by_row(call: Call) -> list[Case]:
     return [
         *(Case(call, width=2**power) for power in range(10, 19)),
         Case(call, type="half", width=4096),
-        Case(call, type="bfloat16", width=131072),
+        # Two of these are sizes of vocabularies, and one gives rows that are not aligned.
+        *(Case(call, type="bfloat16", width=width) for width in (50257, 131072, 200000, 262144)),
     ]
 
 

@@ -16,7 +16,7 @@ def set_up(line: str) -> Callable[[], float]:
     call, type_name, n, width, _, batch = line.split()[:6]
     calls, columns = int(batch), int(width) or int(n)
     dtype = getattr(torch, type_name)
-    pool = torch.randn(LARGE, dtype=dtype, device="cuda").view(-1, int(n) // columns, columns)
+    pool = torch.randn(LARGE // int(n), int(n) // columns, columns, dtype=dtype, device="cuda")
     weights = torch.randn(int(width), dtype=dtype, device="cuda")
     places = itertools.cycle(range(len(pool)))
     ways: dict[str, Callable[[torch.Tensor], object]] = {

@@ -134,7 +134,7 @@ Contest by_row(const Case& which, const Arrays& arrays) {
     }
   };
   return {.element_bytes = sizeof(T), .kiln = kiln, .verify = [=] {
-            require_equal(out, expected, n, for_rows<T>);
+            require_equal(out, expected, rows * columns, for_rows<T>);
           }};
 }
 

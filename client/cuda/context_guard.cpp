@@ -1,6 +1,7 @@
 #include <pthread.h>
 
 #include "base/text.hpp"
+#include "client/cuda/capture.hpp"
 #include "client/cuda/loaded.hpp"
 
 namespace kiln {
@@ -27,6 +28,10 @@ ContextGuard::ContextGuard(int device) {
 ContextGuard::~ContextGuard() {
   CUctx_st* popped = nullptr;
   if (pushed_) cuda::Driver::if_loaded()->pop_context(&popped);
+}
+
+bool ContextGuard::has_capture(CUstream_st* stream) {
+  return cuda::Capture::of(cuda::Driver::load(), stream).has_value();
 }
 
 std::array<std::uint64_t, 2> ContextGuard::identify(CUstream_st* stream) {

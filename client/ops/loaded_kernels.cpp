@@ -53,7 +53,9 @@ const Ops::State::Loaded& Ops::State::kernel(std::string_view name, detail::Elem
   Loaded loaded{.kernel = client_.kernel(request)};
   loaded.resident_blocks = loaded.kernel.occupancy({.cluster = 1}).resident_blocks;
   loaded.largest_cluster = largest_cluster_of(loaded.kernel);
-  loaded.has_pairs = std::ranges::count(loaded.kernel.artifact().features(), "bf16") > 0;
+  const auto& features = loaded.kernel.artifact().features();
+  loaded.has_pairs = std::ranges::count(features, "bf16") > 0;
+  loaded.has_dependent_launch = std::ranges::count(features, "dependent_launch") > 0;
   const std::scoped_lock lock(mutex_);
   return kernels_.try_emplace(key, std::move(loaded)).first->second;
 }

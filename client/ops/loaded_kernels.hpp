@@ -18,6 +18,7 @@ class __attribute__((visibility("hidden"))) kiln::Ops::State {
     std::uint32_t resident_blocks = 0;
     std::uint32_t largest_cluster = 1;
     bool has_pairs = false;  ///< As `Pair` in numbers.cuh.
+    bool has_dependent_launch = false;
   };
 
   State(const Client& client, OpsOptions options);

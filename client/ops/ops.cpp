@@ -91,6 +91,15 @@ LaunchConfig config_of(const ops::RowShape& shape, CUstream_st* stream) {
   return {.grid = shape.grid, .block = shape.block, .cluster = shape.cluster, .stream = stream};
 }
 
+// Every built-in kernel waits for the kernel before it, so it can be launched as a dependent. In a
+// graph that would make an edge which older drivers refuse, and cudaGraphGetEdges cannot list.
+template <class... Arguments>
+void launch(const Kernel& kernel, LaunchConfig config, const Arguments&... arguments) {
+  const ContextGuard context(kernel);
+  config.dependent_launch = !context.is_captured(config.stream);
+  kernel.launch(config, arguments...);
+}
+
 }  // namespace
 
 Ops::Ops(const Client& client, OpsOptions options)
@@ -109,10 +118,10 @@ void Ops::reduce(Reduction op, Element type, const void* in, std::size_t n, void
 
   const State::Loaded& loaded = state_->kernel("reduce", type, defines.at(which));
   state_->workspaces().use(stream, [&](void* workspace) {
-    loaded.kernel.launch(
-        {.grid = ops::blocks_for(input.bytes, stretch_bytes, loaded.resident_blocks),
-         .stream = stream},
-        in, n, out, workspace);
+    launch(loaded.kernel,
+           {.grid = ops::blocks_for(input.bytes, stretch_bytes, loaded.resident_blocks),
+            .stream = stream},
+           in, n, out, workspace);
   });
 }
 
@@ -123,9 +132,9 @@ void Ops::scan(Element type, const void* in, std::size_t n, void* out, bool incl
   if (n == 0) return;
   const State::Loaded& loaded = state_->kernel("scan", type);
   state_->workspaces().use(stream, [&](void* workspace) {
-    loaded.kernel.launch(
-        {.grid = ops::blocks_for(bytes, tile_bytes, loaded.resident_blocks), .stream = stream}, in,
-        n, out, inclusive, workspace);
+    launch(loaded.kernel,
+           {.grid = ops::blocks_for(bytes, tile_bytes, loaded.resident_blocks), .stream = stream},
+           in, n, out, inclusive, workspace);
   });
 }
 
@@ -135,9 +144,9 @@ void Ops::select_flagged(Element type, const void* in, std::size_t n, const void
       check_selection(in, n, Array("select", "flags", flags, n, 1), out, count, type);
   const State::Loaded& loaded = state_->kernel("select", type, "TEST=flags");
   state_->workspaces().use(stream, [&](void* workspace) {
-    loaded.kernel.launch(
-        {.grid = ops::blocks_for(bytes, tile_bytes, loaded.resident_blocks), .stream = stream}, in,
-        n, flags, out, count, workspace);
+    launch(loaded.kernel,
+           {.grid = ops::blocks_for(bytes, tile_bytes, loaded.resident_blocks), .stream = stream},
+           in, n, flags, out, count, workspace);
   });
 }
 
@@ -146,17 +155,17 @@ void Ops::select_compared(Element type, const void* in, std::size_t n, Compare t
   const std::size_t bytes =
       check_selection(in, n, Array("select", "flags", nullptr, 0, 1), out, count, type);
   const State::Loaded& loaded = state_->kernel("select", type, "TEST=comparison");
-  const auto launch = [&](const auto& comparison) {
+  const auto select_by = [&](const auto& comparison) {
     state_->workspaces().use(stream, [&](void* workspace) {
-      loaded.kernel.launch(
-          {.grid = ops::blocks_for(bytes, tile_bytes, loaded.resident_blocks), .stream = stream},
-          in, n, comparison, out, count, workspace);
+      launch(loaded.kernel,
+             {.grid = ops::blocks_for(bytes, tile_bytes, loaded.resident_blocks), .stream = stream},
+             in, n, comparison, out, count, workspace);
     });
   };
   if (size_of(type) == sizeof(std::uint32_t)) {
-    launch(Comparison<std::uint32_t>(bound, test));
+    select_by(Comparison<std::uint32_t>(bound, test));
   } else {
-    launch(Comparison<std::uint64_t>(bound, test));
+    select_by(Comparison<std::uint64_t>(bound, test));
   }
 }
 
@@ -167,17 +176,17 @@ void Ops::count_values(Element type, const void* in, std::size_t n, void* counts
     refuse("histogram", "counts", " overlaps in.");
   if (bins == 0) return;
   const State::Loaded& loaded = state_->kernel("histogram", type);
-  state_->clear().launch(
-      {.grid = ops::blocks_for(output.bytes, std::size_t{8} * 1024, 8 * loaded.resident_blocks),
-       .stream = stream},
-      counts, bins);
+  launch(state_->clear(),
+         {.grid = ops::blocks_for(output.bytes, std::size_t{8} * 1024, 8 * loaded.resident_blocks),
+          .stream = stream},
+         counts, bins);
   if (n == 0) return;
 
   const std::size_t reachable = type == Element::u8 ? std::min<std::size_t>(bins, 256) : bins;
   const ops::HistogramShape shape = ops::histogram_shape(
       n, size_of(type), reachable, loaded.resident_blocks, loaded.kernel.max_shared_bytes());
-  loaded.kernel.launch({.grid = shape.grid, .shared_bytes = shape.shared_bytes, .stream = stream},
-                       in, n, counts, reachable, shape.slice);
+  launch(loaded.kernel, {.grid = shape.grid, .shared_bytes = shape.shared_bytes, .stream = stream},
+         in, n, counts, reachable, shape.slice);
 }
 
 void Ops::softmax_rows(Element type, const void* in, std::size_t rows, std::size_t columns,
@@ -185,10 +194,11 @@ void Ops::softmax_rows(Element type, const void* in, std::size_t rows, std::size
   if (check_in_and_out("softmax", in, out, elements_in("softmax", rows, columns), type) == 0)
     return;
   const State::Loaded& loaded = state_->kernel("softmax", type);
-  loaded.kernel.launch(config_of(ops::row_shape(rows, columns, size_of(type),
-                                                loaded.largest_cluster, loaded.has_pairs),
-                                 stream),
-                       in, out, rows, columns);
+  launch(loaded.kernel,
+         config_of(
+             ops::row_shape(rows, columns, size_of(type), loaded.largest_cluster, loaded.has_pairs),
+             stream),
+         in, out, rows, columns);
 }
 
 void Ops::rms_norm_rows(Element type, const void* in, std::size_t rows, std::size_t columns,
@@ -200,10 +210,9 @@ void Ops::rms_norm_rows(Element type, const void* in, std::size_t rows, std::siz
     refuse("rms_norm", "out", " overlaps weights.");
   }
   const State::Loaded& loaded = state_->kernel("rms_norm", type);
-  ops::RowShape shape =
+  const ops::RowShape shape =
       ops::row_shape(rows, columns, size_of(type), loaded.largest_cluster, loaded.has_pairs);
-  if (type == Element::f32 && weights != nullptr) shape = ops::with_portable_cluster(shape);
-  loaded.kernel.launch(config_of(shape, stream), in, weights, out, rows, columns, epsilon);
+  launch(loaded.kernel, config_of(shape, stream), in, weights, out, rows, columns, epsilon);
 }
 
 void Ops::normalize_vector(Element type, const void* in, std::size_t n, double epsilon, void* out,
@@ -218,20 +227,22 @@ void Ops::normalize_vector(Element type, const void* in, std::size_t n, double e
   if (n == 0) return;
   const State::Loaded& loaded = state_->kernel("normalize", type);
   state_->workspaces().use(stream, [&](void* workspace) {
-    const auto launch = [&](Steps steps) {
-      loaded.kernel.launch({.grid = ops::blocks_for(bytes, stretch_bytes, loaded.resident_blocks),
-                            .stream = stream,
-                            .cooperative = steps == both},
-                           in, n, out, epsilon, workspace, steps);
+    const auto take = [&](Steps steps) {
+      launch(loaded.kernel,
+             {.grid = ops::blocks_for(bytes, stretch_bytes, loaded.resident_blocks),
+              .stream = stream,
+              .cooperative = steps == both},
+             in, n, out, epsilon, workspace, steps);
     };
     try {
-      if (loaded.kernel.info().cooperative) return launch(both);
+      // On an H100, two dependent launches take 7.7 us for 2^20 floats, and a grid sync 9.3.
+      if (loaded.kernel.info().cooperative && !loaded.has_dependent_launch) return take(both);
     } catch (const Error& error) {
       // Some systems offer no cooperative launch, and a green context's stream holds fewer blocks.
       if (error.code() != ErrorCode::invalid_launch) throw;
     }
-    launch(only_measure);
-    launch(only_divide);
+    take(only_measure);
+    take(only_divide);
   });
 }
 

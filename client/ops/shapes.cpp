@@ -7,6 +7,7 @@ namespace kiln::ops {
 namespace {
 
 constexpr std::size_t warp_size = 32;
+constexpr std::size_t largest_block = 1024;
 constexpr std::size_t largest_grid = 0x7fffffff;
 
 constexpr std::size_t divide_up(std::size_t a, std::size_t b) {
@@ -17,6 +18,31 @@ std::uint32_t narrow(std::size_t number) {
   return static_cast<std::uint32_t>(number);
 }
 
+// The block that gives a team of `cluster` blocks at least `threads`.
+std::size_t block_for(std::size_t threads, std::size_t cluster) {
+  return divide_up(threads, cluster * warp_size) * warp_size;
+}
+
+// A multiprocessor has registers for 1,024 threads, and the more of them hold a share of a row the
+// better. It hides a team's barriers best with three blocks or more, and clusters of more than
+// eight leave some multiprocessors idle. Each of those two costs about as much as 7% of the
+// threads.
+std::size_t cluster_for(std::size_t threads, std::size_t largest_cluster) {
+  std::size_t best = largest_cluster;
+  double best_score = 0;
+  for (std::size_t cluster = 2; cluster <= largest_cluster; ++cluster) {
+    const std::size_t block = block_for(threads, cluster);
+    if (block > largest_block / 2) continue;
+    const std::size_t resident = largest_block / block;
+    const double score = static_cast<double>(resident * threads) / static_cast<double>(cluster) *
+                         (resident < 3 ? 0.93 : 1) * (cluster > 8 ? 0.92 : 1);
+    if (score <= best_score) continue;
+    best = cluster;
+    best_score = score;
+  }
+  return best;
+}
+
 }  // namespace
 
 std::uint32_t blocks_for(std::size_t bytes, std::size_t bytes_per_block, std::uint32_t most) {
@@ -24,12 +50,9 @@ std::uint32_t blocks_for(std::size_t bytes, std::size_t bytes_per_block, std::ui
       std::max<std::size_t>(std::min<std::size_t>(divide_up(bytes, bytes_per_block), most), 1));
 }
 
-// A thread for each share that rows.cuh keeps in registers. Alone, a block of 1,024 is as fast as
-// any cluster: 717 us for 32,768 columns. At 65,536 it takes 789 us, and four blocks of 512 take
-// 718.
+// A thread for each share that rows.cuh keeps in registers.
 RowShape row_shape(std::size_t rows, std::size_t columns, std::size_t element_bytes,
                    std::uint32_t largest_cluster, bool has_pairs) {
-  constexpr std::size_t largest_block = 1024;
   std::size_t threads = divide_up(columns, element_bytes == 8 ? 8 : 32);
   if (element_bytes == 2 && has_pairs && threads > warp_size) threads = divide_up(threads, 2);
   if (threads <= warp_size / 2) {
@@ -39,21 +62,12 @@ RowShape row_shape(std::size_t rows, std::size_t columns, std::size_t element_by
   }
 
   const std::size_t cluster =
-      threads <= largest_block
-          ? 1
-          : std::min<std::size_t>(std::bit_ceil(divide_up(threads, largest_block / 2)),
-                                  largest_cluster);
-  const std::size_t block = std::min(divide_up(threads, cluster * warp_size) * warp_size,
-                                     cluster > 1 ? largest_block / 2 : largest_block);
+      threads <= largest_block / 2 ? 1 : cluster_for(threads, largest_cluster);
+  const std::size_t block =
+      std::min(block_for(threads, cluster), cluster > 1 ? largest_block / 2 : largest_block);
   return {.grid = narrow(std::min(rows, largest_grid / cluster) * cluster),
           .block = narrow(block),
           .cluster = narrow(cluster)};
-}
-
-// 742 us against 749, for 262,144 floats with weights.
-RowShape with_portable_cluster(RowShape shape) {
-  if (shape.cluster <= 8 || shape.block < 512) return shape;
-  return {.grid = shape.grid / 2, .block = 2 * shape.block, .cluster = shape.cluster / 2};
 }
 
 HistogramShape histogram_shape(std::size_t n, std::size_t element_bytes, std::size_t bins,

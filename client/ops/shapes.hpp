@@ -20,9 +20,6 @@ struct RowShape {
 RowShape row_shape(std::size_t rows, std::size_t columns, std::size_t element_bytes,
                    std::uint32_t largest_cluster, bool has_pairs);
 
-/// The same team in blocks of twice the size, if its cluster has 16 full blocks.
-RowShape with_portable_cluster(RowShape shape);
-
 struct HistogramShape {
   std::uint32_t grid = 0;
   std::uint32_t slice = 0;  ///< The bins in each block's shared memory; 0 for first comers.

@@ -7,6 +7,7 @@
 
 #include <kiln/block_reduce.cuh>
 
+#include "stream_order.cuh"
 #include "tiles.cuh"
 #include "workspace.cuh"
 
@@ -23,10 +24,17 @@ class Chain {
   __device__ void for_each_tile(const T* in, size_t n, Work work) const {
     const unsigned before = reinterpret_cast<size_t>(in) % sizeof(Vector<T>) / sizeof(T);
     const unsigned tiles = max((before + n + Tile<T>::size - 1) / Tile<T>::size, size_t{1});
+    // Some block is about to draw this tile, which so loads while the blocks wait for their draws.
+    const size_t own = size_t{blockIdx.x} * Tile<T>::size;
+    if (own < n) prefetch(in + own, min(n - own, size_t{Tile<T>::size}));
+
+    // Blocks draw until they get a blank, unless there is a block for each tile. The last draw of
+    // all resets the count.
+    const bool draws_once = gridDim.x >= tiles;
+    const unsigned draws = draws_once ? gridDim.x : tiles + gridDim.x;
     __shared__ unsigned taken;
-    for (;;) {
-      // Each block's last draw is a blank, and the last of those resets the count.
-      if (threadIdx.x == 0) taken = atomicInc(&workspace_.count, tiles + gridDim.x - 1);
+    do {
+      if (threadIdx.x == 0) taken = atomicInc(&workspace_.count, draws - 1);
       __syncthreads();
       const unsigned index = taken;
       if (index >= tiles) return;
@@ -37,7 +45,7 @@ class Chain {
       if (ahead >= 0) prefetch(in + ahead, Tile<T>::size);
       work(TilePlace{index, index == tiles - 1, offset, index == 0 ? before : 0,
                      unsigned(min(size_t(n - offset), size_t{Tile<T>::size})), ahead});
-    }
+    } while (!draws_once);
   }
 
   // Holds a block back if it is so far ahead that it would reuse a slot that is still needed. Call

@@ -16,6 +16,7 @@
 #include <kiln/match.cuh>
 
 #include "numbers.cuh"
+#include "stream_order.cuh"
 #include "vectors.cuh"
 
 enum : unsigned { all_lanes = ~0U, in_flight = 4 };
@@ -130,6 +131,7 @@ __global__ void __launch_bounds__(1024, 1)
     histogram(const T* in, size_t n, unsigned long long* counts, size_t bins, unsigned slice) {
   extern __shared__ unsigned shared[];
   require_flat_grid();
+  wait_for_earlier_kernel();
   if (bins == 0) return;
   if (slice > 0) {
     count_in_slices(in, n, counts, bins, slice, shared);

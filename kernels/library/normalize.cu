@@ -7,6 +7,7 @@
 #include <kiln/block_reduce.cuh>
 #include <kiln/grid.cuh>
 
+#include "stream_order.cuh"
 #include "vectors.cuh"
 #include "workspace.cuh"
 
@@ -61,6 +62,7 @@ template <class T>
 __global__ void __launch_bounds__(1024)
     normalize(const T* in, size_t n, T* out, double epsilon, Workspace* workspace, Steps steps) {
   require_flat_grid();
+  wait_for_earlier_kernel();
   if (steps != only_divide) measure(in, n, workspace);
 #if KILN_HAS_GRID_SYNC
   if (steps == both) kiln::grid_sync();

@@ -7,6 +7,7 @@
 #include <kiln/block_reduce.cuh>
 
 #include "numbers.cuh"
+#include "stream_order.cuh"
 #include "vectors.cuh"
 #include "workspace.cuh"
 
@@ -53,6 +54,7 @@ __global__ void __launch_bounds__(1024)
   using Value = typename Job::Value;
   const typename Job::Combine combine{};
   require_flat_grid();
+  wait_for_earlier_kernel();
   const unsigned blocks = min(gridDim.x, Workspace::most_blocks);
   if (blockIdx.x >= blocks) return;
 

@@ -6,15 +6,28 @@
 // and a cluster has several blocks' worth of registers.
 //
 // Any grid, block and cluster gives the right answer. The fastest launch has a team for each row
-// and a thread for every share. `out` may be `in`, but must not overlap it
-// otherwise.
+// and a thread for every share. `out` may be `in`, but must not overlap it otherwise.
 #pragma once
 
 #include "numbers.cuh"
+#include "stream_order.cuh"
 #include "teams.cuh"
 #include "vectors.cuh"
 
 enum : int { most_row_threads = 1024 };
+
+// Memory would stand idle while a team combines its summaries and writes. So each team asks for as
+// many bytes as it has read, from where a later team will read: `lead_kib` ahead for each
+// multiprocessor. That must stay well within the L2 cache, which is too small on some GPUs from
+// before clusters. `end` is the matrix's.
+template <unsigned lead_kib, class T>
+__device__ void prefetch_later_row(const T* row, size_t columns, const T* end, int thread) {
+  unsigned multiprocessors;
+  asm("mov.u32 %0, %%nsmid;" : "=r"(multiprocessors));
+  const unsigned column = thread * cache_line<T>;
+  const unsigned ahead = column + multiprocessors * (lead_kib * 1024 / sizeof(T));
+  if (KILN_HAS_CLUSTERS && column < columns && ahead < end - row) prefetch_line(row + ahead);
+}
 
 // The vector of `value(i)` for each index, rounded.
 template <class T, class Value>
@@ -82,6 +95,7 @@ struct Share {
 
 // A Job has:
 //   Summary, whose default is that of no elements, and Merge, which combines two
+//   lead_kib                    for `prefetch_later_row`
 //   padding()                   an element that changes no summary
 //   summarise(x), summarise(share)
 //   finish(summary)             gives `map(x, column)` and `map(vector, first_column)` for the row
@@ -89,7 +103,8 @@ struct Share {
 //
 // Each element is read and written by one thread only, which makes it safe in place.
 template <int size, class T, class Team, class Job>
-__device__ void map_row(const T* in, T* out, size_t columns, Team team, const Job& job) {
+__device__ void map_row(const T* in, T* out, size_t columns, const T* end, Team team,
+                        const Job& job) {
   const typename Job::Merge merge{};
   const int thread = team.rank();
   const int threads = team.size();
@@ -107,6 +122,8 @@ __device__ void map_row(const T* in, T* out, size_t columns, Team team, const Jo
     own = merge(own, job.summarise(share));
     if (first + stretch >= row.vectors) break;
   }
+  if (Team::takes_long_rows && row.vectors <= stretch)
+    prefetch_later_row<Job::lead_kib>(in, columns, end, thread);
 
   const auto map = job.finish(team.reduce(own, merge));
 
@@ -143,7 +160,7 @@ template <int size, class T, class Team, class Job>
 __device__ void map_rows(const T* in, T* out, size_t rows, size_t columns, Team team,
                          const Job& job) {
   for (size_t row = team.index(); row < rows; row += team.count())
-    map_row<size>(in + row * columns, out + row * columns, columns, team, job);
+    map_row<size>(in + row * columns, out + row * columns, columns, in + rows * columns, team, job);
 }
 
 // Not inlined, so that it takes no registers from the long rows.
@@ -155,6 +172,7 @@ __device__ __noinline__ void map_short_rows(const T* in, T* out, size_t rows, in
 
 template <class T, class Job>
 __device__ void map_rows(const T* in, T* out, size_t rows, size_t columns, const Job& job) {
+  wait_for_earlier_kernel();
   constexpr unsigned per_thread = small_share<T> * Vector<T>::size;
   if (columns > per_thread * kiln::warp_size / 2 || kiln::block_size() % kiln::warp_size != 0) {
     const ClusterTeam team{};

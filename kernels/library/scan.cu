@@ -30,12 +30,13 @@ __global__ void __launch_bounds__(tile_threads, tiles_per_multiprocessor)
   using Sum = typename Number<T>::Sum;
   using Total = typename Number<T>::Total;
   require_tile_block();
+  wait_for_earlier_kernel();
   __shared__ Tile<T> tile;
   Vector<T>* const own = tile.data + threadIdx.x * vectors_per_thread;
 
   const Chain chain(workspace);
   chain.for_each_tile(in, n, [&](const TilePlace& place) {
-    start_loading(tile, in, place);
+    start_loading<false>(tile, in, place);
     chain.keep_pace(place);
     finish_loading();
 

@@ -38,16 +38,25 @@ struct flags {
   __device__ unsigned long long screen(const TilePlace& place, Column<T> column) const {
     if (place.begin == place.end) return 0;
     if (place.ahead >= 0) prefetch(bytes + place.ahead, Tile<T>::size);
+    const unsigned char* const tile = bytes + place.offset;
+    if (place.end - place.begin == Tile<T>::size)
+      return nonzero([&](unsigned down) { return tile + column.top + down; });
+    // Clamped, since loads behind branches would wait for each other.
+    return nonzero([&](unsigned down) {
+      return tile + min(max(column.top + down, place.begin), place.end - 1);
+    });
+  }
+
+  template <class Address>
+  static __device__ unsigned long long nonzero(Address address) {
     unsigned long long set = 0;
 #pragma unroll
-    for (unsigned row = 0; row < column.rows; ++row) {
-      // Clamped, since loads behind branches would wait for each other.
-      const unsigned item =
-          min(max(column.top + row * kiln::warp_size, place.begin), place.end - 1);
-      if (__ldcs(bytes + place.offset + item) != 0) set |= 1ULL << row;
+    for (unsigned row = 0; row < Column<T>::rows; ++row) {
+      if (__ldcs(address(row * kiln::warp_size)) != 0) set |= 1ULL << row;
     }
     return set;
   }
+
   __device__ bool operator()(T) const { return true; }
 
   const unsigned char* bytes;
@@ -122,7 +131,7 @@ __device__ void select_tiles(Tile<T>& tile, const T* in, size_t n, Test test, T*
 
   const Chain chain(workspace);
   chain.for_each_tile(in, n, [&](const TilePlace& place) {
-    start_loading(tile, in, place);
+    start_loading<true>(tile, in, place);
     auto kept_rows = test.screen(place, column) & column.in_array(place);
     chain.keep_pace(place);
     if (loads_first) finish_loading();
@@ -158,6 +167,7 @@ __global__ void __launch_bounds__(tile_threads, tiles_per_multiprocessor)
     select(const T* in, size_t n, Test test, T* out, unsigned long long* count,
            Workspace* workspace) {
   require_tile_block();
+  wait_for_earlier_kernel();
   __shared__ Tile<T> tile;
   // In place, later tiles overwrite this one as soon as they know its count.
   if (reads_values<Test> || in == out) {

@@ -4,12 +4,28 @@
 
 #include "rows.cuh"
 
+// On an H100, 200,000 columns of bfloat16 take 372 us with 40, 359 with 56 and 362 with 72.
+#ifndef ROW_LEAD_KIB
+#define ROW_LEAD_KIB 56
+#endif
+
 __device__ inline float fast_exp(float x) {
   return __expf(x);
 }
 // Inlined for each element, this would make the kernel too large for its registers.
 __device__ __noinline__ double fast_exp(double x) {
   return exp(x);
+}
+
+// `exp(x) * 2^shift`, or 0 if that is subnormal. It has half the instructions of `fast_exp`.
+template <int shift = 0>
+__device__ float flushing_exp(float x) {
+  float power = fmaf(x, 1.44269504F, shift);
+  asm("ex2.approx.ftz.f32 %0, %0;" : "+f"(power));
+  return power;
+}
+__device__ inline double flushing_exp(double x) {
+  return fast_exp(x);
 }
 
 // The most negative finite number.
@@ -21,6 +37,7 @@ __device__ constexpr Real lowest() {
 template <class T>
 struct Softmax {
   using Real = typename Number<T>::Sum;
+  enum : unsigned { lead_kib = ROW_LEAD_KIB };
 
   // The denominator of part of a row, as `sum * exp(max)` so that it cannot overflow.
   struct Summary {
@@ -36,7 +53,15 @@ struct Softmax {
   };
 
   struct Map {
-    __device__ Real of(T x) const { return fast_exp(Real(x) - max) * scale; }
+    // The shift keeps subnormal results. It costs three bits, which only two-byte numbers can
+    // spare.
+    __device__ Real of(T x) const {
+      if constexpr (sizeof(T) == 2) {
+        return flushing_exp<8>(Real(x) - max) * (scale / 256);
+      } else {
+        return fast_exp(Real(x) - max) * scale;
+      }
+    }
     __device__ T operator()(T x, size_t) const { return T(of(x)); }
     __device__ Vector<T> operator()(Vector<T> vector, size_t) const {
       return vector_of<T>([&](int i) { return of(vector[i]); });
@@ -67,7 +92,7 @@ struct Softmax {
     } else {
       share.for_each([&](Real x) { own.max = fmax(own.max, x); });
     }
-    share.for_each([&](Real x) { own.sum += fast_exp(x - own.max); });
+    share.for_each([&](Real x) { own.sum += flushing_exp(x - own.max); });
     return own;
   }
 

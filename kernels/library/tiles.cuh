@@ -7,11 +7,22 @@
 
 #include "vectors.cuh"
 
+// On an H100, no shape that was tried is 1% faster over a scan and both kinds of select.
+#ifndef TILE_THREADS
+#define TILE_THREADS 256
+#endif
+#ifndef TILE_VECTORS
+#define TILE_VECTORS 9
+#endif
+#ifndef RESIDENT_TILES
+#define RESIDENT_TILES 6
+#endif
+
 // An odd number of vectors lets each thread read its own run of them with no bank conflict.
-enum : unsigned { tile_threads = 256, vectors_per_thread = 9 };
+enum : unsigned { tile_threads = TILE_THREADS, vectors_per_thread = TILE_VECTORS };
 
 // This limits a thread's registers, so it must not ask for more tiles than there is room for.
-enum : unsigned { tiles_per_multiprocessor = KILN_HAS_ASYNC_COPY ? 6 : 1 };
+enum : unsigned { tiles_per_multiprocessor = KILN_HAS_ASYNC_COPY ? RESIDENT_TILES : 1 };
 
 // Knowing the block lets the compiler drop what the primitives do for partial warps, and with that
 // the kernels fit the 40 registers that six blocks leave to a thread.
@@ -43,15 +54,35 @@ struct TilePlace {
   long long ahead;  // The offset of a whole tile that a block will soon take; negative if none.
 };
 
-// Starts to copy a tile. Items outside the array become zero.
+// As `kiln::async_copy`, for data that will not be read again: the cache drops it first.
 template <class T>
+__device__ void start_last_copy(Vector<T>* shared, const Vector<T>* global) {
+#if KILN_HAS_ASYNC_COPY
+  unsigned long long policy;
+  asm("createpolicy.fractional.L2::evict_first.b64 %0;" : "=l"(policy));
+  asm volatile("cp.async.cg.shared.global.L2::cache_hint [%0], [%1], 16, %2;"
+               :
+               : "r"(unsigned(__cvta_generic_to_shared(shared))), "l"(global), "l"(policy)
+               : "memory");
+#else
+  kiln::async_copy(shared, global);
+#endif
+}
+
+// Starts to copy a tile. Items outside the array become zero. On an H100, `drops_first` makes a
+// select 1% faster, and a scan of integers 2% slower.
+template <bool drops_first, class T>
 __device__ void start_loading(Tile<T>& tile, const T* in, const TilePlace& place) {
   const auto* const from = reinterpret_cast<const Vector<T>*>(in + place.offset);
   if (place.end - place.begin == Tile<T>::size) {
 #pragma unroll
     for (unsigned i = 0; i < vectors_per_thread; ++i) {
       const unsigned vector = i * tile_threads + threadIdx.x;
-      kiln::async_copy(&tile.data[vector], from + vector);
+      if (drops_first) {
+        start_last_copy(&tile.data[vector], from + vector);
+      } else {
+        kiln::async_copy(&tile.data[vector], from + vector);
+      }
     }
   } else {
 #pragma unroll 1
@@ -74,9 +105,9 @@ __device__ void start_loading(Tile<T>& tile, const T* in, const TilePlace& place
 // memory then go on while blocks wait, and a tile's load is short and steady, so they wait less.
 template <class T>
 __device__ void prefetch(const T* from, unsigned count) {
-  constexpr unsigned line = 128 / sizeof(T);
+  constexpr unsigned line = cache_line<T>;
   for (unsigned item = threadIdx.x * line; item < count; item += tile_threads * line)
-    asm volatile("prefetch.global.L2 [%0];" ::"l"(from + item));
+    prefetch_line(from + item);
 }
 
 __device__ inline void finish_loading() {

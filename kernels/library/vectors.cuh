@@ -50,6 +50,14 @@ __device__ void store(T* to, const Vector<T>& vector, bool aligned) {
   }
 }
 
+// The elements in one line of the L2 cache.
+template <class T>
+constexpr unsigned cache_line = 128 / sizeof(T);
+
+__device__ inline void prefetch_line(const void* address) {
+  asm volatile("prefetch.global.L2 [%0];" ::"l"(address));
+}
+
 // An array as a body of whole, aligned vectors, and the few elements left over at its two edges.
 template <class T>
 struct Split {

@@ -28,6 +28,7 @@ struct Shape {
   unsigned shared_bytes;
   unsigned cluster = 1;
   bool cooperative = false;
+  bool dependent = false;
 };
 
 Shape last_shape() {
@@ -37,6 +38,8 @@ Shape last_shape() {
     if (attribute.id == CU_LAUNCH_ATTRIBUTE_CLUSTER_DIMENSION)
       shape.cluster = attribute.value.clusterDim.x;
     if (attribute.id == CU_LAUNCH_ATTRIBUTE_COOPERATIVE) shape.cooperative = true;
+    if (attribute.id == CU_LAUNCH_ATTRIBUTE_PROGRAMMATIC_STREAM_SERIALIZATION)
+      shape.dependent = true;
   }
   return shape;
 }
@@ -246,7 +249,7 @@ TEST_F(OpsCalls, ABundleOfAllTheBuiltinsServesEveryCall) {
   make_every_call<std::uint8_t>(ops);
   make_every_call<std::int32_t>(ops);
   make_every_call<std::int64_t>(ops);
-  EXPECT_EQ(launches(), 44);
+  EXPECT_EQ(launches(), 46);
   EXPECT_EQ(serving.stats().compiles, 0);
 }
 
@@ -269,8 +272,8 @@ TEST_F(OpsCalls, ShapesFitASmallDeviceOfAnyAge) {
       const int before = launches();
       ops.normalize(in, n, 0, out);
       expect_one_block_or_a_full_device();
-      EXPECT_EQ(launches() - before, gpu < 60 ? 2 : 1);
-      EXPECT_EQ(last_shape().cooperative, gpu >= 60);
+      EXPECT_EQ(launches() - before, gpu == 61 ? 1 : 2);
+      EXPECT_EQ(last_shape().cooperative, gpu == 61);
     }
 
     for (const std::size_t bins : {1U, 25600U, 25601U, 400000U, 100000000U}) {
@@ -289,6 +292,20 @@ TEST_F(OpsCalls, ShapesFitASmallDeviceOfAnyAge) {
   }
 }
 
+TEST_F(OpsCalls, ACallIsADependentLaunchUnlessItIsCapturedOrItsCodeCannotWait) {
+  auto* const stream = array<CUstream_st>(0, 7);
+  const Ops ops(client());
+  ops.softmax(in, 3, 3, out, stream);
+  EXPECT_TRUE(last_shape().dependent);
+
+  Ops(client(), {.without = {"dependent_launch"}}).softmax(in, 3, 3, out, stream);
+  EXPECT_FALSE(last_shape().dependent);
+
+  machine().capture = 1;
+  ops.softmax(in, 3, 3, out, stream);
+  EXPECT_FALSE(last_shape().dependent);
+}
+
 TEST_F(OpsCalls, ADeviceThatHoldsNoClusterGetsPlainBlocks) {
   machine().failures["cuOccupancyMaxActiveClusters"] = CUDA_ERROR_INVALID_CLUSTER_SIZE;
   Ops(client()).softmax(in, 3, 1000003, out);
@@ -298,7 +315,7 @@ TEST_F(OpsCalls, ADeviceThatHoldsNoClusterGetsPlainBlocks) {
 
 TEST_F(OpsCalls, ADeviceWithNoCooperativeLaunchNormalizesInTwo) {
   machine().launches_cooperatively = false;
-  Ops(client()).normalize(in, 9, 0, out);
+  Ops(client(), {.without = {"dependent_launch"}}).normalize(in, 9, 0, out);
   EXPECT_EQ(launches(), 2);
   EXPECT_FALSE(last_shape().cooperative);
 }

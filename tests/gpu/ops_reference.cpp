@@ -145,7 +145,8 @@ Answer mapped_rows(const Problem& problem) {
   // The arithmetic's error, then one rounding to the nearest element, which may be subnormal.
   const Exact relative = (problem.call == Call::softmax ? 128 : 32) * step_error(problem.type) +
                          std::ldexp(0.5L, -problem.type->fraction_bits);
-  const Exact absolute = problem.type == &f16 ? 0x1p-25L : 0;
+  Exact absolute = 0;
+  if (problem.type->size == 2) absolute = problem.type == &f16 ? 0x1p-25L : 0x1p-134L;
   for (const Exact x : answer.values) answer.slack.push_back(std::abs(x) * relative + absolute);
   return answer;
 }

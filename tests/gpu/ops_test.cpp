@@ -41,7 +41,8 @@ Sizes row_lengths(const Type* type) {
                     1024 * thread, 2048 * thread, 4096 * thread, 8192 * thread});
   // Two-byte rows that fit a warp take half that share.
   if (type->size == 2) std::ranges::copy(sizes_around({32, 512}), std::back_inserter(sizes));
-  sizes.push_back(1000003);
+  // Clusters of 5 and 13 blocks, and rows that no team holds.
+  sizes.insert(sizes.end(), {786 * thread - 47, 3125 * thread, 1000003});
   return sizes;
 }
 
@@ -241,6 +242,9 @@ TEST_P(OpsResults, SoftmaxMatchesTheHost) {
     expect_right({Call::softmax, type, whole_numbers(1009, 2000, 2010), 1009});
     expect_right({Call::softmax, type, whole_numbers(1009, -2010, -2000), 1009});
   }
+  // All but the first result are subnormal.
+  expect_right({Call::softmax, &f16, {0, -10, -12, -14, -16, -17, -11, -13}, 8});
+  expect_right({Call::softmax, &bf16, {0, -88, -89, -90, -91, -92, -88.5, -92.5}, 8});
 }
 
 TEST_P(OpsResults, RmsNormMatchesTheHost) {

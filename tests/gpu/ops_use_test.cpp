@@ -10,16 +10,31 @@
 namespace kiln::test {
 namespace {
 
+std::vector<Problem> one_of_each_call(std::size_t columns, unsigned seed) {
+  const std::size_t n = 3 * columns;
+  return {{Call::inclusive_sum, &i32, i32.random(n, seed)},
+          {Call::sum, &i64, i64.random(n, seed)},
+          {Call::select_flagged, &f32, f32.random(n, seed), 0, whole_numbers(n, 0, 1, seed + 1)},
+          {Call::normalize, &f32, f32.random(n, seed)},
+          {Call::exclusive_sum, &f64, f64.random(n, seed)},
+          {Call::max, &f32, f32.random(n, seed)},
+          {Call::select_compared, &i64, i64.random(n, seed)},
+          {Call::histogram, &u8, u8.random(n, seed), 256},
+          {Call::softmax, &f16, f16.random(n, seed), columns},
+          {Call::rms_norm, &bf16, bf16.random(n, seed), columns}};
+}
+
 /// One of each call, with arrays of its own.
 class EveryCall {
  public:
-  EveryCall(std::size_t columns, unsigned seed) : columns_(columns), problems_(problems(seed)) {
+  EveryCall(std::size_t columns, unsigned seed)
+      : columns_(columns), problems_(one_of_each_call(columns, seed)) {
     for (const Problem& problem : problems_) trials_.emplace_back(problem, Placement{.in = seed});
   }
 
   /// New values in the same arrays.
   void refill(unsigned seed) {
-    std::ranges::copy(problems(seed), problems_.begin());
+    std::ranges::copy(one_of_each_call(columns_, seed), problems_.begin());
     for (Trial& trial : trials_) trial.reset();
   }
 
@@ -33,20 +48,6 @@ class EveryCall {
   }
 
  private:
-  [[nodiscard]] std::vector<Problem> problems(unsigned seed) const {
-    const std::size_t n = 3 * columns_;
-    return {{Call::inclusive_sum, &i32, i32.random(n, seed)},
-            {Call::sum, &i64, i64.random(n, seed)},
-            {Call::select_flagged, &f32, f32.random(n, seed), 0, whole_numbers(n, 0, 1, seed + 1)},
-            {Call::normalize, &f32, f32.random(n, seed)},
-            {Call::exclusive_sum, &f64, f64.random(n, seed)},
-            {Call::max, &f32, f32.random(n, seed)},
-            {Call::select_compared, &i64, i64.random(n, seed)},
-            {Call::histogram, &u8, u8.random(n, seed), 256},
-            {Call::softmax, &f16, f16.random(n, seed), columns_},
-            {Call::rms_norm, &bf16, bf16.random(n, seed), columns_}};
-  }
-
   std::size_t columns_;
   std::vector<Problem> problems_;
   std::deque<Trial> trials_;
@@ -76,7 +77,7 @@ TEST_F(OpsUse, CallsBackToBackShareAWorkspace) {
 }
 
 TEST_F(OpsUse, ThreadsShareOneOpsOnTheirOwnStreamsAndOnOne) {
-  for (const Words& without : {Words{}, Words{"grid_sync"}}) {
+  for (const Words& without : {Words{}, Words{"dependent_launch"}}) {
     const Ops ops(client(), {.without = without});
     const std::array<SideStream, 3> own;
     const std::array streams = {own[0].get(), own[1].get(),        own[2].get(),
@@ -98,7 +99,7 @@ TEST_F(OpsUse, ThreadsShareOneOpsOnTheirOwnStreamsAndOnOne) {
 }
 
 TEST_F(OpsUse, AGraphOfTheFirstCallsOnAStreamReplaysOnNewValues) {
-  for (const Words& without : {Words{}, Words{"grid_sync", "clusters"}}) {
+  for (const Words& without : {Words{}, Words{"dependent_launch", "clusters"}}) {
     const Ops ops(client(), {.without = without});
     const SideStream stream;
     EveryCall batch(70001, 0);
@@ -280,6 +281,40 @@ TEST_F(OpsUse, ADependentLaunchCanFollowACallInACapture) {
   EXPECT_EQ(out.read().front(), -2000006);
   check(cudaGraphExecDestroy(instance));
   check(cudaGraphDestroy(graph));
+}
+
+// `fill` lets the next kernel start early and then dawdles, so a call that did not wait for it
+// would read zeros, or have its result overwritten.
+TEST_F(OpsUse, ACallWaitsForAKernelThatLetsItStartEarly) {
+  SKIP_WITHOUT_GPU(90);
+  const Ops ops(client());
+  const Kernel fill = kernel(R"(__global__ void fill(char* to, const char* from, size_t bytes) {
+    asm volatile("griddepcontrol.launch_dependents;");
+    for (const long long start = clock64(); clock64() - start < 2000000;) {}
+    for (size_t i = threadIdx.x; i < bytes; i += blockDim.x) to[i] = from[i];
+  })");
+  const SideStream stream;
+  const auto fill_late = [&](void* to, const void* from, std::size_t bytes) {
+    check(cudaMemsetAsync(to, 0, bytes, stream.get()));
+    fill.launch({.grid = 1, .block = 256, .stream = stream.get()}, to, from, bytes);
+  };
+
+  for (const Problem& problem : one_of_each_call(5003, 0)) {
+    const Trial source(problem);
+    Trial trial(problem);
+    trial.queue(ops, stream.get());  // Loading the kernel waits for the device.
+    stream.wait();
+    trial.reset();
+    fill_late(trial.in(), source.in(), problem.in.size() * problem.type->size);
+    trial.queue(ops, stream.get());
+    stream.wait();
+    EXPECT_TRUE(trial.gave(answer_to(problem)));
+
+    fill_late(trial.out(), source.in(), sizeof(std::uint32_t));
+    trial.queue(ops, stream.get());
+    stream.wait();
+    EXPECT_TRUE(trial.gave(answer_to(problem))) << "after a late write to its output";
+  }
 }
 
 // Far more streams than keep a workspace of their own, each destroyed while its scan runs.

@@ -164,8 +164,15 @@ class KILN_API ContextGuard {
     return identify(detail::stream_meant<PerThread>(stream));
   }
 
+  /// Whether the stream's work goes into a CUDA graph.
+  template <bool PerThread = detail::null_is_per_thread>
+  [[nodiscard]] bool is_captured(CUstream_st* stream) const {
+    return has_capture(detail::stream_meant<PerThread>(stream));
+  }
+
  private:
   [[nodiscard]] static std::array<std::uint64_t, 2> identify(CUstream_st* stream);
+  [[nodiscard]] static bool has_capture(CUstream_st* stream);
 
   bool pushed_ = false;
 };
