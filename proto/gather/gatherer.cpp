@@ -372,8 +372,8 @@ bool Gatherer::add_asked_for(const Route& route, bool wants_folder) {
   if (std::ranges::none_of(roots_, holds_route)) {
     throw Error(ErrorCode::invalid_argument,
                 concat("A macro or a toolkit header includes ", route.end,
-                       ", which lies outside the source's ",
-                       "folder and the include folders. Pass its folder with -I."));
+                       ", which lies outside the source's folder and the include folders. Pass its "
+                       "folder with -I."));
   }
 
   const std::size_t before = kept_.size();
