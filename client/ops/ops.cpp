@@ -1,5 +1,6 @@
 #include <algorithm>
 #include <array>
+#include <bit>
 #include <cstring>
 #include <limits>
 
@@ -87,17 +88,34 @@ struct Comparison {
   std::uint32_t keeps;
 };
 
-LaunchConfig config_of(const ops::RowShape& shape, CUstream_st* stream) {
-  return {.grid = shape.grid, .block = shape.block, .cluster = shape.cluster, .stream = stream};
-}
-
 // Every built-in kernel waits for the kernel before it, so it can be launched as a dependent. In a
 // graph that would make an edge which older drivers refuse, and cudaGraphGetEdges cannot list.
+bool may_depend(const Kernel& kernel, CUstream_st* stream) {
+  return !ContextGuard(kernel).is_captured(stream);
+}
+
 template <class... Arguments>
 void launch(const Kernel& kernel, LaunchConfig config, const Arguments&... arguments) {
-  const ContextGuard context(kernel);
-  config.dependent_launch = !context.is_captured(config.stream);
+  config.dependent_launch = may_depend(kernel, config.stream);
   kernel.launch(config, arguments...);
+}
+
+// A green context's stream can have too few multiprocessors for a cluster that the device holds.
+template <class Loaded, class... Arguments>
+void launch_rows(const Loaded& loaded, std::size_t rows, std::size_t columns, Element type,
+                 CUstream_st* stream, const Arguments&... arguments) {
+  for (std::uint32_t largest = loaded.largest_cluster;;) {
+    const auto [grid, block, cluster] =
+        ops::row_shape(rows, columns, size_of(type), largest, loaded.has_pairs);
+    try {
+      return launch(loaded.kernel,
+                    {.grid = grid, .block = block, .cluster = cluster, .stream = stream},
+                    arguments...);
+    } catch (const Error& error) {
+      if (cluster == 1 || error.code() != ErrorCode::driver) throw;
+      largest = std::bit_floor(cluster - 1);
+    }
+  }
 }
 
 }  // namespace
@@ -193,12 +211,7 @@ void Ops::softmax_rows(Element type, const void* in, std::size_t rows, std::size
                        void* out, CUstream_st* stream) const {
   if (check_in_and_out("softmax", in, out, elements_in("softmax", rows, columns), type) == 0)
     return;
-  const State::Loaded& loaded = state_->kernel("softmax", type);
-  launch(loaded.kernel,
-         config_of(
-             ops::row_shape(rows, columns, size_of(type), loaded.largest_cluster, loaded.has_pairs),
-             stream),
-         in, out, rows, columns);
+  launch_rows(state_->kernel("softmax", type), rows, columns, type, stream, in, out, rows, columns);
 }
 
 void Ops::rms_norm_rows(Element type, const void* in, std::size_t rows, std::size_t columns,
@@ -209,10 +222,8 @@ void Ops::rms_norm_rows(Element type, const void* in, std::size_t rows, std::siz
                                 .overlaps(Array("rms_norm", "out", out, n, size_of(type)))) {
     refuse("rms_norm", "out", " overlaps weights.");
   }
-  const State::Loaded& loaded = state_->kernel("rms_norm", type);
-  const ops::RowShape shape =
-      ops::row_shape(rows, columns, size_of(type), loaded.largest_cluster, loaded.has_pairs);
-  launch(loaded.kernel, config_of(shape, stream), in, weights, out, rows, columns, epsilon);
+  launch_rows(state_->kernel("rms_norm", type), rows, columns, type, stream, in, weights, out, rows,
+              columns, epsilon);
 }
 
 void Ops::normalize_vector(Element type, const void* in, std::size_t n, double epsilon, void* out,
@@ -236,7 +247,8 @@ void Ops::normalize_vector(Element type, const void* in, std::size_t n, double e
     };
     try {
       // On an H100, two dependent launches take 7.7 us for 2^20 floats, and a grid sync 9.3.
-      if (loaded.kernel.info().cooperative && !loaded.has_dependent_launch) return take(both);
+      const bool overlaps = loaded.has_dependent_launch && may_depend(loaded.kernel, stream);
+      if (loaded.kernel.info().cooperative && !overlaps) return take(both);
     } catch (const Error& error) {
       // Some systems offer no cooperative launch, and a green context's stream holds fewer blocks.
       if (error.code() != ErrorCode::invalid_launch) throw;

@@ -28,11 +28,12 @@ std::size_t block_for(std::size_t threads, std::size_t cluster) {
 // eight leave some multiprocessors idle. Each of those two costs about as much as 7% of the
 // threads.
 std::size_t cluster_for(std::size_t threads, std::size_t largest_cluster) {
+  constexpr std::size_t smallest_block = 128;  // Blocks of 96 lose a tenth, and of 64 a third.
   std::size_t best = largest_cluster;
   double best_score = 0;
   for (std::size_t cluster = 2; cluster <= largest_cluster; ++cluster) {
     const std::size_t block = block_for(threads, cluster);
-    if (block > largest_block / 2) continue;
+    if (block < smallest_block || block > largest_block / 2) continue;
     const std::size_t resident = largest_block / block;
     const double score = static_cast<double>(resident * threads) / static_cast<double>(cluster) *
                          (resident < 3 ? 0.93 : 1) * (cluster > 8 ? 0.92 : 1);

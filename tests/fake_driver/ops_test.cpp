@@ -1,5 +1,6 @@
 // What kiln::Ops asks of the daemon and the driver. tests/gpu checks its results.
 
+#include <bit>
 #include <set>
 #include <span>
 #include <utility>
@@ -304,6 +305,18 @@ TEST_F(OpsCalls, ACallIsADependentLaunchUnlessItIsCapturedOrItsCodeCannotWait) {
   machine().capture = 1;
   ops.softmax(in, 3, 3, out, stream);
   EXPECT_FALSE(last_shape().dependent);
+  ops.normalize(in, 9, 0, out, stream);
+  EXPECT_TRUE(last_shape().cooperative) << "which beats two plain launches";
+}
+
+TEST_F(OpsCalls, ALaunchThatTheDriverRefusesIsTriedWithSmallerClusters) {
+  const Ops ops(client());
+  ops.softmax(in, 3, 1000003, out);
+  const unsigned cluster = last_shape().cluster;
+  ASSERT_GT(cluster, 1);
+  machine().failures["cuLaunchKernelEx"] = CUDA_ERROR_INVALID_CLUSTER_SIZE;
+  EXPECT_ERROR(ops.softmax(in, 3, 1000003, out), driver, "a block of 1024");
+  EXPECT_EQ(launches(), 1 + std::bit_width(cluster));
 }
 
 TEST_F(OpsCalls, ADeviceThatHoldsNoClusterGetsPlainBlocks) {
