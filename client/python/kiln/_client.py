@@ -135,14 +135,19 @@ class Client:
         return self._client.kernel(asked, device, self._layouts(request, folder))
 
     def _layouts(self, request: _core.Request, folder: str = "") -> Layouts:
-        client, folder = self._client, folder or working_folder()
+        return Layouts(functools.partial(_again, self._client, request, folder or working_folder()))
 
-        def compile_again(kernels: Sequence[str] | None, device: int) -> Artifact:
-            if kernels and request.strict:
-                raise TypeError("A strict request's structs take no dict. Pass their bytes.")
-            return client.compile(request.again(folder, kernels), device)
 
-        return Layouts(compile_again)
+def _again(
+    client: _core.Client,
+    request: _core.Request,
+    folder: str,
+    kernels: Sequence[str] | None,
+    device: int,
+) -> Artifact:
+    if kernels and request.strict:
+        raise TypeError("A strict request's structs take no dict. Pass their bytes.")
+    return client.compile(request.again(folder, kernels), device)
 
 
 def _function(
