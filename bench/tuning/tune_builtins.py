@@ -19,8 +19,10 @@ WORKSPACE_BYTES = 2**17
 GREATER = 4  # As in select.cu.
 
 # Threads, vectors for each thread, and tiles on each multiprocessor. The first is the default.
-TILES = [(256, 9, 6), (256, 9, 5), (192, 15, 4), (256, 11, 4), (256, 11, 5), (320, 9, 4),
-         (192, 13, 5), (160, 13, 6), (160, 15, 5), (384, 7, 5), (192, 11, 6), (128, 15, 7)]  # fmt: skip
+TILES = [
+    (256, 9, 6), (256, 9, 5), (256, 11, 4), (256, 11, 5), (320, 9, 4), (384, 7, 5),
+    (192, 11, 6), (192, 13, 5), (192, 15, 4), (160, 13, 6), (160, 15, 5), (128, 15, 7),
+]  # fmt: skip
 ROWS = [
     ("float", 32768), ("float", 131072), ("float", 262144),
     ("bfloat16", 50257), ("bfloat16", 151936), ("bfloat16", 200000), ("bfloat16", 262144),
@@ -69,7 +71,7 @@ def tune_rows(kernel: str, element: str, columns: int) -> kiln.Tuned:
         defines={"TYPE": element},
         space=[
             {"ROW_LEAD_KIB": lead, "BLOCK": block, "CLUSTER": cluster}
-            for lead in (40, 56, 24, 72)
+            for lead in (40, 32, 56, 72)
             for cluster, block in blocks.items()
             if 128 <= block <= 1024
         ],
