@@ -45,12 +45,14 @@ bool FileStamp::is_settled() const {
   return changed_ns + margin < to_ns(now);
 }
 
-bool fresh_status(const std::string& path, struct stat& status, bool follows_links, int folder) {
+bool fresh_status(const std::string& path, struct stat& status, bool follows_links, int folder,
+                  std::uint64_t* attributes) {
   struct statx found;  // NOLINT(*-member-init): statx fills it, and a hit makes hundreds of calls.
   if (::statx(folder, path.c_str(),
               AT_STATX_FORCE_SYNC | AT_NO_AUTOMOUNT | (follows_links ? 0 : AT_SYMLINK_NOFOLLOW),
               STATX_BASIC_STATS, &found) != 0)
     return false;
+  if (attributes != nullptr) *attributes = found.stx_attributes;
   status.st_dev = makedev(found.stx_dev_major, found.stx_dev_minor);
   status.st_ino = found.stx_ino;
   status.st_mode = found.stx_mode;

@@ -33,8 +33,9 @@ struct FileStamp {
 
 /// As `stat` or `lstat`, for the mode, the count of links and what a FileStamp holds. Those two may
 /// answer from the cache of a network file system, and so hide another machine's edit for a minute.
+/// `attributes` gets those of `statx`.
 bool fresh_status(const std::string& path, struct stat& status, bool follows_links,
-                  int folder = AT_FDCWD);
+                  int folder = AT_FDCWD, std::uint64_t* attributes = nullptr);
 
 /// Follows links, and is as fresh. Nothing if there is no such file.
 std::optional<FileStamp> stamp_of(const std::string& path);

@@ -230,5 +230,25 @@ TEST(LinkWithNoLinker, SaysWhatToInstallAndWorksOnceThatIsThere) {
                compile_failed, "libcudadevrt.a");
 }
 
+TEST(LinkerAfterARestart, GivesTheSameKeysUnlessItsFileHasChanged) {
+  const server::Toolkit real = first_toolkit();
+  const TempDir toolkit;
+  std::filesystem::create_directory(toolkit.path("lib"));
+  const auto own = [&](const std::string& file) { return concat("lib/", file_name_of(file)); };
+  for (const std::string& file : {real.nvrtc, real.builtins, real.linker})
+    std::filesystem::copy_file(file, toolkit.path(own(file)));
+  Daemon daemon({"--toolkit", toolkit.path(), "--no-toolkit-search"}, {"KILN_TOOLKIT="});
+  const Request request = linking(stores_value, {Source::text(giving("1"))});
+  ASSERT_EQ(daemon.client().compile(request).origin(), Origin::compiled);
+
+  daemon.restart();
+  EXPECT_EQ(daemon.client().compile(request).origin(), Origin::disk);
+
+  daemon.stop();
+  toolkit.write(own(real.linker), "This is no library.");
+  daemon.restart();
+  EXPECT_ERROR(daemon.client().compile(request), compile_failed, "cannot use nvJitLink");
+}
+
 }  // namespace
 }  // namespace kiln::test

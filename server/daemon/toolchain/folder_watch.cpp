@@ -102,12 +102,14 @@ void FolderWatch::add_names(const std::string& folder, const std::string& patter
   watch_entries(folder, name_changes, &Entries::patterns, pattern);
 }
 
-void FolderWatch::add_other_names_of(const std::string& file) {
+FileStamp FolderWatch::add_other_names_of(const std::string& file) {
   constexpr std::uint64_t mount_root = 0x2000;  // STATX_ATTR_MOUNT_ROOT, which older headers lack.
-  struct statx status{};
-  if (::statx(AT_FDCWD, file.c_str(), 0, STATX_NLINK, &status) == 0 &&
-      (status.stx_nlink > 1 || (status.stx_attributes & mount_root) != 0))
-    watch_file(file);
+  struct stat status{};
+  std::uint64_t attributes = 0;
+  if (!fresh_status(file, status, true, AT_FDCWD, &attributes)) return {};
+  if (status.st_nlink <= 1 && (attributes & mount_root) == 0) return FileStamp::of(status);
+  watch_file(file);
+  return stamp_of(file).value_or(FileStamp());
 }
 
 void FolderWatch::clear() {

@@ -8,6 +8,7 @@
 #include <string>
 
 #include "base/descriptor.hpp"
+#include "base/file.hpp"
 
 namespace kiln::server {
 
@@ -28,8 +29,8 @@ class FolderWatch {
   void add_names(const std::string& folder, const std::string& pattern);
 
   /// The file itself, if it has hard links or is mounted by itself. A write under another name
-  /// passes its folder by.
-  void add_other_names_of(const std::string& file);
+  /// passes its folder by. Gives the stamp that the file had once it was watched.
+  FileStamp add_other_names_of(const std::string& file);
 
   /// Stops watching all that was added.
   void clear();

@@ -2,6 +2,7 @@
 
 #include <algorithm>
 #include <filesystem>
+#include <sstream>
 
 #include "base/text.hpp"
 #include "proto/wire/endpoint.hpp"
@@ -19,17 +20,18 @@ bool is_bytecode(const fs::path& path) {
   return path.extension() == ".pyc";
 }
 
-// Gives the link's real path, which is empty if it leads nowhere.
-std::string add_link(Toolchain& toolchain, const std::string& link, const std::string& dir,
-                     FolderWatch& watch) {
+// `inner_links` gains a link to a folder within `dir`, from which `..` leads elsewhere.
+void add_link(Toolchain& toolchain, const std::string& link, const std::string& dir,
+              std::map<std::string, std::string>& inner_links, FolderWatch& watch) {
   watch.add_way_to(link);
   const auto target = real_path(link);
   if (!target) {
     toolchain.folder_stamps[link] = {};
   } else if (!is_within(*target, dir)) {
     toolchain.linked_headers.push_back(*target);
+  } else if (fs::is_directory(*target)) {
+    inner_links[link] = *target;
   }
-  return target.value_or("");
 }
 
 // Hashes the names of the headers under `dir`, and adds their paths to `files`.
@@ -53,16 +55,12 @@ void add_headers(Toolchain& toolchain, Hasher& hasher, const std::string& dir,
   watch.add_way_to(dir);
   enters(dir, 0);
   std::vector<std::string> paths;
-  std::map<std::string, std::string> inner_links;  // To folders, from which `..` leads elsewhere.
+  std::map<std::string, std::string> inner_links;
   for (fs::recursive_directory_iterator walk(dir, fs::directory_options::follow_directory_symlink);
        walk != fs::end(walk); ++walk) {
     const fs::directory_entry& entry = *walk;
     std::error_code unreadable;
-    if (entry.is_symlink(unreadable)) {
-      const std::string target = add_link(toolchain, entry.path(), dir, watch);
-      if (is_within(target, dir) && entry.is_directory(unreadable))
-        inner_links[entry.path()] = target;
-    }
+    if (entry.is_symlink(unreadable)) add_link(toolchain, entry.path(), dir, inner_links, watch);
     if (entry.is_directory(unreadable) && !enters(entry.path(), walk.depth() + 1))
       walk.disable_recursion_pending();
     if (!entry.is_regular_file(unreadable)) continue;
@@ -104,6 +102,38 @@ std::string without_loops(const Toolchain& toolchain, const std::string& path) {
   return path;
 }
 
+// Loading nvJitLink would make a daemon's start a quarter longer, so its version and build id are
+// kept from one start to the next.
+class LinkerFacts {
+ public:
+  LinkerFacts(const Toolchain& toolchain, const std::string& memo)
+      : versions_(toolchain.versions), library_{toolchain.toolkit.linker} {
+    if (memo.empty() || library_[0].empty() || !versions_.at(library_[0]).stamp.is_settled())
+      return;
+    file_ = memo + "-linker";
+    known_ = Memo{file_, library_}.recall(versions_);
+  }
+
+  /// The library, if a worker must load it.
+  [[nodiscard]] std::string to_describe() const { return known_ ? "" : library_[0]; }
+
+  /// Adds what is known to the worker's answer, or else keeps what that says.
+  void complete(orders::CompilerT& compiler) const {
+    if (known_) {
+      std::istringstream(*known_) >> compiler.linker_version >> compiler.linker_id;
+    } else if (compiler.linker_problem.empty()) {
+      Memo{file_, library_}.keep(concat(compiler.linker_version, ' ', compiler.linker_id),
+                                 versions_);
+    }
+  }
+
+ private:
+  const FileVersions& versions_;
+  std::vector<std::string> library_;
+  std::string file_;
+  std::optional<std::string> known_;
+};
+
 std::string problem_of_linker(const Toolchain& toolchain, const orders::CompilerT& compiler) {
   const int major = toolchain.version / 1000;
   const std::string install =
@@ -138,18 +168,24 @@ ToolchainPtr Toolchain::identify(const Toolkit& toolkit, const std::string& memo
                                  FolderWatch& watch) try {
   auto toolchain = std::make_shared<Toolchain>();
   toolchain->toolkit = toolkit;
+  toolchain->include_dirs = toolkit.include_dirs;
+  toolchain->include_dirs.insert(toolchain->include_dirs.begin(), installation().device_headers);
+  const std::string memo =
+      memo_folder.empty()
+          ? ""
+          : join_path(memo_folder,
+                      to_hex(Hasher().add(toolchain->include_dirs).add(toolkit.nvrtc).finish()));
   for (const std::string& library : {toolkit.nvrtc, toolkit.linker}) {
     if (library.empty()) continue;
     wait_until_settled(library);
     toolchain->versions[library] = {stamp_of(library).value_or(FileStamp{})};
   }
-  WorkerProgram worker({"describe", toolkit.nvrtc, toolkit.builtins, toolkit.linker});
+  LinkerFacts linker(*toolchain, memo);
+  WorkerProgram worker({"describe", toolkit.nvrtc, toolkit.builtins, linker.to_describe()});
 
   Hasher hasher;
   hasher.add(proto::release()).add(proto::source_digest());
   std::vector<std::string> files = {toolkit.builtins};
-  toolchain->include_dirs = toolkit.include_dirs;
-  toolchain->include_dirs.insert(toolchain->include_dirs.begin(), installation().device_headers);
   for (const std::string& dir : toolkit.include_dirs) {
     const FileStamp stamp = stamp_of(dir).value_or(FileStamp());
     toolchain->toolkit_folders.insert(toolchain->toolkit_folders.end(),
@@ -164,22 +200,19 @@ ToolchainPtr Toolchain::identify(const Toolkit& toolkit, const std::string& memo
     }
   }
 
-  const std::string memo =
-      memo_folder.empty()
-          ? ""
-          : join_path(memo_folder,
-                      to_hex(Hasher().add(toolchain->include_dirs).add(toolkit.nvrtc).finish()));
-  for (const std::string& file : files) watch.add_other_names_of(file);
+  for (const std::string& file : files)
+    toolchain->versions[file] = {watch.add_other_names_of(file)};
   hasher.add(digest_files(files, memo, toolchain->versions));
   add_second_names(hasher, files, toolchain->versions);
 
-  const auto compiler = proto::unpack<orders::CompilerT>(worker.answer());
+  auto compiler = proto::unpack<orders::CompilerT>(worker.answer());
   if (!compiler.problem.empty()) throw Error(ErrorCode::unsupported_target, compiler.problem);
   toolchain->identity = hasher.add(compiler.build_id).finish();
   toolchain->version = compiler.version;
   toolchain->build = concat(compiler.build_id, '+', compiler.builtins_id);
   toolchain->capabilities = compiler.capabilities;
   toolchain->confines = compiler.confines;
+  linker.complete(compiler);
   identify_linker(*toolchain, compiler, memo);
   return toolchain;
 } catch (const Error& error) {

@@ -1,0 +1,41 @@
+#include "server/daemon/toolchain/memo.hpp"
+
+#include "base/text.hpp"
+#include "server/daemon/key/hasher.hpp"
+#include "server/daemon/process/log.hpp"
+
+namespace kiln::server {
+namespace {
+
+Digest seal_of(std::string_view fact, const std::vector<std::string>& paths,
+               const FileVersions& versions) {
+  Hasher hasher;
+  hasher.add(fact);
+  for (const std::string& path : paths) {
+    const FileVersion& version = versions.at(path);
+    hasher.add(path).add(std::string_view(reinterpret_cast<const char*>(&version), sizeof version));
+  }
+  return hasher.finish();
+}
+
+}  // namespace
+
+std::optional<std::string> Memo::recall(const FileVersions& versions) const try {
+  constexpr std::size_t max_bytes = 1024;
+  const std::string bytes = read_own_file(file, max_bytes);
+  std::string fact = bytes.substr(0, bytes.size() - sizeof(Digest));
+  if (!bytes.ends_with(as_text(seal_of(fact, paths, versions)))) return std::nullopt;
+  return fact;
+} catch (const Error&) {
+  return std::nullopt;
+}
+
+void Memo::keep(std::string_view fact, const FileVersions& versions) const try {
+  if (file.empty()) return;
+  make_private_folders(std::string(folder_of(file)));
+  write_file(file, concat(fact, as_text(seal_of(fact, paths, versions))));
+} catch (const Error& error) {
+  log::debug(error.what());  // The next start is only slower.
+}
+
+}  // namespace kiln::server
