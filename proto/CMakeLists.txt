@@ -16,8 +16,7 @@ kiln_folder(proto/archive USES proto/values LINKS OpenSSL::Crypto ${KILN_ZSTD_LI
 target_include_directories(kiln_proto_archive SYSTEM PRIVATE ${KILN_ZSTD_INCLUDE_DIR})
 
 # A default socket is named for the release and for the daemon's own source.
-set_source_files_properties(wire/endpoint.cpp PROPERTIES
-  COMPILE_DEFINITIONS KILN_RELEASE="${PROJECT_VERSION}")
+target_compile_definitions(kiln_proto_wire PRIVATE KILN_RELEASE="${PROJECT_VERSION}")
 set(daemon_patterns base/* kernels/* proto/* server/*)
 list(TRANSFORM daemon_patterns PREPEND ${PROJECT_SOURCE_DIR}/)
 file(GLOB_RECURSE daemon_files CONFIGURE_DEPENDS RELATIVE ${PROJECT_SOURCE_DIR} ${daemon_patterns})

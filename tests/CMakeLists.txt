@@ -6,6 +6,9 @@ include(GoogleTest)
 set(CMAKE_RUNTIME_OUTPUT_DIRECTORY ${PROJECT_BINARY_DIR}/tests)
 # Their time goes into NVRTC and the daemon; optimising their own code only slows the build.
 add_compile_options(-O0 "$<TARGET_PROPERTY:GTest::gtest,INTERFACE_COMPILE_OPTIONS>")
+if(CMAKE_CXX_FLAGS MATCHES "-fsanitize=address,undefined" AND CMAKE_CXX_COMPILER_ID STREQUAL "GNU")
+  add_compile_options(-fno-sanitize=undefined)  # Checking GoogleTest's macros only slows the build.
+endif()
 kiln_precompile(kiln_test_headers <gtest/gtest.h> <future> <random> <thread>)
 
 add_library(kiln_test_support STATIC

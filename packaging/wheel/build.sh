@@ -26,8 +26,6 @@ python3 -m pip --python "$work/python$version/bin/python" wheel --quiet --disabl
   --no-deps --no-build-isolation --wheel-dir "$work/plain" \
   --config-settings "build-dir=$work/build" \
   --config-settings "cmake.toolchain-file=$here/toolchain.cmake" \
-  --config-settings cmake.define.CMAKE_UNITY_BUILD=ON \
-  --config-settings cmake.define.CMAKE_UNITY_BUILD_BATCH_SIZE=0 \
   --config-settings cmake.define.CMAKE_CXX_FLAGS_RELEASE=-O2 \
   --config-settings cmake.define.KILN_PRECOMPILE=ON .
 
