@@ -1,5 +1,7 @@
 #include "server/daemon/toolchain/memo.hpp"
 
+#include <kiln/error.hpp>
+
 #include "base/text.hpp"
 #include "server/daemon/key/hasher.hpp"
 #include "server/daemon/process/log.hpp"

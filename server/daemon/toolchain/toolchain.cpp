@@ -180,7 +180,7 @@ ToolchainPtr Toolchain::identify(const Toolkit& toolkit, const std::string& memo
     wait_until_settled(library);
     toolchain->versions[library] = {stamp_of(library).value_or(FileStamp{})};
   }
-  LinkerFacts linker(*toolchain, memo);
+  const LinkerFacts linker(*toolchain, memo);
   WorkerProgram worker({"describe", toolkit.nvrtc, toolkit.builtins, linker.to_describe()});
 
   Hasher hasher;
