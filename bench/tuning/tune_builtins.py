@@ -71,7 +71,7 @@ def tune_rows(kernel: str, element: str, columns: int) -> kiln.Tuned:
         defines={"TYPE": element},
         space=[
             {"ROW_LEAD_KIB": lead, "BLOCK": block, "CLUSTER": cluster}
-            for lead in (40, 32, 56, 72)
+            for lead in (28, 40, 56, 72)
             for cluster, block in blocks.items()
             if 128 <= block <= 1024
         ],

@@ -3,9 +3,9 @@
 
 #include "rows.cuh"
 
-// On an H100, 200,000 columns of bfloat16 take 362 us with 40, 371 with 56 and 381 with 72.
+// On an H100, 262,144 columns of bfloat16 take 366 us with 28, 370 with 34 and 374 with 40.
 #ifndef ROW_LEAD_KIB
-#define ROW_LEAD_KIB 40
+#define ROW_LEAD_KIB 28
 #endif
 
 template <class T>
