@@ -99,7 +99,7 @@ TEST_F(OpsUse, ThreadsShareOneOpsOnTheirOwnStreamsAndOnOne) {
 }
 
 TEST_F(OpsUse, AGraphOfTheFirstCallsOnAStreamReplaysOnNewValues) {
-  for (const Words& without : {Words{}, Words{"dependent_launch", "clusters"}}) {
+  for (const Words& without : {Words{}, Words{"grid_sync", "clusters"}}) {
     const Ops ops(client(), {.without = without});
     const SideStream stream;
     EveryCall batch(70001, 0);
