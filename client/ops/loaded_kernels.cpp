@@ -29,13 +29,20 @@ std::uint32_t largest_cluster_of(const Kernel& kernel) {
 Ops::State::State(const Client& client, OpsOptions options)
     : client_(client),
       options_(std::move(options)),
-      clear_(client.kernel(request_for("workspace"))),
-      workspaces_(clear_, "workspace") {}
+      clear_(load(request_for("workspace"))),
+      workspaces_(clear_.kernel, "workspace") {}
 
 Request Ops::State::request_for(std::string_view name) const {
   return {.source = Source::library("builtin:" + std::string(name)),
           .target = options_.target,
           .without = options_.without};
+}
+
+Ops::State::Loaded Ops::State::load(const Request& request) const {
+  Loaded loaded{.kernel = client_.kernel(request)};
+  loaded.waits =
+      loaded.kernel.artifact().code().find("waits_for_earlier_kernel") != std::string_view::npos;
+  return loaded;
 }
 
 // Loading is done unlocked, so that no call waits for another's compile. Of two, one is dropped.
@@ -46,16 +53,14 @@ const Ops::State::Loaded& Ops::State::kernel(std::string_view name, detail::Elem
     const std::scoped_lock lock(mutex_);
     if (const auto found = kernels_.find(key); found != kernels_.end()) return found->second;
   }
-  const ContextGuard context(clear_);
+  const ContextGuard context(clear_.kernel);
   Request request = request_for(name);
   request.defines.push_back("TYPE=" + std::string(type_names.at(static_cast<std::size_t>(type))));
   if (!define.empty()) request.defines.emplace_back(define);
-  Loaded loaded{.kernel = client_.kernel(request)};
+  Loaded loaded = load(request);
   loaded.resident_blocks = loaded.kernel.occupancy({.cluster = 1}).resident_blocks;
   loaded.largest_cluster = largest_cluster_of(loaded.kernel);
-  const auto& features = loaded.kernel.artifact().features();
-  loaded.has_pairs = std::ranges::count(features, "bf16") > 0;
-  loaded.has_dependent_launch = std::ranges::count(features, "dependent_launch") > 0;
+  loaded.has_pairs = std::ranges::count(loaded.kernel.artifact().features(), "bf16") > 0;
   const std::scoped_lock lock(mutex_);
   return kernels_.try_emplace(key, std::move(loaded)).first->second;
 }

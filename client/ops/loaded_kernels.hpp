@@ -18,7 +18,7 @@ class __attribute__((visibility("hidden"))) kiln::Ops::State {
     std::uint32_t resident_blocks = 0;
     std::uint32_t largest_cluster = 1;
     bool has_pairs = false;  ///< As `Pair` in numbers.cuh.
-    bool has_dependent_launch = false;
+    bool waits = false;      ///< For the kernel before it, as stream_order.cuh does.
   };
 
   State(const Client& client, OpsOptions options);
@@ -29,16 +29,17 @@ class __attribute__((visibility("hidden"))) kiln::Ops::State {
   [[nodiscard]] const Workspaces& workspaces() const { return workspaces_; }
 
   /// The kernel that zeroes 64-bit words.
-  [[nodiscard]] const Kernel& clear() const { return clear_; }
+  [[nodiscard]] const Loaded& clear() const { return clear_; }
 
  private:
   using KernelName = std::tuple<std::string_view, detail::Element, std::string_view>;
 
   [[nodiscard]] Request request_for(std::string_view name) const;
+  [[nodiscard]] Loaded load(const Request& request) const;
 
   const Client& client_;
   OpsOptions options_;
-  Kernel clear_;
+  Loaded clear_;
   Workspaces workspaces_;
 
   std::mutex mutex_;

@@ -88,16 +88,17 @@ struct Comparison {
   std::uint32_t keeps;
 };
 
-// Every built-in kernel waits for the kernel before it, so it can be launched as a dependent. In a
+// A kernel that waits for the kernel before it can be launched as a dependent. In a
 // graph that would make an edge which older drivers refuse, and cudaGraphGetEdges cannot list.
-bool may_depend(const Kernel& kernel, CUstream_st* stream) {
-  return !ContextGuard(kernel).is_captured(stream);
+template <class Loaded>
+bool may_depend(const Loaded& loaded, CUstream_st* stream) {
+  return loaded.waits && !ContextGuard(loaded.kernel).is_captured(stream);
 }
 
-template <class... Arguments>
-void launch(const Kernel& kernel, LaunchConfig config, const Arguments&... arguments) {
-  config.dependent_launch = may_depend(kernel, config.stream);
-  kernel.launch(config, arguments...);
+template <class Loaded, class... Arguments>
+void launch(const Loaded& loaded, LaunchConfig config, const Arguments&... arguments) {
+  config.dependent_launch = may_depend(loaded, config.stream);
+  loaded.kernel.launch(config, arguments...);
 }
 
 // A green context's stream can have too few multiprocessors for a cluster that the device holds.
@@ -108,8 +109,7 @@ void launch_rows(const Loaded& loaded, std::size_t rows, std::size_t columns, El
     const auto [grid, block, cluster] =
         ops::row_shape(rows, columns, size_of(type), largest, loaded.has_pairs);
     try {
-      return launch(loaded.kernel,
-                    {.grid = grid, .block = block, .cluster = cluster, .stream = stream},
+      return launch(loaded, {.grid = grid, .block = block, .cluster = cluster, .stream = stream},
                     arguments...);
     } catch (const Error& error) {
       if (cluster == 1 || error.code() != ErrorCode::driver) throw;
@@ -136,7 +136,7 @@ void Ops::reduce(Reduction op, Element type, const void* in, std::size_t n, void
 
   const State::Loaded& loaded = state_->kernel("reduce", type, defines.at(which));
   state_->workspaces().use(stream, [&](void* workspace) {
-    launch(loaded.kernel,
+    launch(loaded,
            {.grid = ops::blocks_for(input.bytes, stretch_bytes, loaded.resident_blocks),
             .stream = stream},
            in, n, out, workspace);
@@ -150,7 +150,7 @@ void Ops::scan(Element type, const void* in, std::size_t n, void* out, bool incl
   if (n == 0) return;
   const State::Loaded& loaded = state_->kernel("scan", type);
   state_->workspaces().use(stream, [&](void* workspace) {
-    launch(loaded.kernel,
+    launch(loaded,
            {.grid = ops::blocks_for(bytes, tile_bytes, loaded.resident_blocks), .stream = stream},
            in, n, out, inclusive, workspace);
   });
@@ -162,7 +162,7 @@ void Ops::select_flagged(Element type, const void* in, std::size_t n, const void
       check_selection(in, n, Array("select", "flags", flags, n, 1), out, count, type);
   const State::Loaded& loaded = state_->kernel("select", type, "TEST=flags");
   state_->workspaces().use(stream, [&](void* workspace) {
-    launch(loaded.kernel,
+    launch(loaded,
            {.grid = ops::blocks_for(bytes, tile_bytes, loaded.resident_blocks), .stream = stream},
            in, n, flags, out, count, workspace);
   });
@@ -175,7 +175,7 @@ void Ops::select_compared(Element type, const void* in, std::size_t n, Compare t
   const State::Loaded& loaded = state_->kernel("select", type, "TEST=comparison");
   const auto select_by = [&](const auto& comparison) {
     state_->workspaces().use(stream, [&](void* workspace) {
-      launch(loaded.kernel,
+      launch(loaded,
              {.grid = ops::blocks_for(bytes, tile_bytes, loaded.resident_blocks), .stream = stream},
              in, n, comparison, out, count, workspace);
     });
@@ -203,8 +203,8 @@ void Ops::count_values(Element type, const void* in, std::size_t n, void* counts
   const std::size_t reachable = type == Element::u8 ? std::min<std::size_t>(bins, 256) : bins;
   const ops::HistogramShape shape = ops::histogram_shape(
       n, size_of(type), reachable, loaded.resident_blocks, loaded.kernel.max_shared_bytes());
-  launch(loaded.kernel, {.grid = shape.grid, .shared_bytes = shape.shared_bytes, .stream = stream},
-         in, n, counts, reachable, shape.slice);
+  launch(loaded, {.grid = shape.grid, .shared_bytes = shape.shared_bytes, .stream = stream}, in, n,
+         counts, reachable, shape.slice);
 }
 
 void Ops::softmax_rows(Element type, const void* in, std::size_t rows, std::size_t columns,
@@ -239,7 +239,7 @@ void Ops::normalize_vector(Element type, const void* in, std::size_t n, double e
   const State::Loaded& loaded = state_->kernel("normalize", type);
   state_->workspaces().use(stream, [&](void* workspace) {
     const auto take = [&](Steps steps) {
-      launch(loaded.kernel,
+      launch(loaded,
              {.grid = ops::blocks_for(bytes, stretch_bytes, loaded.resident_blocks),
               .stream = stream,
               .cooperative = steps == both},
@@ -247,8 +247,7 @@ void Ops::normalize_vector(Element type, const void* in, std::size_t n, double e
     };
     try {
       // On an H100, two dependent launches take 7.7 us for 2^20 floats, and a grid sync 9.3.
-      const bool overlaps = loaded.has_dependent_launch && may_depend(loaded.kernel, stream);
-      if (loaded.kernel.info().cooperative && !overlaps) return take(both);
+      if (loaded.kernel.info().cooperative && !may_depend(loaded, stream)) return take(both);
     } catch (const Error& error) {
       // Some systems offer no cooperative launch, and a green context's stream holds fewer blocks.
       if (error.code() != ErrorCode::invalid_launch) throw;

@@ -1,6 +1,7 @@
 // What kiln::Ops asks of the daemon and the driver. tests/gpu checks its results.
 
 #include <bit>
+#include <filesystem>
 #include <set>
 #include <span>
 #include <utility>
@@ -307,6 +308,30 @@ TEST_F(OpsCalls, ACallIsADependentLaunchUnlessItIsCapturedOrItsCodeCannotWait) {
   EXPECT_FALSE(last_shape().dependent);
   ops.normalize(in, 9, 0, out, stream);
   EXPECT_TRUE(last_shape().cooperative) << "which beats two plain launches";
+}
+
+// The built-in kernels are the daemon's, and those of release 0.1 do not wait.
+TEST_F(OpsCalls, CodeThatNeverWaitsGetsNoDependentLaunch) {
+  namespace fs = std::filesystem;
+  const TempDir tree;
+  fs::create_directory(tree.path("lib"));
+  for (const char* part : {"bin", "lib/kiln", "share"})
+    fs::copy(built(part), tree.path(part),
+             fs::copy_options::recursive | fs::copy_options::copy_symlinks);
+  fs::remove(tree.path("share/kiln/library/stream_order.cuh"));
+  tree.write("share/kiln/library/stream_order.cuh",
+             "#pragma once\n__device__ inline void wait_for_earlier_kernel() {}\n");
+  const Daemon older({}, {}, tree.path("bin/kilnd"));
+  const Client own = older.client();
+  const Ops ops(own);
+
+  ops.softmax(in, 3, 3, out);
+  EXPECT_FALSE(last_shape().dependent);
+  ops.histogram(values, 0, counts, 4);
+  EXPECT_FALSE(last_shape().dependent) << "the kernel that clears the counts";
+  ops.normalize(in, 9, 0, out);
+  EXPECT_FALSE(last_shape().dependent);
+  EXPECT_TRUE(last_shape().cooperative);
 }
 
 TEST_F(OpsCalls, ALaunchThatTheDriverRefusesIsTriedWithSmallerClusters) {
