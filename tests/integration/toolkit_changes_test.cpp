@@ -326,6 +326,34 @@ TEST_F(TwoToolkits, AFolderOrAHeaderCanBeMounted) {
   EXPECT_EQ(n(), 4);
 }
 
+// As Apptainer mounts them. Their files have the same device, inodes, sizes and times.
+TEST_F(TwoToolkits, AnImageWithFixedTimesCanBeMountedInPlaceOfAnother) {
+  const auto mounting = [&](const char* number) {
+    return concat("mount -o loop '", dir.path(number), ".img' '", dir.path("image"), "'");
+  };
+  fs::create_directory(dir.path("image"));
+  for (const char* number : {"1", "2"}) {
+    const std::string folder = dir.path(number);
+    ASSERT_EQ(run({"mksquashfs", folder, folder + ".img", "-all-time", "1000"}).status, 0);
+  }
+  if (run({"unshare", "--mount", "sh", "-c", mounting("1")}).status != 0)
+    GTEST_SKIP() << "Mounting an image needs root and a loop device.";
+
+  const std::string kilnd = dir.write(
+      "kilnd", concat("#!/bin/sh\nexec unshare --mount sh '", dir.path("start"), "' \"$@\"\n"));
+  fs::permissions(kilnd, fs::perms::owner_all);
+  const auto start_with = [&](const char* number) {
+    dir.write("start", concat(mounting(number), " && exec '", built("bin/kilnd"), "' \"$@\"\n"));
+  };
+  start_with("1");
+  daemon.emplace(Words{"--no-toolkit-search", "--toolkit", dir.path("image/cuda")},
+                 Words{"KILN_TOOLKIT="}, kilnd);
+  ASSERT_EQ(n(), 1);
+  start_with("2");
+  daemon->restart();
+  EXPECT_EQ(n(), 2);
+}
+
 TEST(FolderWatch, IgnoresTheNeighboursOfWhatItWatchesAndAllThatWasCleared) {
   const TempDir dir;
   server::FolderWatch watch;

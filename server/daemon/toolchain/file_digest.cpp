@@ -42,16 +42,16 @@ Digest digest_files(const std::vector<std::string>& paths, const std::string& me
   }
 
   Hasher hasher;
-  bool stamps_vouch = true;
+  bool were_settled = true;
   std::string piece(std::size_t{256} << 10U, '\0');
   for (const std::string& path : paths) {
     wait_until_settled(path);
     const FileVersion& version = versions[path] = FileVersion::of(path);
-    stamps_vouch = stamps_vouch && version.stamp.is_settled() && version.checksum == 0;
+    were_settled = were_settled && version.stamp.is_settled();
     add_file(hasher, path, piece);
   }
   digest = hasher.finish();
-  if (stamps_vouch) Memo{memo, paths}.keep(as_text(digest), versions);
+  if (were_settled) Memo{memo, paths}.keep(as_text(digest), versions);
   return digest;
 }
 

@@ -20,7 +20,8 @@ struct Memo {
   /// The fact, if it was kept for these very `versions`, which has each of the paths.
   [[nodiscard]] std::optional<std::string> recall(const FileVersions& versions) const;
 
-  /// Each of the stamps must have been settled before its file was read.
+  /// Each of the stamps must have been settled before its file was read. Nothing is kept if other
+  /// contents could have the same stamps.
   void keep(std::string_view fact, const FileVersions& versions) const;
 };
 
