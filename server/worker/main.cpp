@@ -5,7 +5,6 @@
 #include <cstdlib>
 #include <optional>
 
-#include "base/sandbox_support.hpp"
 #include "base/shared_library.hpp"
 #include "proto/worker/channel.hpp"
 #include "server/worker/fork_server.hpp"
@@ -59,7 +58,6 @@ void open_compiler(const std::string& library, const std::string& builtins,
     compiler.build_id = build_id_of(nvrtc->library());
     compiler.builtins_id = build_id_of(nvrtc->builtins());
     compiler.capabilities = nvrtc->capabilities();
-    compiler.confines = can_confine();
     if (!linker.empty()) open_linker(linker, compiler);
   } catch (const Error& error) {
     compiler.problem = error.what();

@@ -285,6 +285,30 @@ TEST_F(TwoToolkits, ALibraryCanBeEditedWhereItsLinkLeads) {
   EXPECT_NE(compile().key(), key);
 }
 
+TEST_F(TwoToolkits, ANewDaemonLoadsALibraryOnlyIfThatHasChanged) {
+  const std::string nvrtc = first_toolkit().nvrtc;
+  const std::string name = concat("1/cuda/lib/", file_name_of(nvrtc));
+  point(name, dir.write("store/libnvrtc.so", read_text(nvrtc)));
+  serve_from("1/cuda");
+  const auto kept_answers = [&] {
+    std::vector<std::optional<FileStamp>> stamps;
+    for (const auto& memo : fs::directory_iterator(daemon->cache_dir() + "/toolchains")) {
+      if (memo.path().native().ends_with("-compiler")) stamps.push_back(stamp_of(memo.path()));
+    }
+    return stamps;
+  };
+  const auto before = kept_answers();
+  ASSERT_FALSE(before.empty());
+  daemon->restart();
+  EXPECT_EQ(compile().origin(), Origin::disk);
+  EXPECT_EQ(kept_answers(), before);
+
+  daemon->stop();
+  dir.write("store/libnvrtc.so", "This is no library.");
+  daemon->restart();
+  EXPECT_EQ(n(), 2);
+}
+
 TEST_F(TwoToolkits, AHeaderCanBeReachedThroughLoopsOfLinks) {
   for (const char* link : {"1/cuda/include/a", "1/cuda/include/b"}) dir.link(link, ".");
   serve_from("1/cuda");

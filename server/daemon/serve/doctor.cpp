@@ -7,6 +7,7 @@
 #include <cerrno>
 #include <cstdlib>
 
+#include "base/sandbox_support.hpp"
 #include "base/text.hpp"
 #include "server/daemon/toolchain/choice.hpp"
 
@@ -54,7 +55,7 @@ std::unique_ptr<proto::ToolchainFacts> facts_of(const Toolchain& toolchain,
   facts->oldest_capability = std::ranges::min(toolchain.capabilities);
   facts->newest_capability = std::ranges::max(toolchain.capabilities);
   facts->has_headers = toolchain.toolkit.has_headers;
-  facts->confined = toolchain.confines;
+  facts->confined = can_confine();
   facts->nvcc = nvcc.program;
   facts->host_compiler = nvcc.host_compiler;
   facts->nvcc_problem = nvcc.problem;

@@ -43,7 +43,7 @@ struct Settings {
   bool detach = false;
   bool on_demand = false;  ///< A client has started it.
 
-  /// Where the digests of toolchains are kept for the next daemon. Empty if nowhere.
+  /// Where facts about toolchains are kept for the next daemon. Empty if nowhere.
   [[nodiscard]] std::string memo_folder() const {
     return cache_dir.empty() ? "" : cache_dir + "/toolchains";
   }

@@ -5,6 +5,7 @@
 #include <boost/asio/co_spawn.hpp>
 #include <boost/asio/detached.hpp>
 
+#include "base/sandbox_support.hpp"
 #include "server/daemon/key/key.hpp"
 #include "server/daemon/store/local/history.hpp"
 #include "server/daemon/store/local/maintenance.hpp"
@@ -80,7 +81,7 @@ Store::Store(asio::io_context& io, const Settings& settings, const Bundles& bund
   if (state->usable.empty()) {
     log::warn(
         "No NVRTC was found, so nothing can be compiled. Name a CUDA toolkit with --toolkit.");
-  } else if (!state->usable.front()->confines) {
+  } else if (!can_confine()) {
     log::warn("This kernel lacks Landlock or seccomp, so compiles are not fully confined");
   }
 }

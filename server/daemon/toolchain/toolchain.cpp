@@ -2,13 +2,12 @@
 
 #include <algorithm>
 #include <filesystem>
-#include <sstream>
 
 #include "base/text.hpp"
 #include "proto/wire/endpoint.hpp"
 #include "proto/worker/channel.hpp"
 #include "server/daemon/process/installation.hpp"
-#include "server/daemon/toolchain/worker_program.hpp"
+#include "server/daemon/toolchain/compiler_facts.hpp"
 
 namespace kiln::server {
 namespace {
@@ -102,38 +101,6 @@ std::string without_loops(const Toolchain& toolchain, const std::string& path) {
   return path;
 }
 
-// Loading nvJitLink would make a daemon's start a quarter longer, so its version and build id are
-// kept from one start to the next.
-class LinkerFacts {
- public:
-  LinkerFacts(const Toolchain& toolchain, const std::string& memo)
-      : versions_(toolchain.versions), library_{toolchain.toolkit.linker} {
-    if (memo.empty() || library_[0].empty() || !versions_.at(library_[0]).stamp.is_settled())
-      return;
-    file_ = memo + "-linker";
-    known_ = Memo{file_, library_}.recall(versions_);
-  }
-
-  /// The library, if a worker must load it.
-  [[nodiscard]] std::string to_describe() const { return known_ ? "" : library_[0]; }
-
-  /// Adds what is known to the worker's answer, or else keeps what that says.
-  void complete(orders::CompilerT& compiler) const {
-    if (known_) {
-      std::istringstream(*known_) >> compiler.linker_version >> compiler.linker_id;
-    } else if (compiler.linker_problem.empty()) {
-      Memo{file_, library_}.keep(concat(compiler.linker_version, ' ', compiler.linker_id),
-                                 versions_);
-    }
-  }
-
- private:
-  const FileVersions& versions_;
-  std::vector<std::string> library_;
-  std::string file_;
-  std::optional<std::string> known_;
-};
-
 std::string problem_of_linker(const Toolchain& toolchain, const orders::CompilerT& compiler) {
   const int major = toolchain.version / 1000;
   const std::string install =
@@ -175,13 +142,8 @@ ToolchainPtr Toolchain::identify(const Toolkit& toolkit, const std::string& memo
           ? ""
           : join_path(memo_folder,
                       to_hex(Hasher().add(toolchain->include_dirs).add(toolkit.nvrtc).finish()));
-  for (const std::string& library : {toolkit.nvrtc, toolkit.linker}) {
-    if (library.empty()) continue;
-    wait_until_settled(library);
-    toolchain->versions[library] = {stamp_of(library).value_or(FileStamp{})};
-  }
-  const LinkerFacts linker(*toolchain, memo);
-  WorkerProgram worker({"describe", toolkit.nvrtc, toolkit.builtins, linker.to_describe()});
+  CompilerFacts facts(toolkit, memo.empty() ? "" : memo + "-compiler");
+  toolchain->versions = facts.versions();
 
   Hasher hasher;
   hasher.add(proto::release()).add(proto::source_digest());
@@ -205,14 +167,11 @@ ToolchainPtr Toolchain::identify(const Toolkit& toolkit, const std::string& memo
   hasher.add(digest_files(files, memo, toolchain->versions));
   add_second_names(hasher, files, toolchain->versions);
 
-  auto compiler = proto::unpack<orders::CompilerT>(worker.answer());
-  if (!compiler.problem.empty()) throw Error(ErrorCode::unsupported_target, compiler.problem);
+  const orders::CompilerT compiler = facts.take();
   toolchain->identity = hasher.add(compiler.build_id).finish();
   toolchain->version = compiler.version;
   toolchain->build = concat(compiler.build_id, '+', compiler.builtins_id);
   toolchain->capabilities = compiler.capabilities;
-  toolchain->confines = compiler.confines;
-  linker.complete(compiler);
   identify_linker(*toolchain, compiler, memo);
   return toolchain;
 } catch (const Error& error) {

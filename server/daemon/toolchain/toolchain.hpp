@@ -23,7 +23,6 @@ struct Toolchain {
   std::vector<int> capabilities;
   std::string build;          ///< As NvrtcCall has it.
   bool serves_calls = false;  ///< It is a program's NVRTC, and has no headers.
-  bool confines = false;
   std::vector<std::string> include_dirs;
   std::vector<std::string> linked_headers;     ///< Files outside those folders that links lead to.
   std::vector<std::uint64_t> toolkit_folders;  ///< The device and inode of each of the toolkit's.
@@ -40,7 +39,7 @@ struct Toolchain {
 
   /// Runs a worker to ask NVRTC about itself, and hashes the headers. Throws Error if it fails,
   /// with `unsupported_target` if the libraries are at fault. `memo_folder`, unless empty, keeps
-  /// that hash for the next daemon. `watch` gains the headers.
+  /// both results for the next daemon. `watch` gains the headers.
   static std::shared_ptr<const Toolchain> identify(const Toolkit& toolkit,
                                                    const std::string& memo_folder,
                                                    FolderWatch& watch);
