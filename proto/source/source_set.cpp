@@ -148,6 +148,11 @@ Resolution SourceSet::resolve(std::string_view spelled) const {
   return at;
 }
 
+const Contents& SourceSet::main_contents() const {
+  const auto* file = entries.look_up(main);
+  return *(file != nullptr && file->second.contents ? file->second : *resolve(main).entry).contents;
+}
+
 SourceEntries::SourceEntries() {
   // Never destroyed, since a client can be used while its process exits.
   static const SourceEntries& none = *new SourceEntries(Map());

@@ -178,7 +178,7 @@ struct SourceSet {
   [[nodiscard]] Resolution resolve(std::string_view spelled) const;
 
   /// Requires a valid set.
-  [[nodiscard]] const Contents& main_contents() const { return *resolve(main).entry->contents; }
+  [[nodiscard]] const Contents& main_contents() const;
   [[nodiscard]] bool is_object() const { return main_contents().form() == Contents::Form::object; }
 
   /// Throws Error unless the set is within the limits, and writing it into an empty folder can

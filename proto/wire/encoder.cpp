@@ -13,8 +13,9 @@ namespace {
 
 using flat::write;
 
-// A shorter list costs less to send again than to keep.
+// A shorter list is most often made for one request, so it is kept only when it comes again.
 constexpr std::size_t min_kept_entries = 8;
+constexpr std::size_t max_lists_with_short_ones = 1024;
 constexpr std::size_t max_used_once = 1024;
 
 // Whether most of what the other side holds are texts that this side has dropped, and so can never
@@ -115,9 +116,8 @@ class Writer {
   flat::Offset<fb::SourceEntry> new_text(const std::string& path, const ContentsPtr& contents) {
     const bool has_room = cache_.by_serial.size() < limits::source_entries &&
                           cache_.bytes + contents->text().size() <= limits::source_bytes;
-    if (cache_.used_once.size() == max_used_once) cache_.used_once.clear();
     if (cache_.by_serial.contains(contents->serial()) ||
-        (has_room && !cache_.used_once.insert(contents->serial()).second))
+        (has_room && comes_again(contents->serial())))
       return table(path, {.contents = contents, .link = {}});
     const auto text = flat::write_bytes(builder_, contents->text());
     const auto name = builder_.CreateString(path);
@@ -135,7 +135,7 @@ class Writer {
 
     const auto kept = cache_.lists.find(list.serial());
     const std::uint32_t list_id = kept != cache_.lists.end() ? kept->second : 0;
-    const bool keep = list_id == 0 && list.size() >= min_kept_entries;
+    const bool keep = list_id == 0 && is_worth_keeping(list);
     if (keep) {
       cache_.lists.emplace(list.serial(), cache_.lists.size() + 1);
       cache_.listed += list.size();
@@ -292,6 +292,18 @@ class Writer {
     if (cache_.stale) return true;
     if (cache_.lists.contains(list.serial())) return has_new_texts && are_mostly_dead(cache_);
     return are_mostly_dead(cache_) || would_overflow(list);
+  }
+
+  bool comes_again(std::uint64_t serial) {
+    if (cache_.used_once.size() == max_used_once) cache_.used_once.clear();
+    return !cache_.used_once.insert(serial).second;
+  }
+
+  // The daemon checks and hashes a list each time that it is sent.
+  bool is_worth_keeping(const SourceEntries& list) {
+    if (list.size() >= min_kept_entries) return true;
+    return !list.empty() && cache_.lists.size() < max_lists_with_short_ones &&
+           cache_.listed + list.size() <= limits::source_entries && comes_again(list.serial());
   }
 
   [[nodiscard]] bool would_overflow(const SourceEntries& list) const {

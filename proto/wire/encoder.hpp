@@ -25,7 +25,7 @@ class Encoder {
   struct SourceCache {
     std::unordered_map<std::uint64_t, std::uint32_t> by_serial;
     std::vector<std::weak_ptr<const Contents>> texts;
-    std::unordered_set<std::uint64_t> used_once;  ///< Recent texts that it was not to keep.
+    std::unordered_set<std::uint64_t> used_once;  ///< Recent ones that it was not to keep.
     std::size_t bytes = 0;
     std::size_t next_look = 0;  ///< The weight at which to look for texts that are gone here.
     std::unordered_map<std::uint64_t, std::uint32_t> lists;

@@ -408,6 +408,31 @@ TEST_F(SourceCache, DoNotPileUpTextsThatTheSenderHasDropped) {
   EXPECT_LT(resent, 50);  // So the header costs about as much as the other texts do.
 }
 
+TEST_F(SourceCache, KeepAShortListOnceItHasComeAgain) {
+  const auto arrives_as = [&](const Message& message) {
+    const Message received = decode(encoder.frame(message), decoder);
+    return std::get<CompileRequest>(received.body).sources.value_or(SourceSet{}).entries;
+  };
+  const Message repeated = request(a);
+  const SourceEntries first = arrives_as(repeated);
+  const SourceEntries second = arrives_as(repeated);
+  EXPECT_NE(second.serial(), first.serial());
+  EXPECT_EQ(arrives_as(request(b)).map().at("@0/a.cu").contents->text(), b->text());
+  EXPECT_EQ(arrives_as(repeated).serial(), second.serial());
+  EXPECT_EQ(second.map().at("@0/a.cu").contents->text(), a->text());
+
+  const auto held_after_pairs = [&] {
+    for (int i = 0; i < 2000; ++i) {
+      const Message twice = request(a);
+      arrives_as(twice);
+      arrives_as(twice);
+    }
+    return decoder.held_bytes();
+  };
+  const std::size_t held = held_after_pairs();
+  EXPECT_EQ(held_after_pairs(), held);
+}
+
 TEST_F(SourceCache, AreBoundedWhenTheSenderNeverForgets) {
   const std::string frame = encoder.frame(request(a));
   for (std::size_t held = 0; held < limits::source_entries; ++held) decode(frame, decoder);

@@ -19,6 +19,12 @@ constexpr std::size_t max_unanswered = 256;
 constexpr std::size_t max_open_prefetches = 1024;
 constexpr std::size_t brisk_read_bytes = std::size_t{64} * 1024;
 
+proto::Pong pong() {
+  proto::Pong answer;
+  answer.pid = static_cast<std::uint32_t>(::getpid());
+  return answer;
+}
+
 bool is_prefetch(const proto::Message& message) {
   const auto* request = std::get_if<proto::CompileRequest>(&message.body);
   return request != nullptr && request->prefetch;
@@ -197,21 +203,19 @@ void Connection::note_move() {
 void Connection::receive(Request request) {
   const proto::Message& message = request.message;
   ++unanswered_;
-  proto::Pong pong;
-  pong.pid = static_cast<std::uint32_t>(::getpid());
   if (!greeted_) {
     reply(message.id, greet(message.body));
     if (!greeted_) drain();
   } else if (std::holds_alternative<proto::Ping>(message.body)) {
-    reply(message.id, pong);
+    reply(message.id, pong());
   } else if (std::holds_alternative<proto::Stop>(message.body)) {
-    stop_daemon(message.id, pong);
+    stop_daemon(message.id);
   } else if (std::holds_alternative<proto::CompileRequest>(message.body) &&
              !std::exchange(has_compiled_, true) && context_.gives_way_to(state_.client_id)) {
     --unanswered_;
   } else {
     if (is_prefetch(message)) {
-      reply(message.id, pong);
+      reply(message.id, pong());
       if (open_prefetches_ == max_open_prefetches) return;  // It is only a hint.
       ++open_prefetches_;
     }
@@ -221,7 +225,7 @@ void Connection::receive(Request request) {
   }
 }
 
-void Connection::stop_daemon(std::uint64_t id, const proto::Pong& pong) {
+void Connection::stop_daemon(std::uint64_t id) {
   if (!owns_daemon_) {
     log::warn("Refused to stop for user ", state_.client_id.user);
     reply(id, proto::Failure{ErrorCode::permission_denied,
@@ -229,7 +233,7 @@ void Connection::stop_daemon(std::uint64_t id, const proto::Pong& pong) {
                                     ". Only that user or root can stop it.")});
     return;
   }
-  reply(id, pong);
+  reply(id, pong());
   context_.stop(socket_);
 }
 

@@ -67,7 +67,7 @@ class Connection : public std::enable_shared_from_this<Connection> {
   Async<> write_replies(std::shared_ptr<Connection> self);
   Async<> answer(std::shared_ptr<Connection> self, Request request);
   void receive(Request request);
-  void stop_daemon(std::uint64_t id, const proto::Pong& pong);
+  void stop_daemon(std::uint64_t id);
   proto::Body greet(const proto::Body& first);
   void reply(std::uint64_t id, proto::Body body);
   void encode(const proto::Message& message);

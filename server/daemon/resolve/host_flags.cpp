@@ -196,7 +196,7 @@ std::vector<std::string> HostFlags::notes(const std::string& target) const {
     if (!flags.empty()) notes.push_back(printable(concat("Ignored ", join(flags, " "), why)));
   };
   note(ignored, ", which device code does not need.");
-  if (only_target() != target) {
+  if (!architectures.empty() && only_target() != target) {
     note(architectures,
          concat(": the code is for ", target, ". To choose, name a target (--target)."));
   }
