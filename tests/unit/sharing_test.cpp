@@ -6,6 +6,7 @@
 
 #include "server/daemon/build/backoff.hpp"
 #include "server/daemon/queue/work_queue.hpp"
+#include "server/daemon/workers/worker_pool.hpp"
 #include "tests/support/errors.hpp"
 
 namespace kiln::server {
@@ -41,6 +42,16 @@ TEST(WorkQueue, UsersTakeTurnsAndThenTheirProcessesAndThePatientGoLast) {
     queued.count_down();
   }
   EXPECT_EQ(order, "aXbXaXbaaw");
+}
+
+TEST(WorkerPool, LeavesItsLastFreeCoreToHitsWhileTheyCome) {
+  for (const unsigned jobs : {1U, 2U}) {
+    WorkerPool pool(jobs, {}, std::chrono::hours(1), [] {});
+    EXPECT_TRUE(pool.has_idle_core());
+    pool.note_hit();
+    EXPECT_EQ(pool.has_idle_core(), jobs > 1);
+    EXPECT_TRUE(pool.has_idle_core());
+  }
 }
 
 TEST(Backoff, ThePauseDoublesUpToAMinuteAndIsForgotten) {

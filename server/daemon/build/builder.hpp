@@ -29,6 +29,7 @@ class Builder {
                  const std::stop_token& stop);
 
   WorkQueue& slots() { return workers_.slots(); }
+  void note_hit() { workers_.note_hit(); }
   Host& host() { return host_; }
 
   /// Fills in the counters of compiles.

@@ -65,9 +65,9 @@ std::size_t WorkQueue::waiting() const {
   return tasks_.size();
 }
 
-bool WorkQueue::has_a_free_thread() const {
+std::size_t WorkQueue::free_threads() const {
   const std::scoped_lock lock(mutex_);
-  return running_ + tasks_.size() < capacity_;
+  return capacity_ - std::min<std::size_t>(capacity_, running_ + tasks_.size());
 }
 
 bool WorkQueue::has_backlog() const {

@@ -50,7 +50,7 @@ class WorkQueue {
 
   [[nodiscard]] std::size_t waiting() const;
   [[nodiscard]] bool has_backlog() const;
-  [[nodiscard]] bool has_a_free_thread() const;
+  [[nodiscard]] std::size_t free_threads() const;
   [[nodiscard]] unsigned capacity() const { return capacity_; }
 
  private:

@@ -73,8 +73,8 @@ class StagedRun {
   }
 
   void work_beside_last_stage() {
-    // A spare's work would slow this compile if the two had to share a core.
-    if (snapshot_ && staged_.has_idle_slot()) store_.give_spare(snapshot_);
+    // A spare's work would slow a compile or a hit that had to share its core.
+    if (snapshot_ && staged_.has_idle_core()) store_.give_spare(snapshot_);
     // What a stage reads is checked when it ends, but a snapshot's stages ended long ago.
     staged_.toolchain().require_unchanged(std::span(toolchain_lookups_).first(inherited_lookups_));
   }

@@ -107,6 +107,7 @@ Async<Found> Store::fetch(const Digest& key, const Job& job, const ToolchainPtr&
   }
   if (found.artifact) {
     disk_.note_use(key);
+    builder_.note_hit();
     found.origin = Origin::memory;
     // A warm cache is one on disk, and memory can outlast an entry there.
     const auto restore = [&] {
@@ -252,7 +253,7 @@ Async<Found> Store::queue_compile(const Flight& flight, bool yields_to_fleet) {
                        " compiles, and this process has its share of those. Ask again later, "
                        "or raise kilnd's --max-queue."));
   }
-  if (!abandoned_.empty() && !builder_.slots().has_a_free_thread()) cancel(*abandoned_.back());
+  if (!abandoned_.empty() && builder_.slots().free_threads() == 0) cancel(*abandoned_.back());
   log::debug("Queued ", file_name_of(flight.job.sources.main));
   flight.is_queued = true;
   const auto run_compiler = [&] {

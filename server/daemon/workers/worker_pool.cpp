@@ -156,6 +156,10 @@ void WorkerPool::prepare(const ToolchainPtr& toolchain) {
   }
 }
 
+bool WorkerPool::has_idle_core() {
+  return slots_.free_threads() > (has_had_a_hit_.exchange(false) ? 1U : 0U);
+}
+
 std::shared_ptr<WorkerPool::Server> WorkerPool::server_for(const ToolchainPtr& toolchain,
                                                            bool links) {
   const std::scoped_lock lock(mutex_);

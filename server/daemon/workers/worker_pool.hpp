@@ -43,7 +43,7 @@ class WorkerPool {
     /// Of all the task's files but the main one.
     [[nodiscard]] const Digest& headers_digest() const { return pack_->digest; }
 
-    [[nodiscard]] bool has_idle_slot() const { return pool_.slots_.has_a_free_thread(); }
+    [[nodiscard]] bool has_idle_core() { return pool_.has_idle_core(); }
 
     /// These two start the fork server if need be.
     const orders::CompilerT& compiler();
@@ -84,6 +84,11 @@ class WorkerPool {
   /// The threads on which tasks must be run; one for each compile that may run at once.
   WorkQueue& slots() { return slots_; }
 
+  /// Whether work that nobody waits for would have a core to itself. Hits count as taking one, if
+  /// any has been noted since the last call.
+  [[nodiscard]] bool has_idle_core();
+  void note_hit() { has_had_a_hit_.store(true, std::memory_order_relaxed); }
+
   /// Nothing is released while the result lives.
   [[nodiscard]] IdleTimer::Busy keep_busy() { return IdleTimer::Busy(idle_); }
 
@@ -103,6 +108,7 @@ class WorkerPool {
   std::vector<std::shared_ptr<Server>> servers_;
   std::uint64_t servers_started_ = 0;
   std::atomic<std::uint64_t> lost_workers_ = 0;
+  std::atomic<bool> has_had_a_hit_ = false;
   PackCache packs_;
   IdleTimer idle_;
   WorkQueue slots_;  // Last, so that its tasks end before what they use.
