@@ -1,5 +1,7 @@
 #include "server/daemon/build/builder.hpp"
 
+#include <malloc.h>
+
 #include "server/daemon/build/call_plan.hpp"
 #include "server/daemon/build/link_plan.hpp"
 #include "server/daemon/process/log.hpp"
@@ -20,6 +22,7 @@ void Builder::prepare() {
   if (state->usable.empty()) return;
   workers_.prepare(state->usable.front());
   host_.prepare(*state->usable.front());
+  ::malloc_trim(0);  // The threads that walked the toolkits have ended, and left their heaps.
 }
 
 Compiled Builder::build(const Job& job, const ToolchainPtr& toolchain, uid_t user,
