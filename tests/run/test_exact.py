@@ -58,6 +58,25 @@ def test_a_message_that_has_the_shared_name_keeps_it(rig):
     rig.same(rig.caller([storing(f"GLUE(Z, q) + {ord(n[0])}", before, name=n) for n in names]))
 
 
+def test_a_source_that_uses_its_name_leaves_the_next_ones_warm(rig):
+    structs = (f"struct S{n} {{ __device__ int f() {{ return {n}; }} }};\n" for n in range(4000))
+    write(rig.folder / "include/bulk.h", "".join(structs))
+    before, options = "#include <bulk.h>\n", [f"-I{rig.folder}/include"]
+
+    def warm_among(first, *values):
+        names = [f"k{first + n}.cu" for n in range(len(values))]
+        cases = [
+            storing(value, before, name=n, options=options)
+            for value, n in zip(values, names, strict=True)
+        ]
+        earlier = rig.counter("warm_compiles")
+        rig.same(rig.caller(cases))
+        return rig.counter("warm_compiles") - earlier
+
+    assert warm_among(1, "1", "2", "3") == 1
+    assert warm_among(4, "__FILE__[1]", "4", "__FILE__[2]", "5") == 2
+
+
 def test_the_mix_gives_the_same_bytes_while_daemons_are_killed(rig):
     cases = mix(rig.folder / "files", COUNT)
     reasons = ""

@@ -50,6 +50,7 @@ std::vector<SnapshotStore::Time> SnapshotStore::note_asked(std::span<const Diges
   if (asked_.size() >= max_keys_remembered) {
     asked_.clear();
     refused_.clear();
+    doubted_.clear();
   }
   ++now_;
   std::vector<Time> times;
@@ -163,6 +164,11 @@ bool SnapshotStore::is_refused(const Digest& key) const {
   return refused_.contains(key);
 }
 
+bool SnapshotStore::note_doubt(const Digest& key, bool has_failed) {
+  const std::scoped_lock lock(mutex_);
+  return has_failed ? !doubted_.insert(key).second : doubted_.erase(key) > 0;
+}
+
 void SnapshotStore::drop(const SnapshotPtr& snapshot) {
   const std::scoped_lock lock(mutex_);
   kept_.remove_if([&](const Kept& kept) { return kept.snapshot == snapshot; });
@@ -173,6 +179,7 @@ void SnapshotStore::clear() {
   kept_.clear();
   asked_.clear();
   refused_.clear();
+  doubted_.clear();
 }
 
 std::uint64_t SnapshotStore::bytes() {

@@ -60,6 +60,10 @@ class SnapshotStore {
   void refuse(const Digest& key);
   [[nodiscard]] bool is_refused(const Digest& key) const;
 
+  /// Notes whether a shortcut has failed or worked. True if it had failed the time before, since
+  /// one source's `assert` says little of the next.
+  bool note_doubt(const Digest& key, bool has_failed);
+
   void drop(const SnapshotPtr& snapshot);
   void clear();
 
@@ -86,6 +90,7 @@ class SnapshotStore {
   std::list<Kept> kept_;  // The most recently used first.
   std::unordered_map<Digest, Time, DigestHash> asked_;
   std::unordered_set<Digest, DigestHash> refused_;
+  std::unordered_set<Digest, DigestHash> doubted_;
   std::unordered_set<Digest, DigestHash> claimed_;
   std::jthread enforcer_;  // Last, so that it ends before what it uses.
 };

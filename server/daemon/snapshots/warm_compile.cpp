@@ -90,12 +90,14 @@ class WarmCompile {
       } else if (result->report.needs_own_name && choices_.shares_name) {
         choices_.shares_name = false;
         // A request's symbols have the shared name, so what came before must not decide that.
-        if (staged_.task().call && !staged_.task().call->name_is_a_hash)
+        if (staged_.task().call && !staged_.task().call->name_is_a_hash &&
+            store_.note_doubt(key_of_shortcuts(script), true))
           in_vain.push_back(key_of_shortcuts(script));
       } else if (result->report.needs_unrolling && !keeps_unrolling_) {
         keeps_unrolling_ = true;
         give_up_pauses();
       } else {
+        if (choices_.shares_name) store_.note_doubt(key_of_shortcuts(script), false);
         if (!result->report.outputs->succeeded) in_vain.clear();
         for (const Digest& key : in_vain) store_.refuse(key);
         return std::move(*result);
