@@ -1,7 +1,10 @@
 #include "base/file.hpp"
 
 #include <fcntl.h>
+#include <linux/magic.h>
+#include <sys/statvfs.h>
 #include <sys/sysmacros.h>
+#include <sys/vfs.h>
 #include <unistd.h>
 
 #include <array>
@@ -19,19 +22,46 @@ namespace {
 
 constexpr std::int64_t ns_per_second = 1'000'000'000;
 
-std::int64_t to_ns(const timespec& time) {
+std::int64_t to_ns(const auto& time) {
   return time.tv_sec * ns_per_second + time.tv_nsec;
 }
 
-}  // namespace
+std::optional<FileStatus> status_at(int folder, const char* path, int flags) {
+  // Older headers lack STATX_MNT_ID_UNIQUE, STATX_ATTR_MOUNT_ROOT and stx_mnt_id.
+  constexpr unsigned unique_id = 0x4000;
+  constexpr std::uint64_t mount_root = 0x2000;
+  constexpr std::size_t place_of_id = 0x90 / sizeof(std::uint64_t);
+  struct statx found;  // NOLINT(*-member-init): statx fills it, and a hit makes hundreds of calls.
+  if (::statx(folder, path, flags, STATX_BASIC_STATS | unique_id, &found) != 0) return std::nullopt;
 
-FileStamp FileStamp::of(const struct stat& status) {
-  return {.device = status.st_dev,
-          .inode = status.st_ino,
-          .size = status.st_size,
-          .modified_ns = to_ns(status.st_mtim),
-          .changed_ns = to_ns(status.st_ctim)};
+  FileStamp stamp{.device = makedev(found.stx_dev_major, found.stx_dev_minor),
+                  .inode = found.stx_ino,
+                  .size = static_cast<std::int64_t>(found.stx_size),
+                  .modified_ns = to_ns(found.stx_mtime),
+                  .changed_ns = to_ns(found.stx_ctime)};
+  // Fixed times are whole seconds, except in EROFS, whose files are all immutable.
+  if (stamp.is_coarse() || (found.stx_attributes & STATX_ATTR_IMMUTABLE) != 0) {
+    stamp.mount = (found.stx_mask & unique_id) != 0
+                      ? std::bit_cast<std::array<std::uint64_t, 32>>(found)[place_of_id]
+                      : FileStamp::unknown_mount;
+  }
+  return FileStatus{.stamp = stamp,
+                    .mode = found.stx_mode,
+                    .owner = found.stx_uid,
+                    .has_hard_links = found.stx_nlink > 1,
+                    .is_mount_root = (found.stx_attributes & mount_root) != 0};
 }
+
+bool may_be_in_an_image(const std::string& path) {
+  constexpr std::uint32_t erofs = 0xe0f5e1e2;
+  struct statfs system{};
+  if (::statfs(path.c_str(), &system) != 0) return true;
+  const auto type = static_cast<std::uint32_t>(system.f_type);
+  return type == SQUASHFS_MAGIC || type == erofs || type == OVERLAYFS_SUPER_MAGIC ||
+         ((system.f_flags & ST_RDONLY) != 0 && type == EXT4_SUPER_MAGIC);
+}
+
+}  // namespace
 
 bool FileStamp::is_coarse() const {
   return changed_ns % ns_per_second == 0;
@@ -45,38 +75,18 @@ bool FileStamp::is_settled() const {
   return changed_ns + margin < to_ns(now);
 }
 
-bool fresh_status(const std::string& path, struct stat& status, bool follows_links, int folder,
-                  std::uint64_t* attributes) {
-  struct statx found;  // NOLINT(*-member-init): statx fills it, and a hit makes hundreds of calls.
-  if (::statx(folder, path.c_str(),
-              AT_STATX_FORCE_SYNC | AT_NO_AUTOMOUNT | (follows_links ? 0 : AT_SYMLINK_NOFOLLOW),
-              STATX_BASIC_STATS, &found) != 0)
-    return false;
-  if (attributes != nullptr) *attributes = found.stx_attributes;
-  status.st_dev = makedev(found.stx_dev_major, found.stx_dev_minor);
-  status.st_ino = found.stx_ino;
-  status.st_mode = found.stx_mode;
-  status.st_nlink = found.stx_nlink;
-  status.st_size = static_cast<off_t>(found.stx_size);
-  status.st_mtim = {.tv_sec = found.stx_mtime.tv_sec, .tv_nsec = found.stx_mtime.tv_nsec};
-  status.st_ctim = {.tv_sec = found.stx_ctime.tv_sec, .tv_nsec = found.stx_ctime.tv_nsec};
-  return true;
+bool FileStamp::vouches_for(const std::string& path) const {
+  return is_settled() && (mount != unknown_mount || !may_be_in_an_image(path));
+}
+
+std::optional<FileStatus> fresh_status(const std::string& path, bool follows_links, int folder) {
+  const int on_links = follows_links ? 0 : AT_SYMLINK_NOFOLLOW;
+  return status_at(folder, path.c_str(), AT_STATX_FORCE_SYNC | AT_NO_AUTOMOUNT | on_links);
 }
 
 std::optional<FileStamp> stamp_of(const std::string& path) {
-  struct stat status{};
-  if (!fresh_status(path, status, true)) return std::nullopt;
-  return FileStamp::of(status);
-}
-
-std::uint64_t unique_mount_id(const std::string& path) {
-  constexpr unsigned unique_id = 0x4000;  // STATX_MNT_ID_UNIQUE, which older headers lack.
-  struct statx found{};
-  const bool is_known = ::statx(AT_FDCWD, path.c_str(), AT_NO_AUTOMOUNT, unique_id, &found) == 0 &&
-                        (found.stx_mask & unique_id) != 0;
-  // stx_mnt_id, which they lack too.
-  constexpr std::size_t place = 0x90 / sizeof(std::uint64_t);
-  return is_known ? std::bit_cast<std::array<std::uint64_t, 32>>(found)[place] : 0;
+  const auto status = fresh_status(path, true);
+  return status ? std::optional(status->stamp) : std::nullopt;
 }
 
 FileContents read_file(const std::string& path, std::size_t limit,
@@ -86,9 +96,9 @@ FileContents read_file(const std::string& path, std::size_t limit,
                         errno == ENOENT ? ErrorCode::not_found : ErrorCode::invalid_argument);
   };
   const Descriptor file(::open(path.c_str(), O_RDONLY | O_CLOEXEC | O_NONBLOCK | O_NOCTTY));
-  struct stat status{};
-  if (!file || ::fstat(file.get(), &status) != 0) throw failure();
-  if (!S_ISREG(status.st_mode)) {
+  const auto status = file ? status_at(file.get(), "", AT_EMPTY_PATH) : std::nullopt;
+  if (!status) throw failure();
+  if (!S_ISREG(status->mode)) {
     throw Error(ErrorCode::invalid_argument, concat(path, " is not a regular file."));
   }
 
@@ -97,14 +107,15 @@ FileContents read_file(const std::string& path, std::size_t limit,
     throw Error(ErrorCode::limit_exceeded,
                 concat(path, " is larger than the limit of ", limit, " bytes."));
   };
-  check_size(static_cast<std::size_t>(status.st_size));
+  const auto stated_size = static_cast<std::size_t>(status->stamp.size);
+  check_size(stated_size);
   if (before_reading) before_reading(file.get());
 
-  // Read to the end, not to st_size: files in /proc and /sys misreport theirs. Some give nothing to
-  // a second read.
-  const std::size_t room = status.st_size > 0 ? static_cast<std::size_t>(status.st_size) + 1 : 4096;
+  // Read to the end, not to that size: files in /proc and /sys misreport theirs. Some give nothing
+  // to a second read.
+  const std::size_t room = stated_size > 0 ? stated_size + 1 : 4096;
   FileContents contents{
-      .bytes = std::string(room, '\0'), .stamp = FileStamp::of(status), .owner = status.st_uid};
+      .bytes = std::string(room, '\0'), .stamp = status->stamp, .owner = status->owner};
   std::size_t filled = 0;
   while (true) {
     if (filled == contents.bytes.size()) contents.bytes.resize(2 * filled + 4096);

@@ -20,7 +20,11 @@ struct FileStamp {
   std::int64_t modified_ns = 0;
   std::int64_t changed_ns = 0;
 
-  static FileStamp of(const struct stat& status);
+  /// The files of an image can have fixed times, and the next image that is mounted in its place
+  /// can then have the very same stamps. So for times that could be fixed, this is a number that no
+  /// other mount has had since boot. Otherwise it is 0.
+  std::uint64_t mount = 0;
+  static constexpr std::uint64_t unknown_mount = 1;  ///< Before Linux 6.8.
 
   /// Whether the file system seems to keep whole seconds only.
   [[nodiscard]] bool is_coarse() const;
@@ -28,21 +32,27 @@ struct FileStamp {
   /// False while the file is so fresh that another write could leave the same timestamps.
   [[nodiscard]] bool is_settled() const;
 
+  /// Whether this process will see any later change at `path` as another stamp.
+  [[nodiscard]] bool vouches_for(const std::string& path) const;
+
   bool operator==(const FileStamp&) const = default;
 };
 
-/// As `stat` or `lstat`, for the mode, the count of links and what a FileStamp holds. Those two may
-/// answer from the cache of a network file system, and so hide another machine's edit for a minute.
-/// `attributes` gets those of `statx`.
-bool fresh_status(const std::string& path, struct stat& status, bool follows_links,
-                  int folder = AT_FDCWD, std::uint64_t* attributes = nullptr);
+struct FileStatus {
+  FileStamp stamp;
+  mode_t mode = 0;
+  uid_t owner = 0;
+  bool has_hard_links = false;
+  bool is_mount_root = false;
+};
+
+/// As `stat` or `lstat`, which may answer from the cache of a network file system, and so hide
+/// another machine's edit for a minute. Nothing, with `errno` set, if it fails.
+std::optional<FileStatus> fresh_status(const std::string& path, bool follows_links,
+                                       int folder = AT_FDCWD);
 
 /// Follows links, and is as fresh. Nothing if there is no such file.
 std::optional<FileStamp> stamp_of(const std::string& path);
-
-/// A number that no other mount has had since boot, for the mount that holds `path`. 0 if it is not
-/// known, as before Linux 6.8.
-std::uint64_t unique_mount_id(const std::string& path);
 
 struct FileContents {
   std::string bytes;

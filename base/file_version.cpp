@@ -67,14 +67,17 @@ std::uint64_t checksum_of(const Descriptor& file, const FileStamp& stamp) {
 
 }  // namespace
 
+bool make_stamp_show_writes(const std::string& path) {
+  return make_stamp_show_writes(open_to_check(path).get());
+}
+
 FileVersion FileVersion::of(const std::string& path) {
-  struct stat status{};
-  if (!fresh_status(path, status, true)) return {};
-  const FileStamp stamp = FileStamp::of(status);
-  if (!S_ISREG(status.st_mode)) return {.stamp = stamp};
+  const auto status = fresh_status(path, true);
+  if (!status) return {};
+  if (!S_ISREG(status->mode)) return {.stamp = status->stamp};
   const Descriptor file = open_to_check(path);
-  return {.stamp = stamp,
-          .checksum = make_stamp_show_writes(file.get()) ? 0 : checksum_of(file, stamp)};
+  return {.stamp = status->stamp,
+          .checksum = make_stamp_show_writes(file.get()) ? 0 : checksum_of(file, status->stamp)};
 }
 
 bool FileVersion::has_its_contents(const std::string& path, int folder) const {
@@ -82,8 +85,8 @@ bool FileVersion::has_its_contents(const std::string& path, int folder) const {
 }
 
 bool FileVersion::is_at(const std::string& path) const {
-  struct stat status{};
-  return fresh_status(path, status, true) ? matches(status, path) : stamp == FileStamp();
+  const auto now = stamp_of(path);
+  return now ? matches(*now, path) : stamp == FileStamp();
 }
 
 VersionedContents read_versioned_file(const std::string& path, std::size_t limit) {
@@ -99,10 +102,10 @@ VersionedContents read_versioned_file(const std::string& path, std::size_t limit
 }
 
 std::uint64_t version_number(const std::string& path) {
-  struct stat status{};
-  if (!fresh_status(path, status, true)) return 0;
-  FileVersion version{.stamp = FileStamp::of(status)};
-  if (S_ISREG(status.st_mode)) version.checksum = checksum_of(open_to_check(path), version.stamp);
+  const auto status = fresh_status(path, true);
+  if (!status) return 0;
+  FileVersion version{.stamp = status->stamp};
+  if (S_ISREG(status->mode)) version.checksum = checksum_of(open_to_check(path), version.stamp);
   return fnv1a({reinterpret_cast<const char*>(&version), sizeof version});
 }
 

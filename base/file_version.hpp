@@ -16,9 +16,9 @@ struct FileVersion {
   /// Follows links. Take it before reading the file. Its stamp is empty if there is no such file.
   static FileVersion of(const std::string& path);
 
-  /// Whether the file, whose status the caller has just taken, is still this version.
-  [[nodiscard]] bool matches(const struct stat& status, const std::string& path) const {
-    return FileStamp::of(status) == stamp && has_its_contents(path);
+  /// Whether the file, whose stamp the caller has just taken, is still this version.
+  [[nodiscard]] bool matches(const FileStamp& now, const std::string& path) const {
+    return now == stamp && has_its_contents(path);
   }
 
   /// The same for a path whose links are followed.
@@ -29,6 +29,9 @@ struct FileVersion {
 
   bool operator==(const FileVersion&) const = default;
 };
+
+/// Has the kernel protect the file's pages again. False if a version would need a checksum.
+bool make_stamp_show_writes(const std::string& path);
 
 struct VersionedContents {
   std::string bytes;

@@ -13,8 +13,8 @@ namespace {
 using proto::Locations;
 
 bool is_no_folder(const std::string& path) {
-  struct stat status{};
-  return fresh_status(path, status, true) && !S_ISDIR(status.st_mode);
+  const auto status = fresh_status(path, true);
+  return status && !S_ISDIR(status->mode);
 }
 
 }  // namespace

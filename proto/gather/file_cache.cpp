@@ -16,7 +16,7 @@ FileCache::File FileCache::read(const std::string& path, const FileStamp& now) {
   }
 
   // Judged before the read: any write that the read misses then gets a later timestamp.
-  const bool settled = now.is_settled();
+  const bool settled = now.vouches_for(path);
   VersionedContents file = read_versioned_file(path, limits::source_bytes);
   auto fresh = std::make_shared<const Contents>(std::move(file.bytes), form_);
   const bool unchanged = known && known->text() == fresh->text();

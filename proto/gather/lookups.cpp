@@ -12,19 +12,19 @@ namespace {
 using Node = Lookups::Node;
 
 Node node_at(const std::string& path) {
-  struct stat status{};
-  if (!fresh_status(path, status, false)) return {.settled = errno == ENOENT};
+  const auto status = fresh_status(path, false);
+  if (!status) return {.settled = errno == ENOENT};
 
-  Node node{.kind = Node::Kind::other, .stamp = FileStamp::of(status)};
-  if (S_ISLNK(status.st_mode)) {
+  Node node{.kind = Node::Kind::other, .stamp = status->stamp};
+  if (S_ISLNK(status->mode)) {
     node.link = real_path(path).value_or("");
     node.kind = node.link.empty() ? Node::Kind::absent : Node::Kind::link;
     return node;
   }
-  if (S_ISDIR(status.st_mode)) node.kind = Node::Kind::folder;
-  if (S_ISREG(status.st_mode)) node.kind = Node::Kind::file;
-  node.settled = node.stamp.is_settled();
-  node.has_other_names = status.st_nlink > 1;
+  if (S_ISDIR(status->mode)) node.kind = Node::Kind::folder;
+  if (S_ISREG(status->mode)) node.kind = Node::Kind::file;
+  node.settled = node.stamp.vouches_for(path);
+  node.has_other_names = status->has_hard_links;
   return node;
 }
 

@@ -64,7 +64,7 @@ class Lookups {
   [[nodiscard]] flatbuffers::Offset<fb::Lookups> write(flatbuffers::FlatBufferBuilder& builder);
 
   /// Adds those of another process, whose files are only watched: `look` finds them anew. Throws
-  /// Error if they are malformed, or were made in other mounts.
+  /// Error if they are malformed.
   void read(const fb::Lookups& table);
 
  private:

@@ -10,7 +10,7 @@
 namespace kiln::proto {
 namespace {
 
-constexpr std::size_t numbers_per_node = 6;
+constexpr std::size_t numbers_per_node = 7;
 constexpr std::uint64_t settled_flag = 0x100;
 
 // Fewer cost less to read again than to remember.
@@ -53,31 +53,21 @@ flat::Offset<fb::Lookups> Lookups::write(flat::Builder& builder) {
   std::vector<std::string> links;
   std::vector<std::uint32_t> absent_counts;
   AbsentPaths::Numbers absent;
-  std::map<std::uint64_t, std::string> coarse_devices;
   for (const auto& [path, node] : nodes_) {
     if (!path.starts_with('/')) continue;
     const FileStamp& stamp = node.stamp;
-    if (node.settled && stamp.is_coarse()) coarse_devices.try_emplace(stamp.device, path);
+    if (stamp.mount == FileStamp::unknown_mount) return 0;
     if (node.kind == Node::Kind::file) continue;
     paths.push_back(builder.CreateString(path));
     numbers.insert(numbers.end(),
                    {static_cast<std::uint64_t>(node.kind) | (node.settled ? settled_flag : 0),
                     stamp.device, stamp.inode, static_cast<std::uint64_t>(stamp.size),
                     static_cast<std::uint64_t>(stamp.modified_ns),
-                    static_cast<std::uint64_t>(stamp.changed_ns)});
+                    static_cast<std::uint64_t>(stamp.changed_ns), stamp.mount});
     if (node.kind == Node::Kind::link) links.push_back(node.link);
     const AbsentPaths::Numbers lacked = absent_.numbers_in(path);
     absent_counts.push_back(static_cast<std::uint32_t>(lacked.size()));
     absent.insert(absent.end(), lacked.begin(), lacked.end());
-  }
-
-  // The files of an image often have a fixed time, and the next image to be mounted can get the
-  // same device number. Such stamps tell files apart only for as long as their mount lasts.
-  std::vector<std::string> mount_paths;
-  std::vector<std::uint64_t> mount_ids;
-  for (const auto& [device, path] : coarse_devices) {
-    mount_paths.push_back(path);
-    if (mount_ids.emplace_back(unique_mount_id(path)) == 0) return 0;
   }
 
   const auto files = flat::write_each(builder, watched_files_.by_folder, [&](const auto& each) {
@@ -89,13 +79,10 @@ flat::Offset<fb::Lookups> Lookups::write(flat::Builder& builder) {
                            builder.CreateVector(numbers), flat::write(builder, links),
                            flat::write(builder, absent_.names()),
                            builder.CreateVector(absent_counts), builder.CreateVector(absent),
-                           flat::write(builder, in_turn(roots_)), flat::write(builder, mount_paths),
-                           builder.CreateVector(mount_ids));
+                           flat::write(builder, in_turn(roots_)));
 }
 
 void Lookups::read(const fb::Lookups& table) {
-  require_in_receipt(std::ranges::equal(
-      flat::read(table.mount_paths()), flat::read_numbers(table.mount_ids()), {}, unique_mount_id));
   for (auto& [folder, files] : flat::read_each(table.files(), read_watched_files))
     watched_files_.by_folder[std::move(folder)] = std::move(files);
   std::vector<std::string> paths = flat::read(table.paths());
@@ -120,7 +107,8 @@ void Lookups::read(const fb::Lookups& table) {
                         .inode = fields[2],
                         .size = static_cast<std::int64_t>(fields[3]),
                         .modified_ns = static_cast<std::int64_t>(fields[4]),
-                        .changed_ns = static_cast<std::int64_t>(fields[5])},
+                        .changed_ns = static_cast<std::int64_t>(fields[5]),
+                        .mount = fields[6]},
               .settled = (fields[0] & settled_flag) != 0};
     if (node.kind == Node::Kind::link) {
       require_in_receipt(link != links.end());

@@ -23,15 +23,15 @@ bool are_current(const std::string& path, const WatchList::Files& files) {
   std::string spelled = folder ? "" : join_path(path, "");
   const std::size_t name_start = spelled.size();
 
-  struct stat status{};
   const char* next = files.names.c_str();
   for (std::size_t at = 0; at < files.numbers.size(); at += WatchList::numbers_per_file) {
     const std::string_view name = next;
     next += name.size() + 1;
     spelled.resize(name_start);
     spelled += name;
-    if (!fresh_status(spelled, status, false, base)) return false;
-    const FileVersion version{FileStamp::of(status), files.numbers[at + 1]};
+    const auto status = fresh_status(spelled, false, base);
+    if (!status) return false;
+    const FileVersion version{status->stamp, files.numbers[at + 1]};
     if (hash_of(version.stamp) != files.numbers[at] || !version.has_its_contents(spelled, base))
       return false;
   }

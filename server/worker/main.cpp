@@ -53,10 +53,10 @@ void open_compiler(const std::string& library, const std::string& builtins,
     if (::chdir("/") != 0) throw system_error("Cannot leave the working folder");
     refuse_outsize_pages();
     nvrtc.emplace(library, builtins);
-    if (serve) test_nvrtc(*nvrtc, compiler);
     compiler.version = nvrtc->version();
     compiler.build_id = build_id_of(nvrtc->library());
     compiler.builtins_id = build_id_of(nvrtc->builtins());
+    if (serve) test_nvrtc(*nvrtc, compiler);
     compiler.capabilities = nvrtc->capabilities();
     if (!linker.empty()) open_linker(linker, compiler);
   } catch (const Error& error) {

@@ -72,6 +72,8 @@ int other_lstat(const char* path, struct stat* status) {
 }
 
 int other_statx(int folder, const char* path, int flags, unsigned mask, struct statx* status) {
+  constexpr unsigned unique_mount_id = 0x4000;
+  if (system_is("linux-6.7")) mask &= ~unique_mount_id;
   return through_cache(::syscall(SYS_statx, folder, path, flags, mask, status), path, status,
                        (flags & AT_STATX_FORCE_SYNC) != 0);
 }

@@ -2,11 +2,15 @@
 
 #include <gtest/gtest.h>
 #include <sys/mman.h>
+#include <unistd.h>
+
+#include <filesystem>
 
 #include "base/descriptor.hpp"
 #include "base/file_version.hpp"
 #include "base/text.hpp"
 #include "tests/support/daemon.hpp"
+#include "tests/support/errors.hpp"
 #include "tests/support/raw_nvrtc.hpp"
 #include "tests/support/requests.hpp"
 
@@ -58,6 +62,28 @@ class MappedEdits : public ::testing::TestWithParam<const char*> {
 
 INSTANTIATE_TEST_SUITE_P(Under, MappedEdits, ::testing::Values("/var/tmp", "/dev/shm"),
                          [](const auto& each) { return each.index == 0 ? "Disk" : "Tmpfs"; });
+
+TEST_P(MappedEdits, ANewDaemonSeesThatNvrtcItselfWasOverwritten) {
+  const Words flags = own_toolkit();
+  const std::string real = first_toolkit().nvrtc;
+  const std::string name = concat("lib/", file_name_of(real));
+  const std::string bytes = read_text(real);
+  ::unlink(dir.path(name).c_str());
+  if (std::filesystem::space(dir.path()).available < 2 * bytes.size())
+    GTEST_SKIP() << GetParam() << " has no room for a copy of NVRTC.";
+  const Descriptor file(::open(dir.write(name, bytes).c_str(), O_RDWR | O_CLOEXEC));
+  auto* start = static_cast<volatile char*>(
+      ::mmap(nullptr, 1, PROT_READ | PROT_WRITE, MAP_SHARED, file.get(), 0));
+  *start = bytes[0];
+  Daemon daemon(flags, {"KILN_TOOLKIT="});
+  const Request request = text_request(sized("1"));
+  ASSERT_EQ(size_in(daemon.client().compile(request)), 1);
+
+  daemon.stop();
+  *start = 0;
+  daemon.restart();
+  EXPECT_ERROR(daemon.client().compile(request), unsupported_target, "no usable NVRTC");
+}
 
 TEST_P(MappedEdits, AVersionTellsOfOneAnywhereInALargeFile) {
   MappedDigit file(dir, "large.h", std::string(200'000, ' '));

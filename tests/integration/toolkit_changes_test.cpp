@@ -1,6 +1,8 @@
 // A toolkit, or Kiln's own headers, change under a daemon that is running.
 
 #include <gtest/gtest.h>
+#include <sys/stat.h>
+#include <unistd.h>
 
 #include <filesystem>
 #include <fstream>
@@ -137,7 +139,7 @@ class TwoToolkits : public ::testing::Test {
   }
   [[nodiscard]] unsigned n() const { return size_in(compile()); }
 
-  TempDir dir;
+  TempDir dir{"/var/tmp"};  // Files on a tmpfs, which /tmp can be, get no memo.
   std::optional<Daemon> daemon;
 };
 
@@ -309,6 +311,24 @@ TEST_F(TwoToolkits, ANewDaemonLoadsALibraryOnlyIfThatHasChanged) {
   EXPECT_EQ(n(), 2);
 }
 
+TEST_F(TwoToolkits, ALinkOrAFifoInPlaceOfAMemoIsReplaced) {
+  serve_from("1/cuda");
+  for (const bool is_link : {true, false}) {
+    daemon->stop();
+    const std::vector<fs::path> memos(fs::directory_iterator(daemon->cache_dir() + "/toolchains"),
+                                      {});
+    for (const fs::path& memo : memos) {
+      fs::remove(memo);
+      ASSERT_EQ(is_link ? ::symlink(dir.path("target").c_str(), memo.c_str())
+                        : ::mkfifo(memo.c_str(), 0600),
+                0);
+    }
+    daemon->restart();
+    EXPECT_EQ(compile().origin(), Origin::disk);
+  }
+  EXPECT_FALSE(fs::exists(dir.path("target")));
+}
+
 TEST_F(TwoToolkits, AHeaderCanBeReachedThroughLoopsOfLinks) {
   for (const char* link : {"1/cuda/include/a", "1/cuda/include/b"}) dir.link(link, ".");
   serve_from("1/cuda");
@@ -348,34 +368,6 @@ TEST_F(TwoToolkits, AFolderOrAHeaderCanBeMounted) {
   EXPECT_EQ(n(), 3);
   dir.write("mounted.h", "#define N 4\n");
   EXPECT_EQ(n(), 4);
-}
-
-// As Apptainer mounts them. Their files have the same device, inodes, sizes and times.
-TEST_F(TwoToolkits, AnImageWithFixedTimesCanBeMountedInPlaceOfAnother) {
-  const auto mounting = [&](const char* number) {
-    return concat("mount -o loop '", dir.path(number), ".img' '", dir.path("image"), "'");
-  };
-  fs::create_directory(dir.path("image"));
-  for (const char* number : {"1", "2"}) {
-    const std::string folder = dir.path(number);
-    ASSERT_EQ(run({"mksquashfs", folder, folder + ".img", "-all-time", "1000"}).status, 0);
-  }
-  if (run({"unshare", "--mount", "sh", "-c", mounting("1")}).status != 0)
-    GTEST_SKIP() << "Mounting an image needs root and a loop device.";
-
-  const std::string kilnd = dir.write(
-      "kilnd", concat("#!/bin/sh\nexec unshare --mount sh '", dir.path("start"), "' \"$@\"\n"));
-  fs::permissions(kilnd, fs::perms::owner_all);
-  const auto start_with = [&](const char* number) {
-    dir.write("start", concat(mounting(number), " && exec '", built("bin/kilnd"), "' \"$@\"\n"));
-  };
-  start_with("1");
-  daemon.emplace(Words{"--no-toolkit-search", "--toolkit", dir.path("image/cuda")},
-                 Words{"KILN_TOOLKIT="}, kilnd);
-  ASSERT_EQ(n(), 1);
-  start_with("2");
-  daemon->restart();
-  EXPECT_EQ(n(), 2);
 }
 
 TEST(FolderWatch, IgnoresTheNeighboursOfWhatItWatchesAndAllThatWasCleared) {

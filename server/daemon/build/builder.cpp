@@ -20,8 +20,13 @@ void Builder::prepare() {
   proto::SourceFolder::sweep();
   const auto state = toolchains_.state();
   if (state->usable.empty()) return;
-  workers_.prepare(state->usable.front());
-  host_.prepare(*state->usable.front());
+  const ToolchainPtr& toolchain = state->usable.front();
+  try {
+    workers_.prepare(toolchain);
+    host_.prepare(*toolchain);
+  } catch (const ToolchainChanged&) {
+    toolchains_.replace(*toolchain);
+  }
   ::malloc_trim(0);  // The threads that walked the toolkits have ended, and left their heaps.
 }
 

@@ -15,7 +15,7 @@ CompilerFacts::CompilerFacts(const Toolkit& toolkit, std::string memo)
     wait_until_settled(file);
     const FileStamp stamp = stamp_of(file).value_or(FileStamp());
     versions_[file] = {stamp};
-    if (!stamp.is_settled()) memo_.clear();
+    if (!stamp.is_settled() || !make_stamp_show_writes(file)) memo_.clear();
   }
   // Another build of Kiln may lay the answer out differently.
   const std::string_view build = proto::source_digest();

@@ -103,11 +103,9 @@ void FolderWatch::add_names(const std::string& folder, const std::string& patter
 }
 
 FileStamp FolderWatch::add_other_names_of(const std::string& file) {
-  constexpr std::uint64_t mount_root = 0x2000;  // STATX_ATTR_MOUNT_ROOT, which older headers lack.
-  struct stat status{};
-  std::uint64_t attributes = 0;
-  if (!fresh_status(file, status, true, AT_FDCWD, &attributes)) return {};
-  if (status.st_nlink <= 1 && (attributes & mount_root) == 0) return FileStamp::of(status);
+  const auto status = fresh_status(file, true);
+  if (!status) return {};
+  if (!status->has_hard_links && !status->is_mount_root) return status->stamp;
   watch_file(file);
   return stamp_of(file).value_or(FileStamp());
 }

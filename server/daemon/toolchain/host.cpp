@@ -165,17 +165,16 @@ std::string Host::digest_of(const Nvcc& nvcc, std::span<const std::string> files
 
 // Zeros if there is no such file. A folder, or a file that cannot be read, has a digest of its own.
 Digest Host::digest_of(const std::string& path) try {
-  struct stat status{};
-  if (!fresh_status(path, status, true)) return {};
+  const auto stamp = stamp_of(path);
+  if (!stamp) return {};
   std::unique_lock lock(files_mutex_);
   const auto found = files_.find(path);
   const auto known = found != files_.end() ? std::optional(found->second) : std::nullopt;
   lock.unlock();
-  if (known && known->first.matches(status, path)) return known->second;
+  if (known && known->first.matches(*stamp, path)) return known->second;
 
   // Judged before the read: any write that the read misses then gets a later timestamp.
-  const FileStamp stamp = FileStamp::of(status);
-  const bool settled = stamp.is_settled();
+  const bool settled = stamp->vouches_for(path);
   const VersionedContents file = read_versioned_file(path, proto::limits::source_bytes);
   const Digest digest = sha256(file.bytes);
   lock.lock();

@@ -1,6 +1,7 @@
 #include "server/daemon/toolchain/memo.hpp"
 
 #include <sys/vfs.h>
+#include <unistd.h>
 
 #include <set>
 
@@ -25,19 +26,18 @@ std::optional<Digest> seal_of(std::string_view fact, const std::vector<std::stri
                               const FileVersions& versions) {
   Hasher hasher;
   hasher.add(fact);
-  std::set<std::uint64_t> coarse_devices;
+  bool names_a_mount = false;
+  std::set<std::uint64_t> asked_devices;
   for (const std::string& path : paths) {
     const auto& [stamp, checksum] = versions.at(path);
     if (checksum != 0) return std::nullopt;
+    if (stamp.mount == FileStamp::unknown_mount && asked_devices.insert(stamp.device).second &&
+        !is_on_lustre(path))
+      return std::nullopt;
+    names_a_mount = names_a_mount || stamp.mount > FileStamp::unknown_mount;
     hasher.add(path).add(std::string_view(reinterpret_cast<const char*>(&stamp), sizeof stamp));
-    // An image can have fixed times, which are whole seconds. Another image that is mounted in its
-    // place can then have the very same stamps.
-    if (stamp.is_coarse() && coarse_devices.insert(stamp.device).second && !is_on_lustre(path)) {
-      const std::uint64_t mount = unique_mount_id(path);
-      if (mount == 0) return std::nullopt;
-      hasher.add(read_file("/proc/sys/kernel/random/boot_id", 64).bytes).add(mount);
-    }
   }
+  if (names_a_mount) hasher.add(read_file("/proc/sys/kernel/random/boot_id", 64).bytes);
   return hasher.finish();
 }
 
@@ -58,6 +58,7 @@ void Memo::keep(std::string_view fact, const FileVersions& versions) const try {
   const auto seal = seal_of(fact, paths, versions);
   if (file.empty() || !seal) return;
   make_private_folders(std::string(folder_of(file)));
+  ::unlink(file.c_str());  // Writing would follow a link, and wait at a FIFO.
   write_file(file, concat(fact, as_text(*seal)));
 } catch (const Error& error) {
   log::debug(error.what());  // The next start is only slower.

@@ -142,7 +142,8 @@ ToolchainPtr Toolchain::identify(const Toolkit& toolkit, const std::string& memo
           ? ""
           : join_path(memo_folder,
                       to_hex(Hasher().add(toolchain->include_dirs).add(toolkit.nvrtc).finish()));
-  CompilerFacts facts(toolkit, memo.empty() ? "" : memo + "-compiler");
+  if (!memo.empty()) toolchain->memo_of_facts = memo + "-compiler";
+  CompilerFacts facts(toolkit, toolchain->memo_of_facts);
   toolchain->versions = facts.versions();
 
   Hasher hasher;
@@ -204,10 +205,10 @@ bool Toolchain::is_current() const {
 
 void Toolchain::require_unchanged(std::span<const std::string> paths) const {
   for (const std::string& path : paths) {
-    struct stat status{};
-    const bool is_file = fresh_status(path, status, true) && S_ISREG(status.st_mode);
+    const auto status = fresh_status(path, true);
+    const bool is_file = status && S_ISREG(status->mode);
     const auto known = versions.find(without_loops(*this, path));
-    if (known == versions.end() ? is_file : !is_file || !known->second.matches(status, path))
+    if (known == versions.end() ? is_file : !is_file || !known->second.matches(status->stamp, path))
       throw ToolchainChanged();
   }
 }

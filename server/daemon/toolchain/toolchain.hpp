@@ -22,6 +22,7 @@ struct Toolchain {
   int version = 0;
   std::vector<int> capabilities;
   std::string build;          ///< As NvrtcCall has it.
+  std::string memo_of_facts;  ///< The file that CompilerFacts keeps those three in, if any.
   bool serves_calls = false;  ///< It is a program's NVRTC, and has no headers.
   std::vector<std::string> include_dirs;
   std::vector<std::string> linked_headers;     ///< Files outside those folders that links lead to.

@@ -1,5 +1,7 @@
 #include "server/daemon/toolchain/toolchains.hpp"
 
+#include <unistd.h>
+
 #include <algorithm>
 #include <future>
 
@@ -37,6 +39,7 @@ void Toolchains::replace(const Toolchain& stale) {
   if (std::ranges::find(now->usable, &stale, &ToolchainPtr::get) == now->usable.end()) return;
   log::warn("The files of NVRTC ", stale.name(),
             " or Kiln's headers have changed; identifying them again");
+  ::unlink(stale.memo_of_facts.c_str());  // A library can stop loading and keep its stamp.
   identify();
 }
 

@@ -25,12 +25,14 @@ ForkServer::ForkServer(const Toolchain& toolchain, bool links) {
     throw ForkServerLost();
   }
   toolchain.require_unchanged(libraries);
+  const bool is_its_build =
+      links || toolchain.build == concat(compiler_.build_id, '+', compiler_.builtins_id);
+  if (!is_its_build && !toolchain.serves_calls) throw ToolchainChanged();
   if (!compiler_.problem.empty()) {
     throw Error(ErrorCode::internal,
                 concat("Cannot use ", libraries.front(), ": ", compiler_.problem));
   }
-  if (toolchain.serves_calls &&
-      toolchain.build != concat(compiler_.build_id, '+', compiler_.builtins_id)) {
+  if (!is_its_build) {
     throw Error(ErrorCode::not_found,
                 concat("The daemon's ", toolkit.nvrtc, " is not the program's build of NVRTC."));
   }

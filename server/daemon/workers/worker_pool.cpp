@@ -151,6 +151,8 @@ void WorkerPool::prepare(const ToolchainPtr& toolchain) {
   const IdleTimer::Busy busy(idle_);
   try {
     server_for(toolchain, false)->started();
+  } catch (const ToolchainChanged&) {
+    throw;
   } catch (const std::exception& error) {
     log::warn("The worker for NVRTC ", toolchain->name(), " did not start: ", error.what());
   }

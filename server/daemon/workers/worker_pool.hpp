@@ -78,7 +78,7 @@ class WorkerPool {
   orders::ReportT run(const Task& task, const ToolchainPtr& toolchain, const std::stop_token& stop,
                       const Compile& compile);
 
-  /// Starts the fork server of `toolchain` ahead of its first task.
+  /// Starts the fork server of `toolchain` ahead of its first task. Throws ToolchainChanged.
   void prepare(const ToolchainPtr& toolchain);
 
   /// The threads on which tasks must be run; one for each compile that may run at once.
