@@ -14,7 +14,8 @@
 namespace kiln::test {
 namespace {
 
-class OwnMounts : public ::testing::Test {
+// The parameters, where a test has them, are the file system and the kernel.
+class OwnMounts : public ::testing::TestWithParam<std::tuple<const char*, const char*>> {
  protected:
   void SetUp() override {
     if (::unshare(CLONE_NEWNS) != 0 || run({"mount", "--make-rprivate", "/"}).status != 0)
@@ -51,10 +52,8 @@ TEST_F(OwnMounts, AToolkitThatCanNoLongerBeLoadedGivesWayToTheNext) {
   EXPECT_EQ(size_in(daemon.client().compile(text_request(code + "// A miss.\n"))), 2);
 }
 
-// Two images whose files have the same inodes, sizes and times, and differ in the value of N. The
-// parameters are the file system and the kernel.
-class Images : public OwnMounts,
-               public ::testing::WithParamInterface<std::tuple<const char*, const char*>> {
+// Two images whose files have the same inodes, sizes and times, and differ in the value of N.
+class Images : public OwnMounts {
  protected:
   void SetUp() override {
     OwnMounts::SetUp();

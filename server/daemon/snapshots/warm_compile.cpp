@@ -2,6 +2,7 @@
 
 #include <algorithm>
 #include <array>
+#include <span>
 
 #include "base/file.hpp"
 #include "proto/wire/nvrtc_call.hpp"
@@ -89,17 +90,12 @@ class WarmCompile {
         give_up_pauses();
       } else if (result->report.needs_own_name && choices_.shares_name) {
         choices_.shares_name = false;
-        // A request's symbols have the shared name, so what came before must not decide that.
-        if (staged_.task().call && !staged_.task().call->name_is_a_hash &&
-            store_.note_doubt(key_of_shortcuts(script), true))
-          in_vain.push_back(key_of_shortcuts(script));
+        if (is_sharing_in_vain(script)) in_vain.push_back(key_of_shortcuts(script));
       } else if (result->report.needs_unrolling && !keeps_unrolling_) {
         keeps_unrolling_ = true;
         give_up_pauses();
       } else {
-        if (choices_.shares_name) store_.note_doubt(key_of_shortcuts(script), false);
-        if (!result->report.outputs->succeeded) in_vain.clear();
-        for (const Digest& key : in_vain) store_.refuse(key);
+        if (result->report.outputs->succeeded) learn_from(script, in_vain);
         return std::move(*result);
       }
     }
@@ -107,6 +103,17 @@ class WarmCompile {
 
  private:
   void give_up_pauses() { pauses_ = choices_.opens_macros = false; }
+
+  // A request's symbols have the shared name, so what came before must not decide that.
+  bool is_sharing_in_vain(const Script& script) {
+    const auto& call = staged_.task().call;
+    return call && !call->name_is_a_hash && store_.note_doubt(key_of_shortcuts(script), true);
+  }
+
+  void learn_from(const Script& successful, std::span<const Digest> in_vain) {
+    if (choices_.shares_name) store_.note_doubt(key_of_shortcuts(successful), false);
+    for (const Digest& key : in_vain) store_.refuse(key);
+  }
 
   [[nodiscard]] Script script_with(const Script::Choices& choices) const {
     return {staged_.task(), staged_.order(), context_, choices};
