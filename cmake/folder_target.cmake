@@ -63,6 +63,11 @@ function(kiln_generate_schemas target folder)
   set(root ${PROJECT_BINARY_DIR}/generated)
   file(GLOB schemas CONFIGURE_DEPENDS ${PROJECT_SOURCE_DIR}/${folder}/*.fbs)
   foreach(schema IN LISTS schemas)
+    # The verifier skips such a field, but flat::unpack walks it.
+    file(STRINGS ${schema} deprecated REGEX "[(].*deprecated")
+    if(deprecated)
+      message(SEND_ERROR "${schema} has a deprecated field. Keep it as a plain, unused one.")
+    endif()
     cmake_path(GET schema STEM name)
     set(header ${root}/${folder}/${name}_generated.h)
     add_custom_command(OUTPUT ${header}

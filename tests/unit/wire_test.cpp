@@ -324,6 +324,23 @@ TEST(Wire, AMessageThatRepeatsOneStringIsNotUnpacked) {
   EXPECT_ERROR(decode_built(builder, fb::Body::Welcome, welcome), protocol, "more than its size");
 }
 
+TEST(Wire, NoFieldOfACallCanLieOutsideItsFrame) {
+  for (std::size_t field = 0; field < fb::NvrtcCall::MiniReflectTypeTable()->num_elems; ++field) {
+    flatbuffers::FlatBufferBuilder builder;
+    const flatbuffers::uoffset_t start = builder.StartTable();
+    const auto slot = flatbuffers::FieldIndexToOffset(static_cast<flatbuffers::voffset_t>(field));
+    builder.AddElement<std::uint32_t>(slot, 1, 0);
+    const flatbuffers::Offset<fb::NvrtcCall> call = builder.EndTable(start);
+    // The table of where its fields lie is what the builder wrote last.
+    flatbuffers::WriteScalar<flatbuffers::voffset_t>(builder.GetCurrentBufferPointer() + slot,
+                                                     0xfff0);
+    fb::CompileRequestBuilder request(builder);
+    request.add_call(call);
+    EXPECT_ERROR(decode_built(builder, fb::Body::CompileRequest, request.Finish()), protocol,
+                 "malformed");
+  }
+}
+
 TEST(Wire, AKindFromALaterReleaseIsUnknownAndKeepsItsId) {
   flatbuffers::FlatBufferBuilder builder;
   // NOLINTNEXTLINE(*EnumCastOutOfRange): that is the point.
