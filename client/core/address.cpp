@@ -71,7 +71,9 @@ Address Address::of(const ClientOptions& options) {
       address.if_absent = IfAbsent::start;
   } else {
     std::error_code no_working_folder;
-    address.socket = std::filesystem::absolute(named, no_working_folder);
+    address.socket = named.starts_with('/')
+                         ? named
+                         : std::filesystem::absolute(named, no_working_folder).native();
     address.if_absent = IfAbsent::wait;
   }
   return address;

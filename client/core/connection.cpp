@@ -152,13 +152,13 @@ std::optional<proto::Message> Connection::next_message(Deadline deadline) {
   while (true) {
     flush();
     if (const auto payload = frames_.next()) return decoder_.message(*payload);
+    const std::span<char> room = frames_.room();  // Now, while the daemon works.
     if (!wait_for(socket_.get(), outgoing_.empty() ? POLLIN : POLLIN | POLLOUT,
                   while_waiting_ ? std::min(deadline, Clock::now() + 50ms) : deadline)) {
       if (Clock::now() >= deadline) return std::nullopt;
       if (while_waiting_) while_waiting_();
       continue;
     }
-    const std::span<char> room = frames_.room();
     const ssize_t count = ::recv(socket_.get(), room.data(), room.size(), 0);
     if (count == 0 || (count < 0 && errno != EAGAIN && errno != EINTR)) throw ConnectionLost();
     if (count > 0) frames_.commit(static_cast<std::size_t>(count));
