@@ -1,8 +1,6 @@
 #include "base/file.hpp"
 
 #include <fcntl.h>
-#include <linux/magic.h>
-#include <sys/statvfs.h>
 #include <sys/sysmacros.h>
 #include <sys/vfs.h>
 #include <unistd.h>
@@ -52,13 +50,11 @@ std::optional<FileStatus> status_at(int folder, const char* path, int flags) {
                     .is_mount_root = (found.stx_attributes & mount_root) != 0};
 }
 
-bool may_be_in_an_image(const std::string& path) {
-  constexpr std::uint32_t erofs = 0xe0f5e1e2;
+// It keeps whole seconds, but real ones.
+bool is_on_lustre(const std::string& path) {
+  constexpr auto lustre = 0x0bd00bd0;
   struct statfs system{};
-  if (::statfs(path.c_str(), &system) != 0) return true;
-  const auto type = static_cast<std::uint32_t>(system.f_type);
-  return type == SQUASHFS_MAGIC || type == erofs || type == OVERLAYFS_SUPER_MAGIC ||
-         ((system.f_flags & ST_RDONLY) != 0 && type == EXT4_SUPER_MAGIC);
+  return ::statfs(path.c_str(), &system) == 0 && system.f_type == lustre;
 }
 
 }  // namespace
@@ -75,8 +71,12 @@ bool FileStamp::is_settled() const {
   return changed_ns + margin < to_ns(now);
 }
 
+bool FileStamp::tells_images_apart(const std::string& path) const {
+  return mount != unknown_mount || is_on_lustre(path);
+}
+
 bool FileStamp::vouches_for(const std::string& path) const {
-  return is_settled() && (mount != unknown_mount || !may_be_in_an_image(path));
+  return is_settled() && tells_images_apart(path);
 }
 
 std::optional<FileStatus> fresh_status(const std::string& path, bool follows_links, int folder) {

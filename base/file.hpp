@@ -32,6 +32,9 @@ struct FileStamp {
   /// False while the file is so fresh that another write could leave the same timestamps.
   [[nodiscard]] bool is_settled() const;
 
+  /// False if a file of another image, mounted at `path`, could have this very stamp.
+  [[nodiscard]] bool tells_images_apart(const std::string& path) const;
+
   /// Whether this process will see any later change at `path` as another stamp.
   [[nodiscard]] bool vouches_for(const std::string& path) const;
 
@@ -46,8 +49,8 @@ struct FileStatus {
   bool is_mount_root = false;
 };
 
-/// As `stat` or `lstat`, which may answer from the cache of a network file system, and so hide
-/// another machine's edit for a minute. Nothing, with `errno` set, if it fails.
+/// As `stat` or `lstat`, but never from the cache of a network file system, which can hide another
+/// machine's edit for a minute. Nothing, with `errno` set, if it fails.
 std::optional<FileStatus> fresh_status(const std::string& path, bool follows_links,
                                        int folder = AT_FDCWD);
 

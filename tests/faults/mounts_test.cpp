@@ -14,6 +14,14 @@
 namespace kiln::test {
 namespace {
 
+// Any file system can be an image, such as an ext4 that mke2fs has filled.
+TEST(StampWithNoMountId, VouchesForNothingOnAnOrdinaryDisk) {
+  FileStamp stamp{.changed_ns = 1'000'000'000, .mount = FileStamp::unknown_mount};
+  EXPECT_FALSE(stamp.vouches_for("/var/tmp"));
+  ++stamp.mount;
+  EXPECT_TRUE(stamp.vouches_for("/var/tmp"));
+}
+
 // The parameters, where a test has them, are the file system and the kernel.
 class OwnMounts : public ::testing::TestWithParam<std::tuple<const char*, const char*>> {
  protected:

@@ -1,6 +1,5 @@
 #include "server/daemon/toolchain/memo.hpp"
 
-#include <sys/vfs.h>
 #include <unistd.h>
 
 #include <set>
@@ -14,13 +13,6 @@
 namespace kiln::server {
 namespace {
 
-// It keeps whole seconds, but real ones.
-bool is_on_lustre(const std::string& path) {
-  constexpr auto lustre = 0x0bd00bd0;
-  struct statfs system{};
-  return ::statfs(path.c_str(), &system) == 0 && system.f_type == lustre;
-}
-
 // Nothing if other contents could have the same seal.
 std::optional<Digest> seal_of(std::string_view fact, const std::vector<std::string>& paths,
                               const FileVersions& versions) {
@@ -32,7 +24,7 @@ std::optional<Digest> seal_of(std::string_view fact, const std::vector<std::stri
     const auto& [stamp, checksum] = versions.at(path);
     if (checksum != 0) return std::nullopt;
     if (stamp.mount == FileStamp::unknown_mount && asked_devices.insert(stamp.device).second &&
-        !is_on_lustre(path))
+        !stamp.tells_images_apart(path))
       return std::nullopt;
     names_a_mount = names_a_mount || stamp.mount > FileStamp::unknown_mount;
     hasher.add(path).add(std::string_view(reinterpret_cast<const char*>(&stamp), sizeof stamp));
