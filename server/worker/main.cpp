@@ -6,6 +6,7 @@
 #include <optional>
 
 #include "base/shared_library.hpp"
+#include "base/text.hpp"
 #include "proto/worker/channel.hpp"
 #include "server/worker/fork_server.hpp"
 #include "server/worker/pause/paging.hpp"
@@ -54,8 +55,7 @@ void open_compiler(const std::string& library, const std::string& builtins,
     refuse_outsize_pages();
     nvrtc.emplace(library, builtins);
     compiler.version = nvrtc->version();
-    compiler.build_id = build_id_of(nvrtc->library());
-    compiler.builtins_id = build_id_of(nvrtc->builtins());
+    compiler.build = concat(build_id_of(nvrtc->library()), '+', build_id_of(nvrtc->builtins()));
     if (serve) test_nvrtc(*nvrtc, compiler);
     compiler.capabilities = nvrtc->capabilities();
     if (!linker.empty()) open_linker(linker, compiler);

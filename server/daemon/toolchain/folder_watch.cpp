@@ -5,7 +5,6 @@
 #include <linux/magic.h>
 #include <poll.h>
 #include <sys/inotify.h>
-#include <sys/stat.h>
 #include <sys/vfs.h>
 #include <unistd.h>
 
@@ -57,7 +56,7 @@ void FolderWatch::watch_entries(const std::string& folder, std::uint32_t changes
   if (descriptor >= 0) (entries_[descriptor].*kind).insert(entry);
 }
 
-void FolderWatch::watch_file(const std::string& file) {
+void FolderWatch::add_file(const std::string& file) {
   watch(file, file_changes);
   if (!is_on_this_machine(file)) sees_all_ = false;
 }
@@ -67,13 +66,13 @@ void FolderWatch::add(const std::string& folder) {
   if (!is_on_this_machine(folder)) sees_all_ = false;
 }
 
-void FolderWatch::add_way_to(const std::string& path) {
+void FolderWatch::add_way_to(const std::string& path, const std::string& from) {
   namespace fs = std::filesystem;
   constexpr int max_links = 40;  // The kernel's own limit.
   std::error_code error;
-  const fs::path whole = fs::absolute(path, error);
+  const fs::path whole = from.empty() ? fs::absolute(path, error) : fs::path(path);
   std::deque<fs::path> parts(whole.begin(), whole.end());
-  fs::path here;  // It never holds a link.
+  fs::path here = from;  // It never holds a link.
   for (int links = 0; !parts.empty() && links <= max_links;) {
     const fs::path part = std::move(parts.front());
     parts.pop_front();
@@ -94,20 +93,11 @@ void FolderWatch::add_way_to(const std::string& path) {
       }
     }
   }
-  if (fs::is_regular_file(here, error)) watch_file(here);
+  if (fs::is_regular_file(here, error)) add_file(here);
 }
 
 void FolderWatch::add_names(const std::string& folder, const std::string& pattern) {
-  add_way_to(folder);
   watch_entries(folder, name_changes, &Entries::patterns, pattern);
-}
-
-FileStamp FolderWatch::add_other_names_of(const std::string& file) {
-  const auto status = fresh_status(file, true);
-  if (!status) return {};
-  if (!status->has_hard_links && !status->is_mount_root) return status->stamp;
-  watch_file(file);
-  return stamp_of(file).value_or(FileStamp());
 }
 
 void FolderWatch::clear() {

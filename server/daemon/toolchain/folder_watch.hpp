@@ -8,7 +8,6 @@
 #include <string>
 
 #include "base/descriptor.hpp"
-#include "base/file.hpp"
 
 namespace kiln::server {
 
@@ -22,15 +21,15 @@ class FolderWatch {
   void add(const std::string& folder);
 
   /// Each name that is looked up on the way to `path`, through links and up to the first that is
-  /// missing. If `path` leads to a file, also that file's contents.
-  void add_way_to(const std::string& path);
+  /// missing. If `path` leads to a file, also that file's contents. A relative path starts at the
+  /// working folder, or at `from`, which holds no link and whose own way has been added.
+  void add_way_to(const std::string& path, const std::string& from = "");
 
-  /// The way to `folder`, and the coming and going of names in it that match `pattern`.
+  /// The coming and going of names in `folder` that match `pattern`.
   void add_names(const std::string& folder, const std::string& pattern);
 
-  /// The file itself, if it has hard links or is mounted by itself. A write under another name
-  /// passes its folder by. Gives the stamp that the file had once it was watched.
-  FileStamp add_other_names_of(const std::string& file);
+  /// The file itself, under whichever name it is written.
+  void add_file(const std::string& file);
 
   /// Stops watching all that was added.
   void clear();
@@ -54,7 +53,6 @@ class FolderWatch {
   int watch(const std::string& path, std::uint32_t changes);
   void watch_entries(const std::string& folder, std::uint32_t changes,
                      std::set<std::string> Entries::* kind, const std::string& entry);
-  void watch_file(const std::string& file);
   [[nodiscard]] bool matters(int folder, const char* name) const;
   void read_events();
 

@@ -1,84 +1,67 @@
 #include "server/daemon/toolchain/toolchain.hpp"
 
 #include <algorithm>
-#include <filesystem>
+#include <future>
 
 #include "base/text.hpp"
 #include "proto/wire/endpoint.hpp"
 #include "proto/worker/channel.hpp"
 #include "server/daemon/process/installation.hpp"
 #include "server/daemon/toolchain/compiler_facts.hpp"
+#include "server/daemon/toolchain/header_tree.hpp"
 
 namespace kiln::server {
 namespace {
 
-namespace fs = std::filesystem;
-
 // pip compiles the wheels' Python files on the spot, so they differ from machine to machine.
-bool is_bytecode(const fs::path& path) {
-  return path.extension() == ".pyc";
+bool is_bytecode(std::string_view path) {
+  return path.ends_with(".pyc");
 }
 
-// `inner_links` gains a link to a folder within `dir`, from which `..` leads elsewhere.
-void add_link(Toolchain& toolchain, const std::string& link, const std::string& dir,
-              std::map<std::string, std::string>& inner_links, FolderWatch& watch) {
-  watch.add_way_to(link);
-  const auto target = real_path(link);
-  if (!target) {
-    toolchain.folder_stamps[link] = {};
-  } else if (!is_within(*target, dir)) {
-    toolchain.linked_headers.push_back(*target);
-  } else if (fs::is_directory(*target)) {
-    inner_links[link] = *target;
-  }
-}
+struct HeaderWalk {
+  std::string dir;
+  std::future<HeaderTree> tree;
+  std::vector<std::string> inner_dirs = {};  // The include folders within it, such as "/cccl".
+};
 
-// Hashes the names of the headers under `dir`, and adds their paths to `files`.
-void add_headers(Toolchain& toolchain, Hasher& hasher, const std::string& dir,
-                 std::vector<std::string>& files, FolderWatch& watch) {
-  std::vector<std::string> above;
-  const auto enters = [&](const std::string& folder, int depth) {
-    watch.add(folder);
-    const FileStamp stamp = toolchain.folder_stamps[folder] =
-        stamp_of(folder).value_or(FileStamp());
-    above.resize(static_cast<std::size_t>(depth));
-    for (const std::string& earlier : above) {
-      const FileStamp& other = toolchain.folder_stamps.at(earlier);
-      if (other.device != stamp.device || other.inode != stamp.inode) continue;
-      toolchain.loops[folder] = earlier;
-      return false;
-    }
-    above.push_back(folder);
-    return true;
-  };
-  watch.add_way_to(dir);
-  enters(dir, 0);
-  std::vector<std::string> paths;
-  std::map<std::string, std::string> inner_links;
-  for (fs::recursive_directory_iterator walk(dir, fs::directory_options::follow_directory_symlink);
-       walk != fs::end(walk); ++walk) {
-    const fs::directory_entry& entry = *walk;
-    std::error_code unreadable;
-    if (entry.is_symlink(unreadable)) add_link(toolchain, entry.path(), dir, inner_links, watch);
-    if (entry.is_directory(unreadable) && !enters(entry.path(), walk.depth() + 1))
-      walk.disable_recursion_pending();
-    if (!entry.is_regular_file(unreadable)) continue;
-    if (is_bytecode(entry.path())) {
-      toolchain.versions[entry.path()] = {stamp_of(entry.path()).value_or(FileStamp{})};
+// Side by side, and beside the caller's first hash, which waits for OpenSSL to set itself up.
+std::vector<HeaderWalk> start_walks(const std::vector<std::string>& dirs, FolderWatch& watch) {
+  std::vector<HeaderWalk> walks;
+  for (const std::string& dir : dirs) {
+    if (!walks.empty() && is_within(dir, walks.back().dir)) {
+      walks.back().inner_dirs.push_back(dir.substr(walks.back().dir.size()));
     } else {
-      paths.push_back(entry.path());
+      walks.push_back(
+          {dir, std::async(std::launch::async, HeaderTree::walk, dir, std::ref(watch))});
     }
   }
-  std::ranges::sort(paths);
-  hasher.add(paths.size());
-  for (std::string& path : paths)
-    hasher.add(files.emplace_back(std::move(path)).substr(dir.size()));
-  for (const auto& [folder, earlier] : toolchain.loops) {
-    if (is_within(folder, dir))
-      hasher.add(folder.substr(dir.size())).add(earlier.substr(dir.size()));
+  return walks;
+}
+
+// Hashes the names of the headers that `walk` finds, and adds their paths to `files`.
+void add_headers(Toolchain& toolchain, Hasher& hasher, HeaderWalk& walk,
+                 std::vector<std::string>& files) {
+  HeaderTree tree = walk.tree.get();
+  hasher.add(walk.inner_dirs);
+  const auto add_name = [&](std::string_view path) { hasher.add(path.substr(walk.dir.size())); };
+  toolchain.versions.reserve(toolchain.versions.size() + tree.files.size());
+  for (auto& [path, stamp] : tree.files) {
+    toolchain.versions[path] = {stamp};
+    if (is_bytecode(path)) continue;
+    add_name(path);
+    files.push_back(std::move(path));
   }
-  for (const auto& [link, target] : inner_links)
-    hasher.add(link.substr(dir.size())).add(target.substr(dir.size()));
+  hasher.add(std::string_view());  // No name is empty, so this ends a list.
+  for (const auto* links : {&tree.loops, &tree.inner_links}) {
+    for (const auto& [link, target] : *links) {
+      add_name(link);
+      add_name(target);
+    }
+    hasher.add(std::string_view());
+  }
+  toolchain.folder_stamps.merge(tree.folders);
+  toolchain.loops.merge(tree.loops);
+  std::ranges::move(tree.outside, std::back_inserter(toolchain.linked_headers));
 }
 
 // `#pragma once` tells two names of one file from two equal files.
@@ -137,6 +120,7 @@ ToolchainPtr Toolchain::identify(const Toolkit& toolkit, const std::string& memo
   toolchain->toolkit = toolkit;
   toolchain->include_dirs = toolkit.include_dirs;
   toolchain->include_dirs.insert(toolchain->include_dirs.begin(), installation().device_headers);
+  std::vector<HeaderWalk> walks = start_walks(toolchain->include_dirs, watch);
   const std::string memo =
       memo_folder.empty()
           ? ""
@@ -154,24 +138,14 @@ ToolchainPtr Toolchain::identify(const Toolkit& toolkit, const std::string& memo
     toolchain->toolkit_folders.insert(toolchain->toolkit_folders.end(),
                                       {stamp.device, stamp.inode});
   }
-  std::string previous;
-  for (const std::string& dir : toolchain->include_dirs) {
-    if (!previous.empty() && is_within(dir, previous)) {
-      hasher.add(dir.substr(previous.size()));  // include/cccl was hashed with include.
-    } else {
-      add_headers(*toolchain, hasher, previous = dir, files, watch);
-    }
-  }
-
-  for (const std::string& file : files)
-    toolchain->versions[file] = {watch.add_other_names_of(file)};
+  for (HeaderWalk& walk : walks) add_headers(*toolchain, hasher, walk, files);
   hasher.add(digest_files(files, memo, toolchain->versions));
   add_second_names(hasher, files, toolchain->versions);
 
   const orders::CompilerT compiler = facts.take();
-  toolchain->identity = hasher.add(compiler.build_id).finish();
+  toolchain->identity = hasher.add(compiler.build).finish();
   toolchain->version = compiler.version;
-  toolchain->build = concat(compiler.build_id, '+', compiler.builtins_id);
+  toolchain->build = compiler.build;
   toolchain->capabilities = compiler.capabilities;
   identify_linker(*toolchain, compiler, memo);
   return toolchain;

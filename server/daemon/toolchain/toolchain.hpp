@@ -33,10 +33,8 @@ struct Toolchain {
   Digest link_identity{};  ///< The same for links. It also covers nvJitLink and the device runtime.
   std::string linker_problem;  ///< Why nothing can be linked, and what to install.
   FileVersions versions;       ///< Of every file that `identity` covers.
-  /// Of the folders of the headers. A link among them that leads nowhere has an empty one.
-  std::map<std::string, FileStamp> folder_stamps;
-  /// Each folder that links make the same as one above it, with that one. They are not walked.
-  std::map<std::string, std::string> loops;
+  std::map<std::string, FileStamp> folder_stamps;  ///< As `HeaderTree::folders`.
+  std::map<std::string, std::string> loops;        ///< As `HeaderTree::loops`.
 
   /// Runs a worker to ask NVRTC about itself, and hashes the headers. Throws Error if it fails,
   /// with `unsupported_target` if the libraries are at fault. `memo_folder`, unless empty, keeps

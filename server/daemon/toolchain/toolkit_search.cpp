@@ -24,39 +24,44 @@ constexpr std::string_view host_target = "targets/sbsa-linux";
 constexpr std::string_view host_target = "targets/x86_64-linux";
 #endif
 
-// Unlike glob(3), this can tell the watch where it has looked in vain.
-void add_matches(std::vector<std::string>& paths, const std::string& start,
+// Unlike glob(3), this can tell the watch where it has looked in vain. `way` leads from `folder`
+// to where `parts` are looked for.
+void add_matches(std::vector<std::string>& paths, const std::string& folder, const std::string& way,
                  std::span<const std::string> parts, FolderWatch* watch) {
+  if (!parts.empty() && parts.front().find_first_of("*[") == std::string::npos)
+    return add_matches(paths, folder, join_path(way, parts.front()), parts.subspan(1), watch);
+  if (watch != nullptr) watch->add_way_to(way, folder);
+  auto real = real_path(join_path(folder, way));
+  if (!real) return;
   if (parts.empty()) {
-    if (watch != nullptr) watch->add_way_to(start);
-    auto real = real_path(start);
-    if (real && std::ranges::count(paths, *real) == 0) paths.push_back(std::move(*real));
+    if (std::ranges::count(paths, *real) == 0) paths.push_back(std::move(*real));
     return;
   }
-  const std::string& part = parts.front();
+  if (watch != nullptr) watch->add_names(*real, parts.front());
   std::set<std::string> names;
-  if (part.find_first_of("*[") == std::string::npos) {
-    names.insert(part);
-  } else {
-    if (watch != nullptr) watch->add_names(start, part);
-    std::error_code error;
-    for (fs::directory_iterator entry(start, error); !error && entry != fs::end(entry);
-         entry.increment(error)) {
-      std::string name = entry->path().filename();
-      if (::fnmatch(part.c_str(), name.c_str(), FNM_PERIOD) == 0) names.insert(std::move(name));
-    }
+  std::error_code error;
+  for (fs::directory_iterator entry(*real, error); !error && entry != fs::end(entry);
+       entry.increment(error)) {
+    const std::string name(file_name_of(entry->path().native()));
+    if (::fnmatch(parts.front().c_str(), name.c_str(), FNM_PERIOD) == 0) names.insert(name);
   }
-  for (const std::string& name : names)
-    add_matches(paths, join_path(start, name), parts.subspan(1), watch);
+  for (const std::string& name : names) add_matches(paths, *real, name, parts.subspan(1), watch);
 }
 
-// The real paths of what matches under `folder`. The patterns have spaces between them.
+// The real paths of what matches under `folder`, which holds no link and whose way is watched. The
+// patterns have spaces between them.
 std::vector<std::string> matches(const std::string& folder, std::string_view patterns,
                                  FolderWatch* watch) {
   std::vector<std::string> paths;
   for (const std::string& pattern : split(patterns, ' '))
-    add_matches(paths, folder, split(pattern, '/'), watch);
+    add_matches(paths, folder, ".", split(pattern, '/'), watch);
   return paths;
+}
+
+// Empty if there is nothing at `path`.
+std::string watched_real_path(const std::string& path, FolderWatch* watch) {
+  if (watch != nullptr) watch->add_way_to(path);
+  return real_path(path).value_or("");
 }
 
 // 12090 for "libnvrtc-builtins.so.12.9" and "libnvrtc-builtins.so.12.9.86".
@@ -111,10 +116,11 @@ void add_layout(std::vector<Toolkit>& toolkits, const std::string& root, std::st
 }  // namespace
 
 std::vector<Toolkit> toolkits_under(const std::string& path, FolderWatch* watch) {
-  if (watch != nullptr) watch->add_way_to(path);
-  const std::string prefix = absolute_path(path);
+  const std::string prefix = watched_real_path(path, watch);
+  if (prefix.empty()) return {};
   std::vector<Toolkit> toolkits;
-  add_layout(toolkits, join_path(prefix, host_target), "lib", "include", watch);
+  for (const std::string& root : matches(prefix, host_target, watch))
+    add_layout(toolkits, root, "lib", "include", watch);
   if (toolkits.empty()) add_layout(toolkits, prefix, "lib64 lib lib/*-linux-gnu", "include", watch);
   for (Toolkit& toolkit : toolkits) toolkit.nvcc_places = {join_path(prefix, "bin/nvcc")};
 
@@ -138,8 +144,8 @@ std::vector<std::string> usual_prefixes(FolderWatch* watch) {
     if (const std::string prefix = environment(name); !prefix.empty())
       prefixes.push_back(prefix.starts_with('/') ? prefix : absolute_path(prefix));
   }
-  for (std::string& prefix : matches(installation().toolkits, "*", watch))
-    prefixes.push_back(std::move(prefix));
+  if (const std::string own = watched_real_path(installation().toolkits, watch); !own.empty())
+    std::ranges::move(matches(own, "*", watch), std::back_inserter(prefixes));
   for (std::string& prefix :
        matches("/", "usr/local/cuda usr/local/cuda-* opt/cuda opt/conda usr/local usr", watch)) {
     prefixes.push_back(std::move(prefix));
@@ -152,10 +158,16 @@ std::vector<std::string> usual_prefixes(FolderWatch* watch) {
 std::vector<Toolkit> find_toolkits(std::span<const std::string> prefixes,
                                    const std::function<bool(const Toolkit&)>& is_broken,
                                    FolderWatch* watch) {
-  std::vector<Toolkit> toolkits;
+  // CUDA_HOME, /usr/local/cuda and /usr/local/cuda-13.0 are often one folder.
+  std::vector<std::string> folders;
   for (const std::string& prefix : prefixes) {
-    for (Toolkit& toolkit : toolkits_under(prefix, watch)) toolkits.push_back(std::move(toolkit));
+    if (watch != nullptr) watch->add_way_to(prefix);
+    std::string folder = absolute_path(prefix);
+    if (std::ranges::count(folders, folder) == 0) folders.push_back(std::move(folder));
   }
+  std::vector<Toolkit> toolkits;
+  for (const std::string& folder : folders)
+    std::ranges::move(toolkits_under(folder, watch), std::back_inserter(toolkits));
   if (is_broken) std::erase_if(toolkits, is_broken);
   std::ranges::stable_sort(toolkits, std::greater(), [](const Toolkit& toolkit) {
     return std::pair(toolkit.has_headers, toolkit.version);
@@ -165,9 +177,9 @@ std::vector<Toolkit> find_toolkits(std::span<const std::string> prefixes,
                 [&](const Toolkit& toolkit) { return !seen.insert(toolkit.version).second; });
   // CUDA 12's wheels have no nvcc. Debian keeps its own apart, behind a script.
   for (Toolkit& toolkit : toolkits) {
-    for (const std::string& prefix : prefixes) {
+    for (const std::string& folder : folders) {
       for (const char* place : {"lib/nvidia-cuda-toolkit/bin/nvcc", "bin/nvcc"})
-        toolkit.nvcc_places.push_back(join_path(absolute_path(prefix), place));
+        toolkit.nvcc_places.push_back(join_path(folder, place));
     }
   }
   return toolkits;

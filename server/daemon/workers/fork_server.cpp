@@ -25,8 +25,7 @@ ForkServer::ForkServer(const Toolchain& toolchain, bool links) {
     throw ForkServerLost();
   }
   toolchain.require_unchanged(libraries);
-  const bool is_its_build =
-      links || toolchain.build == concat(compiler_.build_id, '+', compiler_.builtins_id);
+  const bool is_its_build = links || toolchain.build == compiler_.build;
   if (!is_its_build && !toolchain.serves_calls) throw ToolchainChanged();
   if (!compiler_.problem.empty()) {
     throw Error(ErrorCode::internal,
