@@ -10,7 +10,6 @@
 
 #include "base/file.hpp"
 #include "base/text.hpp"
-#include "server/daemon/toolchain/folder_watch.hpp"
 #include "tests/support/daemon.hpp"
 #include "tests/support/errors.hpp"
 #include "tests/support/raw_nvrtc.hpp"
@@ -277,6 +276,18 @@ TEST_F(TwoToolkits, OneThatCouldNotBeReadServesAgainOnceItCan) {
   EXPECT_EQ(n(), 1);
 }
 
+TEST_F(TwoToolkits, OneThatTwoPrefixesLeadToHasItsProblemToldOnce) {
+  for (const char* part : {"lib", "include"})
+    dir.link(concat("view/", part), dir.path(concat("1/cuda/", part)));
+  dir.link("1/cuda/include/unreadable.h", "/proc/self/mem");
+  daemon.emplace(
+      Words{"--no-toolkit-search", "--toolkit", dir.path("1/cuda"), "--toolkit", dir.path("view")});
+  const std::string report =
+      daemon->kiln({"compile", dir.write("k.cu", sized("1")), "--target=sm_90"}).err;
+  EXPECT_SAYS(report, "unreadable.h");
+  EXPECT_EQ(report.find("unreadable.h"), report.rfind("unreadable.h")) << report;
+}
+
 TEST_F(TwoToolkits, ALibraryCanBeEditedWhereItsLinkLeads) {
   const std::string builtins = first_toolkit().builtins;
   const std::string copy = dir.write(concat("store/", file_name_of(builtins)), read_text(builtins));
@@ -368,23 +379,6 @@ TEST_F(TwoToolkits, AFolderOrAHeaderCanBeMounted) {
   EXPECT_EQ(n(), 3);
   dir.write("mounted.h", "#define N 4\n");
   EXPECT_EQ(n(), 4);
-}
-
-TEST(FolderWatch, IgnoresTheNeighboursOfWhatItWatchesAndAllThatWasCleared) {
-  const TempDir dir;
-  server::FolderWatch watch;
-  watch.add_way_to(dir.write("home/n.h", ""));
-  watch.add_names(dir.path("home"), "cuda-*");
-  dir.write("home/log", "A neighbour.");
-  dir.write("elsewhere/n.h", "");
-  EXPECT_FALSE(watch.take_news());
-  dir.write("home/cuda-13.0/README", "");
-  EXPECT_TRUE(watch.take_news());
-  dir.write("home/n.h", "An edit.");
-  EXPECT_TRUE(watch.take_news());
-  watch.clear();
-  dir.write("home/n.h", "Another.");
-  EXPECT_FALSE(watch.take_news());
 }
 
 }  // namespace

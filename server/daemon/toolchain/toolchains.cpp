@@ -88,7 +88,9 @@ std::vector<Toolkit> Toolchains::installed(FolderWatch* watch) {
              each.toolkit.include_dirs == toolkit.include_dirs;
     });
     if (known == broken_.end() || known->stamps != stamps_of(toolkit)) return false;
-    still_broken.push_back(*known);
+    // Two prefixes can lead to one toolkit, as a Python environment and its site-packages do.
+    if (std::ranges::count(still_broken, known->toolkit, &Broken::toolkit) == 0)
+      still_broken.push_back(*known);
     return true;
   };
   std::vector<Toolkit> found = find_toolkits(prefixes, is_broken, watch);
