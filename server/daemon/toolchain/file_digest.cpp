@@ -43,7 +43,8 @@ Digest digest_files(const std::vector<std::string>& paths, const std::string& me
 
   Hasher hasher;
   bool were_settled = true;
-  std::string piece(std::size_t{256} << 10U, '\0');
+  // Once malloc has freed a block of 128 KiB or more, it keeps more in each thread's heap.
+  std::string piece(std::size_t{64} << 10U, '\0');
   for (const std::string& path : paths) {
     wait_until_settled(path);
     const FileVersion& version = versions[path] = FileVersion::of(path);
