@@ -24,14 +24,18 @@ Process::Process(const std::vector<std::string>& command, StandardStreams stream
   for (char* const* each = environ; each != nullptr && *each != nullptr; ++each)
     variables.insert(variables.end() - 1, *each);
 
-  posix_spawn_file_actions_t actions;
-  ::posix_spawn_file_actions_init(&actions);
   // A caller with closed standard streams can hand in 0, 1 or 2, so copy each out of that range.
   std::array<Descriptor, 3> copies;
   const std::array sources = {streams.input, streams.output, streams.error};
   for (std::size_t stream = 0; stream < sources.size(); ++stream) {
-    const int number = static_cast<int>(stream);
     copies.at(stream) = Descriptor(::fcntl(sources.at(stream), F_DUPFD_CLOEXEC, 3));
+    if (!copies.at(stream) && errno != EBADF) throw system_error("Cannot start " + command[0]);
+  }
+
+  posix_spawn_file_actions_t actions;
+  ::posix_spawn_file_actions_init(&actions);
+  for (std::size_t stream = 0; stream < copies.size(); ++stream) {
+    const int number = static_cast<int>(stream);
     if (copies.at(stream)) {
       ::posix_spawn_file_actions_adddup2(&actions, copies.at(stream).get(), number);
     } else {

@@ -1,6 +1,8 @@
 // Each stated limit holds, with a clear refusal, and no client can use up another's share.
 
+#include <fcntl.h>
 #include <sys/resource.h>
+#include <sys/socket.h>
 
 #include <filesystem>
 #include <future>
@@ -219,6 +221,24 @@ TEST(Limits, RunningOutOfDescriptorsFailsNoLaterRequest) {
   crowd.clear();
   ASSERT_EQ(::prlimit(pid, RLIMIT_NOFILE, &plenty, nullptr), 0);
   EXPECT_EQ(size_in(late.compile(text_request(sized("2")))), 2);
+}
+
+TEST(Limits, AChildIsNotStartedWithoutTheStreamsThatItWasGiven) {
+  const auto [ours, theirs] = socket_pair(SOCK_STREAM);
+  rlimit plenty{};
+  ASSERT_EQ(::getrlimit(RLIMIT_NOFILE, &plenty), 0);
+  const auto lowest_free = static_cast<rlim_t>(Descriptor(::fcntl(ours.get(), F_DUPFD, 3)).get());
+  const rlimit none{lowest_free, plenty.rlim_max};
+  std::string problem;
+  ASSERT_EQ(::setrlimit(RLIMIT_NOFILE, &none), 0);
+  try {
+    const Process child({"/bin/true"}, {.output = theirs.get()});
+  } catch (const Error& error) {
+    ::setrlimit(RLIMIT_NOFILE, &plenty);  // A sanitizer needs descriptors to check the call below.
+    problem = error.what();
+  }
+  ASSERT_EQ(::setrlimit(RLIMIT_NOFILE, &plenty), 0);
+  EXPECT_SAYS(problem, "Cannot start /bin/true", "Too many open files");
 }
 
 TEST(Limits, ConnectionsLeaveDescriptorsForCompiles) {
