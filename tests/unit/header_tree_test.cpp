@@ -45,9 +45,16 @@ TEST_F(HeaderWalks, FindEachNameOfEachFileInOrder) {
   Links links = {{root + "/alias/top", root}, {root + "/sub/top", root}};
   EXPECT_EQ(tree.loops, links);
   links[root + "/alias"] = root + "/sub";
-  EXPECT_EQ(tree.inner_links, links);
+  EXPECT_EQ(tree.folder_links, links);
   EXPECT_EQ(tree.outside, Names{dir.path("other/far.h")});
   EXPECT_EQ(tree.folders.at(root + "/dangling.h"), FileStamp());
+}
+
+TEST_F(HeaderWalks, RefuseFoldersThatAllLinkToEachOther) {
+  for (int from = 0; from < 12; ++from) {
+    for (int to = 0; to < 12; ++to) dir.link(concat("include/", from, '/', to), concat("../", to));
+  }
+  EXPECT_ERROR(walk(), limit_exceeded, dir.path("include"), "2000", "Remove the links");
 }
 
 TEST_F(HeaderWalks, NameWhatTheyCannotRead) {

@@ -5,8 +5,10 @@
 #include <algorithm>
 #include <cerrno>
 #include <memory>
+#include <set>
 
 #include "base/descriptor.hpp"
+#include "base/text.hpp"
 
 namespace kiln::server {
 namespace {
@@ -35,9 +37,19 @@ class TreeWalk {
       tree_.loops[path] = *same;
       return;
     }
+    count_visit(stamp);
     above_.push_back(path);
     add_entries(path);
     above_.pop_back();
+  }
+
+  // Nine folders that all link to each other have about a million names.
+  void count_visit(const FileStamp& folder) {
+    constexpr int max_repeats = 2000;
+    if (visited_.emplace(folder.device, folder.inode).second || ++repeats_ <= max_repeats) return;
+    throw Error(ErrorCode::limit_exceeded,
+                concat("Links give the folders under ", root_, " more than ", max_repeats,
+                       " further names. Remove the links that lead from one to another."));
   }
 
   void add_entries(const std::string& path) {
@@ -72,19 +84,17 @@ class TreeWalk {
     watch_.add_way_to(link);
     const auto target = real_path(link);
     const auto status = fresh_status(link, true);
-    if (!target) {
-      tree_.folders[link] = {};
-    } else if (!is_within(*target, root_)) {
-      tree_.outside.push_back(*target);
-    } else if (status && S_ISDIR(status->mode)) {
-      tree_.inner_links[link] = *target;
-    }
+    if (!target) tree_.folders[link] = {};
+    if (target && !is_within(*target, root_)) tree_.outside.push_back(*target);
+    if (target && status && S_ISDIR(status->mode)) tree_.folder_links[link] = *target;
     return status;
   }
 
   const std::string& root_;
   FolderWatch& watch_;
   std::vector<std::string> above_;
+  std::set<std::pair<std::uint64_t, std::uint64_t>> visited_;
+  int repeats_ = 0;
   HeaderTree tree_;
 };
 
@@ -92,6 +102,13 @@ class TreeWalk {
 
 HeaderTree HeaderTree::walk(const std::string& root, FolderWatch& watch) {
   return TreeWalk(root, watch).run();
+}
+
+std::string place_among(std::span<const std::string> roots, const std::string& path) {
+  for (std::size_t i = 0; i < roots.size(); ++i) {
+    if (is_within(path, roots[i])) return concat(i, path.substr(roots[i].size()));
+  }
+  return path;
 }
 
 }  // namespace kiln::server

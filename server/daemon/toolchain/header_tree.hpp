@@ -1,6 +1,7 @@
 #pragma once
 
 #include <map>
+#include <span>
 #include <string>
 #include <vector>
 
@@ -21,12 +22,17 @@ struct HeaderTree {
   std::map<std::string, FileStamp> folders;
   /// Each folder that links make the same as one above it, with that one. They are not walked.
   std::map<std::string, std::string> loops;
-  /// Each link to a folder within the tree, with that folder. From there, `..` leads elsewhere.
-  std::map<std::string, std::string> inner_links;
+  /// Each link to a folder, with that folder. From there, `..` leads elsewhere.
+  std::map<std::string, std::string> folder_links;
   std::vector<std::string> outside;  ///< Where links lead, if that is outside the tree.
 
-  /// `root` holds no link. `watch` gains all of the tree. Throws Error if a folder cannot be read.
+  /// `root` holds no link. `watch` gains all of the tree. Throws Error if a folder cannot be read,
+  /// or if links give its folders too many names.
   static HeaderTree walk(const std::string& root, FolderWatch& watch);
 };
+
+/// A name for `path` that is the same wherever `roots` are installed, if it lies within one of
+/// them.
+std::string place_among(std::span<const std::string> roots, const std::string& path);
 
 }  // namespace kiln::server

@@ -9,6 +9,7 @@
 #include "proto/worker/channel.hpp"
 #include "server/daemon/process/installation.hpp"
 #include "server/daemon/process/log.hpp"
+#include "server/daemon/toolchain/header_tree.hpp"
 #include "server/daemon/toolchain/worker_program.hpp"
 
 namespace kiln::server {
@@ -47,7 +48,15 @@ std::string how_to_install(const Toolchain& toolchain) {
                 conda, '.');
 }
 
-Host::Identity identify(const orders::NvccT& nvcc, const std::string& memo_folder) {
+// Those of the toolkit go by their place in it, so that equal toolkits share their entries.
+std::vector<std::string> names_of_folders(std::vector<std::string> folders,
+                                          const Toolkit& toolkit) {
+  for (std::string& folder : folders) folder = place_among(toolkit.include_dirs, folder);
+  return folders;
+}
+
+Host::Identity identify(const orders::NvccT& nvcc, const std::vector<std::string>& own_headers,
+                        const std::string& memo_folder) {
   if (!nvcc.problem.empty()) return {.digest = sha256(nvcc.problem)};
   std::vector<std::string> files = nvcc.programs;
   files.insert(files.end(), nvcc.data_files.begin(), nvcc.data_files.end());
@@ -55,7 +64,7 @@ Host::Identity identify(const orders::NvccT& nvcc, const std::string& memo_folde
       memo_folder.empty() ? "" : join_path(memo_folder, to_hex(Hasher().add(files).finish()));
   Host::Identity identity;
   const Digest contents = digest_files(files, memo, identity.versions);
-  identity.digest = Hasher().add(contents).add(nvcc.host_headers).finish();
+  identity.digest = Hasher().add(contents).add(own_headers).add(nvcc.host_headers).finish();
   return identity;
 }
 
@@ -79,6 +88,8 @@ std::shared_ptr<const Host::Nvcc> Host::nvcc_for(const Toolchain& toolchain) {
 bool Host::Found::is_current() {
   const auto has_its_stamp = [](const auto& file) { return stamp_of(file.first) == file.second; };
   if (!nvcc || !std::ranges::all_of(stamps, has_its_stamp)) return false;
+  const orders::NvccT& found = nvcc->description;
+  if (!std::ranges::equal(found.spelled, found.resolved, {}, absolute_path)) return false;
 
   // Where stamps are not enough, the programs are too large to compare for every request.
   if (Clock::now() < next_comparison || !hashing.valid() ||
@@ -90,7 +101,7 @@ bool Host::Found::is_current() {
 }
 
 Host::Found& Host::current(const Toolchain& toolchain) {
-  Found& found = found_[toolchain.toolkit.nvrtc];
+  Found& found = found_[toolchain.toolkit];
   if (!found.is_current()) found = find_nvcc(toolchain);
   return found;
 }
@@ -134,7 +145,9 @@ Host::Found Host::find_nvcc(const Toolchain& toolchain) const {
   for (const auto* files : {&nvcc.programs, &nvcc.data_files, &nvcc.libraries}) {
     for (const std::string& path : *files) exists(path);
   }
-  auto identity = std::async(std::launch::deferred, identify, nvcc, memo_folder_).share();
+  auto identity = std::async(std::launch::deferred, identify, nvcc,
+                             names_of_folders(nvcc.own_headers, toolchain.toolkit), memo_folder_)
+                      .share();
   found.nvcc = std::make_shared<const Nvcc>(Nvcc{std::move(nvcc), std::move(identity)});
   return found;
 }

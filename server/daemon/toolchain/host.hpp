@@ -63,7 +63,7 @@ class Host {
 
   std::string memo_folder_;
   std::mutex nvcc_mutex_;
-  std::map<std::string, Found> found_;  // By the path of NVRTC.
+  std::map<Toolkit, Found> found_;
   std::mutex files_mutex_;
   std::unordered_map<std::string, std::pair<FileVersion, Digest>> files_;
 };

@@ -14,8 +14,8 @@ namespace kiln::server {
 namespace {
 
 // pip compiles the wheels' Python files on the spot, so they differ from machine to machine.
-bool is_bytecode(std::string_view path) {
-  return path.ends_with(".pyc");
+bool is_bytecode(std::string_view name) {
+  return name.ends_with("/__pycache__") || name.find("/__pycache__/") != std::string_view::npos;
 }
 
 struct HeaderWalk {
@@ -42,22 +42,25 @@ std::vector<HeaderWalk> start_walks(const std::vector<std::string>& dirs, Folder
 void add_headers(Toolchain& toolchain, Hasher& hasher, HeaderWalk& walk,
                  std::vector<std::string>& files) {
   HeaderTree tree = walk.tree.get();
+  const auto name_of = [&](std::string_view path) { return path.substr(walk.dir.size()); };
+  const auto end_list = [&] { hasher.add("."); };  // No name is so spelled.
   hasher.add(walk.inner_dirs);
-  const auto add_name = [&](std::string_view path) { hasher.add(path.substr(walk.dir.size())); };
   toolchain.versions.reserve(toolchain.versions.size() + tree.files.size());
   for (auto& [path, stamp] : tree.files) {
     toolchain.versions[path] = {stamp};
-    if (is_bytecode(path)) continue;
-    add_name(path);
+    if (is_bytecode(name_of(path))) continue;
+    hasher.add(name_of(path));
     files.push_back(std::move(path));
   }
-  hasher.add(std::string_view());  // No name is empty, so this ends a list.
-  for (const auto* links : {&tree.loops, &tree.inner_links}) {
-    for (const auto& [link, target] : *links) {
-      add_name(link);
-      add_name(target);
-    }
-    hasher.add(std::string_view());
+  end_list();
+  for (const auto& [folder, stamp] : tree.folders) {  // <empty/../x.h> needs even an empty one.
+    if (!is_bytecode(name_of(folder))) hasher.add(name_of(folder));
+  }
+  end_list();
+  for (const auto* links : {&tree.loops, &tree.folder_links}) {
+    for (const auto& [link, target] : *links)
+      hasher.add(name_of(link)).add(place_among(toolchain.include_dirs, target));
+    end_list();
   }
   toolchain.folder_stamps.merge(tree.folders);
   toolchain.loops.merge(tree.loops);

@@ -24,7 +24,7 @@ struct Toolkit {
   std::string linker = {};
   std::string device_runtime = {};
 
-  bool operator==(const Toolkit&) const = default;
+  auto operator<=>(const Toolkit&) const = default;
 };
 
 /// The toolkits under `prefix`: a CUDA installation, a conda prefix, a Python environment, or a

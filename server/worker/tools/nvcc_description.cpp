@@ -40,9 +40,15 @@ std::string output_of(const Words& command, const Words& environment) {
               concat(command[0], ' ', describe_exit(finished.status), ": ", join(lines, " ")));
 }
 
-std::string real_program(const std::string& path) {
-  if (const auto real = real_path(path)) return *real;
-  throw system_error("It lacks " + path);
+// The daemon describes nvcc again when one of these paths leads elsewhere.
+std::string resolve(orders::NvccT& nvcc, const std::string& path) {
+  nvcc.spelled.push_back(std::filesystem::absolute(path));
+  return nvcc.resolved.emplace_back(absolute_path(path));
+}
+
+std::string real_program(orders::NvccT& nvcc, const std::string& path) {
+  if (!real_path(path)) throw system_error("It lacks " + path);
+  return resolve(nvcc, path);
 }
 
 // "Cuda compilation tools, release 13.0, V13.0.88".
@@ -57,12 +63,12 @@ int version_of(const std::string& program) {
 
 // The daemon's own additions to the system's headers. A relative one would mean nothing to a
 // compile.
-Words host_environment() {
+Words host_environment(orders::NvccT& nvcc) {
   Words environment = {"LC_ALL=C", "PATH=/usr/bin:/bin"};
   for (const char* name : {"CPATH", "CPLUS_INCLUDE_PATH"}) {
     Words folders = split(kiln::environment(name), ':');
     std::erase_if(folders, [](const std::string& folder) { return !folder.starts_with('/'); });
-    for (std::string& folder : folders) folder = absolute_path(folder);
+    for (std::string& folder : folders) folder = resolve(nvcc, folder);
     if (!folders.empty()) environment.push_back(concat(name, '=', join(folders, ":")));
   }
   return environment;
@@ -102,43 +108,43 @@ void add_steps(orders::NvccT& nvcc) {
   if (::chdir(scratch.path().c_str()) != 0) throw system_error("Cannot enter " + scratch.path());
   const NvccSteps steps = ask_for_steps(nvcc, {}, ".");
   // A script that starts nvcc could not run confined, so compiles start nvcc itself.
-  nvcc.program = real_program(join_path(steps.variable("_HERE_"), "nvcc"));
+  nvcc.program = real_program(nvcc, join_path(steps.variable("_HERE_"), "nvcc"));
   nvcc.programs.insert(nvcc.programs.begin(), nvcc.program);
   if (const std::string profile = nvcc.program + ".profile"; stamp_of(profile))
-    nvcc.data_files.insert(nvcc.data_files.begin(), absolute_path(profile));
-  nvcc.programs.push_back(real_program(steps.compile[0]));
-  nvcc.programs.push_back(real_program(steps.assemble[0]));
+    nvcc.data_files.insert(nvcc.data_files.begin(), resolve(nvcc, profile));
+  nvcc.programs.push_back(real_program(nvcc, steps.compile[0]));
+  nvcc.programs.push_back(real_program(nvcc, steps.assemble[0]));
   for (std::size_t at = 1; at < steps.preprocess.size(); ++at) {
     const std::string& word = steps.preprocess[at];
     const bool is_folder = word.starts_with("-I") || steps.preprocess[at - 1] == "-isystem";
     if (is_folder)
-      nvcc.own_headers.push_back(absolute_path(word.substr(word.starts_with("-I") ? 2 : 0)));
+      nvcc.own_headers.push_back(resolve(nvcc, word.substr(word.starts_with("-I") ? 2 : 0)));
   }
   std::error_code absent;
   std::set<std::string> files;
   for (const auto& file :
        std::filesystem::directory_iterator(steps.variable("NVVMIR_LIBRARY_DIR"), absent))
-    files.insert(absolute_path(file.path()));
+    files.insert(resolve(nvcc, file.path()));
   nvcc.data_files.insert(nvcc.data_files.end(), files.begin(), files.end());
 }
 
 void describe(orders::NvccT& nvcc, const std::string& program, const std::string& host_compiler) {
-  nvcc.program = real_program(program);
+  nvcc.program = real_program(nvcc, program);
   nvcc.version = version_of(nvcc.program);
   if (host_compiler.empty())
     throw Error(ErrorCode::internal,
                 "It needs g++. Install that with `apt install g++`, or name it in the daemon's "
                 "NVCC_CCBIN.");
-  nvcc.host_compiler = real_program(host_compiler);
-  nvcc.environment = host_environment();
+  nvcc.host_compiler = real_program(nvcc, host_compiler);
+  nvcc.environment = host_environment(nvcc);
 
   const auto ask_gcc = [&](const char* question) {
     const std::string answer = output_of({nvcc.host_compiler, question}, nvcc.environment);
     return answer.substr(0, answer.find('\n'));
   };
-  nvcc.programs = {nvcc.host_compiler, real_program(ask_gcc("-print-prog-name=cc1plus"))};
+  nvcc.programs = {nvcc.host_compiler, real_program(nvcc, ask_gcc("-print-prog-name=cc1plus"))};
   const std::string specs = ask_gcc("-print-file-name=specs");
-  if (specs.starts_with('/') && stamp_of(specs)) nvcc.data_files.push_back(absolute_path(specs));
+  if (specs.starts_with('/') && stamp_of(specs)) nvcc.data_files.push_back(resolve(nvcc, specs));
   nvcc.host_headers = host_header_folders(nvcc);
   add_steps(nvcc);
   for (const std::string& each : nvcc.programs) add_libraries(nvcc, each);
