@@ -8,6 +8,7 @@
 
 #include <array>
 #include <bit>
+#include <filesystem>
 
 #include "base/file.hpp"
 #include "base/hash.hpp"
@@ -42,6 +43,12 @@ std::vector<const char*> toolkit_variables() {
   return {"CUDA_HOME", "CUDA_PATH", "CONDA_PREFIX", "VIRTUAL_ENV"};
 }
 
+std::string prefix_in_environment(const char* name) {
+  const std::string prefix = environment(name);
+  std::error_code no_working_folder;
+  return prefix.empty() ? "" : std::filesystem::absolute(prefix, no_working_folder).native();
+}
+
 std::string site_packages() {
   Dl_info object{};
   const bool in_library = ::dladdr(reinterpret_cast<void*>(&runtime_folder), &object) != 0 &&
@@ -68,7 +75,8 @@ void prepare_runtime_folder(const std::string& folder) {
 std::string default_socket_path(const DaemonProfile& profile) {
   std::string settings = concat(release(), source_digest(), '\n', join(profile.libraries, ":"),
                                 '\n', join(profile.toolkits, ":"), '\n', site_packages());
-  for (const char* name : toolkit_variables()) settings += concat('\n', environment(name));
+  for (const char* name : toolkit_variables())
+    settings += concat('\n', prefix_in_environment(name));
   for (const char* name :
        {"KILN_NO_TOOLKIT_SEARCH", "KILN_NO_COMPILE", "KILN_SHARED_PREFIX", "KILN_SHARED_READ_ONLY",
         "KILN_SHARED_UNSIGNED", "NVCC_CCBIN", "CPATH", "CPLUS_INCLUDE_PATH"})

@@ -30,6 +30,9 @@ std::vector<std::string> paths_in_environment(const char* name);
 /// The environment variables that name prefixes in which the daemon looks for a toolkit.
 std::vector<const char*> toolkit_variables();
 
+/// The value of one of those, made absolute with its links kept. Empty if it is not set.
+std::string prefix_in_environment(const char* name);
+
 /// The folder of Python packages that this Kiln was installed into; empty if it came in no wheel.
 std::string site_packages();
 

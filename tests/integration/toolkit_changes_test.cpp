@@ -126,6 +126,22 @@ class TwoToolkits : public ::testing::Test {
     ASSERT_EQ(compile().origin(), Origin::memory);
   }
 
+  // A kilnd that starts in a shell, after `unshare` has made `spaces` and `first` has run.
+  [[nodiscard]] std::string kilnd_after(std::string_view spaces, std::string_view first) const {
+    const std::string path =
+        dir.write("kilnd", concat("#!/bin/sh\nexec unshare ", spaces, " sh -c '", first,
+                                  " && exec \"$@\"' sh '", built("bin/kilnd"), "' \"$@\"\n"));
+    fs::permissions(path, fs::perms::owner_all);
+    return path;
+  }
+
+  // Runs `command` among the daemon's mounts.
+  [[nodiscard]] int beside_it(Words command) const {
+    command.insert(command.begin(),
+                   {"nsenter", "--mount", concat("--target=", daemon->program().pid())});
+    return run(command).status;
+  }
+
   // In one step, as `ln -sfn` and update-alternatives do it.
   void point(std::string_view link, const std::string& target) const {
     dir.link("new", target);
@@ -163,6 +179,29 @@ TEST_F(TwoToolkits, DotDotLeavesALinkedFolderAsItDoesForNvrtc) {
   EXPECT_EQ(size_in(daemon->client().compile(request)), 3);
 }
 
+TEST_F(TwoToolkits, AFolderCanBecomeALinkToAnEqualOneElsewhere) {
+  for (const std::string above : {"1/cuda/include", "outside"}) {
+    dir.write(above + "/sub/up.h", "#include \"../value.h\"\n");
+    dir.write(above + "/value.h", above == "outside" ? "#define N 3\n" : "#define N 1\n");
+  }
+  dir.write("1/cuda/include/n.h", "#include <sub/up.h>\n");
+  serve_from("1/cuda");
+  fs::remove_all(dir.path("1/cuda/include/sub"));
+  dir.link("1/cuda/include/sub", dir.path("outside/sub"));
+  EXPECT_ERROR(compile(), invalid_argument, "outside/value.h", "-I");
+}
+
+TEST_F(TwoToolkits, AnEmptyFolderCountsUnlessItIsForBytecode) {
+  fs::create_directory(dir.path("1/cuda/include/empty"));
+  serve_from("1/cuda");
+  const Request request = text_request("#include <empty/../n.h>\n" + sized("N"));
+  EXPECT_EQ(size_in(daemon->client().compile(request)), 1);
+  dir.write("1/cuda/include/__pycache__/__init__.cpython-312.pyc", "This machine's own.");
+  EXPECT_EQ(daemon->client().compile(request).origin(), Origin::memory);
+  fs::remove(dir.path("1/cuda/include/empty"));
+  EXPECT_THROW(std::ignore = daemon->client().compile(request), Error);
+}
+
 TEST_F(TwoToolkits, AnEqualHeaderCanBecomeASecondNameOfTheFirst) {
   const std::string text =
       "#pragma once\n#ifdef N\n#undef N\n#define N 1\n#else\n#define N 4\n#endif\n";
@@ -181,11 +220,13 @@ TEST_F(TwoToolkits, AnEqualHeaderCanBecomeASecondNameOfTheFirst) {
 }
 
 TEST_F(TwoToolkits, AHeaderCanBeNamedAsAPythonFile) {
-  dir.write("1/cuda/include/n.py", "#define N 1\n");
-  dir.write("1/cuda/include/n.h", "#include <n.py>\n");
-  serve_from("1/cuda");
-  dir.write("1/cuda/include/n.py", "#define N 3\n");
-  EXPECT_EQ(n(), 3);
+  for (const std::string name : {"n.py", "n.pyc"}) {
+    dir.write("1/cuda/include/" + name, "#define N 1\n");
+    dir.write("1/cuda/include/n.h", concat("#include <", name, ">\n"));
+    serve_from("1/cuda");
+    dir.write("1/cuda/include/" + name, "#define N 3\n");
+    EXPECT_EQ(n(), 3) << name;
+  }
 }
 
 TEST_F(TwoToolkits, LineInformationFollowsAToolkitThatMovesAndOtherCodeStaysCached) {
@@ -214,6 +255,14 @@ TEST_F(TwoToolkits, EachLinkOfAChainCanBePointedElsewhere) {
   point("alternatives/cuda", "../1/cuda");
   EXPECT_EQ(n(), 1);
   point("local/cuda", "../2/cuda");
+  EXPECT_EQ(n(), 2);
+}
+
+TEST_F(TwoToolkits, ALinkThatAnEnvironmentVariableNamesCanBePointedElsewhere) {
+  dir.link("current", "1/cuda");
+  daemon.emplace(Words{"--no-toolkit-search"}, Words{"KILN_TOOLKIT=" + dir.path("current")});
+  ASSERT_EQ(n(), 1);
+  point("current", "2/cuda");
   EXPECT_EQ(n(), 2);
 }
 
@@ -360,25 +409,48 @@ TEST_F(TwoToolkits, AHeaderCanBeEditedThroughAHardLink) {
 
 TEST_F(TwoToolkits, AFolderOrAHeaderCanBeMounted) {
   if (run({"unshare", "--mount", "true"}).status != 0) GTEST_SKIP() << "Namespaces need root.";
-  const std::string kilnd = dir.write(
-      "kilnd", concat("#!/bin/sh\nexec unshare --mount '", built("bin/kilnd"), "' \"$@\"\n"));
-  fs::permissions(kilnd, fs::perms::owner_all);
-  daemon.emplace(Words{"--no-toolkit-search", "--toolkit", dir.path("1/cuda")}, Words(), kilnd);
-  const auto beside_it = [&](const char* program, const char* option, Words words) {
-    words.insert(words.begin(), {"nsenter", "--mount", concat("--target=", daemon->program().pid()),
-                                 program, option});
-    return run(words).status;
-  };
+  daemon.emplace(Words{"--no-toolkit-search", "--toolkit", dir.path("1/cuda")}, Words(),
+                 kilnd_after("--mount", "true"));
   ASSERT_EQ(n(), 1);
-  ASSERT_EQ(beside_it("mount", "--bind", {dir.path("2"), dir.path("1")}), 0);
+  ASSERT_EQ(beside_it({"mount", "--bind", dir.path("2"), dir.path("1")}), 0);
   EXPECT_EQ(n(), 2);
-  ASSERT_EQ(beside_it("umount", "--lazy", {dir.path("1")}), 0);
+  ASSERT_EQ(beside_it({"umount", "--lazy", dir.path("1")}), 0);
   EXPECT_EQ(n(), 1);
   const std::string header = dir.write("mounted.h", "#define N 3\n");
-  ASSERT_EQ(beside_it("mount", "--bind", {header, dir.path("1/cuda/include/n.h")}), 0);
+  ASSERT_EQ(beside_it({"mount", "--bind", header, dir.path("1/cuda/include/n.h")}), 0);
   EXPECT_EQ(n(), 3);
   dir.write("mounted.h", "#define N 4\n");
   EXPECT_EQ(n(), 4);
+}
+
+TEST_F(TwoToolkits, TheWayToALinkedHeaderIsWatchedThroughANewMount) {
+  if (run({"unshare", "--mount", "true"}).status != 0) GTEST_SKIP() << "Namespaces need root.";
+  dir.link("view/lib", "../1/cuda/lib");
+  dir.link("view/include/n.h", "../../below/current/cuda/include/n.h");
+  for (const char* link : {"below/current", "above/current"}) dir.link(link, dir.path("1"));
+  daemon.emplace(Words{"--no-toolkit-search", "--toolkit", dir.path("view")}, Words(),
+                 kilnd_after("--mount", "true"));
+  ASSERT_EQ(n(), 1);
+  ASSERT_EQ(beside_it({"mount", "--bind", dir.path("above"), dir.path("below")}), 0);
+  EXPECT_EQ(compile().origin(), Origin::memory);
+  point("above/current", dir.path("2"));
+  EXPECT_EQ(n(), 2);
+}
+
+TEST_F(TwoToolkits, AnEditIsSeenWhenInotifyIsAtALimit) {
+  if (run({"unshare", "--map-root-user", "true"}).status != 0 || ::geteuid() != 0)
+    GTEST_SKIP() << "Namespaces need root.";
+  for (const char* limit : {"instances", "watches"}) {
+    dir.write("1/cuda/include/n.h", "#define N 1\n");
+    daemon.emplace(
+        Words{"--no-toolkit-search", "--toolkit", dir.path("1/cuda")}, Words(),
+        kilnd_after("--map-root-user", concat("echo 0 > /proc/sys/user/max_inotify_", limit)));
+    ASSERT_EQ(n(), 1);
+    EXPECT_EQ(compile().origin(), Origin::memory);
+    dir.write("1/cuda/include/n.h", "#define N 3\n");
+    EXPECT_EQ(n(), 3) << limit;
+    EXPECT_TRUE(daemon->wait_for_log("fs.inotify.max_user_watches"));
+  }
 }
 
 }  // namespace

@@ -1,6 +1,9 @@
 #include <gtest/gtest.h>
+#include <sys/fsuid.h>
+#include <sys/stat.h>
 
 #include <filesystem>
+#include <thread>
 
 #include "base/text.hpp"
 #include "server/daemon/toolchain/toolkit_search.hpp"
@@ -96,6 +99,13 @@ TEST_F(ToolkitSearch, PrefersHeadersThenTheNewestThenTheEarlierPrefix) {
                    "13000 bare/lib/libnvrtc.so.13 headerless"}));
 }
 
+TEST_F(ToolkitSearch, FindsTheLinkerBesideAWheelThatIsALink) {
+  add_libraries("store/nvrtc/lib", 12, 9);
+  dir.link("nvidia/cuda_nvrtc", "../store/nvrtc");
+  const std::string linker = dir.write("nvidia/nvjitlink/lib/libnvJitLink.so.12", "");
+  EXPECT_EQ(toolkits_under(dir.path()).at(0).linker, linker);
+}
+
 // Whatever is moved away, comes back or becomes a link, the watch tells of a new result.
 TEST_F(ToolkitSearch, WatchesAllThatItsResultDependsOn) {
   namespace fs = std::filesystem;
@@ -112,6 +122,7 @@ TEST_F(ToolkitSearch, WatchesAllThatItsResultDependsOn) {
     add_headers(own + "/include", own + "/include/cccl");
   }
   add_libraries("usr/lib/x86_64-linux-gnu", 12, 4);
+  dir.write("usr/include/stdio.h", "");
   dir.link("cuda", "cuda-13.1");
   const Names prefixes = {dir.path("cuda"), dir.path("cuda-13.1"), dir.path("venv"),
                           dir.path("usr")};
@@ -144,6 +155,24 @@ TEST_F(ToolkitSearch, WatchesAllThatItsResultDependsOn) {
   }
   EXPECT_EQ(known.size(), 4);
   EXPECT_GT(new_results, 2 * std::ssize(parts));
+}
+
+TEST(FolderWatch, SeesALinkChangeInAFolderThatItMayOnlyEnter) {
+  const test::TempDir dir;
+  dir.link("home/cuda", "1");
+  ASSERT_EQ(::chmod(dir.path().c_str(), 0755), 0);
+  ASSERT_EQ(::chmod(dir.path("home").c_str(), 0311), 0);
+  FolderWatch watch;
+  std::jthread([&] {
+    constexpr uid_t nobody = 65534;
+    ::setfsuid(nobody);  // For this thread alone, and only if it is root's.
+    watch.add_way_to(dir.path("home/cuda"));
+  }).join();
+  dir.link("home/next", "2");
+  EXPECT_FALSE(watch.has_news());
+  std::filesystem::rename(dir.path("home/next"), dir.path("home/cuda"));
+  EXPECT_TRUE(watch.has_news());
+  EXPECT_EQ(::chmod(dir.path("home").c_str(), 0700), 0);
 }
 
 TEST(FolderWatch, IgnoresTheNeighboursOfWhatItWatchesAndAllThatWasCleared) {

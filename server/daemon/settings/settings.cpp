@@ -56,7 +56,7 @@ std::string default_cache_dir() {
 
 // Links stay in the paths, so that the daemon follows one that is later pointed elsewhere.
 std::vector<std::string> checked_folders(const char* flag, std::vector<std::string> folders) {
-  if (folders.empty()) folders = proto::paths_in_environment(environment_name(flag).c_str());
+  if (folders.empty()) folders = split(environment(environment_name(flag).c_str()), ':');
   for (std::string& folder : folders) {
     std::error_code absent;
     folder = std::filesystem::absolute(folder, absent);
@@ -259,19 +259,33 @@ class Flags {
     }
   }
 
-  void complete() {
-    if (settings_.on_demand) shed_inherited_limits();
-    complete_guests();
+  void complete_folders() {
     profile_.libraries = settings_.libraries = checked_folders("--library", profile_.libraries);
     profile_.toolkits = settings_.toolkits = checked_folders("--toolkit", profile_.toolkits);
     for (auto* folders : {&profile_.libraries, &profile_.toolkits})
       std::ranges::transform(*folders, folders->begin(), absolute_path);
+    // A default socket is named for where the links lead now, and its clients rely on that.
+    if (settings_.socket.empty()) {
+      settings_.libraries = profile_.libraries;
+      settings_.toolkits = profile_.toolkits;
+    }
     for (const std::string& prefix : profile_.toolkits) {
       if (toolkits_under(prefix).empty() && !stamp_of(prefix + "/bin/nvcc"))
         throw CLI::ValidationError(
             concat("--toolkit (KILN_TOOLKIT): there is no libnvrtc or nvcc under ", prefix));
     }
     settings_.toolkit_search = !no_search_;
+    // The search reads these later, when the daemon may have left its working folder.
+    for (const char* name : proto::toolkit_variables()) {
+      if (const std::string prefix = proto::prefix_in_environment(name); !prefix.empty())
+        ::setenv(name, prefix.c_str(), 1);
+    }
+  }
+
+  void complete() {
+    if (settings_.on_demand) shed_inherited_limits();
+    complete_guests();
+    complete_folders();
     if (settings_.bundles.empty()) settings_.bundles = proto::paths_in_environment("KILN_BUNDLE");
     if (!settings_.recording.empty()) settings_.recording = absolute_path(settings_.recording);
 

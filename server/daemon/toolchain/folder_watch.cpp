@@ -16,6 +16,8 @@
 #include <filesystem>
 #include <utility>
 
+#include "base/file.hpp"
+
 namespace kiln::server {
 namespace {
 
@@ -42,18 +44,37 @@ bool is_on_this_machine(const std::string& path) {
 FolderWatch::FolderWatch()
     : mounts_(::open("/proc/self/mountinfo", O_RDONLY | O_CLOEXEC)), events_(new_events()) {}
 
-// If the path is missing, the watch on the way to it tells when it comes.
+FolderWatch::Look FolderWatch::look_at(const std::string& path) {
+  const FileStatus status = fresh_status(path, false).value_or(FileStatus());
+  const std::int64_t made = S_ISLNK(status.mode) ? status.stamp.changed_ns : 0;
+  return {status.stamp.device, status.stamp.inode, status.mode, status.owner,
+          static_cast<std::uint64_t>(made)};
+}
+
+// If the path is missing or may not be read, the watch on the way to it tells when that changes.
 int FolderWatch::watch(const std::string& path, std::uint32_t changes) {
   const int descriptor = ::inotify_add_watch(events_.get(), path.c_str(), changes | IN_MASK_ADD);
+  if (descriptor < 0 && (errno == EBADF || errno == ENOSPC || errno == ENOMEM)) is_blind_ = true;
   if (descriptor < 0 && errno != ENOENT && errno != ENOTDIR) sees_all_ = false;
   return descriptor;
 }
 
-void FolderWatch::watch_entries(const std::string& folder, std::uint32_t changes,
+bool FolderWatch::watch_entries(const std::string& folder, std::uint32_t changes,
                                 std::set<std::string> Entries::* kind, const std::string& entry) {
   const int descriptor = watch(folder, changes);
   const std::scoped_lock lock(mutex_);
   if (descriptor >= 0) (entries_[descriptor].*kind).insert(entry);
+  return descriptor >= 0;
+}
+
+// inotify needs the right to read a folder, which is often withheld on /home and in it.
+void FolderWatch::watch_name(const std::string& folder, const std::string& name) {
+  if (watch_entries(folder, name_changes, &Entries::names, name) || errno != EACCES ||
+      !is_on_this_machine(folder))
+    return;
+  const std::string path = join_path(folder, name);
+  const std::scoped_lock lock(mutex_);
+  polled_.try_emplace(path, look_at(path));
 }
 
 void FolderWatch::add_file(const std::string& file) {
@@ -71,6 +92,10 @@ void FolderWatch::add_way_to(const std::string& path, const std::string& from) {
   constexpr int max_links = 40;  // The kernel's own limit.
   std::error_code error;
   const fs::path whole = from.empty() ? fs::absolute(path, error) : fs::path(path);
+  if (from.empty()) {
+    const std::scoped_lock lock(mutex_);
+    ways_.insert(whole);
+  }
   std::deque<fs::path> parts(whole.begin(), whole.end());
   fs::path here = from;  // It never holds a link.
   for (int links = 0; !parts.empty() && links <= max_links;) {
@@ -81,7 +106,7 @@ void FolderWatch::add_way_to(const std::string& path, const std::string& from) {
     } else if (part == "..") {
       here = here.parent_path();
     } else if (!part.empty() && part != ".") {
-      watch_entries(here, name_changes, &Entries::names, part);
+      watch_name(here, part);
       const fs::path target = fs::read_symlink(here / part, error);
       if (!error) {
         parts.insert(parts.begin(), target.begin(), target.end());
@@ -105,8 +130,11 @@ void FolderWatch::clear() {
   const std::scoped_lock lock(mutex_);
   std::swap(events_, spare);
   entries_.clear();
+  polled_.clear();
+  ways_.clear();
   has_changed_ = false;
   sees_all_ = true;
+  is_blind_ = false;
 }
 
 bool FolderWatch::matters(int folder, const char* name) const {
@@ -131,20 +159,32 @@ void FolderWatch::read_events() {
   }
 }
 
+void FolderWatch::poll_names() {
+  for (auto& [path, look] : polled_) {
+    const Look now = look_at(path);
+    has_changed_ = std::exchange(look, now) != now || has_changed_;
+  }
+}
+
 bool FolderWatch::has_news() {
   const std::scoped_lock lock(mutex_);
   std::array<pollfd, 2> news{{{events_.get(), POLLIN, 0}, {mounts_.get(), POLLPRI, 0}}};
   ::poll(news.data(), news.size(), 0);
   if (news[0].revents != 0) read_events();
+  poll_names();
   has_other_mounts_ = has_other_mounts_ || news[1].revents != 0;
   return has_changed_ || has_other_mounts_;
 }
 
 bool FolderWatch::take_news() {
-  const std::scoped_lock lock(mutex_);
-  read_events();
-  has_other_mounts_ = false;
-  return std::exchange(has_changed_, false);
+  std::ignore = has_news();
+  std::unique_lock lock(mutex_);
+  const bool has_changed = std::exchange(has_changed_, false);
+  if (!std::exchange(has_other_mounts_, false) || has_changed) return has_changed;
+  const std::set<std::string> ways = ways_;
+  lock.unlock();
+  for (const std::string& way : ways) add_way_to(way);
+  return false;
 }
 
 }  // namespace kiln::server

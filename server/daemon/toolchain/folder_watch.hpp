@@ -1,5 +1,6 @@
 #pragma once
 
+#include <array>
 #include <atomic>
 #include <cstdint>
 #include <map>
@@ -37,11 +38,15 @@ class FolderWatch {
   /// Whether something that is watched has changed, or a file system was mounted or unmounted.
   [[nodiscard]] bool has_news();
 
-  /// Clears the news. False if it was only of mounts, which may be anywhere on the machine.
+  /// Clears the news. False if it was only of mounts, which may be anywhere on the machine. Each
+  /// way that starts at no `from` is then followed again, since it may pass through a new mount.
   bool take_news();
 
-  /// False if changes can go untold: another machine can make them, or inotify has refused a watch.
+  /// False if changes can go untold, as when another machine can make them.
   [[nodiscard]] bool sees_all() const { return sees_all_; }
+
+  /// Whether inotify has reached one of its limits, so that any change can go untold.
+  [[nodiscard]] bool is_blind() const { return is_blind_; }
 
  private:
   // Which of a folder's entries matter.
@@ -50,19 +55,28 @@ class FolderWatch {
     std::set<std::string> patterns;
   };
 
+  // What a name leads to: its device, inode, mode and owner, and for a link its ctime.
+  using Look = std::array<std::uint64_t, 5>;
+  static Look look_at(const std::string& path);
+
   int watch(const std::string& path, std::uint32_t changes);
-  void watch_entries(const std::string& folder, std::uint32_t changes,
+  bool watch_entries(const std::string& folder, std::uint32_t changes,
                      std::set<std::string> Entries::* kind, const std::string& entry);
   [[nodiscard]] bool matters(int folder, const char* name) const;
+  void watch_name(const std::string& folder, const std::string& name);
   void read_events();
+  void poll_names();
 
   Descriptor mounts_;
   std::mutex mutex_;
   Descriptor events_;
-  std::map<int, Entries> entries_;  // By watch descriptor.
+  std::map<int, Entries> entries_;      // By watch descriptor.
+  std::map<std::string, Look> polled_;  // Names in folders that may be entered, but not watched.
+  std::set<std::string> ways_;
   bool has_changed_ = false;
   bool has_other_mounts_ = false;
   std::atomic<bool> sees_all_ = true;
+  std::atomic<bool> is_blind_ = false;
 };
 
 }  // namespace kiln::server

@@ -51,21 +51,24 @@ std::shared_ptr<const Toolchains::State> Toolchains::find_new() {
 
 // In this order, since the check is marked as due before the news is taken.
 bool Toolchains::may_be_stale() {
-  return watch_.has_news() || Clock::now() >= next_check_.load();
+  return watch_.has_news() || watch_.is_blind() || Clock::now() >= next_check_.load();
 }
 
 void Toolchains::refresh() {
   const std::scoped_lock lock(searching_);
   if (!may_be_stale()) return;
   const auto start = Clock::now();
-  next_check_ = start;
-  // After a mount, the search passes through folders that are not watched yet.
-  const bool is_stale = watch_.take_news() || has_others_installed(&watch_) ||
+  const Deadline due = next_check_.exchange(start);
+  // A blind watch is set up again at each pause's end. After a mount, the search passes through
+  // folders that are not watched yet.
+  const bool is_stale = watch_.take_news() || (watch_.is_blind() && start >= due) ||
+                        has_others_installed(&watch_) ||
                         !std::ranges::all_of(state()->usable, &Toolchain::is_current);
   auto cost = Clock::now() - start;
   if (is_stale) identify();
   if (has_one_to_retry()) cost = Clock::now() - start;
-  next_check_ = Clock::now() + pause_between_checks(watch_, cost);
+  next_check_ =
+      watch_.is_blind() && !is_stale ? due : Clock::now() + pause_between_checks(watch_, cost);
 }
 
 bool Toolchains::has_one_to_retry() const {
@@ -129,11 +132,17 @@ std::vector<ToolchainPtr> Toolchains::identify_each(bool forgives_crashes) {
 void Toolchains::identify() {
   constexpr int max_rounds = 5;
   next_check_ = Clock::now();  // Hits must wait, since the news goes with the old watches.
+  const bool was_blind = watch_.is_blind();
   watch_.clear();
   broken_.clear();
   State found{.usable = identify_each(true), .problems = {}};
   for (int round = 1; round < max_rounds && found.usable.size() < toolkits_.size(); ++round)
     found.usable = identify_each(false);
+  if (watch_.is_blind() && !was_blind) {
+    log::warn(
+        "inotify is at a limit, so each request checks every file of the toolkits. For fast "
+        "hits, raise fs.inotify.max_user_instances and fs.inotify.max_user_watches.");
+  }
 
   for (ToolchainPtr& each : found.usable) {
     // One that has not changed keeps its worker and its snapshots.

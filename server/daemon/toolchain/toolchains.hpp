@@ -32,7 +32,7 @@ class Toolchains {
   std::shared_ptr<const State> find_new();
 
   /// Whether `state` may no longer describe the files, so that `refresh` must come before a hit. It
-  /// costs one system call.
+  /// usually costs one system call.
   [[nodiscard]] bool may_be_stale();
   void refresh();
 

@@ -81,7 +81,7 @@ void add_layout(std::vector<Toolkit>& toolkits, const std::string& root, std::st
   std::vector<std::string> include_dirs;
   for (const std::string& dir : matches(root, headers, watch)) {
     // Never a general folder like /usr/include: all of it would be readable, and be hashed.
-    if (stamp_of(dir + "/stdio.h")) continue;
+    if (!matches(dir, "stdio.h", watch).empty()) continue;
     include_dirs.push_back(dir);
     std::ranges::move(matches(dir, "cccl", watch), std::back_inserter(include_dirs));
   }
@@ -91,9 +91,10 @@ void add_layout(std::vector<Toolkit>& toolkits, const std::string& root, std::st
   };
 
   for (const std::string& folder : matches(root, libraries, watch)) {
-    // CUDA 12's wheels each have a folder of their own.
+    // CUDA 12's wheels each have a folder of their own, which may be a link.
     const auto beside = [&](std::string_view wheel, std::string_view name) {
-      const auto found = matches(folder, concat(name, " ../../", wheel, "/lib/", name), watch);
+      auto found = matches(folder, concat(name, " ../../", wheel, "/lib/", name), watch);
+      if (found.empty()) found = matches(root, concat(wheel, "/lib/", name), watch);
       return found.empty() ? "" : found.front();
     };
     for (const std::string& builtins : matches(folder, "libnvrtc-builtins.so.*.*", watch)) {
@@ -141,8 +142,8 @@ std::vector<std::string> usual_prefixes(FolderWatch* watch) {
   if (std::string packages = proto::site_packages(); !packages.empty())
     prefixes.push_back(std::move(packages));
   for (const char* name : proto::toolkit_variables()) {
-    if (const std::string prefix = environment(name); !prefix.empty())
-      prefixes.push_back(prefix.starts_with('/') ? prefix : absolute_path(prefix));
+    if (std::string prefix = proto::prefix_in_environment(name); !prefix.empty())
+      prefixes.push_back(std::move(prefix));
   }
   if (const std::string own = watched_real_path(installation().toolkits, watch); !own.empty())
     std::ranges::move(matches(own, "*", watch), std::back_inserter(prefixes));
