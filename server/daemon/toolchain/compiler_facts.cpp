@@ -2,8 +2,7 @@
 
 #include <kiln/error.hpp>
 
-#include "base/text.hpp"
-#include "proto/wire/endpoint.hpp"
+#include "proto/worker/channel.hpp"
 #include "server/daemon/toolchain/file_digest.hpp"
 
 namespace kiln::server {
@@ -17,11 +16,8 @@ CompilerFacts::CompilerFacts(const Toolkit& toolkit, std::string memo)
     versions_[file] = {stamp};
     if (!stamp.is_settled() || !make_stamp_show_writes(file)) memo_.clear();
   }
-  // Another build of Kiln may lay the answer out differently.
-  const std::string_view build = proto::source_digest();
-  const std::string known = Memo{memo_, files_}.recall(versions_).value_or("");
-  if (known.starts_with(build)) {
-    answer_ = known.substr(build.size());
+  if (auto known = Memo{memo_, files_}.recall(versions_)) {
+    answer_ = std::move(*known);
   } else {
     worker_.emplace(
         std::vector<std::string>{"describe", toolkit.nvrtc, toolkit.builtins, toolkit.linker});
@@ -32,8 +28,7 @@ orders::CompilerT CompilerFacts::take() {
   if (worker_) answer_ = worker_->answer();
   auto compiler = proto::unpack<orders::CompilerT>(answer_);
   if (!compiler.problem.empty()) throw Error(ErrorCode::unsupported_target, compiler.problem);
-  if (worker_ && compiler.linker_problem.empty())
-    Memo{memo_, files_}.keep(concat(proto::source_digest(), answer_), versions_);
+  if (worker_ && compiler.linker_problem.empty()) Memo{memo_, files_}.keep(answer_, versions_);
   return compiler;
 }
 

@@ -7,6 +7,7 @@
 #include <kiln/error.hpp>
 
 #include "base/text.hpp"
+#include "proto/wire/endpoint.hpp"
 #include "server/daemon/key/hasher.hpp"
 #include "server/daemon/process/log.hpp"
 
@@ -17,7 +18,7 @@ namespace {
 std::optional<Digest> seal_of(std::string_view fact, const std::vector<std::string>& paths,
                               const FileVersions& versions) {
   Hasher hasher;
-  hasher.add(fact);
+  hasher.add(proto::source_digest()).add(fact);  // Another build of Kiln may find another fact.
   bool names_a_mount = false;
   std::set<std::uint64_t> asked_devices;
   for (const std::string& path : paths) {

@@ -12,7 +12,8 @@ namespace kiln::server {
 using FileVersions = std::unordered_map<std::string, FileVersion>;
 
 /// A short fact about some files that is slow to find, kept in a file for the next daemon. The file
-/// holds the fact and then a seal, which covers the fact and the stamps that it is true for.
+/// holds the fact and then a seal, which covers the fact, Kiln's build and the stamps that it is
+/// true for.
 struct Memo {
   std::string file;  ///< If it is empty, nothing is kept.
   const std::vector<std::string>& paths;
