@@ -241,6 +241,16 @@ TEST(Limits, AChildIsNotStartedWithoutTheStreamsThatItWasGiven) {
   EXPECT_SAYS(problem, "Cannot start /bin/true", "Too many open files");
 }
 
+TEST(Limits, NvccNamesALimitOnDescriptorsThatIsTooLowForIt) {
+  const TempDir dir;
+  const std::string script =
+      dir.write("kilnd", "#!/bin/sh\nulimit -n 100 && exec " + built("bin/kilnd") + '\n');
+  std::filesystem::permissions(script, std::filesystem::perms::owner_all);
+  Request request = text_request(sized("1"));
+  request.compiler = "nvcc";
+  EXPECT_ERROR(Daemon({}, {}, script).client().compile(request), compile_failed, "100 open files");
+}
+
 TEST(Limits, ConnectionsLeaveDescriptorsForCompiles) {
   const TempDir dir;
   const std::string script =

@@ -151,6 +151,30 @@ TEST_F(SystemHeaders, TheirFolderCanBeALinkThatIsPointedElsewhere) {
   }
 }
 
+TEST_F(SystemHeaders, AHitTakesTheSameWayThroughDotDot) {
+  for (const std::string size : {"1", "2"}) {
+    dir.write("second/" + size + "/sub/acme.h", "#include \"../n.h\"\n");
+    dir.write("second/" + size + "/n.h", "#define N " + size + '\n');
+  }
+  for (const std::string size : {"1", "2"}) {
+    dir.link("first/next", "../second/" + size + "/sub");
+    std::filesystem::rename(dir.path("first/next"), dir.path("first/sub"));
+    EXPECT_EQ(size_in(compile("#include <sub/acme.h>\n" + sized("N"))), std::stoul(size));
+  }
+}
+
+TEST_F(SystemHeaders, AnEqualOneCanBecomeASecondNameOfTheFirst) {
+  namespace fs = std::filesystem;
+  const std::string code = "constexpr int n = 1\n#include <a.h>\n#include <b.h>\n;" + sized("n");
+  const std::string first = dir.write("first/a.h", "#pragma once\n+ 1\n");
+  const std::string second = dir.write("first/b.h", "#pragma once\n+ 1\n");
+  fs::last_write_time(first, fs::last_write_time(first) - std::chrono::hours(1));
+  EXPECT_EQ(size_in(compile(code)), 3);
+  fs::remove(second);
+  dir.link("first/b.h", "a.h");
+  EXPECT_EQ(size_in(compile(code)), 2);
+}
+
 TEST_F(SystemHeaders, HasIncludeSeesOneAsSoonAsItIsInstalled) {
   const std::string code =
       "#if __has_include(<acme.h>)\n" + sized("2") + "#else\n" + sized("1") + "#endif\n";
@@ -165,40 +189,6 @@ TEST_F(SystemHeaders, HasIncludeSeesOneAsSoonAsItIsInstalled) {
   EXPECT_SAYS(with.notes().back(), "nvcc", "asks whether the system has acme.h");
   std::filesystem::remove(dir.path("second/acme.h"));
   EXPECT_EQ(size_in(compile(code)), 1);
-}
-
-// Two equal copies of nvcc, in "1" and "2", each of which also has an <n.h> of its own.
-TEST(NvccCaching, AnEqualNvccWithOtherHeadersIsAnotherCompiler) {
-  namespace fs = std::filesystem;
-  const TempDir dir("/var/tmp");
-  const std::string nvcc = absolute_path(first_nvcc());
-  std::string profile = read_text(nvcc + ".profile");
-  replace_all(profile, "$(_HERE_)", folder_of(nvcc));
-  for (const std::string copy : {"1", "2"}) {
-    dir.write(copy + "/bin/nvcc.profile",
-              profile + "\nINCLUDES += \"-I$(_HERE_)/../own\" $(_SPACE_)\n");
-    fs::copy_file(nvcc, dir.path(copy + "/bin/nvcc"));
-    dir.write(copy + "/own/n.h", "#define N " + copy + '\n');
-  }
-  const server::Toolkit toolkit = first_toolkit();
-  dir.link("nvrtc/lib", std::string(folder_of(toolkit.nvrtc)));
-  dir.link("current", "1");
-  Daemon daemon(
-      {"--no-toolkit-search", "--toolkit", dir.path("nvrtc"), "--toolkit", dir.path("current")});
-  const auto n = [&] {
-    return size_in(daemon.client().compile(nvcc_request("#include <n.h>\n" + sized("N"))));
-  };
-  const auto point_to = [&](const char* copy) {
-    dir.link("next", copy);
-    fs::rename(dir.path("next"), dir.path("current"));
-  };
-  EXPECT_EQ(n(), 1);
-  point_to("2");
-  EXPECT_EQ(n(), 2);
-  daemon.stop();
-  point_to("1");
-  daemon.start();
-  EXPECT_EQ(n(), 1);
 }
 
 TEST(ToolkitFolder, AsAnIncludeFolderCostsNoSecondCompileAndItsBundleIsWhole) {

@@ -200,6 +200,8 @@ TEST_F(TwoToolkits, AnEmptyFolderCountsUnlessItIsForBytecode) {
   EXPECT_EQ(daemon->client().compile(request).origin(), Origin::memory);
   fs::remove(dir.path("1/cuda/include/empty"));
   EXPECT_THROW(std::ignore = daemon->client().compile(request), Error);
+  dir.link("1/cuda/include/empty", "nowhere");
+  EXPECT_THROW(std::ignore = daemon->client().compile(request), Error);
 }
 
 TEST_F(TwoToolkits, AnEqualHeaderCanBecomeASecondNameOfTheFirst) {

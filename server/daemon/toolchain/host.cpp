@@ -64,7 +64,8 @@ Host::Identity identify(const orders::NvccT& nvcc, const std::vector<std::string
       memo_folder.empty() ? "" : join_path(memo_folder, to_hex(Hasher().add(files).finish()));
   Host::Identity identity;
   const Digest contents = digest_files(files, memo, identity.versions);
-  identity.digest = Hasher().add(contents).add(own_headers).add(nvcc.host_headers).finish();
+  identity.digest =
+      Hasher().add(contents).add(own_headers).add(nvcc.host_headers).add(nvcc.environment).finish();
   return identity;
 }
 
@@ -142,7 +143,7 @@ Host::Found Host::find_nvcc(const Toolchain& toolchain) const {
     log::info("nvcc ", toolchain.name(), ": ", nvcc.program, " with ", nvcc.host_compiler);
   }
   nvcc.preload = installation().preload;
-  for (const auto* files : {&nvcc.programs, &nvcc.data_files, &nvcc.libraries}) {
+  for (const auto* files : {&nvcc.programs, &nvcc.data_files, &nvcc.libraries, &nvcc.sought}) {
     for (const std::string& path : *files) exists(path);
   }
   auto identity = std::async(std::launch::deferred, identify, nvcc,
@@ -172,22 +173,29 @@ bool Host::holds(const CachedArtifact& artifact, const Toolchain& toolchain) {
 
 std::string Host::digest_of(const Nvcc& nvcc, std::span<const std::string> files) {
   Hasher hasher;
-  for (const std::string& path : files) hasher.add(digest_of(path));
+  // For `#pragma once`, gcc takes files with the same contents and second of change for one file.
+  std::map<std::pair<Digest, std::int64_t>, std::size_t> kinds;
+  for (const std::string& path : files) {
+    const auto stamp = stamp_of(path);
+    const Digest contents = stamp ? digest_of(path, *stamp) : Digest{};
+    hasher.add(contents);
+    if (!stamp) continue;
+    const std::int64_t second = stamp->modified_ns / 1'000'000'000;
+    hasher.add(kinds.try_emplace({contents, second}, kinds.size()).first->second);
+  }
   return to_hex(hasher.add(nvcc.identity.get().digest).finish());
 }
 
-// Zeros if there is no such file. A folder, or a file that cannot be read, has a digest of its own.
-Digest Host::digest_of(const std::string& path) try {
-  const auto stamp = stamp_of(path);
-  if (!stamp) return {};
+// A folder, or a file that cannot be read, has a digest of its own.
+Digest Host::digest_of(const std::string& path, const FileStamp& stamp) try {
   std::unique_lock lock(files_mutex_);
   const auto found = files_.find(path);
   const auto known = found != files_.end() ? std::optional(found->second) : std::nullopt;
   lock.unlock();
-  if (known && known->first.matches(*stamp, path)) return known->second;
+  if (known && known->first.matches(stamp, path)) return known->second;
 
   // Judged before the read: any write that the read misses then gets a later timestamp.
-  const bool settled = stamp->vouches_for(path);
+  const bool settled = stamp.vouches_for(path);
   const VersionedContents file = read_versioned_file(path, proto::limits::source_bytes);
   const Digest digest = sha256(file.bytes);
   lock.lock();

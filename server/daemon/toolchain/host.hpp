@@ -59,7 +59,7 @@ class Host {
   Found& current(const Toolchain& toolchain);
   Found find_nvcc(const Toolchain& toolchain) const;
   std::string digest_of(const Nvcc& nvcc, std::span<const std::string> files);
-  Digest digest_of(const std::string& path);
+  Digest digest_of(const std::string& path, const FileStamp& stamp);
 
   std::string memo_folder_;
   std::mutex nvcc_mutex_;

@@ -54,7 +54,8 @@ void add_headers(Toolchain& toolchain, Hasher& hasher, HeaderWalk& walk,
   }
   end_list();
   for (const auto& [folder, stamp] : tree.folders) {  // <empty/../x.h> needs even an empty one.
-    if (!is_bytecode(name_of(folder))) hasher.add(name_of(folder));
+    if (!is_bytecode(name_of(folder)))
+      hasher.add(name_of(folder)).add(stamp == FileStamp() ? 0U : 1U);
   }
   end_list();
   for (const auto* links : {&tree.loops, &tree.folder_links}) {

@@ -14,6 +14,10 @@ namespace {
 constexpr std::string_view working_folder_alias = preload::working_folder;
 constexpr std::string_view trees_in_alias = "/kiln/@";
 
+bool goes_up(const std::string& path) {
+  return path.find("/../") != std::string::npos;
+}
+
 }  // namespace
 
 FileWatch::FileWatch(const orders::OrderT& order, const proto::SourcePack& files)
@@ -101,17 +105,21 @@ std::string FileWatch::look_up(const std::string& name, bool opening) {
   return found;
 }
 
+std::string FileWatch::direct_path(const std::string& path) {
+  std::string normal = normal_path(path);
+  if (!goes_up(path)) return normal;
+  const auto real = real_path(path);
+  return real == real_path(normal) ? normal : real.value_or("");
+}
+
 std::string FileWatch::look_up_outside(const std::string& name) {
-  std::string normal = normal_path(name);
-  // From a folder that is a link, `..` leads elsewhere.
-  if (name.find("/../") != std::string::npos) {
-    if (const auto real = real_path(name); real != real_path(normal)) normal = real.value_or("");
-  }
+  std::string normal = direct_path(name);
   const auto holds = [&](const std::string& dir) { return is_within(normal, dir); };
   if (std::ranges::any_of(order_.include_dirs, holds)) {
     toolchain_lookups_.insert(normal);
   } else if (std::ranges::any_of(host_dirs_, holds)) {
-    if (!host_lookups_.contains(normal)) host_lookups_[normal] = version_number(normal);
+    const std::string& checked = goes_up(name) ? name : normal;  // A hit must take the same way.
+    if (!host_lookups_.contains(checked)) host_lookups_[checked] = version_number(checked);
   } else {
     normal.clear();
   }

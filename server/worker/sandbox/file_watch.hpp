@@ -51,6 +51,10 @@ class FileWatch : public FileView {
   /// "@0/x.h" for a path by which the compiler knows one of the request's files; else nothing.
   [[nodiscard]] std::string tree_name(const std::string& path) const;
 
+  /// `path` without `..`, which from a folder that is a link leads elsewhere than the text says.
+  /// Empty if only the text leads to a file.
+  static std::string direct_path(const std::string& path);
+
  private:
   std::string locate(std::string path, bool opening);
   std::string look_up(const std::string& name, bool opening);

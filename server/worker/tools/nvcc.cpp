@@ -254,7 +254,8 @@ class NvccRun {
     if (!nvcc_.own_cccl) return true;
     const orders::LookupsT lookups = watch_.lookups();
     for (const Words* paths : {&lookups.toolchain, &lookups.host}) {
-      for (const std::string& path : *paths) {
+      for (const std::string& spelled : *paths) {
+        const std::string path = FileWatch::direct_path(spelled);
         for (const std::string& folder : nvcc_.own_headers) {
           const std::string name = is_within(path, folder) ? path.substr(folder.size()) : "";
           if (!matches_any(name, "/cub/* /cuda/* /nv/* /thrust/*") || !stamp_of(path)) continue;

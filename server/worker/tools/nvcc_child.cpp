@@ -12,6 +12,7 @@
 
 #include "base/c_strings.hpp"
 #include "base/descriptor.hpp"
+#include "base/text.hpp"
 
 namespace kiln::server {
 namespace {
@@ -21,7 +22,12 @@ pid_t spawn(const Words& command, const Words& environment, int output, int sock
   ::posix_spawn_file_actions_init(&actions);
   ::posix_spawn_file_actions_adddup2(&actions, output, STDOUT_FILENO);
   ::posix_spawn_file_actions_adddup2(&actions, output, STDERR_FILENO);
-  ::posix_spawn_file_actions_adddup2(&actions, socket, preload::socket);
+  if (::posix_spawn_file_actions_adddup2(&actions, socket, preload::socket) != 0) {
+    ::posix_spawn_file_actions_destroy(&actions);
+    throw Error(ErrorCode::limit_exceeded,
+                concat("To run nvcc, kilnd must be started with a limit of more than ",
+                       preload::socket, " open files."));
+  }
   posix_spawnattr_t attributes;
   ::posix_spawnattr_init(&attributes);
   sigset_t none;

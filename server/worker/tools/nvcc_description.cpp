@@ -120,6 +120,10 @@ void add_steps(orders::NvccT& nvcc) {
     if (is_folder)
       nvcc.own_headers.push_back(resolve(nvcc, word.substr(word.starts_with("-I") ? 2 : 0)));
   }
+  for (const std::string& place : split(steps.variable("PATH"), ':')) {
+    if (place.starts_with('/')) nvcc.sought.push_back(join_path(place, "ptxas"));
+  }
+  nvcc.sought.push_back(steps.variable("NVVMIR_LIBRARY_DIR"));
   std::error_code absent;
   std::set<std::string> files;
   for (const auto& file :
@@ -145,6 +149,7 @@ void describe(orders::NvccT& nvcc, const std::string& program, const std::string
   nvcc.programs = {nvcc.host_compiler, real_program(nvcc, ask_gcc("-print-prog-name=cc1plus"))};
   const std::string specs = ask_gcc("-print-file-name=specs");
   if (specs.starts_with('/') && stamp_of(specs)) nvcc.data_files.push_back(resolve(nvcc, specs));
+  nvcc.sought.push_back(join_path(folder_of(ask_gcc("-print-libgcc-file-name")), "specs"));
   nvcc.host_headers = host_header_folders(nvcc);
   add_steps(nvcc);
   for (const std::string& each : nvcc.programs) add_libraries(nvcc, each);

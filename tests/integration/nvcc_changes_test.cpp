@@ -1,0 +1,85 @@
+// nvcc, or what it is set up with, changes under a daemon or between two daemons on one cache.
+
+#include <gtest/gtest.h>
+
+#include <filesystem>
+
+#include "base/text.hpp"
+#include "tests/support/errors.hpp"
+#include "tests/support/nvcc.hpp"
+#include "tests/support/workers.hpp"
+
+namespace kiln::test {
+namespace {
+
+namespace fs = std::filesystem;
+
+// Equal copies of nvcc in "1" and "2". Each searches a folder "own", whose <n.h> defines N as that
+// number, and looks in "tools" for its programs first. The daemon has the one at "current".
+class TwoNvccs : public ::testing::Test {
+ protected:
+  TwoNvccs() {
+    const std::string nvcc = absolute_path(first_nvcc());
+    std::string profile = read_text(nvcc + ".profile");
+    replace_all(profile, "$(_HERE_)", folder_of(nvcc));
+    profile +=
+        "\nSYSTEM_INCLUDES += \"-isystem\" \"$(_HERE_)/../own\" $(_SPACE_)\n"
+        "PATH += $(_HERE_)/../tools:\n";
+    for (const std::string copy : {"1", "2"}) {
+      dir.write(copy + "/bin/nvcc.profile", profile);
+      fs::copy_file(nvcc, dir.path(copy + "/bin/nvcc"));
+      dir.write(copy + "/own/n.h", "#define N " + copy + '\n');
+    }
+    dir.link("nvrtc/lib", std::string(folder_of(first_toolkit().nvrtc)));
+    dir.link("current", "1");
+  }
+
+  void start(Words environment = {}) {
+    daemon.reset();
+    daemon.emplace(Words{"--no-toolkit-search", "--toolkit", dir.path("nvrtc"), "--toolkit",
+                         dir.path("current"), "--cache-dir", dir.path("cache")},
+                   std::move(environment));
+  }
+
+  void point_to(const char* copy) const {
+    dir.link("next", copy);
+    fs::rename(dir.path("next"), dir.path("current"));
+  }
+
+  [[nodiscard]] unsigned n() const {
+    return size_in(daemon->client().compile(nvcc_request("#include <n.h>\n" + sized("N"))));
+  }
+
+  TempDir dir{"/var/tmp"};
+  std::optional<Daemon> daemon;
+};
+
+TEST_F(TwoNvccs, AnEqualOneWithOtherHeadersIsAnotherCompiler) {
+  start();
+  EXPECT_EQ(n(), 1);
+  point_to("2");
+  EXPECT_EQ(n(), 2);
+  daemon->stop();
+  point_to("1");
+  daemon->start();
+  EXPECT_EQ(n(), 1);
+}
+
+TEST_F(TwoNvccs, CpathComesBeforeItsFoldersAndCplusIncludePathAfterThem) {
+  dir.write("more/n.h", "#define N 3\n");
+  start({"CPLUS_INCLUDE_PATH=" + dir.path("more")});
+  EXPECT_EQ(n(), 1);
+  start({"CPATH=" + dir.path("more")});
+  EXPECT_EQ(n(), 3);
+}
+
+TEST_F(TwoNvccs, ANewPtxasThatComesFirstIsRun) {
+  start();
+  EXPECT_EQ(n(), 1);
+  fs::create_directory(dir.path("1/tools"));
+  fs::copy_file("/bin/false", dir.path("1/tools/ptxas"));
+  EXPECT_ERROR(n(), compile_failed, "source.cu");
+}
+
+}  // namespace
+}  // namespace kiln::test
