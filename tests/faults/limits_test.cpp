@@ -243,9 +243,7 @@ TEST(Limits, AChildIsNotStartedWithoutTheStreamsThatItWasGiven) {
 
 TEST(Limits, NvccNamesALimitOnDescriptorsThatIsTooLowForIt) {
   const TempDir dir;
-  const std::string script =
-      dir.write("kilnd", "#!/bin/sh\nulimit -n 100 && exec " + built("bin/kilnd") + '\n');
-  std::filesystem::permissions(script, std::filesystem::perms::owner_all);
+  const std::string script = dir.script("kilnd", "ulimit -n 100 && exec " + built("bin/kilnd"));
   Request request = text_request(sized("1"));
   request.compiler = "nvcc";
   EXPECT_ERROR(Daemon({}, {}, script).client().compile(request), compile_failed, "100 open files");
@@ -253,9 +251,7 @@ TEST(Limits, NvccNamesALimitOnDescriptorsThatIsTooLowForIt) {
 
 TEST(Limits, ConnectionsLeaveDescriptorsForCompiles) {
   const TempDir dir;
-  const std::string script =
-      dir.write("kilnd", "#!/bin/sh\nulimit -n 200 && exec " + built("bin/kilnd") + '\n');
-  std::filesystem::permissions(script, std::filesystem::perms::owner_all);
+  const std::string script = dir.script("kilnd", "ulimit -n 200 && exec " + built("bin/kilnd"));
   const Daemon daemon({}, {}, script);
   std::list<Wire> crowd;
   for (int i = 0; i < 250; ++i) crowd.emplace_back(daemon);

@@ -33,9 +33,7 @@ class OwnMounts : public ::testing::TestWithParam<std::tuple<const char*, const 
   void TearDown() override { run({"umount", "--lazy", mounted}); }
 
   void add_toolkit(std::string_view folder, unsigned n) const {
-    const server::Toolkit toolkit = first_toolkit();
-    for (const std::string& file : {toolkit.nvrtc, toolkit.builtins})
-      dir.link(concat(folder, "/lib/", file_name_of(file)), file);
+    link_nvrtc(dir, folder);
     dir.write(concat(folder, "/include/n.h"), concat("#define N ", n, '\n'));
   }
 

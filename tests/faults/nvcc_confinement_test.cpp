@@ -45,8 +45,7 @@ TEST(NvccConfinement, NoMacroPathOrKernelNameReachesAShell) {
 
 TEST(NvccConfinement, OnlyHostFlagsThatDefineMacrosReachTheHostCompiler) {
   const TempDir dir;
-  const std::string program = dir.write("cc1plus", "#!/bin/sh\ntouch " + dir.path("ran") + '\n');
-  fs::permissions(program, fs::perms::owner_all);
+  const std::string program = dir.script("cc1plus", "touch " + dir.path("ran"));
   const std::string options = dir.write("options", "-DLEAKED\n");
   const Daemon daemon;
   Wire wire(daemon);

@@ -169,9 +169,8 @@ class AutostartWithToolkits : public Autostart {
  protected:
   // In "1/cuda" and "2/cuda", with an <n.h> that defines N as that number.
   AutostartWithToolkits() {
-    const server::Toolkit toolkit = first_toolkit();
     for (const std::string number : {"1", "2"}) {
-      home.link(number + "/cuda/lib", std::string(folder_of(toolkit.nvrtc)));
+      link_nvrtc(home, number + "/cuda");
       home.write(number + "/cuda/include/n.h", "#define N " + number + '\n');
       for (const char* header : {"cuda_fp16.h", "cuda/std/cstdint"})
         home.write(concat(number, "/cuda/include/", header), "");
@@ -201,7 +200,6 @@ TEST_F(AutostartWithToolkits, ADefaultSocketKeepsTheToolkitThatItIsNamedFor) {
   home.link("current", "1/cuda");
   const Words kilnd = {built("bin/kilnd"), "--detach", "--toolkit", home.path("current")};
   ASSERT_EQ(run(kilnd, environment()).status, 0);
-  std::filesystem::remove(home.path("current"));
   home.link("current", "2/cuda");
   EXPECT_EQ(n_with("KILN_TOOLKIT=" + home.path("1/cuda")), 1);
   EXPECT_EQ(n_with("KILN_TOOLKIT=" + home.path("current")), 2);

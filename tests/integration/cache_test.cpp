@@ -199,21 +199,17 @@ TEST_F(Cache, AUsersHeaderShadowsOneThatOnlyAToolkitHeaderIncludes) {
 }
 
 TEST_F(Cache, AToolkitOrALibraryIsFollowedWhenItsLinkIsPointedElsewhere) {
-  const server::Toolkit toolkit = first_toolkit();
   for (const std::string size : {"1", "2"}) {
     dir.write(size + "/include/size.h", "#define FROM_TOOLKIT " + size + "0\n");
     dir.write(size + "/library/k.cu", "#include <size.h>\n" + sized("FROM_TOOLKIT + " + size));
-    fs::create_directory(dir.path(size + "/lib"));
-    for (const fs::path file : {toolkit.nvrtc, toolkit.builtins})
-      fs::create_symlink(file, dir.path(size + "/lib") / file.filename());
+    link_nvrtc(dir, size);
   }
-  fs::create_directory_symlink("1", dir.path("current"));
+  dir.link("current", "1");
   const Daemon linked({"--no-toolkit-search", "--toolkit", dir.path("current"), "--library",
                        dir.path("current/library")});
   const Request request{.source = Source::library("k"), .target = "sm_80"};
   EXPECT_EQ(size_in(linked.client().compile(request)), 11);
-  fs::create_directory_symlink("2", dir.path("next"));
-  fs::rename(dir.path("next"), dir.path("current"));
+  dir.link("current", "2");
   EXPECT_EQ(size_in(linked.client().compile(request)), 22);
 }
 

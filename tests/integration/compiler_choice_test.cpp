@@ -131,9 +131,7 @@ Words toolkit_with_a_script(const TempDir& dir, const std::string& first) {
   const server::Toolkit toolkit = first_toolkit();
   dir.link("cuda/lib", std::string(folder_of(toolkit.nvrtc)));
   dir.link("cuda/include", toolkit.include_dirs.at(0));
-  std::filesystem::permissions(dir.write("cuda/bin/nvcc", concat("#!/bin/sh\n", first, "\nexec '",
-                                                                 first_nvcc(), "' \"$@\"")),
-                               std::filesystem::perms::owner_all);
+  std::ignore = dir.script("cuda/bin/nvcc", concat(first, "\nexec '", first_nvcc(), "' \"$@\""));
   return only_toolkit(dir.path("cuda"));
 }
 

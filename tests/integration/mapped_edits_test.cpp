@@ -51,9 +51,7 @@ class MappedEdits : public ::testing::TestWithParam<const char*> {
  protected:
   // The flags of a daemon whose only toolkit has the headers in "include".
   [[nodiscard]] Words own_toolkit() const {
-    const server::Toolkit toolkit = first_toolkit();
-    for (const std::string& file : {toolkit.nvrtc, toolkit.builtins})
-      dir.link(concat("lib/", file_name_of(file)), file);
+    link_nvrtc(dir, ".");
     return {"--no-toolkit-search", "--toolkit", dir.path()};
   }
 

@@ -145,8 +145,7 @@ TEST_F(SystemHeaders, OneThatIsInstalledAsALinkIsReadAndWatched) {
 TEST_F(SystemHeaders, TheirFolderCanBeALinkThatIsPointedElsewhere) {
   for (const char* size : {"1", "2"}) {
     dir.write(concat(size, "/acme.h"), concat("#define N ", size, '\n'));
-    dir.link("next", size);
-    std::filesystem::rename(dir.path("next"), dir.path("first"));
+    dir.link("first", size);
     EXPECT_EQ(size_in(compile("#include <acme.h>\n" + sized("N"))), std::stoul(size));
   }
 }
@@ -157,8 +156,7 @@ TEST_F(SystemHeaders, AHitTakesTheSameWayThroughDotDot) {
     dir.write("second/" + size + "/n.h", "#define N " + size + '\n');
   }
   for (const std::string size : {"1", "2"}) {
-    dir.link("first/next", "../second/" + size + "/sub");
-    std::filesystem::rename(dir.path("first/next"), dir.path("first/sub"));
+    dir.link("first/sub", "../second/" + size + "/sub");
     EXPECT_EQ(size_in(compile("#include <sub/acme.h>\n" + sized("N"))), std::stoul(size));
   }
 }
@@ -167,10 +165,9 @@ TEST_F(SystemHeaders, AnEqualOneCanBecomeASecondNameOfTheFirst) {
   namespace fs = std::filesystem;
   const std::string code = "constexpr int n = 1\n#include <a.h>\n#include <b.h>\n;" + sized("n");
   const std::string first = dir.write("first/a.h", "#pragma once\n+ 1\n");
-  const std::string second = dir.write("first/b.h", "#pragma once\n+ 1\n");
+  dir.write("first/b.h", "#pragma once\n+ 1\n");
   fs::last_write_time(first, fs::last_write_time(first) - std::chrono::hours(1));
   EXPECT_EQ(size_in(compile(code)), 3);
-  fs::remove(second);
   dir.link("first/b.h", "a.h");
   EXPECT_EQ(size_in(compile(code)), 2);
 }

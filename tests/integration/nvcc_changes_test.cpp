@@ -30,7 +30,7 @@ class TwoNvccs : public ::testing::Test {
       fs::copy_file(nvcc, dir.path(copy + "/bin/nvcc"));
       dir.write(copy + "/own/n.h", "#define N " + copy + '\n');
     }
-    dir.link("nvrtc/lib", std::string(folder_of(first_toolkit().nvrtc)));
+    link_nvrtc(dir, "nvrtc");
     dir.link("current", "1");
   }
 
@@ -39,11 +39,6 @@ class TwoNvccs : public ::testing::Test {
     daemon.emplace(Words{"--no-toolkit-search", "--toolkit", dir.path("nvrtc"), "--toolkit",
                          dir.path("current"), "--cache-dir", dir.path("cache")},
                    std::move(environment));
-  }
-
-  void point_to(const char* copy) const {
-    dir.link("next", copy);
-    fs::rename(dir.path("next"), dir.path("current"));
   }
 
   [[nodiscard]] unsigned n() const {
@@ -57,10 +52,10 @@ class TwoNvccs : public ::testing::Test {
 TEST_F(TwoNvccs, AnEqualOneWithOtherHeadersIsAnotherCompiler) {
   start();
   EXPECT_EQ(n(), 1);
-  point_to("2");
+  dir.link("current", "2");
   EXPECT_EQ(n(), 2);
   daemon->stop();
-  point_to("1");
+  dir.link("current", "1");
   daemon->start();
   EXPECT_EQ(n(), 1);
 }

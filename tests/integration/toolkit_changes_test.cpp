@@ -110,10 +110,8 @@ TEST_F(CopiedTree, AToolchainThatChangesUnderTheDaemonGetsANewIdentity) {
 class TwoToolkits : public ::testing::Test {
  protected:
   TwoToolkits() {
-    const server::Toolkit toolkit = first_toolkit();
     for (const char* number : {"1", "2"}) {
-      for (const std::string& file : {toolkit.nvrtc, toolkit.builtins})
-        dir.link(concat(number, "/cuda/lib/", file_name_of(file)), file);
+      link_nvrtc(dir, concat(number, "/cuda"));
       dir.write(concat(number, "/cuda/include/n.h"), concat("#define N ", number, '\n'));
     }
   }
@@ -128,11 +126,8 @@ class TwoToolkits : public ::testing::Test {
 
   // A kilnd that starts in a shell, after `unshare` has made `spaces` and `first` has run.
   [[nodiscard]] std::string kilnd_after(std::string_view spaces, std::string_view first) const {
-    const std::string path =
-        dir.write("kilnd", concat("#!/bin/sh\nexec unshare ", spaces, " sh -c '", first,
-                                  " && exec \"$@\"' sh '", built("bin/kilnd"), "' \"$@\"\n"));
-    fs::permissions(path, fs::perms::owner_all);
-    return path;
+    return dir.script("kilnd", concat("exec unshare ", spaces, " sh -c '", first,
+                                      " && exec \"$@\"' sh '", built("bin/kilnd"), "' \"$@\""));
   }
 
   // Runs `command` among the daemon's mounts.
@@ -140,12 +135,6 @@ class TwoToolkits : public ::testing::Test {
     command.insert(command.begin(),
                    {"nsenter", "--mount", concat("--target=", daemon->program().pid())});
     return run(command).status;
-  }
-
-  // In one step, as `ln -sfn` and update-alternatives do it.
-  void point(std::string_view link, const std::string& target) const {
-    dir.link("new", target);
-    fs::rename(dir.path("new"), dir.path(link));
   }
 
   [[nodiscard]] Artifact compile() const {
@@ -167,12 +156,12 @@ TEST_F(TwoToolkits, DotDotLeavesALinkedFolderAsItDoesForNvrtc) {
   dir.write("1/cuda/include/n.h", "#include <sub/up.h>\n");
   dir.link("1/cuda/include/sub", "1/sub");
   serve_from("1/cuda");
-  point("1/cuda/include/sub", "3/sub");
+  dir.link("1/cuda/include/sub", "3/sub");
   EXPECT_EQ(n(), 3);
 
   // The key does not cover what lies beside a linked folder, so the request must bring it.
   fs::rename(dir.path("1/cuda/include/3"), dir.path("outside"));
-  point("1/cuda/include/sub", dir.path("outside/sub"));
+  dir.link("1/cuda/include/sub", dir.path("outside/sub"));
   EXPECT_ERROR(compile(), invalid_argument, "outside/value.h", "-I");
   Request request = text_request("#include <n.h>\n" + sized("N"));
   request.include_dirs = {dir.path("outside")};
@@ -211,7 +200,7 @@ TEST_F(TwoToolkits, AnEqualHeaderCanBecomeASecondNameOfTheFirst) {
   const std::string second = dir.write("1/cuda/include/second.h", text);
   dir.write("1/cuda/include/n.h", "#include <first.h>\n#include <second.h>\n");
   serve_from("1/cuda");
-  point("1/cuda/include/second.h", "first.h");
+  dir.link("1/cuda/include/second.h", "first.h");
   EXPECT_EQ(n(), 4);
   fs::remove(second);
   fs::copy_file(first, second);
@@ -242,7 +231,7 @@ TEST_F(TwoToolkits, LineInformationFollowsAToolkitThatMovesAndOtherCodeStaysCach
   EXPECT_SAYS(ptx(), "/1/cuda/include/triple.h");
 
   fs::rename(dir.path("1"), dir.path("moved"));
-  point("current", "moved");
+  dir.link("current", "moved");
   EXPECT_SAYS(ptx(), "/moved/cuda/include/triple.h");
   EXPECT_EQ(compile().origin(), Origin::memory);
 }
@@ -252,11 +241,11 @@ TEST_F(TwoToolkits, EachLinkOfAChainCanBePointedElsewhere) {
   dir.link("alternatives/cuda", dir.path("current/cuda"));
   dir.link("current", "1");
   serve_from("local/cuda");
-  point("current", "2");
+  dir.link("current", "2");
   EXPECT_EQ(n(), 2);
-  point("alternatives/cuda", "../1/cuda");
+  dir.link("alternatives/cuda", "../1/cuda");
   EXPECT_EQ(n(), 1);
-  point("local/cuda", "../2/cuda");
+  dir.link("local/cuda", "../2/cuda");
   EXPECT_EQ(n(), 2);
 }
 
@@ -264,7 +253,7 @@ TEST_F(TwoToolkits, ALinkThatAnEnvironmentVariableNamesCanBePointedElsewhere) {
   dir.link("current", "1/cuda");
   daemon.emplace(Words{"--no-toolkit-search"}, Words{"KILN_TOOLKIT=" + dir.path("current")});
   ASSERT_EQ(n(), 1);
-  point("current", "2/cuda");
+  dir.link("current", "2/cuda");
   EXPECT_EQ(n(), 2);
 }
 
@@ -272,7 +261,7 @@ TEST_F(TwoToolkits, ALinkToTheFolderOfHeadersCanBePointedElsewhere) {
   dir.link("view/lib", "../1/cuda/lib");
   dir.link("view/include", "../1/cuda/include");
   serve_from("view");
-  point("view/include", "../2/cuda/include");
+  dir.link("view/include", "../2/cuda/include");
   EXPECT_EQ(n(), 2);
 }
 
@@ -282,7 +271,7 @@ TEST_F(TwoToolkits, ALinkOnTheWayToOneHeaderCanBePointedElsewhere) {
   dir.link("view/include/loop.h", "loop.h");
   dir.link("current", "1");
   serve_from("view");
-  point("current", "2");
+  dir.link("current", "2");
   EXPECT_EQ(n(), 2);
 }
 
@@ -342,7 +331,7 @@ TEST_F(TwoToolkits, OneThatTwoPrefixesLeadToHasItsProblemToldOnce) {
 TEST_F(TwoToolkits, ALibraryCanBeEditedWhereItsLinkLeads) {
   const std::string builtins = first_toolkit().builtins;
   const std::string copy = dir.write(concat("store/", file_name_of(builtins)), read_text(builtins));
-  point(concat("1/cuda/lib/", file_name_of(builtins)), copy);
+  dir.link(concat("1/cuda/lib/", file_name_of(builtins)), copy);
   serve_from("1/cuda");
   const std::string key = compile().key();
   std::ofstream(copy, std::ios::app) << "An appendix.";
@@ -352,7 +341,7 @@ TEST_F(TwoToolkits, ALibraryCanBeEditedWhereItsLinkLeads) {
 TEST_F(TwoToolkits, ANewDaemonLoadsALibraryOnlyIfThatHasChanged) {
   const std::string nvrtc = first_toolkit().nvrtc;
   const std::string name = concat("1/cuda/lib/", file_name_of(nvrtc));
-  point(name, dir.write("store/libnvrtc.so", read_text(nvrtc)));
+  dir.link(name, dir.write("store/libnvrtc.so", read_text(nvrtc)));
   serve_from("1/cuda");
   const auto kept_answers = [&] {
     std::vector<std::optional<FileStamp>> stamps;
@@ -435,7 +424,7 @@ TEST_F(TwoToolkits, TheWayToALinkedHeaderIsWatchedThroughANewMount) {
   ASSERT_EQ(n(), 1);
   ASSERT_EQ(beside_it({"mount", "--bind", dir.path("above"), dir.path("below")}), 0);
   EXPECT_EQ(compile().origin(), Origin::memory);
-  point("above/current", dir.path("2"));
+  dir.link("above/current", dir.path("2"));
   EXPECT_EQ(n(), 2);
 }
 

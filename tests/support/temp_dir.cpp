@@ -5,6 +5,7 @@
 
 #include "base/descriptor.hpp"
 #include "base/file.hpp"
+#include "base/text.hpp"
 #include "proto/values/limits.hpp"
 
 namespace kiln::test {
@@ -30,9 +31,16 @@ std::string TempDir::write(std::string_view name, std::string_view text) const {
   return file;
 }
 
+std::string TempDir::script(std::string_view name, std::string_view commands) const {
+  std::string file = write(name, concat("#!/bin/sh\n", commands, '\n'));
+  std::filesystem::permissions(file, std::filesystem::perms::owner_all);
+  return file;
+}
+
 void TempDir::link(std::string_view name, const std::string& target) const {
   make_private_folders(std::string(folder_of(path(name))));
-  std::filesystem::create_symlink(target, path(name));
+  std::filesystem::create_symlink(target, path(".link"));
+  std::filesystem::rename(path(".link"), path(name));
 }
 
 std::string read_text(const std::string& path) {

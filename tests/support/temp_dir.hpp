@@ -21,7 +21,11 @@ class TempDir {
   /// Writes a file, and the folders above it. Gives its full path.
   std::string write(std::string_view name, std::string_view text) const;  // NOLINT(*-nodiscard)
 
-  /// Makes `name` a symbolic link to `target`.
+  /// The same for a shell script that can be run.
+  [[nodiscard]] std::string script(std::string_view name, std::string_view commands) const;
+
+  /// Makes `name` a symbolic link to `target`. It replaces a file or a link in one step, as
+  /// update-alternatives does.
   void link(std::string_view name, const std::string& target) const;
 
  private:

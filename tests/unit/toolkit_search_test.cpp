@@ -168,9 +168,9 @@ TEST(FolderWatch, SeesALinkChangeInAFolderThatItMayOnlyEnter) {
     ::setfsuid(nobody);  // For this thread alone, and only if it is root's.
     watch.add_way_to(dir.path("home/cuda"));
   }).join();
-  dir.link("home/next", "2");
+  dir.link("home/neighbour", "2");
   EXPECT_FALSE(watch.has_news());
-  std::filesystem::rename(dir.path("home/next"), dir.path("home/cuda"));
+  dir.link("home/cuda", "2");
   EXPECT_TRUE(watch.has_news());
   EXPECT_EQ(::chmod(dir.path("home").c_str(), 0700), 0);
 }
