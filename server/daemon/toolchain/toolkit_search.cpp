@@ -58,12 +58,6 @@ std::vector<std::string> matches(const std::string& folder, std::string_view pat
   return paths;
 }
 
-// Empty if there is nothing at `path`.
-std::string watched_real_path(const std::string& path, FolderWatch* watch) {
-  if (watch != nullptr) watch->add_way_to(path);
-  return real_path(path).value_or("");
-}
-
 // 12090 for "libnvrtc-builtins.so.12.9" and "libnvrtc-builtins.so.12.9.86".
 int version_in(std::string_view builtins) {
   const std::vector<std::string> parts = split(file_name_of(builtins), '.');
@@ -114,11 +108,9 @@ void add_layout(std::vector<Toolkit>& toolkits, const std::string& root, std::st
   }
 }
 
-}  // namespace
-
-std::vector<Toolkit> toolkits_under(const std::string& path, FolderWatch* watch) {
-  const std::string prefix = watched_real_path(path, watch);
-  if (prefix.empty()) return {};
+// `prefix` holds no link, and its way is watched.
+std::vector<Toolkit> toolkits_in(const std::string& prefix, FolderWatch* watch) {
+  if (!stamp_of(prefix)) return {};
   std::vector<Toolkit> toolkits;
   for (const std::string& root : matches(prefix, host_target, watch))
     add_layout(toolkits, root, "lib", "include", watch);
@@ -137,16 +129,28 @@ std::vector<Toolkit> toolkits_under(const std::string& path, FolderWatch* watch)
   return toolkits;
 }
 
+// The real path of as much of `path` as exists.
+std::string follow(const std::string& path, FolderWatch* watch) {
+  if (watch != nullptr) watch->add_way_to(path);
+  return absolute_path(path);
+}
+
+}  // namespace
+
+std::vector<Toolkit> toolkits_under(const std::string& prefix) {
+  return toolkits_in(absolute_path(prefix), nullptr);
+}
+
 std::vector<std::string> usual_prefixes(FolderWatch* watch) {
   std::vector<std::string> prefixes;
   if (std::string packages = proto::site_packages(); !packages.empty())
     prefixes.push_back(std::move(packages));
   for (const char* name : proto::toolkit_variables()) {
-    if (std::string prefix = proto::prefix_in_environment(name); !prefix.empty())
+    if (std::string prefix = environment(name); !prefix.empty())
       prefixes.push_back(std::move(prefix));
   }
-  if (const std::string own = watched_real_path(installation().toolkits, watch); !own.empty())
-    std::ranges::move(matches(own, "*", watch), std::back_inserter(prefixes));
+  std::ranges::move(matches(follow(installation().toolkits, watch), "*", watch),
+                    std::back_inserter(prefixes));
   for (std::string& prefix :
        matches("/", "usr/local/cuda usr/local/cuda-* opt/cuda opt/conda usr/local usr", watch)) {
     prefixes.push_back(std::move(prefix));
@@ -162,13 +166,12 @@ std::vector<Toolkit> find_toolkits(std::span<const std::string> prefixes,
   // CUDA_HOME, /usr/local/cuda and /usr/local/cuda-13.0 are often one folder.
   std::vector<std::string> folders;
   for (const std::string& prefix : prefixes) {
-    if (watch != nullptr) watch->add_way_to(prefix);
-    std::string folder = absolute_path(prefix);
+    std::string folder = follow(prefix, watch);
     if (std::ranges::count(folders, folder) == 0) folders.push_back(std::move(folder));
   }
   std::vector<Toolkit> toolkits;
   for (const std::string& folder : folders)
-    std::ranges::move(toolkits_under(folder, watch), std::back_inserter(toolkits));
+    std::ranges::move(toolkits_in(folder, watch), std::back_inserter(toolkits));
   if (is_broken) std::erase_if(toolkits, is_broken);
   std::ranges::stable_sort(toolkits, std::greater(), [](const Toolkit& toolkit) {
     return std::pair(toolkit.has_headers, toolkit.version);

@@ -28,11 +28,11 @@ struct Toolkit {
 };
 
 /// The toolkits under `prefix`: a CUDA installation, a conda prefix, a Python environment, or a
-/// folder that NVIDIA's wheels were installed into. Here and below, `watch` gains all that is
-/// looked for.
-std::vector<Toolkit> toolkits_under(const std::string& path, FolderWatch* watch = nullptr);
+/// folder that NVIDIA's wheels were installed into.
+std::vector<Toolkit> toolkits_under(const std::string& prefix);
 
-/// The prefixes that are searched without being named.
+/// The prefixes that are searched without being named. Here and below, `watch` gains all that is
+/// looked for.
 std::vector<std::string> usual_prefixes(FolderWatch* watch = nullptr);
 
 /// The toolkits under all of `prefixes`, one for each version, in order of preference: those with
