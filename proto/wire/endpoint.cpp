@@ -43,10 +43,17 @@ std::vector<const char*> toolkit_variables() {
   return {"CUDA_HOME", "CUDA_PATH", "CONDA_PREFIX", "VIRTUAL_ENV"};
 }
 
-std::string prefix_in_environment(const char* name) {
-  const std::string prefix = environment(name);
-  std::error_code no_working_folder;
-  return prefix.empty() ? "" : std::filesystem::absolute(prefix, no_working_folder).native();
+std::map<std::string, std::string> paths_to_compilers() {
+  std::vector<const char*> names = toolkit_variables();
+  // Without a slash, it names a program on the PATH.
+  if (environment("NVCC_CCBIN").find('/') != std::string::npos) names.push_back("NVCC_CCBIN");
+  std::map<std::string, std::string> paths;
+  for (const char* name : names) {
+    std::error_code no_working_folder;
+    if (const std::string path = environment(name); !path.empty())
+      paths[name] = std::filesystem::absolute(path, no_working_folder);
+  }
+  return paths;
 }
 
 std::string site_packages() {
@@ -75,8 +82,7 @@ void prepare_runtime_folder(const std::string& folder) {
 std::string default_socket_path(const DaemonProfile& profile) {
   std::string settings = concat(release(), source_digest(), '\n', join(profile.libraries, ":"),
                                 '\n', join(profile.toolkits, ":"), '\n', site_packages());
-  for (const char* name : toolkit_variables())
-    settings += concat('\n', prefix_in_environment(name));
+  for (const auto& [name, path] : paths_to_compilers()) settings += concat('\n', name, '=', path);
   for (const char* name :
        {"KILN_NO_TOOLKIT_SEARCH", "KILN_NO_COMPILE", "KILN_SHARED_PREFIX", "KILN_SHARED_READ_ONLY",
         "KILN_SHARED_UNSIGNED", "NVCC_CCBIN", "CPATH", "CPLUS_INCLUDE_PATH"})

@@ -3,6 +3,7 @@
 #include <sys/types.h>
 #include <sys/un.h>
 
+#include <map>
 #include <string>
 #include <vector>
 
@@ -30,8 +31,9 @@ std::vector<std::string> paths_in_environment(const char* name);
 /// The environment variables that name prefixes in which the daemon looks for a toolkit.
 std::vector<const char*> toolkit_variables();
 
-/// The value of one of those, made absolute with its links kept. Empty if it is not set.
-std::string prefix_in_environment(const char* name);
+/// Each variable that holds the path of a toolkit or of the host compiler, with that path made
+/// absolute and its links kept.
+std::map<std::string, std::string> paths_to_compilers();
 
 /// The folder of Python packages that this Kiln was installed into; empty if it came in no wheel.
 std::string site_packages();

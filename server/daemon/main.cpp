@@ -5,7 +5,9 @@
 
 #include <csignal>
 #include <cstdio>
+#include <cstdlib>
 
+#include "proto/wire/endpoint.hpp"
 #include "server/daemon/net/daemon.hpp"
 #include "server/daemon/process/init_process.hpp"
 #include "server/daemon/process/installation.hpp"
@@ -19,6 +21,8 @@ void detach() {
   if (child < 0) throw system_error("Cannot detach");
   if (child > 0) ::_exit(0);
   ::setsid();
+  for (const auto& [name, path] : proto::paths_to_compilers())
+    ::setenv(name.c_str(), path.c_str(), 1);
   if (::chdir("/") != 0) throw system_error("Cannot leave the working folder");
   const Descriptor null(::open("/dev/null", O_RDWR | O_CLOEXEC));
   for (const int stream : {STDIN_FILENO, STDOUT_FILENO, STDERR_FILENO}) ::dup2(null.get(), stream);

@@ -165,6 +165,21 @@ TEST_F(Autostart, IsOffForPingAndStopAndOnRequestAndSaysWhyItFailed) {
   EXPECT_SAYS(failed.err, "Cannot start", "'lots' is not a size");
 }
 
+TEST_F(Autostart, ARelativeHostCompilerStartsAtEachClientsFolder) {
+  home.link("with/tools/g++", "/usr/bin/g++");
+  home.write("without/tools/README", "");
+  const std::string source = home.write("k.cu", sized("1"));
+  const Words variables = environment({"NVCC_CCBIN=./tools"});
+  const auto compile_in = [&](const char* folder) {
+    pid_in(run(stats, variables, home.path(folder)));
+    return run({stats[0], "compile", source, "--compiler=nvcc", "--target=sm_80"}, variables,
+               home.path(folder));
+  };
+  const Finished with = compile_in("with");
+  EXPECT_EQ(with.status, 0) << with.err;
+  EXPECT_SAYS(compile_in("without").err, "It needs g++");
+}
+
 class AutostartWithToolkits : public Autostart {
  protected:
   // In "1/cuda" and "2/cuda", with an <n.h> that defines N as that number.

@@ -275,11 +275,6 @@ class Flags {
             concat("--toolkit (KILN_TOOLKIT): there is no libnvrtc or nvcc under ", prefix));
     }
     settings_.toolkit_search = !no_search_;
-    // The search reads these later, when the daemon may have left its working folder.
-    for (const char* name : proto::toolkit_variables()) {
-      if (const std::string prefix = proto::prefix_in_environment(name); !prefix.empty())
-        ::setenv(name, prefix.c_str(), 1);
-    }
   }
 
   void complete() {
