@@ -103,7 +103,8 @@ std::vector<std::string> NvrtcRun::all_options(std::vector<std::string> options)
   for (const std::string& dir : names.include_dirs)
     options.push_back("--include-path=" + names.in_place(dir));
   if (dialect_) options.push_back(concat("--include-path=", stand_in_folder));
-  for (const std::string& dir : order_.include_dirs) options.push_back("--include-path=" + dir);
+  for (const std::string& dir : order_.include_dirs)
+    options.push_back("--include-path=" + watch_.name_for(dir));
   if (dialect_ || order_.skips_missing_headers)
     options.push_back(concat("--include-path=", last_folder));
   return options;

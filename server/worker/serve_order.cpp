@@ -35,8 +35,10 @@ orders::ReportT carry_out(const Nvrtc& nvrtc, Stages& stages) {
   orders::ReportT report;
   report.outputs = std::make_unique<orders::OutputsT>();
   NvrtcRun run(nvrtc, stages, watch);
-  const std::vector<std::string> commands =
+  std::vector<std::string> commands =
       order.nvcc ? compile_with_nvcc(order, watch, report) : run.compile(report);
+  for (std::string& command : commands) command = watch.with_real_names(std::move(command));
+  report.outputs->log = watch.with_real_names(std::move(report.outputs->log));
   report.lookups = std::make_unique<orders::LookupsT>(watch.lookups());
   Dialect* dialect = run.dialect();
   if (dialect != nullptr) {

@@ -10,6 +10,7 @@
 
 #include "base/file.hpp"
 #include "base/text.hpp"
+#include "tests/integration/two_toolkits.hpp"
 #include "tests/support/daemon.hpp"
 #include "tests/support/errors.hpp"
 #include "tests/support/raw_nvrtc.hpp"
@@ -104,136 +105,6 @@ TEST_F(CopiedTree, AToolchainThatChangesUnderTheDaemonGetsANewIdentity) {
   daemon.restart();
   EXPECT_EQ(daemon.client().compile(first).key(), old_key);
   EXPECT_EQ(size_in(daemon.client().compile(second)), 13);
-}
-
-// Toolkits in "1/cuda" and "2/cuda", whose <n.h> defines N as that number. Without it, N is 9.
-class TwoToolkits : public ::testing::Test {
- protected:
-  TwoToolkits() {
-    for (const char* number : {"1", "2"}) {
-      link_nvrtc(dir, concat(number, "/cuda"));
-      dir.write(concat(number, "/cuda/include/n.h"), concat("#define N ", number, '\n'));
-    }
-  }
-
-  // The second toolkit answers whenever `prefix` holds none.
-  void serve_from(std::string_view prefix) {
-    daemon.emplace(Words{"--no-toolkit-search", "--toolkit", dir.path(prefix), "--toolkit",
-                         dir.path("2/cuda")});
-    ASSERT_EQ(n(), 1);
-    ASSERT_EQ(compile().origin(), Origin::memory);
-  }
-
-  // A kilnd that starts in a shell, after `unshare` has made `spaces` and `first` has run.
-  [[nodiscard]] std::string kilnd_after(std::string_view spaces, std::string_view first) const {
-    return dir.script("kilnd", concat("exec unshare ", spaces, " sh -c '", first,
-                                      " && exec \"$@\"' sh '", built("bin/kilnd"), "' \"$@\""));
-  }
-
-  // Runs `command` among the daemon's mounts.
-  [[nodiscard]] int beside_it(Words command) const {
-    command.insert(command.begin(),
-                   {"nsenter", "--mount", concat("--target=", daemon->program().pid())});
-    return run(command).status;
-  }
-
-  [[nodiscard]] Artifact compile() const {
-    return daemon->client().compile(text_request(
-        "#if __has_include(<n.h>)\n#include <n.h>\n#else\n#define N 9\n#endif\n" + sized("N")));
-  }
-  [[nodiscard]] unsigned n() const { return size_in(compile()); }
-
-  TempDir dir{"/var/tmp"};  // Files on a tmpfs, which /tmp can be, get no memo.
-  std::optional<Daemon> daemon;
-};
-
-TEST_F(TwoToolkits, DotDotLeavesALinkedFolderAsItDoesForNvrtc) {
-  for (const char* number : {"1", "3"}) {
-    dir.write(concat("1/cuda/include/", number, "/sub/up.h"), "#include \"../value.h\"\n");
-    dir.write(concat("1/cuda/include/", number, "/value.h"), concat("#define N ", number, '\n'));
-  }
-  dir.write("1/cuda/include/value.h", "#define N 7\n");
-  dir.write("1/cuda/include/n.h", "#include <sub/up.h>\n");
-  dir.link("1/cuda/include/sub", "1/sub");
-  serve_from("1/cuda");
-  dir.link("1/cuda/include/sub", "3/sub");
-  EXPECT_EQ(n(), 3);
-
-  // The key does not cover what lies beside a linked folder, so the request must bring it.
-  fs::rename(dir.path("1/cuda/include/3"), dir.path("outside"));
-  dir.link("1/cuda/include/sub", dir.path("outside/sub"));
-  EXPECT_ERROR(compile(), invalid_argument, "outside/value.h", "-I");
-  Request request = text_request("#include <n.h>\n" + sized("N"));
-  request.include_dirs = {dir.path("outside")};
-  EXPECT_EQ(size_in(daemon->client().compile(request)), 3);
-}
-
-TEST_F(TwoToolkits, AFolderCanBecomeALinkToAnEqualOneElsewhere) {
-  for (const std::string above : {"1/cuda/include", "outside"}) {
-    dir.write(above + "/sub/up.h", "#include \"../value.h\"\n");
-    dir.write(above + "/value.h", above == "outside" ? "#define N 3\n" : "#define N 1\n");
-  }
-  dir.write("1/cuda/include/n.h", "#include <sub/up.h>\n");
-  serve_from("1/cuda");
-  fs::remove_all(dir.path("1/cuda/include/sub"));
-  dir.link("1/cuda/include/sub", dir.path("outside/sub"));
-  EXPECT_ERROR(compile(), invalid_argument, "outside/value.h", "-I");
-}
-
-TEST_F(TwoToolkits, AnEmptyFolderCountsUnlessItIsForBytecode) {
-  fs::create_directory(dir.path("1/cuda/include/empty"));
-  serve_from("1/cuda");
-  const Request request = text_request("#include <empty/../n.h>\n" + sized("N"));
-  EXPECT_EQ(size_in(daemon->client().compile(request)), 1);
-  dir.write("1/cuda/include/__pycache__/__init__.cpython-312.pyc", "This machine's own.");
-  EXPECT_EQ(daemon->client().compile(request).origin(), Origin::memory);
-  fs::remove(dir.path("1/cuda/include/empty"));
-  EXPECT_THROW(std::ignore = daemon->client().compile(request), Error);
-  dir.link("1/cuda/include/empty", "nowhere");
-  EXPECT_THROW(std::ignore = daemon->client().compile(request), Error);
-}
-
-TEST_F(TwoToolkits, AnEqualHeaderCanBecomeASecondNameOfTheFirst) {
-  const std::string text =
-      "#pragma once\n#ifdef N\n#undef N\n#define N 1\n#else\n#define N 4\n#endif\n";
-  const std::string first = dir.write("1/cuda/include/first.h", text);
-  const std::string second = dir.write("1/cuda/include/second.h", text);
-  dir.write("1/cuda/include/n.h", "#include <first.h>\n#include <second.h>\n");
-  serve_from("1/cuda");
-  dir.link("1/cuda/include/second.h", "first.h");
-  EXPECT_EQ(n(), 4);
-  fs::remove(second);
-  fs::copy_file(first, second);
-  EXPECT_EQ(n(), 1);
-  fs::remove(second);
-  fs::create_hard_link(first, second);
-  EXPECT_EQ(n(), 4);
-}
-
-TEST_F(TwoToolkits, AHeaderCanBeNamedAsAPythonFile) {
-  for (const std::string name : {"n.py", "n.pyc"}) {
-    dir.write("1/cuda/include/" + name, "#define N 1\n");
-    dir.write("1/cuda/include/n.h", concat("#include <", name, ">\n"));
-    serve_from("1/cuda");
-    dir.write("1/cuda/include/" + name, "#define N 3\n");
-    EXPECT_EQ(n(), 3) << name;
-  }
-}
-
-TEST_F(TwoToolkits, LineInformationFollowsAToolkitThatMovesAndOtherCodeStaysCached) {
-  dir.write("1/cuda/include/triple.h", "__device__ inline int triple(int x) { return 3 * x; }\n");
-  dir.link("current", "1");
-  serve_from("current/cuda");
-  Request request = text_request(
-      "#include <triple.h>\n__global__ void k(int* x) { *x = triple(*x); }", "compute_90");
-  request.flags = {"-lineinfo"};
-  const auto ptx = [&] { return std::string(daemon->client().compile(request).code()); };
-  EXPECT_SAYS(ptx(), "/1/cuda/include/triple.h");
-
-  fs::rename(dir.path("1"), dir.path("moved"));
-  dir.link("current", "moved");
-  EXPECT_SAYS(ptx(), "/moved/cuda/include/triple.h");
-  EXPECT_EQ(compile().origin(), Origin::memory);
 }
 
 TEST_F(TwoToolkits, EachLinkOfAChainCanBePointedElsewhere) {

@@ -104,11 +104,4 @@ HeaderTree HeaderTree::walk(const std::string& root, FolderWatch& watch) {
   return TreeWalk(root, watch).run();
 }
 
-std::string place_among(std::span<const std::string> roots, const std::string& path) {
-  for (std::size_t i = 0; i < roots.size(); ++i) {
-    if (is_within(path, roots[i])) return concat(i, path.substr(roots[i].size()));
-  }
-  return path;
-}
-
 }  // namespace kiln::server

@@ -1,7 +1,6 @@
 #pragma once
 
 #include <map>
-#include <span>
 #include <string>
 #include <vector>
 
@@ -30,9 +29,5 @@ struct HeaderTree {
   /// or if links give its folders too many names.
   static HeaderTree walk(const std::string& root, FolderWatch& watch);
 };
-
-/// A name for `path` that is the same wherever `roots` are installed, if it lies within one of
-/// them.
-std::string place_among(std::span<const std::string> roots, const std::string& path);
 
 }  // namespace kiln::server

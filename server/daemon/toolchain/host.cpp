@@ -7,9 +7,9 @@
 #include "base/text.hpp"
 #include "proto/values/limits.hpp"
 #include "proto/worker/channel.hpp"
+#include "proto/worker/toolchain_names.hpp"
 #include "server/daemon/process/installation.hpp"
 #include "server/daemon/process/log.hpp"
-#include "server/daemon/toolchain/header_tree.hpp"
 #include "server/daemon/toolchain/worker_program.hpp"
 
 namespace kiln::server {
@@ -48,14 +48,8 @@ std::string how_to_install(const Toolchain& toolchain) {
                 conda, '.');
 }
 
-// Those of the toolkit go by their place in it, so that equal toolkits share their entries.
-std::vector<std::string> names_of_folders(std::vector<std::string> folders,
-                                          const Toolkit& toolkit) {
-  for (std::string& folder : folders) folder = place_among(toolkit.include_dirs, folder);
-  return folders;
-}
-
-Host::Identity identify(const orders::NvccT& nvcc, const std::vector<std::string>& own_headers,
+Host::Identity identify(const orders::NvccT& nvcc,
+                        const std::vector<std::string>& toolchain_folders,
                         const std::string& memo_folder) {
   if (!nvcc.problem.empty()) return {.digest = sha256(nvcc.problem)};
   std::vector<std::string> files = nvcc.programs;
@@ -64,8 +58,11 @@ Host::Identity identify(const orders::NvccT& nvcc, const std::vector<std::string
       memo_folder.empty() ? "" : join_path(memo_folder, to_hex(Hasher().add(files).finish()));
   Host::Identity identity;
   const Digest contents = digest_files(files, memo, identity.versions);
-  identity.digest =
-      Hasher().add(contents).add(own_headers).add(nvcc.host_headers).add(nvcc.environment).finish();
+  Hasher hasher;
+  hasher.add(contents).add(nvcc.host_headers).add(nvcc.environment);
+  for (const std::string& folder : nvcc.own_headers)
+    hasher.add(proto::fixed_name(toolchain_folders, folder));
+  identity.digest = hasher.finish();
   return identity;
 }
 
@@ -146,9 +143,9 @@ Host::Found Host::find_nvcc(const Toolchain& toolchain) const {
   for (const auto* files : {&nvcc.programs, &nvcc.data_files, &nvcc.libraries, &nvcc.sought}) {
     for (const std::string& path : *files) exists(path);
   }
-  auto identity = std::async(std::launch::deferred, identify, nvcc,
-                             names_of_folders(nvcc.own_headers, toolchain.toolkit), memo_folder_)
-                      .share();
+  auto identity =
+      std::async(std::launch::deferred, identify, nvcc, toolchain.include_dirs, memo_folder_)
+          .share();
   found.nvcc = std::make_shared<const Nvcc>(Nvcc{std::move(nvcc), std::move(identity)});
   return found;
 }

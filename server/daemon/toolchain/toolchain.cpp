@@ -6,6 +6,7 @@
 #include "base/text.hpp"
 #include "proto/wire/endpoint.hpp"
 #include "proto/worker/channel.hpp"
+#include "proto/worker/toolchain_names.hpp"
 #include "server/daemon/process/installation.hpp"
 #include "server/daemon/toolchain/compiler_facts.hpp"
 #include "server/daemon/toolchain/header_tree.hpp"
@@ -60,7 +61,7 @@ void add_headers(Toolchain& toolchain, Hasher& hasher, HeaderWalk& walk,
   end_list();
   for (const auto* links : {&tree.loops, &tree.folder_links}) {
     for (const auto& [link, target] : *links)
-      hasher.add(name_of(link)).add(place_among(toolchain.include_dirs, target));
+      hasher.add(name_of(link)).add(proto::fixed_name(toolchain.include_dirs, target));
     end_list();
   }
   toolchain.folder_stamps.merge(tree.folders);

@@ -5,6 +5,7 @@
 #include "base/file_version.hpp"
 #include "base/text.hpp"
 #include "proto/worker/channel.hpp"
+#include "proto/worker/toolchain_names.hpp"
 #include "server/scan/stand_ins.hpp"
 #include "server/worker/preload/preload.hpp"
 
@@ -23,6 +24,7 @@ bool goes_up(const std::string& path) {
 FileWatch::FileWatch(const orders::OrderT& order, const proto::SourcePack& files)
     : order_(order), files_(files) {
   follow_order();
+  if (!proto::has_debug_information(order.options)) renamed_dirs_ = order.include_dirs;
   if (!order.nvcc) return;
   host_dirs_ = order.nvcc->own_headers;
   host_dirs_.insert(host_dirs_.end(), order.nvcc->host_headers.begin(),
@@ -81,7 +83,7 @@ std::string FileWatch::locate(std::string path, bool opening) {
     path.erase(0, working_folder_alias.size() + 1);
     if (!opening && path == folder_of(sources_.main)) return find_in_trees(path);
   }
-  return look_up(path, opening);
+  return look_up(with_real_names(std::move(path)), opening);
 }
 
 std::string FileWatch::look_up(const std::string& name, bool opening) {
@@ -183,6 +185,14 @@ std::string FileWatch::with_tree_names(std::string log) const {
   }
   replace_all(log, trees_in_alias, "@");
   return log;
+}
+
+std::string FileWatch::name_for(const std::string& path) const {
+  return proto::fixed_name(renamed_dirs_, path);
+}
+
+std::string FileWatch::with_real_names(std::string text) const {
+  return proto::with_real_names(renamed_dirs_, std::move(text));
 }
 
 std::string FileWatch::tree_name(const std::string& path) const {

@@ -13,9 +13,9 @@ namespace kiln::server {
 
 /// Stands between a compiler and the file system, and records what the compiler looks for.
 ///
-/// The compiler sees the request's trees in a working folder with a fixed name, the toolchain's
-/// folders and, for nvcc, the system's headers. The trees also show at their aliases and places,
-/// and nothing else exists.
+/// The compiler sees the request's trees and the toolchain's folders under fixed names and, for
+/// nvcc, the system's headers. The trees also show at their aliases and places, the toolchain also
+/// at its real paths, and nothing else exists.
 class FileWatch : public FileView {
  public:
   /// Both must outlive it. They may change to those of a later stage, if `follow_order` is then
@@ -51,6 +51,12 @@ class FileWatch : public FileView {
   /// "@0/x.h" for a path by which the compiler knows one of the request's files; else nothing.
   [[nodiscard]] std::string tree_name(const std::string& path) const;
 
+  /// What to call a path of the toolchain to the compiler. Only debug information gets real ones.
+  [[nodiscard]] std::string name_for(const std::string& path) const;
+
+  /// `text` with the real path in place of each such name.
+  [[nodiscard]] std::string with_real_names(std::string text) const;
+
   /// `path` without `..`, which from a folder that is a link leads elsewhere than the text says.
   /// Empty if only the text leads to a file.
   static std::string direct_path(const std::string& path);
@@ -67,6 +73,7 @@ class FileWatch : public FileView {
   // By which the compiler has reached the request's files. Of two that start alike, the longer is
   // first.
   std::set<std::string, std::greater<>> absolute_names_;
+  std::vector<std::string> renamed_dirs_;
   std::vector<std::string> host_dirs_;
   std::set<std::string> read_;
   std::set<std::string> source_lookups_;

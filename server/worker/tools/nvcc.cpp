@@ -167,15 +167,17 @@ class NvccRun {
     command.resize(command.size() - 3);
     std::erase_if(command,
                   [](const std::string& word) { return matches_any(word, macros_of_allowances); });
-    // By their real paths, as the toolchain has them.
+    const auto name_for = [&](const std::string& folder) {
+      return watch_.name_for(absolute_path(folder));
+    };
     for (std::size_t at = 1; at < command.size(); ++at) {
-      if (command[at].starts_with("-I")) command[at] = "-I" + absolute_path(command[at].substr(2));
-      if (command[at - 1] == "-isystem") command[at] = absolute_path(command[at]);
+      if (command[at].starts_with("-I")) command[at] = "-I" + name_for(command[at].substr(2));
+      if (command[at - 1] == "-isystem") command[at] = name_for(command[at]);
     }
 
     Words folders;
     for (const std::string& folder : order_.source_dirs) folders.push_back("-I" + path_of(folder));
-    const std::string& device_headers = order_.include_dirs.front();
+    const std::string device_headers = watch_.name_for(order_.include_dirs.front());
     folders.push_back("-I" + device_headers);
     command.insert(command.begin() + 1, folders.begin(), folders.end());
     append(

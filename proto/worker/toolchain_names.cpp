@@ -1,0 +1,26 @@
+#include "proto/worker/toolchain_names.hpp"
+
+#include "base/file.hpp"
+#include "base/text.hpp"
+
+namespace kiln::proto {
+namespace {
+
+constexpr std::string_view fixed_root = "/@toolchain/";
+
+}  // namespace
+
+std::string fixed_name(std::span<const std::string> folders, const std::string& path) {
+  for (std::size_t i = 0; i < folders.size(); ++i) {
+    if (is_within(path, folders[i])) return concat(fixed_root, i, path.substr(folders[i].size()));
+  }
+  return path;
+}
+
+std::string with_real_names(std::span<const std::string> folders, std::string text) {
+  for (std::size_t i = folders.size(); i-- > 0 && text.find(fixed_root) != std::string::npos;)
+    replace_all(text, concat(fixed_root, i), folders[i]);
+  return text;
+}
+
+}  // namespace kiln::proto

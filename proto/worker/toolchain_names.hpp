@@ -1,0 +1,15 @@
+#pragma once
+
+#include <span>
+#include <string>
+
+/// Names for a toolchain's headers that are the same wherever its `folders` are installed.
+namespace kiln::proto {
+
+/// "/@toolchain/1/x.h" for "x.h" in the second folder, and `path` itself if it lies in none.
+std::string fixed_name(std::span<const std::string> folders, const std::string& path);
+
+/// `text` with the real path in place of each such name.
+std::string with_real_names(std::span<const std::string> folders, std::string text);
+
+}  // namespace kiln::proto
