@@ -76,5 +76,25 @@ TEST_F(TwoNvccs, ANewPtxasThatComesFirstIsRun) {
   EXPECT_ERROR(n(), compile_failed, "source.cu");
 }
 
+TEST(BuiltInFolderOfTheHostCompiler, CanBeALinkThatComesOrIsPointedElsewhere) {
+  if (run({"unshare", "--mount", "true"}).status != 0) GTEST_SKIP() << "Namespaces need root.";
+  const Words multiarch = split(run({"g++", "-print-multiarch"}).out, '\n');
+  if (multiarch.empty()) GTEST_SKIP() << "This g++ is not Debian's.";
+  const TempDir dir{"/var/tmp"};
+  fs::create_directory(dir.path("include"));
+  const Daemon daemon(
+      {}, {},
+      dir.script("kilnd", concat("exec unshare --mount sh -c 'mount --bind ", dir.path("include"),
+                                 " /usr/local/include && exec \"$@\"' sh '", built("bin/kilnd"),
+                                 "' \"$@\"")));
+  const Request request = nvcc_request("#include <n.h>\n" + sized("N"));
+  EXPECT_ERROR(daemon.client().compile(request), compile_failed, "n.h");
+  for (const unsigned n : {1U, 2U}) {
+    dir.write(concat(n, "/n.h"), concat("#define N ", n, '\n'));
+    dir.link("include/" + multiarch[0], dir.path(concat(n)));
+    EXPECT_EQ(size_in(daemon.client().compile(request)), n);
+  }
+}
+
 }  // namespace
 }  // namespace kiln::test

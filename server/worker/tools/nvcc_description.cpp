@@ -75,19 +75,32 @@ Words host_environment(orders::NvccT& nvcc) {
 }
 
 // Those that do not exist too, since a header may be installed there.
-Words host_header_folders(const orders::NvccT& nvcc) {
+Words host_header_folders(const orders::NvccT& nvcc, Words options = {}) {
   constexpr std::string_view absent = "ignoring nonexistent directory \"";
   Words folders;
   bool in_list = false;
-  for (const std::string& line : split(
-           output_of({nvcc.host_compiler, "-E", "-v", "-x", "c++", "/dev/null"}, nvcc.environment),
-           '\n')) {
+  options.insert(options.begin(), {nvcc.host_compiler, "-E", "-v", "-x", "c++", "/dev/null"});
+  for (const std::string& line : split(output_of(options, nvcc.environment), '\n')) {
     if (line.starts_with(absent))
-      folders.push_back(normal_path(line.substr(absent.size(), line.size() - absent.size() - 1)));
-    if (in_list && line.starts_with(" /")) folders.push_back(normal_path(line.substr(1)));
+      folders.push_back(line.substr(absent.size(), line.size() - absent.size() - 1));
+    if (in_list && line.starts_with(" /")) folders.push_back(line.substr(1));
     in_list = line.ends_with("search starts here:") || (in_list && line.starts_with(' '));
   }
   return folders;
+}
+
+// Debian's g++ lists its built-in folders by their real paths, and so hides the links on the way.
+// It spells a folder out only if that is missing, as all are under made-up roots.
+void seek_built_in_folders(orders::NvccT& nvcc, const std::string& own_folder,
+                           const std::string& sysroot) {
+  for (std::string folder : host_header_folders(nvcc, {"-iprefix", "/@own/", "--sysroot=/@root"})) {
+    if (!folder.starts_with("/@")) continue;
+    replace_all(folder, "/@own", own_folder);
+    replace_all(folder, "/@root", sysroot);
+    if (std::string real = absolute_path(folder); real != normal_path(folder))
+      nvcc.sought.push_back(std::move(real));
+    nvcc.sought.push_back(std::move(folder));
+  }
 }
 
 // With this variable, the loader lists a program's libraries in place of running it.
@@ -149,8 +162,11 @@ void describe(orders::NvccT& nvcc, const std::string& program, const std::string
   nvcc.programs = {nvcc.host_compiler, real_program(nvcc, ask_gcc("-print-prog-name=cc1plus"))};
   const std::string specs = ask_gcc("-print-file-name=specs");
   if (specs.starts_with('/') && stamp_of(specs)) nvcc.data_files.push_back(resolve(nvcc, specs));
-  nvcc.sought.push_back(join_path(folder_of(ask_gcc("-print-libgcc-file-name")), "specs"));
-  nvcc.host_headers = host_header_folders(nvcc);
+  const std::string own_folder(folder_of(ask_gcc("-print-libgcc-file-name")));
+  nvcc.sought.push_back(join_path(own_folder, "specs"));
+  seek_built_in_folders(nvcc, own_folder, ask_gcc("-print-sysroot"));
+  for (const std::string& folder : host_header_folders(nvcc))
+    nvcc.host_headers.push_back(normal_path(folder));
   add_steps(nvcc);
   for (const std::string& each : nvcc.programs) add_libraries(nvcc, each);
   add_libraries(nvcc, "/bin/sh");
