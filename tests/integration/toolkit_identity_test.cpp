@@ -60,6 +60,17 @@ TEST_F(TwoToolkits, AnEmptyFolderCountsUnlessItIsForBytecode) {
   EXPECT_THROW(std::ignore = daemon->client().compile(request), Error);
 }
 
+TEST_F(TwoToolkits, AHeaderAmongTheBytecodeMustComeWithTheRequest) {
+  const std::string header = dir.write("1/cuda/include/__pycache__/odd.h", "#define N 3\n");
+  serve_from("1/cuda");
+  Request request = text_request("#include <__pycache__/odd.h>\n" + sized("N"));
+  EXPECT_ERROR(daemon->client().compile(request), invalid_argument, header, "-I");
+  request.include_dirs = {dir.path("1/cuda/include")};
+  EXPECT_EQ(size_in(daemon->client().compile(request)), 3);
+  dir.write("1/cuda/include/__pycache__/odd.h", "#define N 4\n");
+  EXPECT_EQ(size_in(daemon->client().compile(request)), 4);
+}
+
 TEST_F(TwoToolkits, AnEqualHeaderCanBecomeASecondNameOfTheFirst) {
   const std::string text =
       "#pragma once\n#ifdef N\n#undef N\n#define N 1\n#else\n#define N 4\n#endif\n";

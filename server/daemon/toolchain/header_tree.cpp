@@ -9,6 +9,7 @@
 
 #include "base/descriptor.hpp"
 #include "base/text.hpp"
+#include "proto/worker/toolchain_names.hpp"
 
 namespace kiln::server {
 namespace {
@@ -61,7 +62,7 @@ class TreeWalk {
     if (errno != 0) throw system_error("Cannot read " + path);
     std::ranges::sort(names);
     for (const std::string& name : names) {
-      if (name != "." && name != "..")
+      if (name != "." && name != ".." && name != proto::bytecode_folder)
         add_entry(join_path(path, name), name, ::dirfd(folder.get()));
     }
   }

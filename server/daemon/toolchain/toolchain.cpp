@@ -14,11 +14,6 @@
 namespace kiln::server {
 namespace {
 
-// pip compiles the wheels' Python files on the spot, so they differ from machine to machine.
-bool is_bytecode(std::string_view name) {
-  return name.ends_with("/__pycache__") || name.find("/__pycache__/") != std::string_view::npos;
-}
-
 struct HeaderWalk {
   std::string dir;
   std::future<HeaderTree> tree;
@@ -49,14 +44,12 @@ void add_headers(Toolchain& toolchain, Hasher& hasher, HeaderWalk& walk,
   toolchain.versions.reserve(toolchain.versions.size() + tree.files.size());
   for (auto& [path, stamp] : tree.files) {
     toolchain.versions[path] = {stamp};
-    if (is_bytecode(name_of(path))) continue;
     hasher.add(name_of(path));
     files.push_back(std::move(path));
   }
   end_list();
   for (const auto& [folder, stamp] : tree.folders) {  // <empty/../x.h> needs even an empty one.
-    if (!is_bytecode(name_of(folder)))
-      hasher.add(name_of(folder)).add(stamp == FileStamp() ? 0U : 1U);
+    hasher.add(name_of(folder)).add(stamp == FileStamp() ? 0U : 1U);
   }
   end_list();
   for (const auto* links : {&tree.loops, &tree.folder_links}) {

@@ -19,6 +19,11 @@ bool goes_up(const std::string& path) {
   return path.find("/../") != std::string::npos;
 }
 
+bool passes_bytecode(const std::string& path) {
+  return path.find(proto::bytecode_folder) != std::string::npos &&
+         std::ranges::count(split(path, '/'), proto::bytecode_folder) > 0;
+}
+
 }  // namespace
 
 FileWatch::FileWatch(const orders::OrderT& order, const proto::SourcePack& files)
@@ -117,7 +122,8 @@ std::string FileWatch::direct_path(const std::string& path) {
 std::string FileWatch::look_up_outside(const std::string& name) {
   std::string normal = direct_path(name);
   const auto holds = [&](const std::string& dir) { return is_within(normal, dir); };
-  if (std::ranges::any_of(order_.include_dirs, holds)) {
+  if (std::ranges::any_of(order_.include_dirs, holds) && !passes_bytecode(name) &&
+      !passes_bytecode(normal)) {
     toolchain_lookups_.insert(normal);
   } else if (std::ranges::any_of(host_dirs_, holds)) {
     const std::string& checked = goes_up(name) ? name : normal;  // A hit must take the same way.
