@@ -95,9 +95,10 @@ void SourceFolder::fill(const std::string& parent, const SourceSet& sources) {
   if (!lock_) throw system_error("Cannot make a folder in " + parent);
 
   // A folder's name sorts before the names in it. No two files get one time, since g++'s
-  // `#pragma once` would then take two with the same text for one file.
+  // `#pragma once` would then take two with the same text for one file. A past time could be that
+  // of a header which was just installed.
   std::time_t time = std::time(nullptr);
-  for (const auto& [name, entry] : sources.entries) write_entry(path_, name, entry, time--);
+  for (const auto& [name, entry] : sources.entries) write_entry(path_, name, entry, ++time);
 }
 
 void SourceFolder::remove() {

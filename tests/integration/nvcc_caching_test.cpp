@@ -172,6 +172,20 @@ TEST_F(SystemHeaders, AnEqualOneCanBecomeASecondNameOfTheFirst) {
   EXPECT_EQ(size_in(compile(code)), 2);
 }
 
+TEST_F(SystemHeaders, OneThatWasJustInstalledIsNotTakenForTheRequestsOwnCopy) {
+  namespace fs = std::filesystem;
+  constexpr int copies = 30;
+  std::string code =
+      "constexpr int n = 0\n#include \"" + dir.write("own/a.h", "#pragma once\n+ 1\n") + "\"\n";
+  const auto now = fs::file_time_type::clock::now();
+  for (int age = 0; age < copies; ++age) {
+    const std::string copy = dir.write(concat("first/", age, ".h"), "#pragma once\n+ 1\n");
+    fs::last_write_time(copy, now - std::chrono::seconds(age));
+    code += concat("#include <", age, ".h>\n");
+  }
+  EXPECT_EQ(size_in(compile(code + ';' + sized("n"))), copies + 1);
+}
+
 TEST_F(SystemHeaders, HasIncludeSeesOneAsSoonAsItIsInstalled) {
   const std::string code =
       "#if __has_include(<acme.h>)\n" + sized("2") + "#else\n" + sized("1") + "#endif\n";

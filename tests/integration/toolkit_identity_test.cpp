@@ -160,6 +160,19 @@ TEST_P(MovableToolkit, GivesTheSameFileMacroInAnyFolderAndItsRealPathInTheLog) {
   EXPECT_NE(hit.code().find("/@toolchain/1/sub/where.h"), std::string::npos);
 }
 
+TEST_P(MovableToolkit, HasEqualHeadersTakenForOneAsAFreshCompileDoes) {
+  const std::string code = "constexpr int n = 1\n#include <a.h>\n#include <b.h>\n;" + sized("n");
+  const std::string first = dir.write("1/cuda/include/a.h", "#pragma once\n+ 1\n");
+  const std::string second = dir.write("1/cuda/include/b.h", "#pragma once\n+ 1\n");
+  fs::last_write_time(second, fs::last_write_time(first) - std::chrono::hours(1));
+  EXPECT_EQ(size_in(compile(code, "1/cuda", "cache")), 3);
+  fs::rename(dir.path("1"), dir.path("2"));
+  EXPECT_EQ(compile(code, "2/cuda", "cache").origin(), Origin::disk);
+  fs::last_write_time(dir.path("2/cuda/include/b.h"),
+                      fs::last_write_time(dir.path("2/cuda/include/a.h")));
+  EXPECT_EQ(size_in(compile(code, "2/cuda", "cache")), GetParam() == std::string("nvcc") ? 2 : 3);
+}
+
 INSTANTIATE_TEST_SUITE_P(With, MovableToolkit, ::testing::Values("nvrtc", "nvcc"));
 
 }  // namespace

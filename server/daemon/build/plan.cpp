@@ -223,6 +223,7 @@ class Plan {
     }
     std::ranges::move(report.lookups->host, std::back_inserter(host_lookups_.host));
     std::ranges::move(report.lookups->host_stamps, std::back_inserter(host_lookups_.host_stamps));
+    host_lookups_.toolchain = report.lookups->toolchain;
     attempt.artifact = make_artifact(job_, toolchain_, report);
     if (first.may_be_the_sources_fault && !attempt.artifact.needs_link &&
         has_the_same_fault(first.artifact, attempt.artifact))

@@ -153,7 +153,11 @@ Host::Found Host::find_nvcc(const Toolchain& toolchain) const {
 void Host::bind(proto::Artifact& artifact, const Toolchain& toolchain, const Nvcc& nvcc,
                 const orders::LookupsT& lookups) {
   artifact.host_files = lookups.host;
-  artifact.host_digest = digest_of(nvcc, lookups.host);
+  const std::vector<std::string> equal = equal_to_another(lookups);
+  for (const std::string& path : equal)
+    artifact.host_files.push_back(proto::fixed_name(toolchain.include_dirs, path));
+  artifact.host_digest = digest_of(nvcc, toolchain, artifact.host_files);
+  toolchain.require_unchanged(equal);
   if (nvcc_for(toolchain).get() != &nvcc) throw ToolchainChanged();
   for (std::size_t i = 0; i < lookups.host.size(); ++i) {
     const std::string& path = lookups.host[i];
@@ -165,19 +169,40 @@ void Host::bind(proto::Artifact& artifact, const Toolchain& toolchain, const Nvc
 
 bool Host::holds(const CachedArtifact& artifact, const Toolchain& toolchain) {
   return artifact.host_digest.empty() ||
-         digest_of(*nvcc_for(toolchain), artifact.host_files) == artifact.host_digest;
+         digest_of(*nvcc_for(toolchain), toolchain, artifact.host_files) == artifact.host_digest;
 }
 
-std::string Host::digest_of(const Nvcc& nvcc, std::span<const std::string> files) {
+// The times of these headers of the toolchain can count, and its identity leaves times out.
+std::vector<std::string> Host::equal_to_another(const orders::LookupsT& lookups) {
+  std::map<Digest, std::vector<std::string>> names;
+  for (const auto* paths : {&lookups.host, &lookups.toolchain}) {
+    for (const std::string& path : *paths) {
+      if (const auto status = fresh_status(path, true); status && S_ISREG(status->mode))
+        names[digest_of(path, status->stamp)].push_back(path);
+    }
+  }
+  std::vector<std::string> equal;
+  for (const auto& [contents, paths] : names) {
+    if (paths.size() == 1) continue;
+    std::ranges::copy_if(paths, std::back_inserter(equal), [&](const std::string& path) {
+      return std::ranges::binary_search(lookups.toolchain, path);
+    });
+  }
+  return equal;
+}
+
+std::string Host::digest_of(const Nvcc& nvcc, const Toolchain& toolchain,
+                            std::span<const std::string> files) {
   Hasher hasher;
   // For `#pragma once`, gcc takes files with the same contents and second of change for one file.
   std::map<std::pair<Digest, std::int64_t>, std::size_t> kinds;
-  for (const std::string& path : files) {
-    const auto stamp = stamp_of(path);
-    const Digest contents = stamp ? digest_of(path, *stamp) : Digest{};
+  for (const std::string& name : files) {
+    const std::string path = proto::with_real_names(toolchain.include_dirs, name);
+    const auto status = fresh_status(path, true);
+    const Digest contents = status ? digest_of(path, status->stamp) : Digest{};
     hasher.add(contents);
-    if (!stamp) continue;
-    const std::int64_t second = stamp->modified_ns / 1'000'000'000;
+    if (!status || !S_ISREG(status->mode)) continue;
+    const std::int64_t second = status->stamp.modified_ns / 1'000'000'000;
     hasher.add(kinds.try_emplace({contents, second}, kinds.size()).first->second);
   }
   return to_hex(hasher.add(nvcc.identity.get().digest).finish());

@@ -58,7 +58,9 @@ class Host {
 
   Found& current(const Toolchain& toolchain);
   Found find_nvcc(const Toolchain& toolchain) const;
-  std::string digest_of(const Nvcc& nvcc, std::span<const std::string> files);
+  std::vector<std::string> equal_to_another(const orders::LookupsT& lookups);
+  std::string digest_of(const Nvcc& nvcc, const Toolchain& toolchain,
+                        std::span<const std::string> files);
   Digest digest_of(const std::string& path, const FileStamp& stamp);
 
   std::string memo_folder_;
