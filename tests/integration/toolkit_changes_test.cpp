@@ -269,6 +269,37 @@ TEST_F(TwoToolkits, AHeaderCanBeEditedThroughAHardLink) {
   EXPECT_EQ(n(), 3);
 }
 
+TEST_F(TwoToolkits, TheHardLinkCanBeNewerThanTheDaemon) {
+  serve_from("1/cuda");
+  for (const unsigned value : {3U, 4U}) {  // The second header is newer than the daemon too.
+    const std::string link = concat("copy", value, ".h");
+    fs::create_hard_link(dir.path("1/cuda/include/n.h"), dir.path(link));
+    dir.write(link, concat("#define N ", value, '\n'));
+    EXPECT_EQ(n(), value);
+    fs::rename(dir.write("next.h", "#define N 1\n"), dir.path("1/cuda/include/n.h"));
+    EXPECT_EQ(n(), 1);
+  }
+}
+
+// Before Linux 5.11, all of a user's programs share 8,192 watches.
+TEST_F(TwoToolkits, HeadersTakeAQuarterOfTheWatchesAtMost) {
+  if (run({"unshare", "--mount", "true"}).status != 0) GTEST_SKIP() << "Namespaces need root.";
+  constexpr int headers = 1000;
+  for (int i = 0; i < headers; ++i) dir.write(concat("1/cuda/include/", i, ".h"), "");
+  const auto watches_under = [&](int limit) {
+    daemon.emplace(Words{"--no-toolkit-search", "--toolkit", dir.path("1/cuda")}, Words(),
+                   kilnd_after("--mount", concat("mount --bind ", dir.write("limit", concat(limit)),
+                                                 " /proc/sys/fs/inotify/max_user_watches")));
+    dir.write("1/cuda/include/n.h", concat("#define N ", limit / headers, '\n'));
+    EXPECT_EQ(n(), limit / headers);
+    const std::string count =
+        concat("cat /proc/", daemon->program().pid(), "/fdinfo/* | grep -c ^inotify");
+    return std::stoi(run({"sh", "-c", count}).out);
+  };
+  EXPECT_LT(watches_under(4 * headers), headers);
+  EXPECT_GT(watches_under(8 * headers), headers);
+}
+
 TEST_F(TwoToolkits, AFolderOrAHeaderCanBeMounted) {
   if (run({"unshare", "--mount", "true"}).status != 0) GTEST_SKIP() << "Namespaces need root.";
   daemon.emplace(Words{"--no-toolkit-search", "--toolkit", dir.path("1/cuda")}, Words(),

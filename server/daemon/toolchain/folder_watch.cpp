@@ -14,6 +14,7 @@
 #include <cstring>
 #include <deque>
 #include <filesystem>
+#include <fstream>
 #include <utility>
 
 #include "base/file.hpp"
@@ -80,6 +81,13 @@ void FolderWatch::watch_name(const std::string& folder, const std::string& name)
 void FolderWatch::add_file(const std::string& file) {
   watch(file, file_changes);
   if (!is_on_this_machine(file)) sees_all_ = false;
+}
+
+void FolderWatch::add_files_if_few(std::span<const std::string> files) {
+  std::size_t limit = 0;
+  std::ifstream("/proc/sys/fs/inotify/max_user_watches") >> limit;
+  if (files.size() > limit / 4) return;
+  for (const std::string& file : files) watch(file, file_changes);
 }
 
 void FolderWatch::add(const std::string& folder) {
@@ -164,6 +172,11 @@ void FolderWatch::poll_names() {
     const Look now = look_at(path);
     has_changed_ = std::exchange(look, now) != now || has_changed_;
   }
+}
+
+void FolderWatch::note_change() {
+  const std::scoped_lock lock(mutex_);
+  has_changed_ = true;
 }
 
 bool FolderWatch::has_news() {

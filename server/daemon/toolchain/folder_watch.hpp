@@ -6,6 +6,7 @@
 #include <map>
 #include <mutex>
 #include <set>
+#include <span>
 #include <string>
 
 #include "base/descriptor.hpp"
@@ -32,8 +33,15 @@ class FolderWatch {
   /// The file itself, under whichever name it is written.
   void add_file(const std::string& file);
 
+  /// The same for each of `files`, whose folders have been added. Adds none if they would take more
+  /// than a quarter of the watches that all of this user's programs share.
+  void add_files_if_few(std::span<const std::string> files);
+
   /// Stops watching all that was added.
   void clear();
+
+  /// Makes news of a change that came before its watch.
+  void note_change();
 
   /// Whether something that is watched has changed, or a file system was mounted or unmounted.
   [[nodiscard]] bool has_news();

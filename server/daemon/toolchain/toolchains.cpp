@@ -4,6 +4,7 @@
 
 #include <algorithm>
 #include <future>
+#include <ranges>
 
 #include "server/daemon/process/log.hpp"
 
@@ -24,8 +25,13 @@ Clock::duration pause_between_checks(const FolderWatch& watch, Clock::duration c
 
 Toolchains::Toolchains(std::vector<std::string> named, bool search, std::string memo_folder)
     : named_(std::move(named)), search_(search), memo_folder_(std::move(memo_folder)) {
-  identify();
+  renew_state();
   next_check_ = Clock::now() + pause_between_checks(watch_, {});
+  // The first hit would take a third longer if it waited for this.
+  starter_ = std::jthread([this] {
+    const std::scoped_lock lock(searching_);
+    watch_each_file();
+  });
 }
 
 std::shared_ptr<const Toolchains::State> Toolchains::state() const {
@@ -129,20 +135,14 @@ std::vector<ToolchainPtr> Toolchains::identify_each(bool forgives_crashes) {
   return usable;
 }
 
-void Toolchains::identify() {
+void Toolchains::renew_state() {
   constexpr int max_rounds = 5;
   next_check_ = Clock::now();  // Hits must wait, since the news goes with the old watches.
-  const bool was_blind = watch_.is_blind();
   watch_.clear();
   broken_.clear();
   State found{.usable = identify_each(true), .problems = {}};
   for (int round = 1; round < max_rounds && found.usable.size() < toolkits_.size(); ++round)
     found.usable = identify_each(false);
-  if (watch_.is_blind() && !was_blind) {
-    log::warn(
-        "inotify is at a limit, so each request checks every file of the toolkits. For fast "
-        "hits, raise fs.inotify.max_user_instances and fs.inotify.max_user_watches.");
-  }
 
   for (ToolchainPtr& each : found.usable) {
     // One that has not changed keeps its worker and its snapshots.
@@ -159,6 +159,27 @@ void Toolchains::identify() {
   for (const Broken& each : broken_) found.problems.push_back(each.problem);
   const std::scoped_lock lock(mutex_);
   if (*state_ != found) state_ = std::make_shared<const State>(std::move(found));
+}
+
+// A folder's watch tells neither of a new hard link to a file in it, nor of a write through that.
+void Toolchains::watch_each_file() {
+  const auto now = state();
+  std::vector<std::string> files;
+  for (const ToolchainPtr& toolchain : now->usable)
+    std::ranges::copy(std::views::keys(toolchain->versions), std::back_inserter(files));
+  watch_.add_files_if_few(files);
+  if (!std::ranges::all_of(now->usable, &Toolchain::is_current)) watch_.note_change();
+  if (watch_.is_blind() && !was_blind_) {
+    log::warn(
+        "inotify is at a limit, so each request checks every file of the toolkits. For fast "
+        "hits, raise fs.inotify.max_user_instances and fs.inotify.max_user_watches.");
+  }
+  was_blind_ = watch_.is_blind();
+}
+
+void Toolchains::identify() {
+  renew_state();
+  watch_each_file();
 }
 
 }  // namespace kiln::server

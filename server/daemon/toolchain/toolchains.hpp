@@ -3,6 +3,7 @@
 #include <mutex>
 #include <span>
 #include <string>
+#include <thread>
 #include <vector>
 
 #include "server/daemon/toolchain/toolchain.hpp"
@@ -48,6 +49,8 @@ class Toolchains {
   [[nodiscard]] bool has_one_to_retry() const;
   [[nodiscard]] bool has_others_installed(FolderWatch* watch);
   [[nodiscard]] std::vector<ToolchainPtr> identify_each(bool forgives_crashes);
+  void renew_state();
+  void watch_each_file();
   void identify();
 
   std::vector<std::string> named_;
@@ -56,10 +59,12 @@ class Toolchains {
   std::vector<Toolkit> toolkits_;  // Those that `state_` was made from.
   std::vector<Broken> broken_;
   FolderWatch watch_;
+  bool was_blind_ = false;
   std::atomic<Deadline> next_check_;  // For the changes that `watch_` cannot tell of.
   std::mutex searching_;
   mutable std::mutex mutex_;
   std::shared_ptr<const State> state_ = std::make_shared<const State>();
+  std::jthread starter_;  // Last, so that it ends before what it uses.
 };
 
 }  // namespace kiln::server
