@@ -114,6 +114,22 @@ TEST_F(TwoToolkits, LineInformationFollowsAToolkitThatMovesAndOtherCodeStaysCach
   EXPECT_EQ(compile().origin(), Origin::memory);
 }
 
+TEST_F(TwoToolkits, LineInformationHoldsNoTimeOfAHeader) {
+  const std::string header = dir.write("1/cuda/include/triple.h",
+                                       "__device__ inline int triple(int x) { return 3 * x; }\n");
+  Request request =
+      text_request("#include <triple.h>\n__global__ void k(int* x) { *x = triple(*x); }");
+  request.flags = {"-lineinfo"};
+  serve_from("1/cuda");
+  const Artifact first = daemon->client().compile(request);
+  fs::last_write_time(header, fs::last_write_time(header) - std::chrono::hours(1));
+  serve_from("1/cuda");
+  const Artifact fresh = daemon->client().compile(request);
+  EXPECT_EQ(fresh.origin(), Origin::compiled);
+  EXPECT_EQ(fresh.key(), first.key());
+  EXPECT_TRUE(fresh.code() == first.code());
+}
+
 // A toolkit in "1/cuda" with the real headers and a few more, and an nvcc that searches those.
 class MovableToolkit : public ::testing::TestWithParam<const char*> {
  protected:

@@ -66,6 +66,7 @@ bool status_on_disk(const std::string& real, struct stat& status) {
   }
   if (last.error == 0) {
     status = last.status;
+    status.st_mtim = {};  // A line table would record it, and the key leaves it out.
     return true;
   }
   active.watch->note_failure(errno = last.error);
