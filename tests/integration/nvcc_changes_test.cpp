@@ -76,6 +76,22 @@ TEST_F(TwoNvccs, ANewPtxasThatComesFirstIsRun) {
   EXPECT_ERROR(n(), compile_failed, "source.cu");
 }
 
+// pixi and conda put an environment in the project's folder.
+TEST(HostCompiler, CanLieBelowASourceWithDebugInformation) {
+  const TempDir dir{"/var/tmp"};
+  const std::string real =
+      absolute_path(split(run({"sh", "-c", "command -v g++"}).out, '\n').at(0));
+  for (const char* part : {"/include", "/lib", "/libexec"})
+    dir.link(concat("env", part), concat(folder_of(folder_of(real)), part));
+  fs::create_directory(dir.path("env/bin"));
+  fs::copy_file(real, dir.path("env/bin/g++"));
+  const Daemon daemon({}, {"NVCC_CCBIN=" + dir.path("env/bin/g++")});
+  Request request = with_nvcc(file_request(dir.write("k.cu", sized("3"))));
+  request.flags = {"-lineinfo"};
+  EXPECT_EQ(size_in(daemon.client().compile(request)), 3);
+  EXPECT_EQ(daemon.stats().compiles, 1);
+}
+
 TEST(BuiltInFolderOfTheHostCompiler, CanBeALinkThatComesOrIsPointedElsewhere) {
   if (run({"unshare", "--mount", "true"}).status != 0) GTEST_SKIP() << "Namespaces need root.";
   const Words multiarch = split(run({"g++", "-print-multiarch"}).out, '\n');

@@ -105,10 +105,10 @@ std::string FileWatch::look_up(const std::string& name, bool opening) {
   }
 
   // NVRTC stats the main file, whose text it is handed. That is no look-up unless it is included.
-  if (in_trees.starts_with('@') ? opening || in_trees != sources_.main
-                                : opening && name.starts_with('/')) {
+  // g++ opens each header that it looks for, and stats only folders and its own programs.
+  const bool seeks_header = opening || (!order_.nvcc && in_trees != sources_.main);
+  if (in_trees.starts_with('@') ? seeks_header : opening && name.starts_with('/'))
     source_lookups_.insert(name);
-  }
   return found;
 }
 
