@@ -189,6 +189,23 @@ TEST_P(MovableToolkit, HasEqualHeadersTakenForOneAsAFreshCompileDoes) {
   EXPECT_EQ(size_in(compile(code, "2/cuda", "cache")), GetParam() == std::string("nvcc") ? 2 : 3);
 }
 
+TEST_P(MovableToolkit, SharesNoEntryWithACopyIfTheSourceSpellsItsFolder) {
+  const std::string header = dir.write("1/cuda/include/sub/a.h", "#pragma once\n+ 1\n");
+  fs::copy(dir.path("1"), dir.path("2"),
+           fs::copy_options::recursive | fs::copy_options::copy_symlinks);
+  const std::string code =
+      concat("constexpr int n = 1\n#include <sub/a.h>\n#include <", header, ">\n;", sized("n"));
+  EXPECT_EQ(size_in(compile(code, "1/cuda", "cache")), 2);
+  EXPECT_EQ(size_in(compile(code, "2/cuda", "cache")), 3);
+}
+
+// The key would cover a copy's header, and not the one that the source names.
+TEST_P(MovableToolkit, IsNotFoundAtAPathThatOnlyAMacroSpells) {
+  const std::string header = dir.write("1/cuda/include/sub/n.h", "#define N 3\n");
+  const std::string code = concat("#define H \"", header, "\"\n#include H\n", sized("N"));
+  EXPECT_ERROR(compile(code, "1/cuda", "cache"), invalid_argument, header, "-I");
+}
+
 INSTANTIATE_TEST_SUITE_P(With, MovableToolkit, ::testing::Values("nvrtc", "nvcc"));
 
 }  // namespace

@@ -77,6 +77,7 @@ JobSummary JobSummary::in_brief(const Job& job) {
   summary.places = job.sources.places;
   summary.host_options = job.host_options;
   summary.switches = job.switches;
+  for (const auto& [folder, entry] : job.sources.aliases) summary.aliases.push_back(folder);
   return summary;
 }
 

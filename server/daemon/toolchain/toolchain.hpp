@@ -46,7 +46,8 @@ struct Toolchain {
   /// "13.0".
   [[nodiscard]] std::string name() const { return proto::cuda_version_name(version); }
 
-  /// Debug information names the headers, so for such a job this covers their folders too.
+  /// It covers the headers' folders too if the job can name those, as debug information and an
+  /// absolute include do.
   [[nodiscard]] Digest identity_for(const JobSummary& job) const;
 
   [[nodiscard]] bool supports(const proto::Target& target) const;

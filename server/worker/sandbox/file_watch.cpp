@@ -31,9 +31,9 @@ FileWatch::FileWatch(const orders::OrderT& order, const proto::SourcePack& files
   follow_order();
   if (!proto::has_debug_information(order.options)) renamed_dirs_ = order.include_dirs;
   if (!order.nvcc) return;
-  host_dirs_ = order.nvcc->own_headers;
-  host_dirs_.insert(host_dirs_.end(), order.nvcc->host_headers.begin(),
-                    order.nvcc->host_headers.end());
+  host_dirs_ = order.nvcc->host_headers;
+  std::ranges::copy_if(order.nvcc->own_headers, std::back_inserter(host_dirs_),
+                       [&](const std::string& dir) { return name_for(dir) == dir; });
 }
 
 void FileWatch::follow_order() {
@@ -73,7 +73,7 @@ std::string FileWatch::locate(std::string path, bool opening) {
     if (path == stand_in_folder || path == last_folder) return folder;
     const auto file = stand_in_for(std::string_view(path).substr(stand_in_folder.size() + 1));
     if (!file) return {};
-    path = join_path(folder, *file);
+    path = name_for(join_path(folder, *file));
   }
   if (is_within(path, last_folder)) {
     unfound_.insert(path.substr(last_folder.size() + 1));
@@ -88,10 +88,11 @@ std::string FileWatch::locate(std::string path, bool opening) {
     path.erase(0, working_folder_alias.size() + 1);
     if (!opening && path == folder_of(sources_.main)) return find_in_trees(path);
   }
-  return look_up(with_real_names(std::move(path)), opening);
+  return look_up(path, opening);
 }
 
-std::string FileWatch::look_up(const std::string& name, bool opening) {
+std::string FileWatch::look_up(const std::string& spelled, bool opening) {
+  const std::string name = with_real_names(spelled);
   std::string in_trees = sources_.in_trees(name);
   if (!opening && in_trees == order_.name) in_trees = sources_.main;
   std::string found = in_trees.starts_with('@') ? find_in_trees(in_trees) : "";
@@ -99,7 +100,9 @@ std::string FileWatch::look_up(const std::string& name, bool opening) {
   if (name.starts_with('/')) {
     // A tree can hold the toolkit's folder, as a project holds its virtual environment, or lie in
     // it. What was sent comes first.
-    if (std::string outside = found.empty() ? look_up_outside(name) : ""; !outside.empty())
+    const bool reaches_toolchain = renamed_dirs_.empty() || name != spelled;
+    if (std::string outside = found.empty() ? look_up_outside(name, reaches_toolchain) : "";
+        !outside.empty())
       return outside;
     if (opening && !found.empty()) absolute_names_.insert(name);
   }
@@ -119,13 +122,14 @@ std::string FileWatch::direct_path(const std::string& path) {
   return real == real_path(normal) ? normal : real.value_or("");
 }
 
-std::string FileWatch::look_up_outside(const std::string& name) {
+std::string FileWatch::look_up_outside(const std::string& name, bool reaches_toolchain) {
   std::string normal = direct_path(name);
   const auto holds = [&](const std::string& dir) { return is_within(normal, dir); };
-  if (std::ranges::any_of(order_.include_dirs, holds) && !passes_bytecode(name) &&
-      !passes_bytecode(normal)) {
+  const bool is_hosts = std::ranges::any_of(host_dirs_, holds);
+  if ((reaches_toolchain || is_hosts) && std::ranges::any_of(order_.include_dirs, holds) &&
+      !passes_bytecode(name) && !passes_bytecode(normal)) {
     toolchain_lookups_.insert(normal);
-  } else if (std::ranges::any_of(host_dirs_, holds)) {
+  } else if (is_hosts) {
     const std::string& checked = goes_up(name) ? name : normal;  // A hit must take the same way.
     if (!host_lookups_.contains(checked)) host_lookups_[checked] = version_number(checked);
   } else {

@@ -14,8 +14,8 @@ namespace kiln::server {
 /// Stands between a compiler and the file system, and records what the compiler looks for.
 ///
 /// The compiler sees the request's trees and the toolchain's folders under fixed names and, for
-/// nvcc, the system's headers. The trees also show at their aliases and places, the toolchain also
-/// at its real paths, and nothing else exists.
+/// nvcc, the system's headers. The trees also show at their aliases and places. The toolchain shows
+/// at its real paths only if the key covers those, and nothing else exists.
 class FileWatch : public FileView {
  public:
   /// Both must outlive it. They may change to those of a later stage, if `follow_order` is then
@@ -63,8 +63,8 @@ class FileWatch : public FileView {
 
  private:
   std::string locate(std::string path, bool opening);
-  std::string look_up(const std::string& name, bool opening);
-  std::string look_up_outside(const std::string& name);
+  std::string look_up(const std::string& spelled, bool opening);
+  std::string look_up_outside(const std::string& name, bool reaches_toolchain);
   [[nodiscard]] std::string find_in_trees(const std::string& name) const;
 
   const orders::OrderT& order_;
