@@ -130,6 +130,17 @@ TEST_F(TwoToolkits, LineInformationHoldsNoTimeOfAHeader) {
   EXPECT_TRUE(fresh.code() == first.code());
 }
 
+// A build script's "$CUDA_HOME/include" and "$(dirname nvcc)/../include" give such paths.
+TEST_F(TwoToolkits, AHeaderIsReadOnceThoughItsAbsolutePathIsNotPlain) {
+  dir.write("1/cuda/include/once.h", "#pragma once\n+ 1\n");
+  serve_from("1/cuda");
+  for (const char* way : {"1/cuda//include", "1/cuda/lib/../include"}) {
+    const std::string code = concat("constexpr int n = 1\n#include <once.h>\n#include <",
+                                    dir.path(way), "/once.h>\n;", sized("n"));
+    EXPECT_EQ(size_in(daemon->client().compile(text_request(code))), 2) << way;
+  }
+}
+
 // A toolkit in "1/cuda" with the real headers and a few more, and an nvcc that searches those.
 class MovableToolkit : public ::testing::TestWithParam<const char*> {
  protected:
@@ -149,9 +160,10 @@ class MovableToolkit : public ::testing::TestWithParam<const char*> {
   }
 
   [[nodiscard]] Artifact compile(const std::string& code, std::string_view prefix,
-                                 std::string_view cache) const {
+                                 std::string_view cache, Words environment = {}) const {
     const Daemon daemon(
-        {"--no-toolkit-search", "--toolkit", dir.path(prefix), "--cache-dir", dir.path(cache)});
+        {"--no-toolkit-search", "--toolkit", dir.path(prefix), "--cache-dir", dir.path(cache)},
+        std::move(environment));
     Request request = text_request(code);
     request.compiler = GetParam();
     return daemon.client().compile(request);
@@ -207,6 +219,24 @@ TEST_P(MovableToolkit, IsNotFoundAtAPathThatOnlyAMacroSpells) {
 }
 
 INSTANTIATE_TEST_SUITE_P(With, MovableToolkit, ::testing::Values("nvrtc", "nvcc"));
+
+using ToolkitInCpath = MovableToolkit;
+
+TEST_P(ToolkitInCpath, SharesNoEntryWithACopy) {
+  const std::string header = dir.write("1/cuda/include/sub/a.h", "#pragma once\n+ 1\n");
+  fs::copy(dir.path("1"), dir.path("2"),
+           fs::copy_options::recursive | fs::copy_options::copy_symlinks);
+  fs::last_write_time(header, fs::last_write_time(header) - std::chrono::hours(1));
+  const std::string code = concat("constexpr int n = 1\n#include <sub/a.h>\n#define H \"", header,
+                                  "\"\n#include H\n;", sized("n"));
+  const Words environment = {"CPATH=" + dir.path("1/cuda/include")};
+  EXPECT_EQ(size_in(compile(code, "1/cuda", "cache", environment)), 2);
+  const Artifact second = compile(code, "2/cuda", "cache", environment);
+  EXPECT_EQ(second.origin(), Origin::compiled);
+  EXPECT_TRUE(second.code() == compile(code, "2/cuda", "another cache", environment).code());
+}
+
+INSTANTIATE_TEST_SUITE_P(With, ToolkitInCpath, ::testing::Values("nvcc"));
 
 }  // namespace
 }  // namespace kiln::test

@@ -62,6 +62,7 @@ Host::Identity identify(const orders::NvccT& nvcc,
   hasher.add(contents).add(nvcc.host_headers).add(nvcc.environment);
   for (const std::string& folder : nvcc.own_headers)
     hasher.add(proto::fixed_name(toolchain_folders, folder));
+  if (proto::meets_any(toolchain_folders, nvcc.host_headers)) hasher.add(toolchain_folders);
   identity.digest = hasher.finish();
   return identity;
 }

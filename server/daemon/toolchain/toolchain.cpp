@@ -155,14 +155,7 @@ ToolchainPtr Toolchain::identify(const Toolkit& toolkit, const std::string& memo
 
 Digest Toolchain::identity_for(const JobSummary& job) const {
   if (job.switches.is_link) return link_identity;
-  const auto meets_the_headers = [&](const std::string& alias) {
-    return std::ranges::any_of(include_dirs, [&](const std::string& dir) {
-      return is_within(alias, dir) || is_within(dir, alias);
-    });
-  };
-  if (!proto::has_debug_information(job.options) &&
-      std::ranges::none_of(job.aliases, meets_the_headers))
-    return identity;
+  if (!proto::needs_real_names(include_dirs, job.options, job.aliases)) return identity;
   return Hasher().add(identity).add(include_dirs).finish();
 }
 

@@ -29,7 +29,8 @@ bool passes_bytecode(const std::string& path) {
 FileWatch::FileWatch(const orders::OrderT& order, const proto::SourcePack& files)
     : order_(order), files_(files) {
   follow_order();
-  if (!proto::has_debug_information(order.options)) renamed_dirs_ = order.include_dirs;
+  if (!proto::needs_real_names(order.include_dirs, order.options, order.alias_folders))
+    renamed_dirs_ = order.include_dirs;
   if (!order.nvcc) return;
   host_dirs_ = order.nvcc->host_headers;
   std::ranges::copy_if(order.nvcc->own_headers, std::back_inserter(host_dirs_),

@@ -51,7 +51,7 @@ class FileWatch : public FileView {
   /// "@0/x.h" for a path by which the compiler knows one of the request's files; else nothing.
   [[nodiscard]] std::string tree_name(const std::string& path) const;
 
-  /// What to call a path of the toolchain to the compiler. Only debug information gets real ones.
+  /// What to call a path of the toolchain to the compiler.
   [[nodiscard]] std::string name_for(const std::string& path) const;
 
   /// `text` with the real path in place of each such name.
