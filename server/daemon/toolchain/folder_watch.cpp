@@ -83,11 +83,11 @@ void FolderWatch::add_file(const std::string& file) {
   if (!is_on_this_machine(file)) sees_all_ = false;
 }
 
-void FolderWatch::add_files_if_few(std::span<const std::string> files) {
+void FolderWatch::add_files_if_few(std::span<const std::string_view> files) {
   std::size_t limit = 0;
   std::ifstream("/proc/sys/fs/inotify/max_user_watches") >> limit;
   if (files.size() > limit / 4) return;
-  for (const std::string& file : files) watch(file, file_changes);
+  for (const std::string_view file : files) watch(std::string(file), file_changes);
 }
 
 void FolderWatch::add(const std::string& folder) {

@@ -8,6 +8,7 @@
 #include <set>
 #include <span>
 #include <string>
+#include <string_view>
 
 #include "base/descriptor.hpp"
 
@@ -35,7 +36,7 @@ class FolderWatch {
 
   /// The same for each of `files`, whose folders have been added. Adds none if they would take more
   /// than a quarter of the watches that all of this user's programs share.
-  void add_files_if_few(std::span<const std::string> files);
+  void add_files_if_few(std::span<const std::string_view> files);
 
   /// Stops watching all that was added.
   void clear();

@@ -164,7 +164,7 @@ void Toolchains::renew_state() {
 // A folder's watch tells neither of a new hard link to a file in it, nor of a write through that.
 void Toolchains::watch_each_file() {
   const auto now = state();
-  std::vector<std::string> files;
+  std::vector<std::string_view> files;
   for (const ToolchainPtr& toolchain : now->usable)
     std::ranges::copy(std::views::keys(toolchain->versions), std::back_inserter(files));
   watch_.add_files_if_few(files);
