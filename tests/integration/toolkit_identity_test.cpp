@@ -159,6 +159,11 @@ class MovableToolkit : public ::testing::TestWithParam<const char*> {
     fs::copy_file(nvcc, dir.path("1/cuda/bin/nvcc"));
   }
 
+  void copy_to(std::string_view folder) const {
+    fs::copy(dir.path("1"), dir.path(folder),
+             fs::copy_options::recursive | fs::copy_options::copy_symlinks);
+  }
+
   [[nodiscard]] Artifact compile(const std::string& code, std::string_view prefix,
                                  std::string_view cache, Words environment = {}) const {
     const Daemon daemon(
@@ -203,8 +208,7 @@ TEST_P(MovableToolkit, HasEqualHeadersTakenForOneAsAFreshCompileDoes) {
 
 TEST_P(MovableToolkit, SharesNoEntryWithACopyIfTheSourceSpellsItsFolder) {
   const std::string header = dir.write("1/cuda/include/sub/a.h", "#pragma once\n+ 1\n");
-  fs::copy(dir.path("1"), dir.path("2"),
-           fs::copy_options::recursive | fs::copy_options::copy_symlinks);
+  copy_to("2");
   const std::string code =
       concat("constexpr int n = 1\n#include <sub/a.h>\n#include <", header, ">\n;", sized("n"));
   EXPECT_EQ(size_in(compile(code, "1/cuda", "cache")), 2);
@@ -224,8 +228,7 @@ using ToolkitInCpath = MovableToolkit;
 
 TEST_P(ToolkitInCpath, SharesNoEntryWithACopy) {
   const std::string header = dir.write("1/cuda/include/sub/a.h", "#pragma once\n+ 1\n");
-  fs::copy(dir.path("1"), dir.path("2"),
-           fs::copy_options::recursive | fs::copy_options::copy_symlinks);
+  copy_to("2");
   fs::last_write_time(header, fs::last_write_time(header) - std::chrono::hours(1));
   const std::string code = concat("constexpr int n = 1\n#include <sub/a.h>\n#define H \"", header,
                                   "\"\n#include H\n;", sized("n"));

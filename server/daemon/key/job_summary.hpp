@@ -19,8 +19,7 @@ struct JobSummary {
   std::vector<std::string> places = {};  ///< Of the trees, if the code has debug information.
   std::vector<std::string> host_options = {};
   Switches switches = {};
-  std::vector<std::string> aliases =
-      {};  ///< The folders of absolute includes. No entry keeps them.
+  std::vector<std::string> aliases = {};  ///< The folders of absolute includes. Not stored.
 
   std::string main;  ///< Empty if the job's files are not known.
   std::vector<std::string> include_dirs;
